@@ -1,0 +1,72 @@
+version: "2"
+
+run:
+  build-tags: [interop]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errname
+    - errorlint
+    - exhaustive
+    - gocognit
+    - gocritic
+    - intrange
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - testifylint
+    - thelper
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+    gocognit:
+      min-complexity: 25
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      # Imports point up the layers in docs/architecture.md, never down.
+      rules:
+        remoting-and-fsm:
+          files: ["**/remoting/**", "**/fsm/**", "!$test"]
+          deny:
+            - pkg: github.com/gantrymq/gantry
+              desc: the bottom layers import nothing of ours
+        fsm:
+          files: ["**/fsm/**"]
+          deny:
+            - pkg: net
+              desc: the state machine has no network
+        cluster:
+          files: ["**/cluster/**", "!**/test/**", "!$test"]
+          deny:
+            - pkg: github.com/gantrymq/gantry/internal
+              desc: cluster declares the interfaces it needs
+            - pkg: github.com/gantrymq/gantry/admin
+              desc: admin stands on cluster
+        below-admin:
+          files: ["**/internal/peer/**", "**/internal/channels/**", "**/internal/body/**"]
+          deny:
+            - pkg: github.com/gantrymq/gantry/admin
+              desc: admin stands on this package
+        raft:
+          files: ["$all", "!**/cluster/**"]
+          deny:
+            - pkg: github.com/hashicorp/raft
+              desc: only cluster holds Raft
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/gantrymq/gantry]
