@@ -1,0 +1,13 @@
+// Package remoting speaks Apache RocketMQ's remoting protocol. It owns frames,
+// connections and the fastjson dialect of bodies, and knows nothing of what a
+// request means. Learn [Command] and [Conn] first; a [Server] is a listener
+// that makes Conns.
+//
+// It promises that:
+//   - either end may call the other, and replies may come in any order;
+//   - a slow, stuck or malformed peer loses its own connection and delays no other;
+//   - every queue, table and wait is bounded, and an announced length is never
+//     trusted with memory;
+//   - [MarshalBody] writes the one form that the Java and Go clients all accept,
+//     and [UnmarshalBody] reads what any of them writes, with 64-bit integers exact.
+package remoting

@@ -1,0 +1,89 @@
+package remoting
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"time"
+)
+
+const (
+	// readBufferSize takes some twenty requests in a system call, yet leaves an
+	// idle connection cheap. Large bodies bypass it.
+	readBufferSize = 4 << 10
+	// frameTimeout bounds the arrival of a frame that has begun.
+	frameTimeout = 30 * time.Second
+)
+
+// readLoop is the read goroutine, and the only caller of the session.
+func (c *Conn) readLoop(session Session) {
+	defer close(c.readerDone)
+	c.guard(func() { c.cancel(c.dispatchFrames(session)) })
+	c.guard(session.Closed)
+	// Closing a socket with unread input sends RST, which can destroy the replies
+	// being flushed. The writer ends this copy by closing the socket.
+	_ = c.socket.SetReadDeadline(time.Time{})
+	_, _ = io.Copy(io.Discard, c.socket)
+}
+
+// dispatchFrames returns why it stopped, or nil if the connection had already ended.
+func (c *Conn) dispatchFrames(session Session) error {
+	source := &deadlineReader{socket: c.socket, idleTimeout: c.options.IdleTimeout}
+	buffered := bufio.NewReaderSize(source, readBufferSize)
+	frames := frameReader{src: buffered}
+	for c.ctx.Err() == nil {
+		source.inFrame = false
+		if _, err := buffered.Peek(1); err != nil {
+			return readFailure(err, errIdle)
+		}
+		source.inFrame, source.frameDeadlineSet = true, false
+
+		request := &Request{conn: c}
+		var err error
+		if request.size, err = frames.read(&request.Command); err != nil {
+			return readFailure(err, errStalledFrame)
+		}
+		if request.Response {
+			c.calls.deliver(&request.Command)
+		} else if c.inFlight.acquire(c.ctx, request.size) {
+			session.Serve(request)
+		}
+	}
+	return nil
+}
+
+func readFailure(err, onTimeout error) error {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return onTimeout
+	case errors.Is(err, io.EOF):
+		return errPeerHungUp
+	default:
+		return err
+	}
+}
+
+// deadlineReader sits below the buffer, so frames that have already arrived pay
+// for no timer, and time spent under back-pressure is not held against the peer.
+type deadlineReader struct {
+	socket           net.Conn
+	idleTimeout      time.Duration
+	inFrame          bool
+	frameDeadlineSet bool // Once a frame, so that a trickle cannot extend it.
+}
+
+func (r *deadlineReader) Read(p []byte) (int, error) {
+	// Setting a deadline fails only on a closed socket, which Read describes better.
+	switch {
+	case !r.inFrame && r.idleTimeout < 0:
+		_ = r.socket.SetReadDeadline(time.Time{})
+	case !r.inFrame:
+		_ = r.socket.SetReadDeadline(time.Now().Add(r.idleTimeout))
+	case !r.frameDeadlineSet:
+		r.frameDeadlineSet = true
+		_ = r.socket.SetReadDeadline(time.Now().Add(frameTimeout))
+	}
+	return r.socket.Read(p)
+}

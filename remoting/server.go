@@ -1,0 +1,153 @@
+package remoting
+
+import (
+	"errors"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	defaultMaxConnections = 20000
+	minAcceptBackoff      = 5 * time.Millisecond
+	maxAcceptBackoff      = time.Second
+	// warningInterval keeps a storm of connections from flooding the log.
+	warningInterval = 10 * time.Second
+)
+
+// ServerOptions configures a Server. The zero value is usable.
+type ServerOptions struct {
+	// Options applies to every accepted connection.
+	Options
+	// MaxConnections bounds the open connections; the default is 20000.
+	// Further ones are closed as soon as they are accepted.
+	MaxConnections int
+}
+
+// Server makes a Conn of each connection that a listener accepts.
+type Server struct {
+	listener   net.Listener
+	options    ServerOptions
+	closing    chan struct{}
+	acceptDone chan struct{}
+	closeOnce  sync.Once
+	closeErr   error
+
+	mu    sync.Mutex // Guards conns.
+	conns map[*Conn]struct{}
+}
+
+// NewServer takes ownership of l and starts accepting.
+//
+// Accepted connections with a SetLinger method, such as *net.TCPConn, send RST
+// if the process dies: Java 4 clients fail their held pulls at once on RST, but
+// wait half a minute after FIN.
+func NewServer(l net.Listener, o ServerOptions) *Server {
+	o.Options = o.withDefaults()
+	if o.MaxConnections <= 0 {
+		o.MaxConnections = defaultMaxConnections
+	}
+	s := &Server{
+		listener:   l,
+		options:    o,
+		closing:    make(chan struct{}),
+		acceptDone: make(chan struct{}),
+		conns:      make(map[*Conn]struct{}),
+	}
+	go s.acceptLoop()
+	return s
+}
+
+// Close stops accepting, closes all connections in parallel as [Conn.Close]
+// does, and waits for them. It may be called again.
+func (s *Server) Close() error {
+	s.closeOnce.Do(func() {
+		close(s.closing)
+		if err := s.listener.Close(); !errors.Is(err, net.ErrClosed) {
+			s.closeErr = err
+		}
+		<-s.acceptDone
+
+		s.mu.Lock()
+		conns := slices.Collect(maps.Keys(s.conns))
+		s.mu.Unlock()
+		for _, c := range conns {
+			c.cancel(errClosedLocally)
+		}
+		for _, c := range conns {
+			<-c.done
+		}
+	})
+	return s.closeErr
+}
+
+func (s *Server) acceptLoop() {
+	defer close(s.acceptDone)
+	var failures, refusals throttle
+	backoff := minAcceptBackoff
+	for {
+		nc, err := s.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			// Errors such as EMFILE pass, and giving up would leave the node deaf.
+			if waitFor(s.closing, backoff) {
+				return
+			}
+			backoff = min(2*backoff, maxAcceptBackoff)
+			if count, due := failures.note(); due {
+				s.options.Logger.Warn("accept failed, retrying", "error", err, "failures", count)
+			}
+			continue
+		}
+		backoff = minAcceptBackoff
+		if s.admit(nc) {
+			continue
+		}
+		if count, due := refusals.note(); due {
+			s.options.Logger.Warn("too many connections, refusing new ones",
+				"limit", s.options.MaxConnections, "remote", nc.RemoteAddr(), "refused", count)
+		}
+		_ = nc.Close() // Nothing was written to it.
+	}
+}
+
+// admit starts serving nc unless the server is full.
+func (s *Server) admit(nc net.Conn) bool {
+	s.mu.Lock()
+	if len(s.conns) >= s.options.MaxConnections {
+		s.mu.Unlock()
+		return false
+	}
+	c := newConn(nc, s.options.Options)
+	s.conns[c] = struct{}{}
+	s.mu.Unlock()
+
+	setLinger(nc, lingerReset)
+	c.start(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.conns, c)
+	})
+	return true
+}
+
+// throttle lets a repeated event be reported once per warningInterval.
+type throttle struct {
+	reportedAt time.Time
+	unreported int
+}
+
+// note records an event. When a report is due, it returns the events since the last.
+func (t *throttle) note() (count int, due bool) {
+	t.unreported++
+	if time.Since(t.reportedAt) < warningInterval {
+		return 0, false
+	}
+	count = t.unreported
+	*t = throttle{reportedAt: time.Now()}
+	return count, true
+}
