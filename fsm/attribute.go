@@ -1,0 +1,74 @@
+package fsm
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+const maxAttributes = 64
+
+// Attributes are the named options of a RocketMQ 5 topic or group.
+//
+// In a command they are a change, as on the wire: "+key" or "key" sets a value,
+// "-key" removes one, and keys not mentioned are kept.
+type Attributes map[string]string
+
+// isFixedAttribute names the topic attributes that shape its stored queues.
+func isFixedAttribute(key string) bool { return key == "queue.type" || key == "cleanup.policy" }
+
+// AttributeKey splits a key of a change into its name and its meaning.
+func AttributeKey(signed string) (key string, remove bool) {
+	if key, remove = strings.CutPrefix(signed, "-"); remove {
+		return key, true
+	}
+	return strings.TrimPrefix(signed, "+"), false
+}
+
+func (change Attributes) validate() error {
+	if len(change) > maxAttributes {
+		return Invalid("attributes", "has %d keys; the limit is %d", len(change), maxAttributes)
+	}
+	seen := map[string]bool{}
+	for signed, value := range change {
+		key, remove := AttributeKey(signed)
+		if seen[key] {
+			return Invalid("attributes", "names %q twice", key)
+		}
+		seen[key] = true
+		err := CheckText("attributes key", key)
+		if !remove {
+			err = cmp.Or(err, CheckText("attributes value", value))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// applyTo returns stored with the change made. exists says whether the topic
+// or group does.
+func (change Attributes) applyTo(stored Attributes, exists bool) (Attributes, *Refusal) {
+	merged := Attributes{}
+	maps.Copy(merged, stored)
+	for _, signed := range slices.Sorted(maps.Keys(change)) {
+		key, remove := AttributeKey(signed)
+		old, isSet := stored[key]
+		switch {
+		case remove && !isSet:
+			return nil, refuse(BadAttribute, "attributes removes %q, which is not set", key)
+		case exists && isFixedAttribute(key) && (remove || old != change[signed]):
+			return nil, refuse(BadAttribute, "attributes changes %q, which is fixed at creation", key)
+		case remove:
+			delete(merged, key)
+		default:
+			merged[key] = change[signed]
+		}
+	}
+	if len(merged) == 0 {
+		return nil, nil
+	}
+	return merged, nil
+}

@@ -1,0 +1,150 @@
+package fsm
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// CloneOffsets replaces the target group's offsets with a copy of the source's,
+// topic by topic and on every broker name, and fences the queues.
+type CloneOffsets struct {
+	Audit  Audit  `json:"audit"`
+	Source string `json:"source"`
+	Target string `json:"target"`
+	// Topic limits the clone to one topic, unless it is blank.
+	Topic string `json:"topic,omitempty"`
+	// Subscribed limits the clone to these topics, unless it is empty.
+	Subscribed []string `json:"subscribed,omitempty"`
+	// Members are the target's online clients.
+	Members []string `json:"members,omitempty"`
+}
+
+// CopiedTopic is a row that a clone copied.
+type CopiedTopic struct {
+	Broker string `json:"broker"`
+	Topic  string `json:"topic"`
+	Queues int    `json:"queues"`
+}
+
+// SkippedTopic is a row that a clone left out.
+type SkippedTopic struct {
+	Broker string     `json:"broker"`
+	Topic  string     `json:"topic"`
+	Reason SkipReason `json:"reason"`
+}
+
+// SkipReason says why a clone left a topic out.
+type SkipReason string
+
+// The reasons to skip a topic.
+const (
+	SkipRetryTopic    SkipReason = "retry-topic"
+	SkipNoConfig      SkipReason = "no-topic-config"
+	SkipNotSubscribed SkipReason = "not-subscribed"
+)
+
+// Explain returns the reason in words.
+func (r SkipReason) Explain() string {
+	switch r {
+	case SkipRetryTopic:
+		return "it is the source's own retry topic"
+	case SkipNoConfig:
+		return "the topic has no config"
+	case SkipNotSubscribed:
+		return "the source is online and does not subscribe to it"
+	default:
+		return string(r)
+	}
+}
+
+func (CloneOffsets) kind() kind { return kindCloneOffsets }
+
+// Validate implements Command.
+func (c CloneOffsets) Validate() error {
+	if err := cmp.Or(CheckGroup("source", c.Source), CheckGroup("target", c.Target)); err != nil {
+		return err
+	}
+	if c.Source == c.Target {
+		return Invalid("the destination group", "is the source group, %s", c.Source)
+	}
+	if c.Topic == "" {
+		return nil
+	}
+	return CheckTopic("topic", c.Topic)
+}
+
+// apply reads the source while applying, not while proposing, so a commit
+// ordered just before the clone is part of the copy.
+func (c CloneOffsets) apply(s *State) (result Result) {
+	named := func(r row) bool { return c.Topic == "" || r.Topic == c.Topic }
+	members := sortedSet(c.Members)
+	for _, source := range slices.Collect(filter(s.offsets.ofGroup(c.Source), named)) {
+		if reason := c.skipReason(s, source.RowKey); reason != "" {
+			result.Skipped = append(result.Skipped, SkippedTopic{source.Broker, source.Topic, reason})
+		} else {
+			result.Copied = append(result.Copied, c.copyRow(s, source, members))
+		}
+	}
+	if len(result.Copied) == 0 {
+		result.Refusal = c.nothingToClone(result.Skipped)
+	}
+	return result
+}
+
+func (c CloneOffsets) skipReason(s *State, source RowKey) SkipReason {
+	_, configured := s.Topic(source.Broker, source.Topic)
+	switch {
+	case source.Topic == RetryTopic(c.Source):
+		return SkipRetryTopic
+	case !configured:
+		return SkipNoConfig
+	case len(c.Subscribed) > 0 && !slices.Contains(c.Subscribed, source.Topic):
+		return SkipNotSubscribed
+	default:
+		return ""
+	}
+}
+
+func (c CloneOffsets) copyRow(s *State, source row, members []string) CopiedTopic {
+	key := RowKey{Group: c.Target, Broker: source.Broker, Topic: source.Topic}
+	old := s.offsets.row(key)
+	s.offsets.Set(row{RowKey: key, offsets: slices.Clone(source.offsets), generation: s.offsets.generation})
+	// A queue left without an offset has no position to hold consumers to.
+	for o := range old.stored {
+		if source.at(o.Queue) == NoOffset {
+			s.fences.Delete(fence{QueueKey: o.QueueKey})
+		}
+	}
+	copied := CopiedTopic{Broker: source.Broker, Topic: source.Topic}
+	for o := range source.stored {
+		s.raiseFence(QueueKey{key, o.Queue}, old.at(o.Queue), members)
+		copied.Queues++
+	}
+	return copied
+}
+
+func (c CloneOffsets) nothingToClone(skipped []SkippedTopic) *Refusal {
+	switch {
+	case len(skipped) > 0:
+		return refuse(NothingToClone, "nothing to clone from group %s: %s", c.Source, DescribeSkipped(skipped))
+	case c.Topic != "":
+		return refuse(NothingToClone, "nothing to clone: group %s has no offsets on topic %s", c.Source, c.Topic)
+	default:
+		return refuse(NothingToClone, "nothing to clone: group %s has no offsets", c.Source)
+	}
+}
+
+// DescribeSkipped says in one bounded line what was skipped and why.
+func DescribeSkipped(skipped []SkippedTopic) string {
+	const most = 20
+	var parts []string
+	for _, s := range skipped[:min(most, len(skipped))] {
+		parts = append(parts, fmt.Sprintf("%s (%s)", s.Topic, s.Reason.Explain()))
+	}
+	if len(skipped) > most {
+		parts = append(parts, fmt.Sprintf("and %d more", len(skipped)-most))
+	}
+	return "skipped " + strings.Join(parts, ", ")
+}

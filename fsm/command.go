@@ -1,0 +1,139 @@
+package fsm
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Level is the newest set of commands that this version applies. A cluster
+// starts at level 0 and rises only to a level that all its members have.
+const Level = 1
+
+// Command is one change to the State.
+type Command interface {
+	// Validate reports what no state could make acceptable.
+	Validate() error
+	kind() kind
+	apply(*State) Result
+}
+
+// kind identifies a command in the log. Values are never reused.
+type kind byte
+
+const (
+	kindCommits kind = iota + 1
+	kindStage
+	kindRaiseLevel
+	kindSetRoute
+	kindPutTopics
+	kindDeleteTopic
+	kindPutGroups
+	kindDeleteGroup
+	kindEnsureGroup
+	kindCloneOffsets
+	kindResetOffsets
+	kindAgeResets
+	kindLockQueues
+	kindUnlockQueues
+	kindExpireLocks
+	kindPutSetting
+)
+
+// decodeCommand is the table of all commands.
+func decodeCommand(k kind, payload []byte) (Command, error) {
+	switch k {
+	case kindCommits:
+		return decodeCommits(payload)
+	case kindStage:
+		return decodeStage(payload)
+	case kindRaiseLevel:
+		return decodeStrictly[RaiseLevel](payload)
+	case kindSetRoute:
+		return decodeStrictly[SetRoute](payload)
+	case kindPutTopics:
+		return decodeStrictly[PutTopics](payload)
+	case kindDeleteTopic:
+		return decodeStrictly[DeleteTopic](payload)
+	case kindPutGroups:
+		return decodeStrictly[PutGroups](payload)
+	case kindDeleteGroup:
+		return decodeStrictly[DeleteGroup](payload)
+	case kindEnsureGroup:
+		return decodeStrictly[EnsureGroup](payload)
+	case kindCloneOffsets:
+		return decodeStrictly[CloneOffsets](payload)
+	case kindResetOffsets:
+		return decodeStrictly[ResetOffsets](payload)
+	case kindAgeResets:
+		return decodeStrictly[AgeResets](payload)
+	case kindLockQueues:
+		return decodeStrictly[LockQueues](payload)
+	case kindUnlockQueues:
+		return decodeStrictly[UnlockQueues](payload)
+	case kindExpireLocks:
+		return decodeStrictly[ExpireLocks](payload)
+	case kindPutSetting:
+		return decodeStrictly[PutSetting](payload)
+	default:
+		return nil, fmt.Errorf("command %d: %w", k, ErrNewerFormat)
+	}
+}
+
+// LevelOf returns the level that a cluster needs before c may be proposed.
+func LevelOf(c Command) int {
+	if c.kind() <= kindSetRoute {
+		return 0
+	}
+	return 1
+}
+
+// Audit says who asked for an admin change, and when.
+type Audit struct {
+	UnixMillis int64  `json:"unixMillis"`
+	Actor      string `json:"actor,omitempty"`
+	Address    string `json:"address,omitempty"`
+}
+
+// Result is what applying one Command yields.
+type Result struct {
+	// Refusal is set if the command changed nothing because of the state.
+	Refusal *Refusal `json:"refusal,omitempty"`
+	// Denied lists the positions in Commits that were fenced, or in LockQueues
+	// that another client holds.
+	Denied  []int          `json:"denied,omitempty"`
+	Copied  []CopiedTopic  `json:"copied,omitempty"`
+	Skipped []SkippedTopic `json:"skipped,omitempty"`
+	// Previous holds what ResetOffsets replaced, in its order.
+	Previous []int64 `json:"previous,omitempty"`
+}
+
+// Reason classifies a Refusal.
+type Reason string
+
+// The reasons for which the state refuses a valid command.
+const (
+	NoSuchTopic    Reason = "no-such-topic"
+	NoSuchQueue    Reason = "no-such-queue"
+	AlreadyExists  Reason = "already-exists"
+	BadAttribute   Reason = "bad-attribute"
+	NothingToClone Reason = "nothing-to-clone"
+	BrokenStaging  Reason = "broken-staging"
+)
+
+// Refusal is an error that every replica arrives at alike.
+type Refusal struct {
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// Refused reports whether err is a Refusal for that reason.
+func Refused(err error, reason Reason) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.Reason == reason
+}
+
+func refuse(reason Reason, format string, args ...any) *Refusal {
+	return &Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,146 @@
+package fsm
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+)
+
+// Commit is a consumer's or a tool's report of its place in a queue.
+type Commit struct {
+	QueueKey
+	// Offset is the next offset to consume. NoOffset stores nothing, and only
+	// records that the sender has passed the queue's fence.
+	Offset int64
+	Sender Sender
+}
+
+// Validate reports a commit that cannot be stored.
+func (c Commit) Validate() error {
+	if err := c.validate(); err != nil {
+		return err
+	}
+	if c.Sender.Client != "" {
+		if err := CheckText("client", c.Sender.Client); err != nil {
+			return err
+		}
+	}
+	return checkRange("offset", c.Offset, NoOffset, math.MaxInt64)
+}
+
+// Effect is what a Commit does to a State.
+type Effect int
+
+// The effects of a commit.
+const (
+	Changes Effect = iota
+	Unchanged
+	Fenced
+)
+
+// EffectOf returns what c would do if it were applied to s.
+func (s *State) EffectOf(c Commit) Effect {
+	f := s.Fence(c.QueueKey, c.Sender)
+	switch {
+	case f.Blocks:
+		return Fenced
+	case f.Unrecorded || c.Offset != NoOffset && c.Offset != s.Offset(c.QueueKey):
+		return Changes
+	default:
+		return Unchanged
+	}
+}
+
+// Commits stores offsets in order. Lower offsets are legal, and neither the
+// topic nor the group needs a configuration.
+type Commits []Commit
+
+func (Commits) kind() kind { return kindCommits }
+
+// Validate implements Command.
+func (c Commits) Validate() error { return checkEach(c, Commit.Validate) }
+
+func (c Commits) apply(s *State) (result Result) {
+	writer := offsetWriter{state: s}
+	for i, commit := range c {
+		f := s.Fence(commit.QueueKey, commit.Sender)
+		if f.Blocks {
+			result.Denied = append(result.Denied, i)
+			continue
+		}
+		if f.Unrecorded {
+			s.recordPass(commit.QueueKey, commit.Sender.Client)
+		}
+		if commit.Offset != NoOffset {
+			writer.put(commit.QueueKey, commit.Offset)
+		}
+	}
+	return result
+}
+
+// A commit is stored as these flags, the names that differ from the previous
+// commit's, the queue id, the offset and, if flagged, the epoch it has passed.
+const (
+	newGroup = 1 << iota
+	newBroker
+	newTopic
+	newClient
+	hasPassed
+	fromTool
+	allCommitFlags = 1<<iota - 1
+)
+
+// names lists a commit's strings in the order of their flags.
+func (c *Commit) names() [4]*string {
+	return [4]*string{&c.Group, &c.Broker, &c.Topic, &c.Sender.Client}
+}
+
+func (c Commits) encode() []byte {
+	data := binary.AppendUvarint(make([]byte, 0, 64+8*len(c)), uint64(len(c)))
+	previous := new(Commit).names()
+	for i := range c {
+		commit, flags := &c[i], len(data)
+		data = append(data, 0)
+		names := commit.names()
+		for n, name := range names {
+			if *name != *previous[n] {
+				data[flags] |= newGroup << n
+				data = appendBytes(data, *name)
+			}
+		}
+		data = appendOffset(binary.AppendUvarint(data, uint64(commit.Queue)), commit.Offset)
+		if commit.Sender.Passed != 0 {
+			data[flags] |= hasPassed
+			data = binary.AppendUvarint(data, commit.Sender.Passed)
+		}
+		if commit.Sender.Tool {
+			data[flags] |= fromTool
+		}
+		previous = names
+	}
+	return data
+}
+
+func decodeCommits(payload []byte) (Command, error) {
+	in := cursor{rest: payload}
+	commits := make(Commits, in.count())
+	var commit Commit
+	for i := range commits {
+		flags := in.uint()
+		if flags > allCommitFlags {
+			return nil, fmt.Errorf("commit flags %#x: %w", flags, ErrNewerFormat)
+		}
+		for n, name := range commit.names() {
+			if flags&(newGroup<<n) != 0 {
+				*name = in.string()
+			}
+		}
+		commit.Queue, commit.Offset = int32(min(in.uint(), MaxQueues)), in.offset()
+		commit.Sender.Passed, commit.Sender.Tool = 0, flags&fromTool != 0
+		if flags&hasPassed != 0 {
+			commit.Sender.Passed = in.uint()
+		}
+		commits[i] = commit
+	}
+	return commits, in.err
+}

@@ -1,0 +1,198 @@
+package fsm
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// GroupConfig is RocketMQ's record of a subscription group, under RocketMQ's names.
+type GroupConfig struct {
+	Name                  string              `json:"groupName"`
+	ConsumeEnable         bool                `json:"consumeEnable"`
+	ConsumeFromMinEnable  bool                `json:"consumeFromMinEnable"`
+	BroadcastEnable       bool                `json:"consumeBroadcastEnable"`
+	Orderly               bool                `json:"consumeMessageOrderly"`
+	RetryQueues           int32               `json:"retryQueueNums"`
+	RetryMaxTimes         int32               `json:"retryMaxTimes"`
+	RetryPolicy           RetryPolicy         `json:"groupRetryPolicy"`
+	BrokerID              int64               `json:"brokerId"`
+	BrokerIDWhenSlow      int64               `json:"whichBrokerWhenConsumeSlowly"`
+	NotifyMembersChanged  bool                `json:"notifyConsumerIdsChangedEnable"`
+	SysFlag               int32               `json:"groupSysFlag"`
+	ConsumeTimeoutMinutes int32               `json:"consumeTimeoutMinute"`
+	Subscriptions         []GroupSubscription `json:"subscriptionDataSet,omitempty"`
+	Attributes            Attributes          `json:"attributes"`
+}
+
+// RetryPolicy says how long a group's failed messages wait.
+type RetryPolicy struct {
+	Type        string              `json:"type"`
+	Exponential *ExponentialRetries `json:"exponentialRetryPolicy,omitempty"`
+	Customized  *CustomizedRetries  `json:"customizedRetryPolicy,omitempty"`
+}
+
+// ExponentialRetries multiplies the wait after each failure.
+type ExponentialRetries struct {
+	InitialMillis *int64 `json:"initial,omitempty"`
+	MaxMillis     *int64 `json:"max,omitempty"`
+	Multiplier    *int64 `json:"multiplier,omitempty"`
+}
+
+// CustomizedRetries lists the wait after each failure.
+type CustomizedRetries struct {
+	NextMillis []int64 `json:"next,omitempty"`
+}
+
+// GroupSubscription is a subscription that an operator declared for a group.
+type GroupSubscription struct {
+	Topic          string `json:"topic"`
+	ExpressionType string `json:"expressionType,omitempty"`
+	Expression     string `json:"expression,omitempty"`
+	Version        int64  `json:"version"`
+}
+
+// NewGroupConfig returns a group as a broker would create it.
+func NewGroupConfig(name string) GroupConfig {
+	return GroupConfig{
+		Name: name, ConsumeEnable: true, ConsumeFromMinEnable: true, BroadcastEnable: true,
+		RetryQueues: 1, RetryMaxTimes: 16, RetryPolicy: RetryPolicy{Type: "CUSTOMIZED"},
+		BrokerIDWhenSlow: 1, NotifyMembersChanged: true, ConsumeTimeoutMinutes: 15,
+	}
+}
+
+// SetDefaults gives c the values that RocketMQ assumes for omitted fields.
+func (c *GroupConfig) SetDefaults() { *c = NewGroupConfig("") }
+
+// RetryTopicConfig returns the topic that a broker would create for c's retries.
+func (c GroupConfig) RetryTopicConfig() TopicConfig {
+	return NewTopicConfig(RetryTopic(c.Name), c.RetryQueues)
+}
+
+func (c GroupConfig) validate() error {
+	return cmp.Or(
+		CheckGroup("groupName", c.Name),
+		checkRange("retryQueueNums", int64(c.RetryQueues), 0, MaxQueues),
+		c.Attributes.validate(),
+	)
+}
+
+// Group is a subscription group on one broker name.
+type Group struct {
+	Broker string `json:"broker"`
+	GroupConfig
+}
+
+func compareGroups(a, b Group) int {
+	return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Broker, b.Broker))
+}
+
+func groupKey(broker, name string) Group {
+	return Group{Broker: broker, GroupConfig: GroupConfig{Name: name}}
+}
+
+// Group returns a group on one broker name.
+func (s *State) Group(broker, name string) (Group, bool) { return s.groups.Get(groupKey(broker, name)) }
+
+// Groups yields all configured groups, by name and then broker name.
+func (s *State) Groups() iter.Seq[Group] { return s.groups.all() }
+
+// GroupsVersion changes whenever a group does.
+func (s *State) GroupsVersion() ConfigVersion { return s.meta.GroupsVersion }
+
+// PutGroups creates or replaces groups.
+type PutGroups struct {
+	Audit  Audit         `json:"audit"`
+	Broker string        `json:"broker"`
+	Groups []GroupConfig `json:"groups"`
+}
+
+func (PutGroups) kind() kind { return kindPutGroups }
+
+// Validate implements Command.
+func (c PutGroups) Validate() error {
+	return cmp.Or(CheckText("broker", c.Broker), checkEach(c.Groups, GroupConfig.validate))
+}
+
+func (c PutGroups) apply(s *State) Result {
+	groups := make([]Group, len(c.Groups))
+	for i, config := range c.Groups {
+		old, exists := s.Group(c.Broker, config.Name)
+		var refusal *Refusal
+		if config.Attributes, refusal = config.Attributes.applyTo(old.Attributes, exists); refusal != nil {
+			return Result{Refusal: refusal}
+		}
+		groups[i] = Group{Broker: c.Broker, GroupConfig: config}
+	}
+	for _, group := range groups {
+		s.groups.Set(group)
+	}
+	s.meta.GroupsVersion.advance(c.Audit)
+	return Result{}
+}
+
+// EnsureGroup creates a group and its retry topic where they are missing, as a
+// broker does on a consumer's heartbeat.
+type EnsureGroup struct {
+	Audit  Audit  `json:"audit"`
+	Broker string `json:"broker"`
+	Name   string `json:"name"`
+}
+
+func (EnsureGroup) kind() kind { return kindEnsureGroup }
+
+// Validate implements Command.
+func (c EnsureGroup) Validate() error {
+	return cmp.Or(CheckText("broker", c.Broker), CheckGroup("groupName", c.Name))
+}
+
+// Needed reports whether c would change s.
+func (c EnsureGroup) Needed(s *State) bool {
+	_, hasGroup := s.Group(c.Broker, c.Name)
+	_, hasTopic := s.Topic(c.Broker, RetryTopic(c.Name))
+	return !hasGroup || !hasTopic
+}
+
+func (c EnsureGroup) apply(s *State) Result {
+	group, exists := s.Group(c.Broker, c.Name)
+	if !exists {
+		group = Group{Broker: c.Broker, GroupConfig: NewGroupConfig(c.Name)}
+		s.groups.Set(group)
+		s.meta.GroupsVersion.advance(c.Audit)
+	}
+	if _, exists := s.Topic(c.Broker, RetryTopic(c.Name)); !exists {
+		s.topics.Set(Topic{Broker: c.Broker, TopicConfig: group.RetryTopicConfig()})
+		s.meta.TopicsVersion.advance(c.Audit)
+	}
+	return Result{}
+}
+
+// DeleteGroup removes a group. An unknown group is no error.
+type DeleteGroup struct {
+	Audit         Audit  `json:"audit"`
+	Broker        string `json:"broker"`
+	Name          string `json:"name"`
+	DeleteOffsets bool   `json:"deleteOffsets,omitempty"`
+}
+
+func (DeleteGroup) kind() kind { return kindDeleteGroup }
+
+// Validate implements Command.
+func (c DeleteGroup) Validate() error {
+	return cmp.Or(CheckText("broker", c.Broker), CheckGroup("groupName", c.Name))
+}
+
+func (c DeleteGroup) apply(s *State) Result {
+	if _, existed := s.groups.Delete(groupKey(c.Broker, c.Name)); existed {
+		s.meta.GroupsVersion.advance(c.Audit)
+	}
+	if c.DeleteOffsets {
+		for _, r := range slices.Collect(s.offsets.ofGroup(c.Name)) {
+			if r.Broker == c.Broker {
+				s.deleteRow(r.RowKey)
+			}
+		}
+	}
+	return Result{}
+}

@@ -1,0 +1,97 @@
+// Package fsm is Gantry's replicated state: topics, groups, offsets, queue
+// locks and routes, the commands that change them, and their snapshots.
+//
+// Applying an entry uses only that entry and the state, so replicas that have
+// applied the same index write the same snapshot, byte for byte. A command
+// takes effect whole or not at all, and an entry proposed twice applies once.
+// Start with [Machine] and [Command].
+package fsm
+
+import (
+	"fmt"
+	"io"
+	"sync"
+)
+
+// Machine guards one replica's State. One goroutine applies; any may read.
+type Machine struct {
+	mu    sync.RWMutex
+	state *State
+	reset chan struct{} // closed and replaced when a fence goes up
+}
+
+// New returns an empty Machine.
+func New() *Machine {
+	return &Machine{state: newState(), reset: make(chan struct{})}
+}
+
+// Apply runs the encoded Entry at a log index. An error means that this
+// version cannot read the entry; going on without it would diverge.
+func (m *Machine) Apply(index uint64, data []byte) (Outcome, error) {
+	entry, err := DecodeEntry(data)
+	if err != nil {
+		return Outcome{}, fmt.Errorf("log entry %d: %w", index, err)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state.meta.Index = index
+	outcome := m.state.applyOnce(entry)
+	if m.state.meta.LastReset == index {
+		m.announceReset()
+	}
+	return outcome, nil
+}
+
+// Skip records that the log entry at index holds no commands.
+func (m *Machine) Skip(index uint64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state.meta.Index = index
+}
+
+// Read calls read with the current state and holds up Apply meanwhile.
+// Nothing that read obtains may be changed, and the State must not be kept.
+func (m *Machine) Read(read func(*State)) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	read(m.state)
+}
+
+// View returns the current state frozen, in constant time, for long reads.
+func (m *Machine) View() *State {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.state.freeze()
+}
+
+// Index returns the log index applied last.
+func (m *Machine) Index() uint64 {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.state.meta.Index
+}
+
+// NextReset returns a channel that closes once another queue may be fenced.
+func (m *Machine) NextReset() <-chan struct{} {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.reset
+}
+
+// Restore replaces the state with a snapshot, if all of it can be read.
+func (m *Machine) Restore(snapshot io.Reader) error {
+	state, err := ReadSnapshot(snapshot)
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state = state
+	m.announceReset()
+	return nil
+}
+
+func (m *Machine) announceReset() {
+	close(m.reset)
+	m.reset = make(chan struct{})
+}

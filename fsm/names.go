@@ -1,0 +1,106 @@
+package fsm
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// Limits on what may be stored. They may grow but never shrink, because old
+// log entries are checked against them again.
+const (
+	MaxQueues      = 16384 // per topic and broker name
+	MaxTopicLength = 127
+	MaxGroupLength = 255
+	MaxTextLength  = 1024 // client ids, broker names, keys and attribute values
+)
+
+const (
+	retryPrefix      = "%RETRY%"
+	deadLetterPrefix = "%DLQ%"
+)
+
+// RetryTopic returns the name of the topic that holds a group's retries.
+func RetryTopic(group string) string { return retryPrefix + group }
+
+// RetryGroup returns the group whose retry topic this is.
+func RetryGroup(topic string) (group string, ok bool) { return strings.CutPrefix(topic, retryPrefix) }
+
+// InvalidError says which field of a request is unusable, and why.
+type InvalidError struct {
+	Field   string
+	Problem string
+}
+
+func (e *InvalidError) Error() string { return e.Field + " " + e.Problem }
+
+// Invalid returns an InvalidError whose problem is formatted as by fmt.
+func Invalid(field, format string, args ...any) error {
+	return &InvalidError{Field: field, Problem: fmt.Sprintf(format, args...)}
+}
+
+// CheckTopic reports a name that RocketMQ would not accept for a topic.
+func CheckTopic(field, name string) error {
+	limit := MaxTopicLength
+	if strings.HasPrefix(name, retryPrefix) || strings.HasPrefix(name, deadLetterPrefix) {
+		limit = len(retryPrefix) + MaxGroupLength
+	}
+	return checkName(field, name, limit)
+}
+
+// CheckGroup reports a name that RocketMQ would not accept for a group.
+func CheckGroup(field, name string) error { return checkName(field, name, MaxGroupLength) }
+
+// CheckQueueID reports a queue id that no topic can have.
+func CheckQueueID(field string, id int64) error { return checkRange(field, id, 0, MaxQueues-1) }
+
+// CheckText reports free text that is empty, too long or not UTF-8.
+func CheckText(field, text string) error {
+	if err := checkLength(field, text, MaxTextLength); err != nil {
+		return err
+	}
+	if !utf8.ValidString(text) {
+		return Invalid(field, "%q is not UTF-8", text)
+	}
+	return nil
+}
+
+func checkName(field, name string, limit int) error {
+	if err := checkLength(field, name, limit); err != nil {
+		return err
+	}
+	for i := range len(name) {
+		c := name[i]
+		letter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+		if !letter && (c < '0' || c > '9') && c != '_' && c != '-' && c != '%' && c != '|' {
+			return Invalid(field, "%q may hold only ASCII letters, digits and %%|_-", name)
+		}
+	}
+	return nil
+}
+
+func checkLength(field, text string, limit int) error {
+	if text == "" {
+		return Invalid(field, "is missing")
+	}
+	if len(text) > limit {
+		return Invalid(field, "has %d bytes; the limit is %d", len(text), limit)
+	}
+	return nil
+}
+
+func checkRange(field string, value, low, high int64) error {
+	if value < low || value > high {
+		return Invalid(field, "is %d; it must be from %d to %d", value, low, high)
+	}
+	return nil
+}
+
+func checkEach[T any](items []T, check func(T) error) error {
+	for _, item := range items {
+		if err := check(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}

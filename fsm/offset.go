@@ -1,0 +1,182 @@
+package fsm
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// NoOffset stands for a queue that has no stored offset, which differs from 0.
+const NoOffset int64 = -1
+
+// RowKey names one group's offsets on one topic of one broker name.
+type RowKey struct {
+	Group  string `json:"group"`
+	Broker string `json:"broker"`
+	Topic  string `json:"topic"`
+}
+
+func (k RowKey) compare(other RowKey) int {
+	if order := strings.Compare(k.Group, other.Group); order != 0 {
+		return order
+	}
+	if order := strings.Compare(k.Broker, other.Broker); order != 0 {
+		return order
+	}
+	return strings.Compare(k.Topic, other.Topic)
+}
+
+func (k RowKey) validate() error {
+	return cmp.Or(CheckGroup("group", k.Group), CheckText("broker", k.Broker), CheckTopic("topic", k.Topic))
+}
+
+// QueueKey names one group's place in one queue.
+type QueueKey struct {
+	RowKey
+	Queue int32 `json:"queue"`
+}
+
+func (k QueueKey) compare(other QueueKey) int {
+	return cmp.Or(k.RowKey.compare(other.RowKey), cmp.Compare(k.Queue, other.Queue))
+}
+
+func (k QueueKey) validate() error {
+	return cmp.Or(k.RowKey.validate(), CheckQueueID("queue", int64(k.Queue)))
+}
+
+// QueueOffset is a stored offset with its place.
+type QueueOffset struct {
+	QueueKey
+	Offset int64 `json:"offset"`
+}
+
+// row holds offsets by queue id. A flat slice costs 8 bytes an offset.
+type row struct {
+	RowKey
+	offsets    []int64
+	generation uint64
+}
+
+func (r row) at(queue int32) int64 {
+	if queue < 0 || int(queue) >= len(r.offsets) {
+		return NoOffset
+	}
+	return r.offsets[queue]
+}
+
+// stored yields the queues that have an offset.
+func (r row) stored(yield func(QueueOffset) bool) {
+	for queue, offset := range r.offsets {
+		if offset != NoOffset && !yield(QueueOffset{QueueKey{r.RowKey, int32(queue)}, offset}) {
+			return
+		}
+	}
+}
+
+// offsetTable changes a row in place if it was made in this generation, since
+// no frozen copy can see it. Any other row is copied first.
+type offsetTable struct {
+	table[row]
+	generation uint64
+}
+
+func newOffsetTable() offsetTable {
+	return offsetTable{table: newTable(func(a, b row) int { return a.compare(b.RowKey) })}
+}
+
+func (t *offsetTable) freeze() offsetTable {
+	t.generation++
+	return offsetTable{table: t.table.freeze()}
+}
+
+func (t *offsetTable) row(key RowKey) row {
+	if r, ok := t.Get(row{RowKey: key}); ok {
+		return r
+	}
+	return row{RowKey: key}
+}
+
+func (t *offsetTable) ofGroup(group string) iter.Seq[row] {
+	return t.span(row{RowKey: RowKey{Group: group}}, func(r row) bool { return r.Group == group })
+}
+
+// put stores an offset in r, which must be t's current row for its key.
+func (t *offsetTable) put(r *row, queue int32, offset int64) {
+	if r.generation != t.generation || int(queue) >= len(r.offsets) {
+		if r.generation != t.generation {
+			r.offsets, r.generation = slices.Clone(r.offsets), t.generation
+		}
+		for len(r.offsets) <= int(queue) {
+			r.offsets = append(r.offsets, NoOffset)
+		}
+		t.Set(*r)
+	}
+	r.offsets[queue] = offset
+}
+
+// offsetWriter stores offsets, and looks a row up once for a run of its queues.
+type offsetWriter struct {
+	state    *State
+	row, end row
+}
+
+func (w *offsetWriter) get(key QueueKey) int64 {
+	if w.row.RowKey != key.RowKey {
+		w.row = w.state.offsets.row(key.RowKey)
+		w.end = w.state.ends.row(RowKey{Broker: key.Broker, Topic: key.Topic})
+	}
+	return w.row.at(key.Queue)
+}
+
+func (w *offsetWriter) put(key QueueKey, offset int64) {
+	if w.get(key) != offset {
+		w.state.offsets.put(&w.row, key.Queue, offset)
+	}
+	if w.end.at(key.Queue) < offset {
+		w.state.ends.put(&w.end, key.Queue, offset)
+	}
+}
+
+// deleteRow removes offsets with the fences that guard them.
+func (s *State) deleteRow(key RowKey) (existed bool) {
+	_, existed = s.offsets.Delete(row{RowKey: key})
+	s.liftReset(key)
+	return existed
+}
+
+// Offset returns a stored offset, or NoOffset.
+func (s *State) Offset(key QueueKey) int64 { return s.offsets.row(key.RowKey).at(key.Queue) }
+
+// QueueEnd returns the highest offset ever stored for a queue, or 0.
+func (s *State) QueueEnd(broker, topic string, queue int32) int64 {
+	return max(0, s.ends.row(RowKey{Broker: broker, Topic: topic}).at(queue))
+}
+
+// HasOffsets reports whether any queue of the row has an offset.
+func (s *State) HasOffsets(key RowKey) bool { return len(s.offsets.row(key).offsets) > 0 }
+
+// Rows returns where a group has offsets, by broker name and then topic.
+func (s *State) Rows(group string) []RowKey {
+	var keys []RowKey
+	for r := range s.offsets.ofGroup(group) {
+		keys = append(keys, r.RowKey)
+	}
+	return keys
+}
+
+// Offsets yields a row's stored offsets by queue id.
+func (s *State) Offsets(key RowKey) iter.Seq[QueueOffset] { return s.offsets.row(key).stored }
+
+// GroupsWithOffsets returns the sorted names of the groups that have offsets.
+func (s *State) GroupsWithOffsets() []string {
+	var groups []string
+	for next, found := (row{}), true; found; {
+		found = false
+		s.offsets.Ascend(next, func(r row) bool {
+			groups, next.Group, found = append(groups, r.Group), r.Group+"\x00", true
+			return false
+		})
+	}
+	return groups
+}

@@ -1,0 +1,191 @@
+package fsm
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+)
+
+const (
+	snapshotMagic   = "gantry snapshot\n"
+	snapshotVersion = 1
+	blockSize       = 256 << 10
+)
+
+// section is one named part of a snapshot: its name in a block, blocks of whole
+// records, and an empty block. An empty name ends the snapshot.
+type section struct {
+	name    string
+	records iter.Seq[[]byte] // a record is valid until the next
+	load    func(*cursor) error
+}
+
+func (s *State) sections() []section {
+	return []section{
+		jsonSection("meta", slices.Values([]meta{s.meta}), func(m meta) error {
+			s.meta = m
+			return checkLevel(m.Level)
+		}),
+		tableSection("topics", s.topics),
+		tableSection("groups", s.groups),
+		offsetSection("offsets", s.offsets.table),
+		offsetSection("ends", s.ends.table),
+		tableSection("resets", s.resets),
+		tableSection("fences", s.fences),
+		tableSection("locks", s.locks),
+		tableSection("settings", s.settings),
+		tableSection("sessions", s.sessions),
+	}
+}
+
+// WriteSnapshot writes a frozen State. Equal states give equal bytes.
+func (s *State) WriteSnapshot(out io.Writer) error {
+	if _, err := io.WriteString(out, snapshotMagic); err != nil {
+		return err
+	}
+	w := blockWriter{out: out}
+	w.write(binary.AppendUvarint(nil, snapshotVersion))
+	var block []byte
+	for _, sec := range s.sections() {
+		// Empty sections are left out, so that a version that adds one still
+		// writes what its older peers read until the section is used.
+		named := false
+		for record := range sec.records {
+			if !named {
+				w.write([]byte(sec.name))
+				named = true
+			}
+			if len(block) >= blockSize {
+				w.write(block)
+				block = block[:0]
+			}
+			if block = append(block, record...); w.err != nil {
+				return w.err
+			}
+		}
+		if named {
+			w.write(block)
+			w.write(nil)
+			block = block[:0]
+		}
+	}
+	w.write(nil)
+	return w.err
+}
+
+// Hash returns a digest of a frozen State, for comparing replicas.
+func (s *State) Hash() string {
+	digest := sha256.New()
+	_ = s.WriteSnapshot(digest) // A hash never fails to write.
+	return hex.EncodeToString(digest.Sum(nil)[:8])
+}
+
+// ReadSnapshot verifies and decodes a whole snapshot, and reads nothing past it.
+func ReadSnapshot(in io.Reader) (*State, error) {
+	r := blockReader{in: in}
+	if err := r.fill(int64(len(snapshotMagic))); err != nil {
+		return nil, err
+	}
+	if r.buffer.String() != snapshotMagic {
+		return nil, fmt.Errorf("%w: it does not start like a Gantry snapshot", ErrCorrupt)
+	}
+	header, err := r.read()
+	if err != nil {
+		return nil, err
+	}
+	if version := (&cursor{rest: header}).uint(); version != snapshotVersion {
+		return nil, fmt.Errorf("snapshot version %d: %w", version, ErrNewerFormat)
+	}
+	state := newState()
+	sections := state.sections()
+	for {
+		name, err := r.read()
+		if err != nil {
+			return nil, err
+		}
+		if len(name) == 0 {
+			return state, nil
+		}
+		i := slices.IndexFunc(sections, func(sec section) bool { return sec.name == string(name) })
+		if i < 0 {
+			return nil, fmt.Errorf("section %.40q: %w", name, ErrNewerFormat)
+		}
+		if err := sections[i].read(&r); err != nil {
+			return nil, fmt.Errorf("section %s: %w", sections[i].name, err)
+		}
+	}
+}
+
+func (sec section) read(r *blockReader) error {
+	for {
+		block, err := r.read()
+		if err != nil || len(block) == 0 {
+			return err
+		}
+		for in := (cursor{rest: block}); in.more(); {
+			if err := sec.load(&in); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func tableSection[T any](name string, t table[T]) section {
+	return jsonSection(name, t.all(), func(record T) error {
+		t.Load(record)
+		return nil
+	})
+}
+
+func jsonSection[T any](name string, records iter.Seq[T], store func(T) error) section {
+	return section{
+		name:    name,
+		records: encodeEach(records, appendJSON[T]),
+		load: func(in *cursor) error {
+			record, err := decodeStrictly[T](in.bytes())
+			if err != nil {
+				return err
+			}
+			return store(record)
+		},
+	}
+}
+
+func offsetSection(name string, t table[row]) section {
+	var last RowKey
+	return section{
+		name: name,
+		records: encodeEach(t.all(), func(dst []byte, r row) []byte {
+			dst = appendBytes(appendBytes(appendBytes(dst, r.Group), r.Broker), r.Topic)
+			dst = binary.AppendUvarint(dst, uint64(len(r.offsets)))
+			for _, offset := range r.offsets {
+				dst = appendOffset(dst, offset)
+			}
+			return dst
+		}),
+		load: func(in *cursor) error {
+			last = RowKey{Group: in.stringLike(last.Group), Broker: in.stringLike(last.Broker), Topic: in.stringLike(last.Topic)}
+			offsets := make([]int64, in.count())
+			for i := range offsets {
+				offsets[i] = in.offset()
+			}
+			t.Load(row{RowKey: last, offsets: offsets})
+			return in.err
+		},
+	}
+}
+
+func encodeEach[T any](records iter.Seq[T], encode func([]byte, T) []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		var buffer []byte
+		for record := range records {
+			if buffer = encode(buffer[:0], record); !yield(buffer) {
+				return
+			}
+		}
+	}
+}

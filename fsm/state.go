@@ -1,0 +1,69 @@
+package fsm
+
+// State is every replicated table at one log index.
+type State struct {
+	meta     meta
+	topics   table[Topic]
+	groups   table[Group]
+	offsets  offsetTable
+	ends     offsetTable // the highest offset ever stored, in rows without a group
+	resets   table[Reset]
+	fences   table[fence]
+	locks    table[Lease]
+	settings table[Setting]
+	sessions table[session]
+}
+
+// meta is the state that belongs to no table.
+type meta struct {
+	Index         uint64        `json:"index"`
+	Level         int           `json:"level"`
+	LastReset     uint64        `json:"lastReset"`
+	Route         []RouteNode   `json:"route,omitempty"`
+	TopicsVersion ConfigVersion `json:"topicsVersion"`
+	GroupsVersion ConfigVersion `json:"groupsVersion"`
+}
+
+// ConfigVersion changes whenever a table of configurations does.
+type ConfigVersion struct {
+	Counter    int64 `json:"counter"`
+	UnixMillis int64 `json:"unixMillis"`
+}
+
+func (v *ConfigVersion) advance(by Audit) {
+	v.Counter++
+	v.UnixMillis = by.UnixMillis
+}
+
+func newState() *State {
+	return &State{
+		topics:   newTable(compareTopics),
+		groups:   newTable(compareGroups),
+		offsets:  newOffsetTable(),
+		ends:     newOffsetTable(),
+		resets:   newTable(compareResets),
+		fences:   newTable(compareFences),
+		locks:    newTable(compareLeases),
+		settings: newTable(compareSettings),
+		sessions: newTable(compareSessions),
+	}
+}
+
+// freeze returns a copy that later changes to s do not touch. It writes to s.
+func (s *State) freeze() *State {
+	return &State{
+		meta:     s.meta,
+		topics:   s.topics.freeze(),
+		groups:   s.groups.freeze(),
+		offsets:  s.offsets.freeze(),
+		ends:     s.ends.freeze(),
+		resets:   s.resets.freeze(),
+		fences:   s.fences.freeze(),
+		locks:    s.locks.freeze(),
+		settings: s.settings.freeze(),
+		sessions: s.sessions.freeze(),
+	}
+}
+
+// Index returns the log index that this state reflects.
+func (s *State) Index() uint64 { return s.meta.Index }

@@ -1,0 +1,53 @@
+package fsm
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/tidwall/btree"
+)
+
+// table is a sorted, copy-on-write set of records. Frozen copies share the
+// records, so the slices and maps inside one are replaced, never changed.
+type table[T any] struct{ *btree.BTreeG[T] }
+
+func newTable[T any](compare func(a, b T) int) table[T] {
+	less := func(a, b T) bool { return compare(a, b) < 0 }
+	return table[T]{btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})}
+}
+
+func (t table[T]) freeze() table[T] { return table[T]{t.Copy()} }
+
+func (t table[T]) all() iter.Seq[T] { return t.Scan }
+
+// span yields the records from first on, for as long as they belong.
+func (t table[T]) span(first T, belongs func(T) bool) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		t.Ascend(first, func(record T) bool { return belongs(record) && yield(record) })
+	}
+}
+
+// deleteAll removes records, which may be a walk over t itself.
+func (t table[T]) deleteAll(records iter.Seq[T]) {
+	for _, record := range slices.Collect(records) {
+		t.Delete(record)
+	}
+}
+
+func filter[T any](records iter.Seq[T], keep func(T) bool) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for record := range records {
+			if keep(record) && !yield(record) {
+				return
+			}
+		}
+	}
+}
+
+// with returns a copy of set that holds item.
+func with[T comparable](set []T, item T) []T {
+	if slices.Contains(set, item) {
+		return set
+	}
+	return append(slices.Clip(set), item)
+}

@@ -1,0 +1,147 @@
+package fsm
+
+import (
+	"cmp"
+	"iter"
+	"strings"
+)
+
+// PermReadWrite is the permission of an ordinary topic.
+const PermReadWrite = 6
+
+// TopicConfig is RocketMQ's record of a topic, under RocketMQ's names.
+type TopicConfig struct {
+	Name        string     `json:"topicName"`
+	ReadQueues  int32      `json:"readQueueNums"`
+	WriteQueues int32      `json:"writeQueueNums"`
+	Perm        int32      `json:"perm"`
+	FilterType  string     `json:"topicFilterType"`
+	SysFlag     int32      `json:"topicSysFlag"`
+	Order       bool       `json:"order"`
+	Attributes  Attributes `json:"attributes"`
+}
+
+// NewTopicConfig returns an ordinary topic with that many queues.
+func NewTopicConfig(name string, queues int32) TopicConfig {
+	return TopicConfig{Name: name, ReadQueues: queues, WriteQueues: queues, Perm: PermReadWrite, FilterType: "SINGLE_TAG"}
+}
+
+// SetDefaults gives c the values that RocketMQ assumes for omitted fields.
+func (c *TopicConfig) SetDefaults() { *c = NewTopicConfig("", 16) }
+
+// Queues returns how many queue ids are in use, for reading or writing.
+func (c TopicConfig) Queues() int32 { return max(c.ReadQueues, c.WriteQueues) }
+
+func (c TopicConfig) validate() error {
+	if c.FilterType != "SINGLE_TAG" && c.FilterType != "MULTI_TAG" {
+		return Invalid("topicFilterType", "is %.40q; it must be SINGLE_TAG or MULTI_TAG", c.FilterType)
+	}
+	return cmp.Or(
+		CheckTopic("topic", c.Name),
+		checkRange("readQueueNums", int64(c.ReadQueues), 0, MaxQueues),
+		checkRange("writeQueueNums", int64(c.WriteQueues), 0, MaxQueues),
+		checkRange("perm", int64(c.Perm), 0, 15),
+		c.Attributes.validate(),
+	)
+}
+
+// Topic is a topic on one broker name.
+type Topic struct {
+	Broker string `json:"broker"`
+	TopicConfig
+}
+
+func compareTopics(a, b Topic) int {
+	return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Broker, b.Broker))
+}
+
+func topicKey(broker, name string) Topic {
+	return Topic{Broker: broker, TopicConfig: TopicConfig{Name: name}}
+}
+
+// Topic returns a topic on one broker name.
+func (s *State) Topic(broker, name string) (Topic, bool) { return s.topics.Get(topicKey(broker, name)) }
+
+// Topics yields all topics, by name and then broker name.
+func (s *State) Topics() iter.Seq[Topic] { return s.topics.all() }
+
+// TopicsNamed yields a topic on each broker name that has it.
+func (s *State) TopicsNamed(name string) iter.Seq[Topic] {
+	return s.topics.span(topicKey("", name), func(t Topic) bool { return t.Name == name })
+}
+
+// TopicsVersion changes whenever a topic does.
+func (s *State) TopicsVersion() ConfigVersion { return s.meta.TopicsVersion }
+
+// PutTopics creates or replaces topics.
+type PutTopics struct {
+	Audit  Audit         `json:"audit"`
+	Broker string        `json:"broker"`
+	Topics []TopicConfig `json:"topics"`
+	// MustBeNew refuses the command if one of the topics exists.
+	MustBeNew bool `json:"mustBeNew,omitempty"`
+}
+
+func (PutTopics) kind() kind { return kindPutTopics }
+
+// Validate implements Command.
+func (c PutTopics) Validate() error {
+	return cmp.Or(CheckText("broker", c.Broker), checkEach(c.Topics, TopicConfig.validate))
+}
+
+func (c PutTopics) apply(s *State) Result {
+	topics := make([]Topic, len(c.Topics))
+	for i, config := range c.Topics {
+		old, exists := s.Topic(c.Broker, config.Name)
+		if exists && c.MustBeNew {
+			return Result{Refusal: refuse(AlreadyExists, "topic %s already exists", config.Name)}
+		}
+		var refusal *Refusal
+		if config.Attributes, refusal = config.Attributes.applyTo(old.Attributes, exists); refusal != nil {
+			return Result{Refusal: refusal}
+		}
+		topics[i] = Topic{Broker: c.Broker, TopicConfig: config}
+	}
+	for _, topic := range topics {
+		s.topics.Set(topic)
+	}
+	s.meta.TopicsVersion.advance(c.Audit)
+	return Result{}
+}
+
+// DeleteTopic removes a topic with every group's offsets on it. A topic of the
+// same name would start again at 0, and old offsets would skip its messages.
+type DeleteTopic struct {
+	Audit  Audit  `json:"audit"`
+	Broker string `json:"broker"`
+	Name   string `json:"name"`
+	// KeepOffsets removes the configuration alone.
+	KeepOffsets bool `json:"keepOffsets,omitempty"`
+}
+
+func (DeleteTopic) kind() kind { return kindDeleteTopic }
+
+// Validate implements Command.
+func (c DeleteTopic) Validate() error {
+	return cmp.Or(CheckText("broker", c.Broker), CheckTopic("topic", c.Name))
+}
+
+func (c DeleteTopic) apply(s *State) Result {
+	_, existed := s.topics.Delete(topicKey(c.Broker, c.Name))
+	if existed {
+		s.meta.TopicsVersion.advance(c.Audit)
+	}
+	if !c.KeepOffsets {
+		for _, group := range s.GroupsWithOffsets() {
+			existed = s.deleteRow(RowKey{Group: group, Broker: c.Broker, Topic: c.Name}) || existed
+		}
+		s.ends.Delete(row{RowKey: RowKey{Broker: c.Broker, Topic: c.Name}})
+	}
+	if !existed {
+		return Result{Refusal: NoTopic(c.Name)}
+	}
+	return Result{}
+}
+
+// NoTopic returns the refusal for a topic that has no configuration.
+func NoTopic(name string) *Refusal { return refuse(NoSuchTopic, "topic %s does not exist", name) }
