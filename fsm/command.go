@@ -107,6 +107,14 @@ type Result struct {
 	Previous []int64 `json:"previous,omitempty"`
 }
 
+// Err returns the Refusal as an error, or nil.
+func (r Result) Err() error {
+	if r.Refusal == nil {
+		return nil
+	}
+	return r.Refusal
+}
+
 // Reason classifies a Refusal.
 type Reason string
 

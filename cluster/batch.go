@@ -1,0 +1,216 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+)
+
+// batcher turns queued writes into entries. One entry is in flight, and holds
+// whatever queued during the one before, so no timer is needed.
+type batcher struct {
+	node  *Node
+	stamp fsm.Stamp
+	// stray is set while an entry that was given up on might still apply. The
+	// next entry to apply supersedes it.
+	stray bool
+}
+
+func (n *Node) runWrites() {
+	b := batcher{node: n, stamp: fsm.Stamp{Node: n.cfg.Self.ID, Boot: uint64(time.Now().UnixNano())}}
+	defer func() { finishAll(n.writes.close(), fmt.Errorf("%w: %w", ErrUnavailable, context.Cause(n.ctx))) }()
+	for n.ctx.Err() == nil {
+		if deadline, waiting := n.writes.oldest(); waiting {
+			b.step(deadline)
+			continue
+		}
+		select {
+		case <-n.writes.wake:
+		case <-n.ctx.Done():
+		}
+	}
+}
+
+// step finishes at least the oldest write. While there is no leader, writes stay
+// in the queue, so that their failure is certain rather than unknown.
+func (b *batcher) step(oldest time.Time) {
+	n := b.node
+	if markers := n.writes.take(func(_ int, w write) bool { return w.isMarker() }); len(markers) > 0 {
+		finishAll(markers, nil)
+		return
+	}
+	ctx, cancel := context.WithDeadline(n.ctx, oldest)
+	_, err := n.awaitLeader(ctx)
+	cancel()
+	if now := time.Now(); err != nil || now.After(oldest) {
+		expired := n.writes.take(func(_ int, w write) bool { return !w.deadline.After(now) })
+		finishAll(expired, fmt.Errorf("%w: %w", ErrUnavailable, n.explain(ctx)))
+		return
+	}
+	b.send(n.writes.takeBatch())
+}
+
+func (b *batcher) send(batch []write) {
+	ctx, cancel := context.WithDeadline(b.node.ctx, batch[len(batch)-1].deadline)
+	defer cancel()
+	var markers []write
+	defer func() { finishAll(markers, nil) }()
+	batch = slices.DeleteFunc(batch, func(w write) bool {
+		if w.isMarker() {
+			markers = append(markers, w)
+			return true
+		}
+		return w.proposal != nil && !w.proposal.claimed.CompareAndSwap(false, true)
+	})
+	batch, err := b.dropIdleCommits(ctx, batch)
+	if err != nil || len(batch) == 0 {
+		finishAll(batch, err)
+		return
+	}
+	commands := commandsOf(batch)
+	results, err := b.apply(ctx, commands)
+	if err != nil {
+		finishAll(batch, err)
+		return
+	}
+	for i, command := range commands {
+		batch = finishCommand(batch, command, results[i])
+	}
+}
+
+// commandsOf joins each run of commits into one command.
+func commandsOf(batch []write) []fsm.Command {
+	var commands []fsm.Command
+	for len(batch) > 0 {
+		run := slices.IndexFunc(batch, func(w write) bool { return w.proposal != nil })
+		if run == 0 {
+			commands, batch = append(commands, batch[0].proposal.command), batch[1:]
+			continue
+		}
+		if run < 0 {
+			run = len(batch)
+		}
+		commits := make(fsm.Commits, run)
+		for i := range commits {
+			commits[i] = batch[i].commit
+		}
+		commands, batch = append(commands, commits), batch[run:]
+	}
+	return commands
+}
+
+// finishCommand finishes the writes that make up command, and returns the rest.
+func finishCommand(batch []write, command fsm.Command, result fsm.Result) []write {
+	if p := batch[0].proposal; p != nil {
+		p.result = result
+		batch[0].finish(nil)
+		return batch[1:]
+	}
+	count, denied := len(command.(fsm.Commits)), result.Denied
+	for i, w := range batch[:count] {
+		if len(denied) > 0 && denied[0] == i {
+			denied = denied[1:]
+			w.finish(ErrFenced)
+		} else {
+			w.finish(nil)
+		}
+	}
+	return batch[count:]
+}
+
+// dropIdleCommits finishes the commits that would change nothing, which idle
+// consumers resend every 5 s, and returns the other writes. That takes a read
+// barrier, so it is done only if it at least halves the batch.
+func (b *batcher) dropIdleCommits(ctx context.Context, batch []write) ([]write, error) {
+	if b.stray || !b.mostlyIdle(batch) {
+		return batch, nil
+	}
+	if err := b.node.Barrier(ctx); err != nil {
+		return batch, err
+	}
+	var needed, unchanged, fenced []write
+	b.node.machine.Read(func(s *fsm.State) {
+		pending := map[fsm.QueueKey]bool{}
+		for i, w := range batch {
+			if w.proposal != nil { // A command may change any queue.
+				needed = append(needed, batch[i:]...)
+				return
+			}
+			switch effect := s.EffectOf(w.commit); {
+			case effect == fsm.Changes || pending[w.commit.QueueKey]:
+				pending[w.commit.QueueKey] = true
+				needed = append(needed, w)
+			case effect == fsm.Fenced:
+				fenced = append(fenced, w)
+			default:
+				unchanged = append(unchanged, w)
+			}
+		}
+	})
+	finishAll(unchanged, nil)
+	finishAll(fenced, ErrFenced)
+	return needed, nil
+}
+
+// mostlyIdle guesses from a sample of the batch and the local state.
+func (b *batcher) mostlyIdle(batch []write) bool {
+	const samples = 32
+	balance := 0
+	b.node.machine.Read(func(s *fsm.State) {
+		for i := 0; i < len(batch); i += 1 + len(batch)/samples {
+			if batch[i].proposal == nil && s.EffectOf(batch[i].commit) != fsm.Changes {
+				balance++
+			} else {
+				balance--
+			}
+		}
+	})
+	return balance > 0
+}
+
+// apply replicates commands, staged over several entries if they are large.
+func (b *batcher) apply(ctx context.Context, commands []fsm.Command) ([]fsm.Result, error) {
+	entries, err := fsm.Split(commands, maxEntryBytes)
+	if err != nil {
+		return nil, err
+	}
+	var results []fsm.Result
+	for i, entry := range entries {
+		if i > 0 { // Each chunk that gets through earns the next its own time.
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(b.node.ctx, WriteTimeout)
+			defer cancel()
+		}
+		if results, err = b.applyEntry(ctx, entry); err != nil {
+			return nil, err
+		}
+	}
+	if len(results) != len(commands) || fsm.Refused(results[0].Err(), fsm.BrokenStaging) {
+		return nil, fmt.Errorf("%w: the staged change was interrupted", ErrUnavailable)
+	}
+	return results, nil
+}
+
+func (b *batcher) applyEntry(ctx context.Context, commands []fsm.Command) ([]fsm.Result, error) {
+	for {
+		b.stamp.Sequence++
+		outcome, uncertain, err := b.node.replicate(ctx, fsm.Entry{Stamp: b.stamp, Commands: commands}.Encode())
+		if err != nil {
+			b.stray = b.stray || errors.Is(err, ErrOutcomeUnknown)
+			return nil, err
+		}
+		if outcome.Superseded == nil {
+			b.stray = false
+			return outcome.Results, nil
+		}
+		// The clock was set back since this node's last start.
+		b.stamp.Boot = outcome.Superseded.Boot + 1
+		if uncertain {
+			return nil, fmt.Errorf("%w: another run of node %s is writing", ErrOutcomeUnknown, b.stamp.Node)
+		}
+	}
+}

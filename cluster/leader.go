@@ -1,0 +1,110 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hashicorp/raft"
+)
+
+var errLeaderChanged = errors.New("the leader changed")
+
+// leaderView is who leads, as far as this node knows. Its context ends when
+// that changes, which ends calls to a leader that fell silent.
+type leaderView struct {
+	Member // blank if there is no leader
+	ctx    context.Context
+	end    context.CancelCauseFunc
+}
+
+// Leader returns the id of the leader, or "" if none is known.
+func (n *Node) Leader() string { return n.leader.Load().ID }
+
+func (n *Node) leadsIn(term uint64) bool {
+	r := n.raft.Load()
+	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term
+}
+
+func (n *Node) watchLeader() {
+	r := n.raft.Load()
+	changes := make(chan raft.Observation, 1) // One pending is enough: the handler asks Raft afresh.
+	r.RegisterObserver(raft.NewObserver(changes, false, func(o *raft.Observation) bool {
+		_, isChange := o.Data.(raft.LeaderObservation)
+		return isChange
+	}))
+	refresh := func() {
+		address, id := r.LeaderWithID()
+		view := &leaderView{Member: Member{ID: string(id), Address: string(address)}}
+		view.ctx, view.end = context.WithCancelCause(n.ctx)
+		if old := n.leader.Swap(view); old != nil {
+			old.end(errLeaderChanged)
+		}
+	}
+	refresh()
+	n.workers.Go(func() {
+		for {
+			select {
+			case <-changes:
+				refresh()
+				n.log.Info("leader changed", "leader", n.Leader(), "term", r.CurrentTerm())
+			case <-n.ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+// awaitLeader returns as soon as a leader is known.
+func (n *Node) awaitLeader(ctx context.Context) (*leaderView, error) {
+	for {
+		view := n.leader.Load()
+		if view.ID != "" {
+			return view, nil
+		}
+		select {
+		case <-view.ctx.Done():
+			if n.ctx.Err() != nil {
+				return nil, context.Cause(n.ctx)
+			}
+		case <-ctx.Done():
+			return nil, errNoLeader
+		}
+	}
+}
+
+// retryAtLeader repeats attempt, against whoever leads, until it succeeds or
+// ctx ends. It returns the last failure.
+func (n *Node) retryAtLeader(ctx context.Context, attempt func(context.Context, Member) error) error {
+	for {
+		view, err := n.awaitLeader(ctx)
+		if err != nil {
+			return err
+		}
+		bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
+		untilChange, release := endingWith(bounded, view.ctx)
+		err = attempt(untilChange, view.Member)
+		release()
+		cancel()
+		if err == nil {
+			return nil
+		}
+		n.log.Debug("will ask the leader again", "leader", view.ID, "error", err)
+		if pause(view.ctx, retryPause); ctx.Err() != nil || n.ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+// WhileLeading runs duty each time this node becomes the leader and has caught
+// up, with a context that ends with that leadership. It returns when ctx ends.
+func (n *Node) WhileLeading(ctx context.Context, duty func(context.Context)) {
+	for ctx.Err() == nil && n.ctx.Err() == nil {
+		view := n.leader.Load()
+		term, release := endingWith(ctx, view.ctx)
+		if view.ID == n.cfg.Self.ID && n.Barrier(term) == nil {
+			duty(term)
+		}
+		<-term.Done()
+		release()
+	}
+}

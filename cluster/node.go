@@ -1,0 +1,285 @@
+// Package cluster replicates an [fsm.Machine] with Raft, and alone holds Raft.
+//
+// Any node takes any request. A write is forwarded to the leader, acknowledged
+// once a quorum has synced it to disk, and applied once however often it is
+// retried. A read after [Node.Barrier] sees every write acknowledged before.
+// An error says whether a write did not happen or may have happened.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/gantrymq/gantry/fsm"
+)
+
+// Defaults for Config.
+const (
+	DefaultElectionTimeout = 300 * time.Millisecond
+	DefaultSnapshotEntries = 16384
+	DefaultSnapshotBytes   = 32 << 20
+)
+
+const (
+	// retryPause separates attempts that failed without a change of leader.
+	retryPause = 20 * time.Millisecond
+	// attemptTimeout bounds one call to the leader, whose reply may be lost.
+	attemptTimeout = 2 * time.Second
+	// closeTimeout bounds each step of Close.
+	closeTimeout = 2 * time.Second
+)
+
+var (
+	// ErrUnavailable means that a request was not carried out and never will be.
+	ErrUnavailable = errors.New("the cluster is unavailable")
+	// ErrOutcomeUnknown means that a write may have been applied, or may yet be.
+	ErrOutcomeUnknown = errors.New("the change may or may not have been applied")
+
+	errNoLeader = errors.New("no leader is known; a majority of the nodes must be running and connected")
+	errStopping = errors.New("this node is stopping")
+)
+
+// Config describes one node.
+type Config struct {
+	Self Member
+	// Peers are the founding members, or for a newcomer some current ones. Once
+	// the node has joined, the membership in its log counts instead.
+	Peers     []Member
+	DataDir   string
+	Transport Transport
+	Logger    hclog.Logger
+
+	// ClientAddress, HTTPAddress and Version are what this node tells others.
+	ClientAddress string
+	HTTPAddress   string
+	Version       string
+
+	// ElectionTimeout is the silence after which a leader counts as dead. Failover
+	// takes about twice as long; too short a time deposes healthy leaders.
+	ElectionTimeout time.Duration
+	// A snapshot is taken after SnapshotEntries or SnapshotBytes of log.
+	SnapshotEntries uint64
+	SnapshotBytes   uint64
+}
+
+// Node is one member of a cluster. Until Start returns, only Waiting, Failed
+// and Close may be called.
+type Node struct {
+	cfg     Config
+	log     hclog.Logger
+	dir     *dataDir
+	machine *fsm.Machine
+	applier *applier
+	raft    atomic.Pointer[raft.Raft]
+
+	// ctx ends when the node stops or fails; its cause says which.
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	workers sync.WaitGroup
+
+	admission admission
+	leader    atomic.Pointer[leaderView]
+	writes    writeQueue
+	reads     readQueue
+	health    health
+	// futures bounds the goroutines that wait on Raft.
+	futures chan struct{}
+	// provenTerm is the latest term in which this node, as leader, committed.
+	provenTerm atomic.Uint64
+	caughtUp   atomic.Bool
+	draining   atomic.Bool
+}
+
+// Open locks and verifies the data directory.
+func Open(cfg Config) (*Node, error) {
+	cfg.ElectionTimeout = cmp.Or(cfg.ElectionTimeout, DefaultElectionTimeout)
+	cfg.SnapshotEntries = cmp.Or(cfg.SnapshotEntries, DefaultSnapshotEntries)
+	cfg.SnapshotBytes = cmp.Or(cfg.SnapshotBytes, DefaultSnapshotBytes)
+	if cfg.Logger == nil {
+		cfg.Logger = hclog.NewNullLogger()
+	}
+	n := &Node{cfg: cfg, log: cfg.Logger, machine: fsm.New(), futures: make(chan struct{}, 256)}
+	n.ctx, n.stop = context.WithCancelCause(context.Background())
+	n.applier = newApplier(n.machine, n.stop)
+	n.writes.wake = make(chan struct{}, 1)
+	n.reads.wake = make(chan struct{}, 1)
+	n.health.peers = map[string]*peerHealth{}
+	var err error
+	if n.dir, err = openDataDir(cfg.DataDir, cfg.Self.ID, n.log, n.stop); err != nil {
+		return nil, err
+	}
+	cfg.Transport.HandleIntroductions(handleJSON(n.serveIntroduction))
+	return n, nil
+}
+
+// Start returns once this node is part of a cluster. For a new data directory
+// that takes until all its peers have started, or until it is added.
+func (n *Node) Start(ctx context.Context) error {
+	if err := n.join(ctx); err != nil {
+		return err
+	}
+	n.cfg.Transport.SetCluster(n.ClusterID())
+	transport := n.newRaftTransport()
+	logs, err := raft.NewLogCache(logCacheEntries, n.dir.store)
+	if err != nil {
+		return err
+	}
+	terms := runningStore{logStore: n.dir.store, started: func() bool { return n.raft.Load() != nil }}
+	r, err := raft.NewRaft(n.raftConfig(), n.applier, logs, terms, n.dir.snapshots, transport)
+	if err != nil {
+		transport.Close()
+		return fmt.Errorf("start raft: %w", cmp.Or(context.Cause(n.ctx), err))
+	}
+	n.raft.Store(r)
+	if err := n.checkPeersFlag(); err != nil {
+		return err
+	}
+	n.watchLeader()
+	methodPropose.Handle(n.cfg.Transport, n.servePropose)
+	methodReadIndex.Handle(n.cfg.Transport, func(ctx context.Context, _ struct{}) (uint64, error) { return n.readIndex(ctx, logs) })
+	methodTerm.Handle(n.cfg.Transport, func(context.Context, struct{}) (uint64, error) { return r.CurrentTerm(), nil })
+	methodStatus.Handle(n.cfg.Transport, n.serveStatus)
+	n.workers.Go(n.runWrites)
+	n.workers.Go(func() { n.runReads(logs) })
+	n.workers.Go(n.runSnapshots)
+	n.workers.Go(n.runHealthChecks)
+	n.workers.Go(n.catchUp)
+	n.workers.Go(n.watchForOtherCluster)
+	n.workers.Go(func() { n.WhileLeading(n.ctx, n.keepRoster) })
+	return nil
+}
+
+// logCacheEntries spares replication most reads from disk.
+const logCacheEntries = 128
+
+func (n *Node) raftConfig() *raft.Config {
+	c := raft.DefaultConfig()
+	c.LocalID = raft.ServerID(n.cfg.Self.ID)
+	c.Logger = n.log.Named("raft")
+	c.HeartbeatTimeout = n.cfg.ElectionTimeout
+	c.ElectionTimeout = n.cfg.ElectionTimeout
+	c.LeaderLeaseTimeout = n.cfg.ElectionTimeout
+	// A follower hears of the last commit this much later, and so a read there waits.
+	c.CommitTimeout = 8 * time.Millisecond
+	c.BatchApplyCh = true
+	c.MaxAppendEntries = 32
+	c.NoLegacyTelemetry = true
+	c.SnapshotThreshold = math.MaxUint64 // runSnapshots decides, since it counts bytes too.
+	c.ShutdownOnRemove = false           // The health check stops a removed node, leader or not.
+	return c
+}
+
+// Failed returns a context that ends when the node can no longer work. Its
+// cause says why, and what to do.
+func (n *Node) Failed() context.Context { return n.ctx }
+
+// Close finishes the writes it has accepted, if it can, and stops the node.
+func (n *Node) Close() error {
+	r := n.raft.Load()
+	if r != nil {
+		ctx, cancel := context.WithTimeout(n.ctx, closeTimeout)
+		n.Flush(ctx)
+		cancel()
+	}
+	n.stop(errStopping)
+	if r != nil {
+		stopped := r.Shutdown()
+		// Raft waits for its calls, and those to a silent peer would hold it up.
+		n.cfg.Transport.RaftListener().Close()
+		_ = stopped.Error() // Always nil.
+	}
+	n.workers.Wait()
+	return n.dir.store.Close()
+}
+
+// Self returns this node as its peers reach it.
+func (n *Node) Self() Member { return n.cfg.Self }
+
+// ClusterID returns the id that the cluster got when it was founded.
+func (n *Node) ClusterID() string { return n.dir.identity().Cluster }
+
+// Local returns this node's replica, which lags unless Barrier came first.
+func (n *Node) Local() *fsm.Machine { return n.machine }
+
+// Members returns the latest membership that this node knows.
+func (n *Node) Members() []Member {
+	var members []Member
+	for _, server := range n.servers() {
+		members = append(members, memberOf(server))
+	}
+	return members
+}
+
+func (n *Node) servers() []raft.Server {
+	r := n.raft.Load()
+	if r == nil {
+		return nil
+	}
+	return r.GetConfiguration().Configuration().Servers
+}
+
+func memberOf(server raft.Server) Member {
+	return Member{ID: string(server.ID), Address: string(server.Address)}
+}
+
+// await waits for a Raft future, which has no deadline of its own and may
+// never finish after a shutdown.
+func (n *Node) await(ctx context.Context, start func() raft.Future) error {
+	select {
+	case n.futures <- struct{}{}:
+	case <-ctx.Done():
+		return raft.ErrEnqueueTimeout
+	}
+	done := make(chan error, 1)
+	go func() {
+		done <- start().Error()
+		<-n.futures
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-n.ctx.Done():
+		return context.Cause(n.ctx)
+	}
+}
+
+// pause reports whether d passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// nudge wakes the goroutine that reads wake, which has room for one.
+func nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// endingWith returns a child of ctx that also ends when other does.
+func endingWith(ctx, other context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	release := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
+	return ctx, func() {
+		release()
+		cancel(nil)
+	}
+}

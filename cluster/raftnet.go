@@ -1,0 +1,90 @@
+package cluster
+
+import (
+	"context"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	raftPoolSize = 3
+	raftTimeout  = 3 * time.Second
+	redialPause  = 50 * time.Millisecond
+)
+
+// raftTransport hides two costs of a peer's restart from Raft.
+type raftTransport struct {
+	*raft.NetworkTransport
+	node *Node
+}
+
+func (n *Node) newRaftTransport() raftTransport {
+	return raftTransport{node: n, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream:  streamLayer{Listener: n.cfg.Transport.RaftListener(), node: n},
+		MaxPool: raftPoolSize,
+		Timeout: raftTimeout,
+		Logger:  n.log.Named("raft-net"),
+	})}
+}
+
+// AppendEntries keeps trying while it makes sense. Raft itself backs off to
+// 10 s, during which a peer that has returned would get no entries.
+func (t raftTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
+	for {
+		err := t.NetworkTransport.AppendEntries(id, target, request, reply)
+		if err == nil || !pause(t.node.ctx, redialPause) {
+			return err
+		}
+		isMember := slices.Contains(t.node.Members(), Member{ID: string(id), Address: string(target)})
+		if !isMember || !t.node.leadsIn(request.Term) {
+			return err
+		}
+	}
+}
+
+func (t raftTransport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, reply *raft.RequestPreVoteResponse) error {
+	return pastDeadConnections(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, reply) })
+}
+
+func (t raftTransport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, reply *raft.RequestVoteResponse) error {
+	return pastDeadConnections(func() error { return t.NetworkTransport.RequestVote(id, target, request, reply) })
+}
+
+// pastDeadConnections tries until the pool can hold no connection from before
+// the peer restarted. Each would otherwise cost a round of the election.
+func pastDeadConnections(call func() error) (err error) {
+	for range raftPoolSize + 1 {
+		if err = call(); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+type streamLayer struct {
+	net.Listener
+	node *Node
+}
+
+func (s streamLayer) Addr() net.Addr { return advertised(s.node.cfg.Self.Address) }
+
+func (s streamLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	to := Member{Address: string(address)}
+	for _, member := range s.node.Members() {
+		if member.Address == to.Address {
+			to = member
+		}
+	}
+	ctx, cancel := context.WithTimeout(s.node.ctx, timeout)
+	defer cancel()
+	return s.node.cfg.Transport.DialRaft(ctx, to)
+}
+
+// advertised is an address that stays a name, so that each dial resolves it anew.
+type advertised string
+
+func (advertised) Network() string  { return "tcp" }
+func (a advertised) String() string { return string(a) }

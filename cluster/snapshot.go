@@ -1,0 +1,49 @@
+package cluster
+
+import (
+	"errors"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	snapshotCheckInterval = 100 * time.Millisecond
+	snapshotRetryPause    = 5 * time.Second
+)
+
+// runSnapshots bounds the log in bytes as well as entries; Raft counts only
+// entries, and one may be a thousand times the size of another.
+func (n *Node) runSnapshots() {
+	for pause(n.ctx, snapshotCheckInterval) {
+		entries, bytes := n.applier.entries.Load(), n.applier.bytes.Load()
+		if entries < n.cfg.SnapshotEntries && bytes < n.cfg.SnapshotBytes {
+			continue
+		}
+		// Half a period's entries stay, for followers that are a little behind.
+		if err := n.snapshot(entries / 2); err != nil {
+			if n.ctx.Err() == nil {
+				n.log.Error("could not take a snapshot, so the log keeps growing; check that the disk has room",
+					"directory", n.dir.snapshotDir(), "error", err)
+			}
+			pause(n.ctx, snapshotRetryPause)
+			continue
+		}
+		n.applier.entries.Add(-entries)
+		n.applier.bytes.Add(-bytes)
+	}
+}
+
+func (n *Node) snapshot(keepEntries uint64) error {
+	r := n.raft.Load()
+	config := r.ReloadableConfig()
+	config.TrailingLogs = keepEntries
+	if err := r.ReloadConfig(config); err != nil {
+		return err
+	}
+	err := n.await(n.ctx, func() raft.Future { return r.Snapshot() })
+	if errors.Is(err, raft.ErrNothingNewToSnapshot) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,190 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+)
+
+// WriteTimeout is how long a write waits for a leader and a quorum.
+const WriteTimeout = 10 * time.Second
+
+const (
+	maxQueuedWrites  = 1 << 18
+	maxBatchWrites   = 8192
+	maxBatchCommands = 128
+	maxEntryBytes    = 512 << 10
+)
+
+// ErrFenced means that a commit was dropped, because its sender has not yet
+// taken the position that an operator set.
+var ErrFenced = errors.New("the queue's offset was just reset, and this connection has not yet read the new position")
+
+// write is one queued commit, or one queued command.
+type write struct {
+	deadline time.Time
+
+	commit    fsm.Commit
+	committed func(error)
+
+	proposal *proposal
+}
+
+type proposal struct {
+	command fsm.Command // nil for a marker, which only waits for its turn
+	large   bool        // needs several entries, and shares them with nothing
+	// claimed is won either by the batch that takes it or by a caller giving up.
+	claimed atomic.Bool
+	result  fsm.Result
+	done    chan error
+}
+
+func (w write) isMarker() bool { return w.proposal != nil && w.proposal.command == nil }
+
+func (w write) finish(err error) {
+	if w.proposal != nil {
+		w.proposal.done <- err
+	} else {
+		w.committed(err)
+	}
+}
+
+// writeQueue holds this node's writes in the order that they will apply.
+type writeQueue struct {
+	mu     sync.Mutex
+	writes []write
+	closed bool
+	wake   chan struct{}
+}
+
+// Commit queues an offset and never blocks. done is called once and must not
+// block either. Of this node's writes, those queued earlier apply first.
+func (n *Node) Commit(commit fsm.Commit, done func(error)) {
+	if err := commit.Validate(); err != nil {
+		done(err)
+		return
+	}
+	n.writes.add(write{commit: commit, committed: done})
+}
+
+// Propose applies a command and returns its result. If the state refuses it, the
+// error is the result's Refusal.
+func (n *Node) Propose(ctx context.Context, command fsm.Command) (fsm.Result, error) {
+	if err := command.Validate(); err != nil {
+		return fsm.Result{}, err
+	}
+	entries, err := fsm.Split([]fsm.Command{command}, maxEntryBytes)
+	if err != nil {
+		return fsm.Result{}, err
+	}
+	if err := n.awaitLevel(ctx, fsm.LevelOf(command)); err != nil {
+		return fsm.Result{}, err
+	}
+	p := &proposal{command: command, large: len(entries) > 1, done: make(chan error, 1)}
+	n.writes.add(write{proposal: p})
+	select {
+	case err := <-p.done:
+		return p.result, cmp.Or(err, p.result.Err())
+	case <-ctx.Done():
+		if p.claimed.CompareAndSwap(false, true) {
+			return fsm.Result{}, fmt.Errorf("%w: %w", ErrUnavailable, n.explain(ctx))
+		}
+		return fsm.Result{}, fmt.Errorf("%w: %w", ErrOutcomeUnknown, n.explain(ctx))
+	}
+}
+
+// explain names the likeliest reason why ctx ended before the work did.
+func (n *Node) explain(ctx context.Context) error {
+	if n.Leader() == "" {
+		return errNoLeader
+	}
+	return context.Cause(ctx)
+}
+
+// Flush waits until the writes queued so far have finished, or ctx ends.
+func (n *Node) Flush(ctx context.Context) {
+	marker := &proposal{done: make(chan error, 1)}
+	n.writes.add(write{proposal: marker})
+	select {
+	case <-marker.done:
+	case <-ctx.Done():
+	}
+}
+
+func (q *writeQueue) add(w write) {
+	w.deadline = time.Now().Add(WriteTimeout)
+	q.mu.Lock()
+	closed, full := q.closed, len(q.writes) >= maxQueuedWrites
+	if !closed && !full {
+		q.writes = append(q.writes, w)
+	}
+	q.mu.Unlock()
+	switch {
+	case closed:
+		w.finish(fmt.Errorf("%w: %w", ErrUnavailable, errStopping))
+	case full:
+		w.finish(fmt.Errorf("%w: %d writes are waiting already", ErrUnavailable, maxQueuedWrites))
+	default:
+		nudge(q.wake)
+	}
+}
+
+// take removes the longest run of writes from the front that fits.
+func (q *writeQueue) take(fits func(taken int, next write) bool) []write {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	count := 0
+	for count < len(q.writes) && fits(count, q.writes[count]) {
+		count++
+	}
+	taken := q.writes[:count:count]
+	if q.writes = q.writes[count:]; len(q.writes) == 0 {
+		q.writes = nil
+	}
+	return taken
+}
+
+func (q *writeQueue) takeBatch() []write {
+	commands, sealed := 0, false
+	return q.take(func(taken int, next write) bool {
+		large := next.proposal != nil && next.proposal.large
+		if sealed || taken == maxBatchWrites || commands == maxBatchCommands || large && taken > 0 {
+			return false
+		}
+		if next.proposal != nil {
+			commands++
+		}
+		sealed = large
+		return true
+	})
+}
+
+// oldest returns the deadline of the first write.
+func (q *writeQueue) oldest() (deadline time.Time, ok bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.writes) == 0 {
+		return deadline, false
+	}
+	return q.writes[0].deadline, true
+}
+
+func (q *writeQueue) close() []write {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	left := q.writes
+	q.writes, q.closed = nil, true
+	return left
+}
+
+func finishAll(writes []write, err error) {
+	for _, w := range writes {
+		w.finish(err)
+	}
+}
