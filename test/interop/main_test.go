@@ -1,0 +1,80 @@
+//go:build interop
+
+// Package interop proves that RocketMQ's own tools and clients work against
+// Gantry, and compares Gantry with a real broker. Start it with ./run.
+package interop
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gantrymq/gantry/test/harness"
+)
+
+// cacheVariable names the directory in which ./run left the jars and drivers.
+const cacheVariable = "GANTRY_INTEROP_CACHE"
+
+// clientPatience bounds a wait on a client's own timers. The longest chain is
+// the Go client's: a pull lost for 33 s, a 10 s pause and a 20 s rebalance.
+const clientPatience = 100 * time.Second
+
+// poll is slower than the harness's, since dozens of tests wait at once.
+const poll = 100 * time.Millisecond
+
+func TestMain(m *testing.M) {
+	err := checkIsolation()
+	if err == nil {
+		err = os.RemoveAll(cached("logs"))
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%v; start these tests with test/interop/run\n", err)
+		os.Exit(1)
+	}
+	os.Exit(harness.Main(m))
+}
+
+// checkIsolation keeps RocketMQ's servers, which listen on every interface, off the network.
+func checkIsolation() error {
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return err
+	}
+	for _, i := range interfaces {
+		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
+			return fmt.Errorf("network interface %s is up", i.Name)
+		}
+	}
+	if os.Getenv(cacheVariable) == "" {
+		return errors.New(cacheVariable + " is not set")
+	}
+	return nil
+}
+
+func cached(path ...string) string {
+	return filepath.Join(os.Getenv(cacheVariable), filepath.Join(path...))
+}
+
+// eventually retries check until it makes no failed assertion.
+func eventually(t *testing.T, check func(c *assert.CollectT)) {
+	t.Helper()
+	require.EventuallyWithT(t, check, clientPatience, poll)
+}
+
+// await waits until something has happened. It runs done on the test's own
+// goroutine, so done may assert what must hold all the while.
+func await(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	tick := time.NewTicker(poll)
+	defer tick.Stop()
+	for start := time.Now(); !done(); <-tick.C {
+		require.Less(t, time.Since(start), clientPatience, "waiting until %s", what)
+	}
+}
