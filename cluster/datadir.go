@@ -43,17 +43,17 @@ type identity struct {
 	Peers []Member `json:"peers,omitempty"`
 }
 
-// dataDir is a locked data directory whose contents were verified.
-type dataDir struct {
+// DataDir is a locked data directory whose contents were verified.
+type DataDir struct {
 	path      string
 	current   atomic.Pointer[identity]
 	store     *logStore
 	snapshots *raft.FileSnapshotStore
 }
 
-func (d *dataDir) identity() identity   { return *d.current.Load() }
-func (d *dataDir) identityPath() string { return filepath.Join(d.path, identityFile) }
-func (d *dataDir) snapshotDir() string  { return filepath.Join(d.path, "snapshots") }
+func (d *DataDir) identity() identity   { return *d.current.Load() }
+func (d *DataDir) identityPath() string { return filepath.Join(d.path, identityFile) }
+func (d *DataDir) snapshotDir() string  { return filepath.Join(d.path, "snapshots") }
 
 // fileError names a file, what is wrong with it and what to do.
 func fileError(path string, err error) error {
@@ -76,8 +76,10 @@ func remedyFor(err error) string {
 	}
 }
 
-func openDataDir(path, node string, log hclog.Logger, fail func(error)) (*dataDir, error) {
-	d := &dataDir{path: path}
+// OpenDataDir locks and verifies a node's directory, or creates it. An error names
+// the file at fault and the remedy.
+func OpenDataDir(path, node string, log hclog.Logger) (*DataDir, error) {
+	d := &DataDir{path: path}
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, fileError(path, err)
 	}
@@ -85,7 +87,7 @@ func openDataDir(path, node string, log hclog.Logger, fail func(error)) (*dataDi
 	if err != nil {
 		return nil, err
 	}
-	if d.store, err = openLogStore(filepath.Join(path, logFile), fail); err != nil {
+	if d.store, err = openLogStore(filepath.Join(path, logFile)); err != nil {
 		return nil, err
 	}
 	d.snapshots, err = raft.NewFileSnapshotStoreWithLogger(path, retainedSnapshots, log.Named("snapshots"))
@@ -104,8 +106,11 @@ func openDataDir(path, node string, log hclog.Logger, fail func(error)) (*dataDi
 	return d, nil
 }
 
+// Close releases the directory, after the Node that uses it has closed.
+func (d *DataDir) Close() error { return d.store.Close() }
+
 // readIdentity returns nil if there is no identity file.
-func (d *dataDir) readIdentity(node string) (*identity, error) {
+func (d *DataDir) readIdentity(node string) (*identity, error) {
 	data, err := os.ReadFile(d.identityPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -125,7 +130,7 @@ func (d *dataDir) readIdentity(node string) (*identity, error) {
 	return &id, nil
 }
 
-func (d *dataDir) create(node string) error {
+func (d *DataDir) create(node string) error {
 	if used, err := raft.HasExistingState(d.store, d.store, d.snapshots); used || err != nil {
 		return fileError(d.identityPath(), cmp.Or(err, errors.New("it is missing, though the directory holds a log")))
 	}
@@ -137,7 +142,7 @@ func (d *dataDir) create(node string) error {
 }
 
 // saveIdentity replaces the file atomically and durably.
-func (d *dataDir) saveIdentity(id identity) error {
+func (d *DataDir) saveIdentity(id identity) error {
 	data, err := json.MarshalIndent(id, "", "  ")
 	temporary := d.identityPath() + ".tmp"
 	if err == nil {
@@ -169,7 +174,7 @@ func syncPath(path string) error {
 
 // verify makes sure that the newest snapshot and the log add up to everything
 // this node once held. Raft would fall back to older data, or to none.
-func (d *dataDir) verify() error {
+func (d *DataDir) verify() error {
 	if stored, _ := d.store.Get([]byte(incarnationKey)); string(stored) != d.identity().Incarnation {
 		return fileError(d.store.path, fmt.Errorf("it was emptied or replaced, and is not the log that %s describes", identityFile))
 	}
@@ -188,7 +193,7 @@ func (d *dataDir) verify() error {
 }
 
 // verifySnapshot reads the newest snapshot and returns the index that it covers.
-func (d *dataDir) verifySnapshot() (uint64, error) {
+func (d *DataDir) verifySnapshot() (uint64, error) {
 	snapshots, err := d.snapshots.List()
 	if err != nil {
 		return 0, fileError(d.snapshotDir(), err)
@@ -209,7 +214,7 @@ func (d *dataDir) verifySnapshot() (uint64, error) {
 
 // verifySnapshotIndexes checks each meta.json against its directory's name. Raft
 // skips one that it cannot parse, and believes any that it can.
-func (d *dataDir) verifySnapshotIndexes() error {
+func (d *DataDir) verifySnapshotIndexes() error {
 	paths, _ := filepath.Glob(filepath.Join(d.snapshotDir(), "*", "meta.json"))
 	for _, path := range paths {
 		var meta raft.SnapshotMeta

@@ -93,7 +93,7 @@ func (n *Node) noticeRemoval(peer NodeStatus) {
 		n.health.omittedSince = time.Now()
 	case time.Since(n.health.omittedSince) > removalDelay:
 		n.stop(fmt.Errorf("%w: leader %s does not list %s at %s; to bring it back, empty %s, start it and run `gantryctl member add`",
-			ErrRemoved, peer.ID, n.cfg.Self.ID, n.cfg.Self.Address, n.cfg.DataDir))
+			ErrRemoved, peer.ID, n.cfg.Self.ID, n.cfg.Self.Address, n.dir.path))
 	}
 }
 

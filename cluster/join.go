@@ -119,7 +119,7 @@ func (n *Node) tryFounding(ctx context.Context) (waiting string, _ error) {
 		case id.Cluster != "":
 			return fmt.Sprintf("%s is empty but cluster %s exists, so this node may not vote until it is added: run "+
 				"`gantryctl member replace %s` if it was a member, or else `gantryctl member add %s %s`",
-				n.cfg.DataDir, id.Cluster, self.Node, self.Node, n.cfg.Self.Address), nil
+				n.dir.path, id.Cluster, self.Node, self.Node, n.cfg.Self.Address), nil
 		case !slices.Equal(sortedMembers(peer.Peers), sortedMembers(n.cfg.Peers)):
 			waiting = fmt.Sprintf("cannot found the cluster: --peers must be the same on every node, but %s has %v", id.Node, peer.Peers)
 		}

@@ -36,9 +36,7 @@ func (n *Node) watchLeader() {
 		address, id := r.LeaderWithID()
 		view := &leaderView{Member: Member{ID: string(id), Address: string(address)}}
 		view.ctx, view.end = context.WithCancelCause(n.ctx)
-		if old := n.leader.Swap(view); old != nil {
-			old.end(errLeaderChanged)
-		}
+		n.leader.Swap(view).end(errLeaderChanged)
 	}
 	refresh()
 	n.workers.Go(func() {

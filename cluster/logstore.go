@@ -34,7 +34,7 @@ type logStore struct {
 	fail func(error)
 }
 
-func openLogStore(path string, fail func(error)) (*logStore, error) {
+func openLogStore(path string) (*logStore, error) {
 	err := checkPages(path)
 	var store *raftboltdb.BoltStore
 	if err == nil {
@@ -51,7 +51,7 @@ func openLogStore(path string, fail func(error)) (*logStore, error) {
 	if err != nil {
 		return nil, fileError(path, err)
 	}
-	return &logStore{BoltStore: store, path: path, fail: fail}, nil
+	return &logStore{BoltStore: store, path: path, fail: func(error) {}}, nil
 }
 
 // checkPages walks the file read-only. Opening a damaged file for writing makes

@@ -54,7 +54,7 @@ type Config struct {
 	// Peers are the founding members, or for a newcomer some current ones. Once
 	// the node has joined, the membership in its log counts instead.
 	Peers     []Member
-	DataDir   string
+	DataDir   *DataDir
 	Transport Transport
 	Logger    hclog.Logger
 
@@ -76,7 +76,7 @@ type Config struct {
 type Node struct {
 	cfg     Config
 	log     hclog.Logger
-	dir     *dataDir
+	dir     *DataDir
 	machine *fsm.Machine
 	applier *applier
 	raft    atomic.Pointer[raft.Raft]
@@ -99,8 +99,8 @@ type Node struct {
 	draining   atomic.Bool
 }
 
-// Open locks and verifies the data directory.
-func Open(cfg Config) (*Node, error) {
+// New returns a node that answers introductions, and does nothing else until Start.
+func New(cfg Config) *Node {
 	cfg.ElectionTimeout = cmp.Or(cfg.ElectionTimeout, DefaultElectionTimeout)
 	cfg.SnapshotEntries = cmp.Or(cfg.SnapshotEntries, DefaultSnapshotEntries)
 	cfg.SnapshotBytes = cmp.Or(cfg.SnapshotBytes, DefaultSnapshotBytes)
@@ -113,12 +113,11 @@ func Open(cfg Config) (*Node, error) {
 	n.writes.wake = make(chan struct{}, 1)
 	n.reads.wake = make(chan struct{}, 1)
 	n.health.peers = map[string]*peerHealth{}
-	var err error
-	if n.dir, err = openDataDir(cfg.DataDir, cfg.Self.ID, n.log, n.stop); err != nil {
-		return nil, err
-	}
+	n.leader.Store(&leaderView{ctx: n.ctx, end: func(error) {}})
+	n.dir = cfg.DataDir
+	n.dir.store.fail = n.stop
 	cfg.Transport.HandleIntroductions(handleJSON(n.serveIntroduction))
-	return n, nil
+	return n
 }
 
 // Start returns once this node is part of a cluster. For a new data directory
@@ -164,7 +163,7 @@ const logCacheEntries = 128
 func (n *Node) raftConfig() *raft.Config {
 	c := raft.DefaultConfig()
 	c.LocalID = raft.ServerID(n.cfg.Self.ID)
-	c.Logger = n.log.Named("raft")
+	c.Logger = n.raftLogger("raft")
 	c.HeartbeatTimeout = n.cfg.ElectionTimeout
 	c.ElectionTimeout = n.cfg.ElectionTimeout
 	c.LeaderLeaseTimeout = n.cfg.ElectionTimeout
@@ -178,12 +177,29 @@ func (n *Node) raftConfig() *raft.Config {
 	return c
 }
 
+// raftLogger falls silent when the node stops: Raft would report each closing
+// connection as an error, and bury the reason for the stop.
+func (n *Node) raftLogger(name string) hclog.Logger {
+	return quietAfter{Logger: n.log.Named(name), ctx: n.ctx}
+}
+
+type quietAfter struct {
+	hclog.Logger
+	ctx context.Context
+}
+
+func (q quietAfter) Error(message string, args ...any) {
+	if q.ctx.Err() == nil {
+		q.Logger.Error(message, args...)
+	}
+}
+
 // Failed returns a context that ends when the node can no longer work. Its
 // cause says why, and what to do.
 func (n *Node) Failed() context.Context { return n.ctx }
 
 // Close finishes the writes it has accepted, if it can, and stops the node.
-func (n *Node) Close() error {
+func (n *Node) Close() {
 	r := n.raft.Load()
 	if r != nil {
 		ctx, cancel := context.WithTimeout(n.ctx, closeTimeout)
@@ -198,7 +214,6 @@ func (n *Node) Close() error {
 		_ = stopped.Error() // Always nil.
 	}
 	n.workers.Wait()
-	return n.dir.store.Close()
 }
 
 // Self returns this node as its peers reach it.

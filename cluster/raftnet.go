@@ -26,7 +26,7 @@ func (n *Node) newRaftTransport() raftTransport {
 		Stream:  streamLayer{Listener: n.cfg.Transport.RaftListener(), node: n},
 		MaxPool: raftPoolSize,
 		Timeout: raftTimeout,
-		Logger:  n.log.Named("raft-net"),
+		Logger:  n.raftLogger("raft-net"),
 	})}
 }
 

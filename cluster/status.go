@@ -29,6 +29,7 @@ const (
 type NodeStatus struct {
 	ID            string   `json:"id"`
 	Role          Role     `json:"role"`
+	Leader        string   `json:"leader"`
 	Term          uint64   `json:"term"`
 	AppliedIndex  uint64   `json:"appliedIndex"`
 	StateHash     string   `json:"stateHash,omitempty"` // at AppliedIndex
@@ -83,7 +84,7 @@ func (n *Node) statusOf(ctx context.Context, member Member, request statusReques
 func (n *Node) serveStatus(_ context.Context, request statusRequest) (NodeStatus, error) {
 	r := n.raft.Load()
 	status := NodeStatus{
-		ID: n.cfg.Self.ID, Role: RoleFollower, Term: r.CurrentTerm(), AppliedIndex: n.machine.Index(),
+		ID: n.cfg.Self.ID, Role: RoleFollower, Leader: n.Leader(), Term: r.CurrentTerm(), AppliedIndex: n.machine.Index(),
 		Version: n.cfg.Version, Level: fsm.Level, ClientAddress: n.cfg.ClientAddress, HTTPAddress: n.cfg.HTTPAddress,
 		CaughtUp: n.CaughtUp(), Draining: n.draining.Load(), Members: n.Members(),
 	}

@@ -7,12 +7,6 @@ import (
 	"net"
 )
 
-// Member is a node as its peers reach it.
-type Member struct {
-	ID      string `json:"id"`
-	Address string `json:"address"`
-}
-
 // Handler answers one call from a peer. It runs in a goroutine of its own.
 type Handler func(ctx context.Context, request []byte) ([]byte, error)
 

@@ -41,10 +41,11 @@ const (
 // EffectOf returns what c would do if it were applied to s.
 func (s *State) EffectOf(c Commit) Effect {
 	f := s.Fence(c.QueueKey, c.Sender)
+	moves := c.Offset != NoOffset && c.Offset != s.Offset(c.QueueKey)
 	switch {
-	case f.Blocks:
+	case f.Blocks && moves:
 		return Fenced
-	case f.Unrecorded || c.Offset != NoOffset && c.Offset != s.Offset(c.QueueKey):
+	case f.Unrecorded || moves:
 		return Changes
 	default:
 		return Unchanged
@@ -64,7 +65,7 @@ func (c Commits) apply(s *State) (result Result) {
 	writer := offsetWriter{state: s}
 	for i, commit := range c {
 		f := s.Fence(commit.QueueKey, commit.Sender)
-		if f.Blocks {
+		if f.Blocks && s.EffectOf(commit) == Fenced {
 			result.Denied = append(result.Denied, i)
 			continue
 		}

@@ -87,6 +87,12 @@ func (s *State) Fence(key QueueKey, by Sender) Fence {
 // Resets yields the moves whose fences still stand.
 func (s *State) Resets() iter.Seq[Reset] { return s.resets.all() }
 
+// ResetEpoch returns the epoch of a row's latest move, or 0 if no fence stands.
+func (s *State) ResetEpoch(key RowKey) uint64 {
+	reset, _ := s.resets.Get(Reset{RowKey: key})
+	return reset.Epoch
+}
+
 // raiseFence guards a queue whose offset this entry replaces.
 func (s *State) raiseFence(key QueueKey, replaced int64, members []string) {
 	old, _ := s.fences.Get(fence{QueueKey: key})

@@ -1,0 +1,38 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS := -X github.com/gantrymq/gantry/internal/version.version=$(VERSION)
+LINT_VERSION := v2.15.0
+LINT := .cache/bin/golangci-lint-$(LINT_VERSION)
+
+.PHONY: build run consumer test check lint interop clean
+
+build: ## bin/gantry-node and bin/gantryctl
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/gantry-node ./cmd/node
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/gantryctl ./cmd/gantryctl
+
+run: build ## three nodes on loopback, until Ctrl-C
+	@exec bin/gantryctl local $(ARGS)
+
+consumer: ## a real RocketMQ consumer of topic orders in group billing
+	@go build -o bin/consumer ./test/consumer
+	@exec bin/consumer $(ARGS)
+
+test: ## every test that needs only Go
+	go test -count=1 $(TESTFLAGS) ./...
+
+check: lint ## lint, then the tests under the race detector
+	$(MAKE) test TESTFLAGS=-race
+
+lint: $(LINT)
+	go vet -tags interop ./...
+	go mod tidy -diff
+	$(LINT) run
+
+$(LINT):
+	GOBIN=$(CURDIR)/.cache/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	mv .cache/bin/golangci-lint $@
+
+interop: ## against real RocketMQ programs; needs Java, Maven and network namespaces
+	test/interop/run $(ARGS)
+
+clean:
+	rm -rf bin

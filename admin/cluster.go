@@ -1,0 +1,97 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+const (
+	surveyTimeout     = time.Second
+	hashSurveyTimeout = 4 * time.Second
+	// maxHealthyLag is far more than the entries that pass while nodes answer.
+	maxHealthyLag = 1000
+)
+
+// ClusterStatus reports on every member. It needs no quorum.
+func (s *Service) ClusterStatus(ctx context.Context, withHash bool) api.Cluster {
+	timeout := surveyTimeout
+	if withHash {
+		timeout = hashSurveyTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	members := s.node.Survey(ctx, withHash)
+	status := api.Cluster{ID: s.node.ClusterID(), Node: s.node.Self().ID, Leader: s.node.Leader(), Nodes: describeNodes(members)}
+	status.Problems = clusterProblems(status.Leader, members, status.Nodes)
+	status.Healthy = len(status.Problems) == 0
+	return status
+}
+
+// Leader waits for a leader that a majority confirms.
+func (s *Service) Leader(ctx context.Context) (api.Leader, error) {
+	for {
+		if err := s.node.Barrier(ctx); err != nil {
+			return api.Leader{}, err
+		}
+		if id := s.node.Leader(); id != "" {
+			return api.Leader{ID: id}, nil
+		}
+	}
+}
+
+func describeNodes(members []cluster.MemberStatus) []api.Node {
+	var furthest uint64
+	for _, m := range members {
+		if m.Status != nil {
+			furthest = max(furthest, m.Status.AppliedIndex)
+		}
+	}
+	nodes := make([]api.Node, len(members))
+	for i, m := range members {
+		node := api.Node{ID: m.ID, PeerAddress: m.Address, Voter: m.Voter}
+		if s := m.Status; s == nil {
+			node.Role, node.Error = "unreachable", m.Err.Error()
+		} else {
+			node.Role, node.Draining, node.Version = string(s.Role), s.Draining, s.Version
+			node.ClientAddress, node.HTTPAddress = s.ClientAddress, s.HTTPAddress
+			node.Term, node.AppliedIndex, node.Lag, node.StateHash = s.Term, s.AppliedIndex, furthest-s.AppliedIndex, s.StateHash
+			if !m.Voter {
+				node.Role = "learner"
+			}
+		}
+		nodes[i] = node
+	}
+	return nodes
+}
+
+func clusterProblems(leader string, members []cluster.MemberStatus, nodes []api.Node) []string {
+	problems := []string{}
+	report := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
+	if leader == "" {
+		report("there is no leader: a majority of the nodes must be running and connected")
+	}
+	firstAt := map[uint64]api.Node{}
+	for i, node := range nodes {
+		switch status := members[i].Status; {
+		case status == nil:
+			report("%s is unreachable: %s", node.ID, node.Error)
+			continue
+		case !status.CaughtUp:
+			report("%s has not caught up since it started", node.ID)
+		case node.Lag > maxHealthyLag:
+			report("%s is %d entries behind", node.ID, node.Lag)
+		case leader != "" && status.Leader == "":
+			report("%s does not hear the leader", node.ID)
+		}
+		if twin, ok := firstAt[node.AppliedIndex]; !ok {
+			firstAt[node.AppliedIndex] = node
+		} else if twin.StateHash != node.StateHash {
+			report("%s and %s hold different states at index %d: replace the one that differs from the rest", twin.ID, node.ID, node.AppliedIndex)
+		}
+	}
+	return problems
+}

@@ -1,0 +1,90 @@
+package admin
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/channels"
+)
+
+const (
+	// leaseTime is the broker's. Clients renew every 20 s and trust a lock for 30 s.
+	leaseTime = 60 * time.Second
+	// resetWindow spans two heartbeats, by when a connection has said who it is.
+	resetWindow = 60 * time.Second
+)
+
+// keepTime is the leader's duty to end leases and fences. Each is timed from when
+// this leader first saw it, so a change of leader only ever makes one last longer.
+func (s *Service) keepTime(ctx context.Context) {
+	var timer expiryTimer
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		for _, command := range timer.due(s.node.Local().View(), time.Now(), s.anyOnline) {
+			if _, err := s.node.Propose(ctx, command); err != nil && ctx.Err() == nil {
+				s.cfg.Logger.Warn("could not expire locks or fences", "error", err)
+			}
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *Service) anyOnline(group string, clients []string) bool {
+	return slices.ContainsFunc(s.channels.Members(channels.Group{Name: group}), func(m channels.Member) bool {
+		_, found := slices.BinarySearch(clients, m.ClientID)
+		return found
+	})
+}
+
+// expiryTimer remembers when it first saw each lease and reset.
+type expiryTimer struct {
+	leases map[fsm.Lease]time.Time
+	resets map[fsm.ResetEpoch]time.Time
+}
+
+func (t *expiryTimer) due(state *fsm.State, now time.Time, anyOnline func(group string, clients []string) bool) []fsm.Command {
+	next := expiryTimer{leases: map[fsm.Lease]time.Time{}, resets: map[fsm.ResetEpoch]time.Time{}}
+	var expire fsm.ExpireLocks
+	for lease := range state.Leases() {
+		if age(lease, t.leases, next.leases, now) > leaseTime {
+			expire.Leases = append(expire.Leases, lease)
+		}
+	}
+	var aged fsm.AgeResets
+	for reset := range state.Resets() {
+		epoch := fsm.ResetEpoch{RowKey: reset.RowKey, Epoch: reset.Epoch}
+		switch {
+		case age(epoch, t.resets, next.resets, now) <= resetWindow:
+		case !anyOnline(reset.Group, reset.Members):
+			aged.Lift = append(aged.Lift, epoch)
+		case reset.Open:
+			aged.Close = append(aged.Close, epoch)
+		}
+	}
+	*t = next
+	var commands []fsm.Command
+	if len(expire.Leases) > 0 {
+		commands = append(commands, expire)
+	}
+	if len(aged.Lift)+len(aged.Close) > 0 {
+		commands = append(commands, aged)
+	}
+	return commands
+}
+
+// age carries a key's first sighting over to next.
+func age[K comparable](key K, seen, next map[K]time.Time, now time.Time) time.Duration {
+	since, ok := seen[key]
+	if !ok {
+		since = now
+	}
+	next[key] = since
+	return now.Sub(since)
+}

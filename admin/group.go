@@ -1,0 +1,119 @@
+package admin
+
+import (
+	"context"
+	"slices"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/channels"
+)
+
+// Groups lists the groups that have a configuration, offsets or members.
+func (s *Service) Groups(ctx context.Context) (api.Groups, error) {
+	list := api.Groups{Groups: []api.GroupSummary{}, UnreachableNodes: s.channels.Refresh(ctx)}
+	state, err := s.view(ctx)
+	if err != nil {
+		return list, err
+	}
+	for _, name := range s.groupNames(state) {
+		list.Groups = append(list.Groups, api.GroupSummary{
+			Name: name, Members: len(s.channels.Members(channels.Group{Name: name})), Topics: topicsWithOffsets(state, name),
+		})
+	}
+	return list, nil
+}
+
+func (s *Service) groupNames(state *fsm.State) []string {
+	names := append(state.GroupsWithOffsets(), s.channels.Consumers()...)
+	for group := range state.Groups() {
+		names = append(names, group.Name)
+	}
+	return sortedSet(names)
+}
+
+func topicsWithOffsets(state *fsm.State, group string) []string {
+	topics := []string{}
+	for _, row := range state.Rows(group) {
+		topics = append(topics, row.Topic)
+	}
+	return sortedSet(topics)
+}
+
+// sortedSet sorts names in place and drops repeats.
+func sortedSet(names []string) []string {
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// DescribeGroup returns a group's members and stored offsets.
+func (s *Service) DescribeGroup(ctx context.Context, name string) (api.Group, error) {
+	if err := fsm.CheckGroup("group", name); err != nil {
+		return api.Group{}, err
+	}
+	members, unreachable := s.members(ctx, name)
+	state, err := s.view(ctx)
+	if err != nil {
+		return api.Group{}, err
+	}
+	if len(members) == 0 && !groupExists(state, name) {
+		return api.Group{}, noGroup(name)
+	}
+	group := api.Group{Name: name, Members: []api.Member{}, Offsets: []api.QueueOffset{}, UnreachableNodes: unreachable}
+	for _, member := range members {
+		group.Members = append(group.Members, describeMember(member))
+	}
+	for _, row := range state.Rows(name) {
+		for o := range state.Offsets(row) {
+			group.Offsets = append(group.Offsets, api.QueueOffset{Queue: queueOf(o.QueueKey), Offset: o.Offset})
+		}
+	}
+	return group, nil
+}
+
+func describeMember(m channels.Member) api.Member {
+	nodes := []string{}
+	for _, c := range m.Channels {
+		if c.LostAt == "" {
+			nodes = append(nodes, c.Node)
+		}
+	}
+	return api.Member{
+		ClientID: m.ClientID, Address: m.Address, Language: m.Language,
+		Nodes: sortedSet(nodes), Topics: append([]string{}, channels.Members{m}.Topics()...),
+	}
+}
+
+func queueOf(key fsm.QueueKey) api.Queue {
+	return api.Queue{Broker: key.Broker, Topic: key.Topic, Queue: key.Queue}
+}
+
+func groupExists(state *fsm.State, name string) bool {
+	_, configured := state.Group(brokerName, name)
+	return configured || len(state.Rows(name)) > 0
+}
+
+func noGroup(name string) error { return notFoundError("group " + name + " does not exist") }
+
+// groupConfig returns the defaults for a group that has no configuration.
+func groupConfig(state *fsm.State, name string) fsm.GroupConfig {
+	if group, ok := state.Group(brokerName, name); ok {
+		return group.GroupConfig
+	}
+	return fsm.NewGroupConfig(name)
+}
+
+func (s *Service) wantsNotices(group string) (wants bool) {
+	s.node.Local().Read(func(state *fsm.State) { wants = groupConfig(state, group).NotifyMembersChanged })
+	return wants
+}
+
+func (s *Service) putGroups(ctx context.Context, by Actor, groups []fsm.GroupConfig) error {
+	for _, group := range groups {
+		if err := checkAttributes(group.Attributes, groupAttributeRules()); err != nil {
+			return err
+		}
+	}
+	_, err := s.node.Propose(ctx, fsm.PutGroups{Audit: by.audit(), Broker: brokerName, Groups: groups})
+	return err
+}

@@ -1,0 +1,101 @@
+package admin
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+// maxNamed bounds each list in a remark, which must fit in a header.
+const maxNamed = 200
+
+// cloneOffsets serves 314. Unlike a broker, it copies every topic when none is
+// named, fails if it copies nothing, and says in the remark what it did.
+func (c *call) cloneOffsets() (*remoting.Command, error) {
+	request := api.CloneRequest{
+		Source: c.fields.group("srcGroup"), Target: c.fields.group("destGroup"),
+		Topic: c.fields.optionalTopic("topic"), SubscribedOnly: !c.fields.flag("offline"),
+	}
+	if c.fields.err != nil {
+		return nil, c.fields.err
+	}
+	result, err := c.service.Clone(c.ctx, c.actor(), request)
+	if err != nil {
+		return nil, err
+	}
+	reply := success()
+	reply.Remark = sentences(
+		enumerate("copied", result.Copied, func(t api.CopiedTopic) string { return fmt.Sprintf("%s (%d queues)", t.Topic, t.Queues) }),
+		enumerate("skipped", result.Skipped, func(t api.SkippedTopic) string { return fmt.Sprintf("%s (%s)", t.Topic, t.Explanation) }),
+		describeUnreachable(result.UnreachableNodes),
+	)
+	return reply, nil
+}
+
+// enumerate returns "" for no items.
+func enumerate[T any](heading string, items []T, describe func(T) string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	var parts []string
+	for _, item := range items[:min(len(items), maxNamed)] {
+		parts = append(parts, describe(item))
+	}
+	if len(items) > maxNamed {
+		parts = append(parts, fmt.Sprintf("and %d more", len(items)-maxNamed))
+	}
+	return heading + " " + strings.Join(parts, ", ")
+}
+
+// resetOffsets serves 222. Like a 5.x broker it stores the offsets itself, for
+// offline groups too. Like a 4.x broker it moves forward only with isForce.
+func (c *call) resetOffsets() (*remoting.Command, error) {
+	request := api.ResetRequest{Group: c.fields.group("group"), Topic: c.fields.topic("topic"), BackOnly: !c.fields.flag("isForce")}
+	unixMillis := c.fields.number("timestamp", math.MinInt64, math.MaxInt64)
+	queue, offset := int32(c.fields.numberOr("queueId", -1, -1, fsm.MaxQueues-1)), c.fields.numberOr("offset", -1, -1, math.MaxInt64)
+	if c.fields.err != nil {
+		return nil, c.fields.err
+	}
+	if queue >= 0 {
+		request.Queue = &queue
+	}
+	switch {
+	case queue >= 0 && offset >= 0:
+		request.Offset, request.BackOnly = &offset, false
+	case unixMillis < 0:
+		request.ToEnd = true
+	default:
+		request.ToUnixMillis = &unixMillis
+	}
+	var hasTopic, hasGroup bool
+	err := c.service.read(c.ctx, func(state *fsm.State) {
+		_, hasTopic = state.Topic(brokerName, request.Topic)
+		hasGroup = groupExists(state, request.Group)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if hasTopic && !hasGroup {
+		return failure(remoting.GroupNotExist, "%v", noGroup(request.Group)), nil
+	}
+	result, err := c.service.Reset(c.ctx, c.actor(), request)
+	if err != nil {
+		return nil, err
+	}
+	offsets := body.QueueOffsets{}
+	for _, move := range result.Moves {
+		offsets[wireQueue(move.Queue)] = *move.New
+	}
+	reply, err := successWith(body.ResetOffsets{Offsets: offsets})
+	reply.Remark = describeUnreachable(result.UnreachableNodes)
+	return reply, err
+}
+
+func wireQueue(q api.Queue) remoting.MessageQueue {
+	return remoting.MessageQueue{BrokerName: q.Broker, Topic: q.Topic, QueueID: q.Queue}
+}

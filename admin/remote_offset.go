@@ -1,0 +1,119 @@
+package admin
+
+import (
+	"math"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+// commitOffset serves 15. Like a 4.x broker it takes any topic and group, since
+// consumers never see a refusal. Go's -1, for "none yet", is not stored.
+func (s *session) commitOffset(request *remoting.Request) {
+	fields := fieldReader{fields: request.Fields}
+	key, offset := fields.queue(), fields.number("commitOffset", fsm.NoOffset, math.MaxInt64)
+	switch {
+	case fields.err != nil:
+		request.Reply(errorReply(fields.err))
+	case offset == fsm.NoOffset:
+		request.Reply(success())
+	default:
+		s.commit(fsm.Commit{QueueKey: key, Offset: offset, Sender: s.committer(key, offset)}, func(err error) {
+			if err != nil {
+				request.Reply(errorReply(err))
+			} else {
+				request.Reply(success())
+			}
+		})
+	}
+}
+
+func (s *session) commit(commit fsm.Commit, done func(error)) {
+	s.commits.Add(1)
+	s.service.node.Commit(commit, func(err error) {
+		s.commits.Add(-1)
+		done(err)
+	})
+}
+
+// queryOffset serves 14. With nothing stored a broker may answer 0, if the queue's
+// first message is recent; there are no messages here, so the answer is 22.
+func (c *call) queryOffset() (*remoting.Command, error) {
+	key := c.fields.queue()
+	if c.fields.err != nil {
+		return nil, c.fields.err
+	}
+	c.awaitCommits()
+	var offset int64
+	var fence fsm.Fence
+	err := c.service.read(c.ctx, func(state *fsm.State) { offset, fence = state.Offset(key), state.Fence(key, fsm.Sender{}) })
+	if err != nil {
+		return nil, err
+	}
+	if fence.Epoch != 0 {
+		c.setPass(key, pass{epoch: fence.Epoch})
+	}
+	if offset == fsm.NoOffset {
+		return failure(remoting.QueryNotFound, "no offset is stored for this group and queue"), nil
+	}
+	return success(numberField("offset", offset)), nil
+}
+
+// allOffsets serves 43.
+func (c *call) allOffsets() (*remoting.Command, error) {
+	state, err := c.service.view(c.ctx)
+	if err != nil {
+		return nil, err
+	}
+	return successWith(offsetTable(state))
+}
+
+func offsetTable(state *fsm.State) body.OffsetTable {
+	table := body.OffsetTable{Offsets: map[string]map[int32]int64{}}
+	for _, group := range state.GroupsWithOffsets() {
+		for _, row := range state.Rows(group) {
+			offsets := map[int32]int64{}
+			for o := range state.Offsets(row) {
+				offsets[o.Queue] = o.Offset
+			}
+			table.Offsets[row.Topic+"@"+group] = offsets
+		}
+	}
+	return table
+}
+
+// searchOffset serves 29.
+func (c *call) searchOffset() (*remoting.Command, error) {
+	unixMillis := c.fields.number("timestamp", math.MinInt64, math.MaxInt64)
+	return c.queueOffset(func(state *fsm.State, key fsm.QueueKey) int64 { return offsetAt(state, key, unixMillis) })
+}
+
+// maxOffset serves 30.
+func (c *call) maxOffset() (*remoting.Command, error) {
+	return c.queueOffset(func(state *fsm.State, key fsm.QueueKey) int64 {
+		return state.QueueEnd(key.Broker, key.Topic, key.Queue)
+	})
+}
+
+// minOffset serves 31.
+func (c *call) minOffset() (*remoting.Command, error) {
+	c.fields.topic("topic")
+	c.fields.queueID()
+	return success(numberField("offset", 0)), c.fields.err
+}
+
+// earliestStoreTime serves 32 as a broker does for an empty queue.
+func (c *call) earliestStoreTime() (*remoting.Command, error) {
+	return success(numberField("timestamp", -1)), nil
+}
+
+func (c *call) queueOffset(find func(*fsm.State, fsm.QueueKey) int64) (*remoting.Command, error) {
+	key := queueKey("", c.fields.topic("topic"), c.fields.queueID())
+	if c.fields.err != nil {
+		return nil, c.fields.err
+	}
+	var offset int64
+	err := c.service.read(c.ctx, func(state *fsm.State) { offset = find(state, key) })
+	return success(numberField("offset", offset)), err
+}

@@ -1,0 +1,77 @@
+package admin
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/channels"
+)
+
+// pass is how far a connection has come through one queue's fence.
+//
+// A commit does not say which position its sender knows, so the connection must
+// show it. Reading the offset (14) is proof. Pulling at the new position is not
+// quite: a lite-pull consumer then still commits its old offset until it has
+// consumed a message.
+type pass struct {
+	epoch uint64
+	// provisional is set while the connection has only pulled at position.
+	provisional bool
+	position    int64
+	replaced    []int64
+}
+
+// sender describes this connection to a queue's fence.
+func (s *session) sender(key fsm.QueueKey) fsm.Sender {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.senderLocked(key)
+}
+
+func (s *session) senderLocked(key fsm.QueueKey) fsm.Sender {
+	sender := fsm.Sender{Client: s.clientIDs[channels.Group{Name: key.Group}]}
+	sender.Tool = s.tool && sender.Client == ""
+	if p := s.passes[key]; !p.provisional {
+		sender.Passed = p.epoch
+	}
+	return sender
+}
+
+// committer is sender for a commit, which completes a provisional pass if its
+// offset cannot be a leftover from before the reset.
+func (s *session) committer(key fsm.QueueKey, offset int64) fsm.Sender {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p := s.passes[key]; p.provisional && offset >= p.position && !slices.Contains(p.replaced, offset) {
+		s.passes[key] = pass{epoch: p.epoch}
+	}
+	return s.senderLocked(key)
+}
+
+func (s *session) passOf(key fsm.QueueKey) pass {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.passes[key]
+}
+
+// setPass notes progress through a fence. A complete pass is replicated as well,
+// so that it outlives this connection.
+func (s *session) setPass(key fsm.QueueKey, p pass) {
+	key.Group, key.Topic = strings.Clone(key.Group), strings.Clone(key.Topic)
+	s.mu.Lock()
+	old := s.passes[key]
+	advances := p.epoch > old.epoch || p.epoch == old.epoch && old.provisional
+	if advances {
+		if s.passes == nil {
+			s.passes = map[fsm.QueueKey]pass{}
+		}
+		s.passes[key] = p
+	}
+	sender := s.senderLocked(key)
+	s.mu.Unlock()
+	if advances && !p.provisional && sender.Client != "" {
+		// If this fails, the connection's next commit records the pass.
+		s.commit(fsm.Commit{QueueKey: key, Offset: fsm.NoOffset, Sender: sender}, func(error) {})
+	}
+}

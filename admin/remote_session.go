@@ -1,0 +1,159 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/channels"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+const (
+	// requestTimeout is a little over a write's own, whose failure says more.
+	requestTimeout = cluster.WriteTimeout + 2*time.Second
+	// holdTimeout is how long a request that must not fail waits for a leader.
+	holdTimeout = 30 * time.Second
+	// hangUpAfter separates a client that gave up on a held request, which Java
+	// does after 3 to 5 s, from one that happened to leave during an ordinary one.
+	hangUpAfter = time.Second
+)
+
+// session is one client connection.
+type session struct {
+	service *Service
+	conn    *remoting.Conn
+	handle  *channels.Handle
+	// commits counts those that have been queued and have not finished.
+	commits atomic.Int64
+	pulls   map[*heldPull]bool // guarded by the lock of the service's pulls
+
+	mu        sync.Mutex
+	clientIDs map[channels.Group]string
+	tool      bool
+	passes    map[fsm.QueueKey]pass
+	held      int
+	heldSince time.Time // when a held request last ended, or the first began
+}
+
+// NewSession serves RocketMQ's protocol on a connection, as both a name server
+// and a broker.
+func (s *Service) NewSession(conn *remoting.Conn) remoting.Session {
+	return &session{service: s, conn: conn, handle: s.channels.Connect(conn)}
+}
+
+// Closed keeps the members listed if their client hung up on a held request: it is
+// still consuming, and will be back.
+func (s *session) Closed() {
+	s.mu.Lock()
+	gaveUp := s.held > 0 && time.Since(s.heldSince) > hangUpAfter
+	s.mu.Unlock()
+	s.handle.Disconnect(gaveUp)
+	s.service.dropPulls(s)
+}
+
+func (s *session) markAsTool() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tool = true
+}
+
+// call is one request on its way through a handler.
+type call struct {
+	*session
+	*remoting.Request
+	fields fieldReader
+	// ctx does not end with the connection, since a write that was received
+	// should not depend on its sender waiting for the reply.
+	ctx context.Context
+}
+
+func (c *call) actor() Actor {
+	return Actor{Name: c.Fields.Get("AccessKey"), Address: c.conn.RemoteAddr().String()}
+}
+
+// spawn runs a handler in a goroutine of its own.
+func (s *session) spawn(request *remoting.Request, handle handler) {
+	s.run(request, requestTimeout, func(c *call) {
+		reply, err := handle(c)
+		if err != nil {
+			reply = errorReply(err)
+		}
+		request.Reply(reply)
+	})
+}
+
+// hold is spawn for the requests that must never be answered "unavailable". Java 4
+// reads any failure of 14 as "no offset", and Go any failure of 38 as "no queues".
+// Silence costs them nothing but time.
+func (s *session) hold(request *remoting.Request, handle handler) {
+	s.countHeld(+1)
+	s.run(request, holdTimeout, func(c *call) {
+		var cancel context.CancelFunc
+		c.ctx, cancel = context.WithCancel(c.ctx)
+		defer cancel()
+		defer context.AfterFunc(s.conn.Context(), cancel)()
+		reply, err := handle(c)
+		if s.conn.Context().Err() == nil { // Otherwise Closed must still find it held.
+			s.countHeld(-1)
+		}
+		switch _, invalid := errors.AsType[*fsm.InvalidError](err); {
+		case err == nil:
+			request.Reply(reply)
+		case invalid:
+			request.Reply(errorReply(err))
+		default:
+			request.Drop()
+		}
+	})
+}
+
+func (s *session) countHeld(change int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held += change; change < 0 || s.held == 1 {
+		s.heldSince = time.Now()
+	}
+}
+
+func (s *session) run(request *remoting.Request, timeout time.Duration, serve func(*call)) {
+	s.service.workers.Go(func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				s.service.cfg.Logger.Error("panic in a handler", "code", request.Code, "panic", cause, "stack", string(debug.Stack()))
+				s.conn.Abort(errors.New("panic in a handler"))
+			}
+		}()
+		ctx, cancel := context.WithTimeout(s.service.ctx, timeout)
+		defer cancel()
+		serve(&call{session: s, Request: request, fields: fieldReader{fields: request.Fields}, ctx: ctx})
+	})
+}
+
+// afterCommits makes a handler see the commits sent before it on its connection,
+// one-way ones too.
+func afterCommits(handle handler) handler {
+	return func(c *call) (*remoting.Command, error) {
+		c.awaitCommits()
+		return handle(c)
+	}
+}
+
+func (c *call) awaitCommits() {
+	if c.commits.Load() > 0 {
+		c.service.node.Flush(c.ctx)
+	}
+}
+
+// view returns the current state, unless one of the fields read so far was faulty.
+func (c *call) view() (*fsm.State, error) {
+	if c.fields.err != nil {
+		return nil, c.fields.err
+	}
+	return c.service.view(c.ctx)
+}

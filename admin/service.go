@@ -1,0 +1,135 @@
+// Package admin carries out each of Gantry's operations, once, for both the
+// HTTP API and RocketMQ's remoting protocol.
+//
+// An operation gathers live facts from all nodes, proposes one command that holds
+// them, and names whatever it could not reach. The remote_*.go files translate
+// RocketMQ's requests; remote_table.go lists the codes.
+package admin
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/channels"
+)
+
+// The names under which Gantry appears to RocketMQ clients.
+const (
+	clusterName = "DefaultCluster"
+	brokerName  = "broker-a"
+)
+
+// ErrNotFound is wrapped by errors about a group or a client that does not exist.
+var ErrNotFound = errors.New("not found")
+
+// Config describes a Service.
+type Config struct {
+	Node      *cluster.Node
+	Transport cluster.Transport
+	Logger    hclog.Logger
+	// Balancer, if set, is the only address that routes list.
+	Balancer string
+	// Version is Gantry's, as mqadmin shows it.
+	Version string
+}
+
+// Service is one node's admin plane.
+type Service struct {
+	cfg      Config
+	node     *cluster.Node
+	channels *channels.Registry
+	pulls    heldPulls
+	started  time.Time
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// Start returns a Service on a node that has started.
+func Start(cfg Config) *Service {
+	s := &Service{cfg: cfg, node: cfg.Node, started: time.Now()}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.pulls.held = map[*heldPull]bool{}
+	s.channels = channels.Start(channels.Config{
+		Cluster: cfg.Node, Transport: cfg.Transport, Logger: cfg.Logger, Notifies: s.wantsNotices,
+	})
+	s.workers.Go(s.releasePullsOnReset)
+	s.workers.Go(func() { s.node.WhileLeading(s.ctx, s.keepTime) })
+	return s
+}
+
+// Quiesce prepares for the closing of client connections: it answers the pulls
+// that it holds, and leaves the members listed on the other nodes.
+func (s *Service) Quiesce() {
+	s.channels.Close()
+	s.releaseAllPulls()
+}
+
+// Close ends the requests in progress. Close client connections first.
+func (s *Service) Close() {
+	s.channels.Close()
+	s.stop()
+	s.workers.Wait()
+}
+
+// Actor is who asks for a change.
+type Actor struct {
+	Name    string
+	Address string
+}
+
+func (a Actor) audit() fsm.Audit {
+	const most = 256
+	return fsm.Audit{UnixMillis: time.Now().UnixMilli(), Actor: a.Name[:min(len(a.Name), most)], Address: a.Address}
+}
+
+// read runs a short, linearizable read.
+func (s *Service) read(ctx context.Context, read func(*fsm.State)) error {
+	if err := s.node.Barrier(ctx); err != nil {
+		return err
+	}
+	s.node.Local().Read(read)
+	return nil
+}
+
+// view returns the current state frozen, for a read that should not hold up writes.
+func (s *Service) view(ctx context.Context) (*fsm.State, error) {
+	if err := s.node.Barrier(ctx); err != nil {
+		return nil, err
+	}
+	return s.node.Local().View(), nil
+}
+
+// freshenTimeout is well inside the 3 s that clients wait for a route.
+const freshenTimeout = time.Second
+
+// freshen brings the local state up to date if that can be done at once, and
+// reports whether it was. It serves what must work without a quorum.
+func (s *Service) freshen(ctx context.Context) bool {
+	if s.node.Leader() == "" {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, freshenTimeout)
+	defer cancel()
+	return s.node.Barrier(ctx) == nil
+}
+
+// members returns a consumer group's clients on all nodes, and the nodes that
+// could not be asked.
+func (s *Service) members(ctx context.Context, group string) (_ channels.Members, unreachable []string) {
+	unreachable = s.channels.Refresh(ctx)
+	return s.channels.Members(channels.Group{Name: group}, unreachable...), unreachable
+}
+
+// notFoundError keeps a message free of the sentinel's text.
+type notFoundError string
+
+func (e notFoundError) Error() string { return string(e) }
+func (notFoundError) Unwrap() error   { return ErrNotFound }

@@ -1,0 +1,116 @@
+// Command gantry-node runs one node of a Gantry cluster.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/pflag"
+
+	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/internal/node"
+	"github.com/gantrymq/gantry/internal/version"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	code := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(code)
+}
+
+type options struct {
+	node.Config
+	logLevel, logFormat string
+	showVersion         bool
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	opts, err := parse(args, stdout)
+	switch {
+	case errors.Is(err, pflag.ErrHelp):
+		return 0
+	case err != nil:
+		fmt.Fprintf(stderr, "gantry-node: %v\nRun gantry-node --help for the flags.\n", err)
+		return exitUsage
+	case opts.showVersion:
+		fmt.Fprintln(stdout, "gantry-node", version.String())
+		return 0
+	}
+	log := hclog.New(&hclog.LoggerOptions{
+		Name: opts.ID, Output: stderr, Level: hclog.LevelFromString(opts.logLevel), JSONFormat: opts.logFormat == "json",
+	})
+	if err := node.Run(ctx, opts.Config, log); err != nil {
+		log.Error("cannot go on: " + err.Error())
+		return exitFailure
+	}
+	log.Info("stopped")
+	return 0
+}
+
+func parse(args []string, help io.Writer) (options, error) {
+	var o options
+	flags := pflag.NewFlagSet("gantry-node", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.StringVar(&o.ID, "id", "n1", "this node's name in the cluster")
+	flags.StringVar(&o.DataDir, "data-dir", "gantry-data", "directory for the log and snapshots")
+	flags.StringVar(&o.Peers, "peers", "", "every node's peer address, as n1=HOST:PORT,n2=HOST:PORT,... (default: this node alone)")
+	flags.StringVar(&o.Client.Listen, "listen", "127.0.0.1:9876", "address for RocketMQ clients and mqadmin")
+	flags.StringVar(&o.Client.Advertise, "advertise", "", "address that routes give for this node (default: --listen)")
+	flags.StringVar(&o.Peer.Listen, "peer-listen", "127.0.0.1:9877", "address for the other nodes")
+	flags.StringVar(&o.Peer.Advertise, "peer-advertise", "", "address that the other nodes dial (default: this node's in --peers, or --peer-listen)")
+	flags.StringVar(&o.HTTP.Listen, "http-listen", "127.0.0.1:9878", "address for the HTTP API")
+	flags.StringVar(&o.HTTP.Advertise, "http-advertise", "", "HTTP address that cluster status shows (default: --http-listen)")
+	flags.StringVar(&o.Balancer, "balancer", "", "one address that routes give in place of the nodes'; the same on every node")
+	flags.BoolVar(&o.Insecure, "insecure", false, "allow listening beyond loopback, though no port is authenticated")
+	flags.DurationVar(&o.ElectionTimeout, "election-timeout", cluster.DefaultElectionTimeout, "silence after which the leader counts as dead")
+	flags.Uint64Var(&o.SnapshotEntries, "snapshot-entries", cluster.DefaultSnapshotEntries, "log entries between snapshots")
+	flags.Uint64Var(&o.SnapshotBytes, "snapshot-bytes", cluster.DefaultSnapshotBytes, "log bytes between snapshots")
+	flags.StringVar(&o.logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.StringVar(&o.logFormat, "log-format", "text", "text or json")
+	flags.Usage = func() {
+		fmt.Fprintf(help, "Runs one node of a Gantry cluster. With no flags it is a cluster of one.\n"+
+			"Each flag is also a variable: --data-dir is GANTRY_DATA_DIR.\n\n%s", flags.FlagUsages())
+	}
+	if err := readEnvironment(flags); err != nil {
+		return o, err
+	}
+	flags.BoolVar(&o.showVersion, "version", false, "print the version and exit")
+	switch err := flags.Parse(args); {
+	case err != nil:
+		return o, err
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	case hclog.LevelFromString(o.logLevel) == hclog.NoLevel:
+		return o, fmt.Errorf("--log-level is %q; it must be debug, info, warn or error", o.logLevel)
+	case o.logFormat != "text" && o.logFormat != "json":
+		return o, fmt.Errorf("--log-format is %q; it must be text or json", o.logFormat)
+	default:
+		return o, o.Check()
+	}
+}
+
+// readEnvironment sets the flags that have a GANTRY_ variable.
+func readEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "GANTRY_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" {
+			if bad := flag.Value.Set(value); bad != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", name, bad))
+			}
+		}
+	})
+	return err
+}

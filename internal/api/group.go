@@ -1,0 +1,69 @@
+package api
+
+// Groups lists, by name, the groups that have a configuration, offsets or members.
+type Groups struct {
+	Groups []GroupSummary `json:"groups"`
+	// UnreachableNodes did not answer, so their members may be missing or gone.
+	UnreachableNodes []string `json:"unreachableNodes,omitempty"`
+}
+
+// GroupSummary is one line of Groups.
+type GroupSummary struct {
+	Name    string `json:"name"`
+	Members int    `json:"members"`
+	// Topics are those on which the group has offsets.
+	Topics []string `json:"topics"`
+}
+
+// Group is a group's members and stored offsets.
+type Group struct {
+	Name             string        `json:"name"`
+	Members          []Member      `json:"members"`
+	Offsets          []QueueOffset `json:"offsets"`
+	UnreachableNodes []string      `json:"unreachableNodes,omitempty"`
+}
+
+// Member is one client of a group.
+type Member struct {
+	ClientID string `json:"clientId"`
+	Address  string `json:"address"`
+	Language string `json:"language"`
+	// Nodes hold its connections. There are none during its grace period.
+	Nodes  []string `json:"nodes"`
+	Topics []string `json:"topics"`
+}
+
+// Queue names a queue.
+type Queue struct {
+	Broker string `json:"broker"`
+	Topic  string `json:"topic"`
+	Queue  int32  `json:"queue"`
+}
+
+// QueueOffset is the next offset to consume from a queue.
+type QueueOffset struct {
+	Queue
+	Offset int64 `json:"offset"`
+}
+
+// ConsumerStatus is what a group's clients say of their own offsets.
+type ConsumerStatus struct {
+	Group            string         `json:"group"`
+	Clients          []ClientStatus `json:"clients"`
+	Missed           []MissedClient `json:"missed"`
+	UnreachableNodes []string       `json:"unreachableNodes,omitempty"`
+}
+
+// ClientStatus is one client's answer.
+type ClientStatus struct {
+	ClientID string `json:"clientId"`
+	// Node asked the client.
+	Node    string        `json:"node"`
+	Offsets []QueueOffset `json:"offsets"`
+}
+
+// MissedClient is a member that gave no usable answer.
+type MissedClient struct {
+	ClientID string `json:"clientId"`
+	Reason   string `json:"reason"`
+}

@@ -1,0 +1,87 @@
+// Package body declares the bodies of RocketMQ's requests and replies, under
+// the names that RocketMQ gives their properties.
+package body
+
+import "github.com/gantrymq/gantry/remoting"
+
+// Heartbeat is the request of code 34.
+type Heartbeat struct {
+	ClientID  string     `json:"clientID"`
+	Consumers []Consumer `json:"consumerDataSet"`
+	Producers []Producer `json:"producerDataSet"`
+}
+
+// Consumer is one group that a client consumes in.
+type Consumer struct {
+	Group string `json:"groupName"`
+	ConsumeMode
+	Subscriptions []Subscription `json:"subscriptionDataSet"`
+}
+
+// ConsumeMode is how a client consumes, in the words that it sent.
+type ConsumeMode struct {
+	ConsumeType  string `json:"consumeType"`
+	MessageModel string `json:"messageModel"`
+	FromWhere    string `json:"consumeFromWhere"`
+}
+
+// Broadcasting is the MessageModel of a group whose members each read every queue.
+const Broadcasting = "BROADCASTING"
+
+// Producer is one group that a client sends in.
+type Producer struct {
+	Group string `json:"groupName"`
+}
+
+// Subscription is a consumer's interest in a topic.
+type Subscription struct {
+	ClassFilter    bool     `json:"classFilterMode"`
+	TagHashes      []int64  `json:"codeSet"`
+	ExpressionType string   `json:"expressionType"`
+	Expression     string   `json:"subString"`
+	Version        int64    `json:"subVersion"`
+	Tags           []string `json:"tagsSet"`
+	Topic          string   `json:"topic"`
+}
+
+// ConsumerList is the reply of code 38.
+type ConsumerList struct {
+	ClientIDs []string `json:"consumerIdList"`
+}
+
+// Connection is one client in the replies of codes 203 and 204.
+type Connection struct {
+	Address  string `json:"clientAddr"`
+	ClientID string `json:"clientId"`
+	Language string `json:"language"`
+	Version  int32  `json:"version"`
+}
+
+// ConsumerConnections is the reply of code 203.
+type ConsumerConnections struct {
+	Connections []Connection `json:"connectionSet"`
+	ConsumeMode
+	Subscriptions map[string]Subscription `json:"subscriptionTable"`
+}
+
+// ProducerConnections is the reply of code 204.
+type ProducerConnections struct {
+	Connections []Connection `json:"connectionSet"`
+}
+
+// LockRequest is the request of codes 41 and 42.
+type LockRequest struct {
+	ClientID string                  `json:"clientId"`
+	Group    string                  `json:"consumerGroup"`
+	Queues   []remoting.MessageQueue `json:"mqSet"`
+}
+
+// LockReply is the reply of code 41.
+type LockReply struct {
+	Granted []remoting.MessageQueue `json:"lockOKMQSet"`
+}
+
+// GroupList is the reply of code 300.
+type GroupList struct {
+	Groups []string `json:"groupList"`
+}

@@ -1,0 +1,70 @@
+package body
+
+import "github.com/gantrymq/gantry/remoting"
+
+// QueueOffsets maps queues to the next offset to consume.
+type QueueOffsets map[remoting.MessageQueue]int64
+
+// OffsetTable is the reply of code 43, and a broker's consumerOffset.json. Its
+// keys are topic@group.
+type OffsetTable struct {
+	Offsets map[string]map[int32]int64 `json:"offsetTable"`
+}
+
+// ResetOffsets is the request of code 220 and the reply of code 222.
+type ResetOffsets struct {
+	Offsets QueueOffsets `json:"offsetTable"`
+}
+
+// ResetOffsetList is ResetOffsets as C++ clients read it.
+type ResetOffsetList struct {
+	Offsets []QueueWithOffset `json:"offsetTable"`
+}
+
+// QueueWithOffset is one element of a ResetOffsetList.
+type QueueWithOffset struct {
+	remoting.MessageQueue
+	Offset int64 `json:"offset"`
+}
+
+// ConsumerStatus is the reply of code 221, which fills Queues, and of code 223,
+// which fills Clients.
+type ConsumerStatus struct {
+	Clients map[string]QueueOffsets `json:"consumerTable"`
+	Queues  QueueOffsets            `json:"messageQueueTable"`
+}
+
+// TopicStats is the reply of code 202.
+type TopicStats struct {
+	Queues map[remoting.MessageQueue]QueueRange `json:"offsetTable"`
+	PutTPS float64                              `json:"topicPutTps"`
+}
+
+// QueueRange is the span of offsets that a queue holds.
+type QueueRange struct {
+	UpdatedMillis int64 `json:"lastUpdateTimestamp"`
+	Max           int64 `json:"maxOffset"`
+	Min           int64 `json:"minOffset"`
+}
+
+// ConsumeStats is the reply of code 208.
+type ConsumeStats struct {
+	TPS    float64                            `json:"consumeTps"`
+	Queues map[remoting.MessageQueue]Progress `json:"offsetTable"`
+}
+
+// Progress is a group's place in a queue beside the queue's end.
+type Progress struct {
+	End        int64 `json:"brokerOffset"`
+	Consumed   int64 `json:"consumerOffset"`
+	LastMillis int64 `json:"lastTimestamp"`
+	Pulled     int64 `json:"pullOffset"`
+}
+
+// BrokerConsumeStats is the reply of code 317.
+type BrokerConsumeStats struct {
+	BrokerAddress string                      `json:"brokerAddr"`
+	Groups        []map[string][]ConsumeStats `json:"consumeStatsList"`
+	TotalDiff     int64                       `json:"totalDiff"`
+	TotalInFlight int64                       `json:"totalInflightDiff"`
+}

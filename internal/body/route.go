@@ -1,0 +1,41 @@
+package body
+
+// Route is the reply of code 105.
+type Route struct {
+	Brokers       []Broker            `json:"brokerDatas"`
+	FilterServers map[string][]string `json:"filterServerTable"`
+	Queues        []Queues            `json:"queueDatas"`
+}
+
+// Broker is a broker name with the address of each id.
+type Broker struct {
+	Addresses map[int64]string `json:"brokerAddrs"`
+	Name      string           `json:"brokerName"`
+	Cluster   string           `json:"cluster"`
+}
+
+// Queues is a topic on one broker name.
+type Queues struct {
+	Broker      string `json:"brokerName"`
+	Perm        int32  `json:"perm"`
+	ReadQueues  int32  `json:"readQueueNums"`
+	SysFlag     int32  `json:"topicSysFlag"`
+	WriteQueues int32  `json:"writeQueueNums"`
+}
+
+// ClusterInfo is the reply of code 106.
+type ClusterInfo struct {
+	Brokers  map[string]Broker   `json:"brokerAddrTable"`
+	Clusters map[string][]string `json:"clusterAddrTable"`
+}
+
+// TopicList is the reply of codes 206, 224, 304, 305 and 343.
+type TopicList struct {
+	BrokerAddress string   `json:"brokerAddr,omitempty"`
+	Topics        []string `json:"topicList"`
+}
+
+// Table is the reply of codes 28 and 219.
+type Table struct {
+	Table map[string]string `json:"table"`
+}

@@ -1,0 +1,168 @@
+package ctl
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"os/user"
+	"strings"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+const (
+	// probeTimeout is how long a node may take to show that it is alive.
+	probeTimeout = 1500 * time.Millisecond
+	readTimeout  = 15 * time.Second
+	// changeTimeout is over the server's own, whose failure says more.
+	changeTimeout = 20 * time.Second
+	maxReplyBytes = 1 << 30
+)
+
+// client calls the first node that can answer.
+type client struct {
+	endpoints []string
+	timeout   time.Duration
+	actor     string
+	http      *http.Client
+}
+
+func newClient(endpoints string, timeout time.Duration) (*client, error) {
+	c := &client{timeout: timeout, actor: actorName(), http: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+	for endpoint := range strings.FieldsFuncSeq(endpoints, func(r rune) bool { return r == ',' || r == ' ' }) {
+		if !strings.Contains(endpoint, "://") {
+			endpoint = "http://" + endpoint
+		}
+		if u, err := url.Parse(endpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return nil, fmt.Errorf("--endpoints: %q is not an HTTP URL", endpoint)
+		}
+		c.endpoints = append(c.endpoints, strings.TrimRight(endpoint, "/"))
+	}
+	if len(c.endpoints) == 0 {
+		return nil, errors.New("--endpoints is empty")
+	}
+	return c, nil
+}
+
+func actorName() string {
+	name := "unknown"
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	host, _ := os.Hostname()
+	return name + "@" + host
+}
+
+// exchange is one request, which may be put to several nodes in turn.
+type exchange struct {
+	method, path string
+	body         func() (io.Reader, error) // nil for none
+	timeout      time.Duration
+	// repeatable means that sending it twice does no harm.
+	repeatable bool
+	read       func(io.Reader) error
+}
+
+func get[Reply any](ctx context.Context, c *client, path string) (reply Reply, _ error) {
+	err := c.do(ctx, exchange{method: http.MethodGet, path: path, timeout: readTimeout, repeatable: true, read: decodeInto(&reply)})
+	return reply, err
+}
+
+func remove[Reply any](ctx context.Context, c *client, path string) (reply Reply, _ error) {
+	err := c.do(ctx, exchange{method: http.MethodDelete, path: path, timeout: changeTimeout, read: decodeInto(&reply)})
+	return reply, err
+}
+
+func post[Reply, Body any](ctx context.Context, c *client, path string, body Body) (reply Reply, _ error) {
+	err := c.do(ctx, exchange{method: http.MethodPost, path: path, body: encoded(body), timeout: changeTimeout, read: decodeInto(&reply)})
+	return reply, err
+}
+
+func encoded[Body any](body Body) func() (io.Reader, error) {
+	return func() (io.Reader, error) {
+		data, err := json.Marshal(body)
+		return bytes.NewReader(data), err
+	}
+}
+
+func decodeInto[Reply any](reply *Reply) func(io.Reader) error {
+	return func(body io.Reader) error { return json.NewDecoder(io.LimitReader(body, maxReplyBytes)).Decode(reply) }
+}
+
+// do moves on from a node only if that cannot apply a change twice.
+func (c *client) do(ctx context.Context, e exchange) error {
+	var reasons []string
+	code, summary := api.CodeUnavailable, "no node could answer; check that the cluster is running, and --endpoints"
+	for _, endpoint := range c.endpoints {
+		err := c.probe(ctx, endpoint)
+		if err == nil {
+			err = c.try(ctx, endpoint, e)
+			failure, answered := errors.AsType[*api.Error](err)
+			uncertain := err != nil && (!answered || failure.Code == api.CodeOutcomeUnknown)
+			switch {
+			case uncertain && e.method != http.MethodGet:
+				code, summary = api.CodeOutcomeUnknown, "the change may or may not have been applied; look before you repeat it"
+			case err == nil, answered && failure.Code != api.CodeUnavailable:
+				return err
+			}
+		}
+		reasons = append(reasons, fmt.Sprintf("\n  %s: %s", endpoint, printable(err.Error())))
+		if ctx.Err() != nil || code == api.CodeOutcomeUnknown && !e.repeatable {
+			break
+		}
+	}
+	return &api.Error{Code: code, Message: summary + strings.Join(reasons, "")}
+}
+
+// probe skips a node that accepts connections but is frozen, before a change is
+// sent to it and its outcome lost.
+func (c *client) probe(ctx context.Context, endpoint string) error {
+	if len(c.endpoints) == 1 {
+		return c.send(ctx, endpoint, exchange{method: http.MethodGet, path: "/healthz"}, cmp.Or(c.timeout, readTimeout))
+	}
+	return c.send(ctx, endpoint, exchange{method: http.MethodGet, path: "/healthz"}, probeTimeout)
+}
+
+func (c *client) try(ctx context.Context, endpoint string, e exchange) error {
+	return c.send(ctx, endpoint, e, cmp.Or(c.timeout, e.timeout))
+}
+
+func (c *client) send(ctx context.Context, endpoint string, e exchange, timeout time.Duration) (err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
+	defer cancel()
+	var body io.Reader
+	if e.body != nil {
+		if body, err = e.body(); err != nil {
+			return invalid("%v", err)
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, e.method, endpoint+e.path, body)
+	if err != nil {
+		return invalid("%v", err)
+	}
+	request.Header.Set(api.ActorHeader, url.QueryEscape(c.actor))
+	response, err := c.http.Do(request)
+	if err != nil {
+		return cmp.Or(errors.Unwrap(err), err) // Without the URL, which the caller names.
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		var failure api.Error
+		if decodeInto(&failure)(response.Body) != nil || failure.Code == "" {
+			return fmt.Errorf("it answered %s, and may not be Gantry's HTTP port", response.Status)
+		}
+		return &failure
+	}
+	if e.read == nil {
+		return nil
+	}
+	return e.read(response.Body)
+}

@@ -1,0 +1,131 @@
+package ctl
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+func (a *app) groupCommand() *cobra.Command {
+	return noun("group", "Inspect consumer groups", a.groupListCommand(), a.groupDescribeCommand(), a.groupStatusCommand())
+}
+
+func groupPath(name string) string { return "/v1/groups/" + url.PathEscape(name) }
+
+func (a *app) groupListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List groups", Args: cobra.NoArgs, Example: "  gantryctl group list",
+		RunE: func(command *cobra.Command, _ []string) error {
+			reply, err := get[api.Groups](command.Context(), a.client, "/v1/groups")
+			if err != nil {
+				return err
+			}
+			show(a, reply, func() {
+				t := a.newTable("GROUP", "MEMBERS", "OFFSETS ON")
+				for _, group := range reply.Groups {
+					t.row(group.Name, group.Members, list(group.Topics))
+				}
+				t.print()
+			})
+			a.warnUnreachable(reply.UnreachableNodes)
+			return nil
+		},
+	}
+}
+
+func (a *app) groupDescribeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "describe GROUP", Short: "Show a group's stored offsets and its members", Args: cobra.ExactArgs(1),
+		Example: "  gantryctl group describe billing",
+		RunE: func(command *cobra.Command, args []string) error {
+			group, err := get[api.Group](command.Context(), a.client, groupPath(args[0]))
+			if err != nil {
+				return err
+			}
+			show(a, group, func() { a.printGroup(group) })
+			a.warnUnreachable(group.UnreachableNodes)
+			return nil
+		},
+	}
+}
+
+func (a *app) printGroup(group api.Group) {
+	if len(group.Offsets) == 0 {
+		a.say("No stored offsets.")
+	} else {
+		t := a.newTable("TOPIC", "BROKER", "QUEUE", "OFFSET")
+		for _, o := range group.Offsets {
+			t.row(o.Topic, o.Broker, o.Queue.Queue, o.Offset)
+		}
+		t.print()
+	}
+	a.say("")
+	if len(group.Members) == 0 {
+		a.say("No members online.")
+		return
+	}
+	t := a.newTable("CLIENT", "LANGUAGE", "ADDRESS", "CONNECTED TO", "TOPICS")
+	for _, m := range group.Members {
+		t.row(m.ClientID, m.Language, m.Address, list(m.Nodes), list(m.Topics))
+	}
+	t.print()
+}
+
+func (a *app) groupStatusCommand() *cobra.Command {
+	var topic, clientID string
+	command := &cobra.Command{
+		Use: "status GROUP", Short: "Ask a group's clients for the offsets they hold", Args: cobra.ExactArgs(1),
+		Long:    "Asks a group's clients for the offsets that they hold in memory.\nExits with 5 if a client or a node gave no answer.",
+		Example: "  gantryctl group status billing\n  gantryctl group status billing --topic orders --client 10.0.0.7@4711",
+		RunE: func(command *cobra.Command, args []string) error {
+			query := url.Values{"topic": {topic}, "client": {clientID}}
+			status, err := get[api.ConsumerStatus](command.Context(), a.client, groupPath(args[0])+"/status?"+query.Encode())
+			if err != nil {
+				return err
+			}
+			if clientID != "" && len(status.Clients)+len(status.Missed) == 0 {
+				return fmt.Errorf("group %s has no client %q; `gantryctl group describe %s` lists them", args[0], clientID, args[0])
+			}
+			show(a, status, func() { a.printStatus(status) })
+			return whatWasMissed(status)
+		},
+	}
+	command.Flags().StringVar(&topic, "topic", "", "ask about this topic only")
+	command.Flags().StringVar(&clientID, "client", "", "ask this client id only")
+	return command
+}
+
+func (a *app) printStatus(status api.ConsumerStatus) {
+	t := a.newTable("CLIENT", "ASKED BY", "TOPIC", "BROKER", "QUEUE", "OFFSET")
+	for _, client := range status.Clients {
+		if len(client.Offsets) == 0 {
+			t.row(client.ClientID, client.Node, "", "", "", "")
+		}
+		for _, o := range client.Offsets {
+			offset := &o.Offset
+			if o.Offset < 0 {
+				offset = nil
+			}
+			t.row(client.ClientID, client.Node, o.Topic, o.Broker, o.Queue.Queue, offsetText(offset))
+		}
+	}
+	t.print()
+}
+
+func whatWasMissed(status api.ConsumerStatus) error {
+	var missed []string
+	for _, client := range status.Missed {
+		missed = append(missed, printable(fmt.Sprintf("client %s: %s", client.ClientID, client.Reason)))
+	}
+	for _, node := range status.UnreachableNodes {
+		missed = append(missed, fmt.Sprintf("node %s is unreachable", node))
+	}
+	if len(missed) == 0 {
+		return nil
+	}
+	return incompleteError("the answer may be partial:\n  " + strings.Join(missed, "\n  "))
+}

@@ -1,0 +1,95 @@
+package ctl
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+)
+
+// show prints a reply as JSON, or for people by calling human.
+func show[Reply any](a *app, reply Reply, human func()) {
+	if a.output != "json" {
+		human()
+		return
+	}
+	encoder := json.NewEncoder(a.Out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(reply) // Like any print, it fails only if nobody is reading.
+}
+
+// say prints one line for people.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintln(a.Out, printable(fmt.Sprintf(format, args...)))
+}
+
+// table collects rows, to print them in aligned columns.
+type table struct {
+	writer *tabwriter.Writer
+}
+
+func (a *app) newTable(headings ...any) table {
+	t := table{tabwriter.NewWriter(a.Out, 0, 0, 2, ' ', 0)}
+	t.row(headings...)
+	return t
+}
+
+func (t table) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		if texts[i] = printable(fmt.Sprint(cell)); texts[i] == "" {
+			texts[i] = "-"
+		}
+	}
+	fmt.Fprintln(t.writer, strings.Join(texts, "\t"))
+}
+
+func (t table) print() { t.writer.Flush() }
+
+// printable escapes what would move a terminal's cursor or break a column.
+// Client ids, for one, are whatever a client sent.
+func printable(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			escaped.WriteRune(r)
+		} else {
+			escaped.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return escaped.String()
+}
+
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func list(items []string) string { return strings.Join(items, ",") }
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+func offsetText(offset *int64) string {
+	if offset == nil {
+		return "none"
+	}
+	return strconv.FormatInt(*offset, 10)
+}
+
+// warnUnreachable goes to standard error, so that it reaches scripts' logs too.
+func (a *app) warnUnreachable(nodes []string) {
+	if len(nodes) > 0 {
+		fmt.Fprintf(a.Err, "Warning: no answer from %s; clients connected only there may be missing.\n", printable(strings.Join(nodes, ", ")))
+	}
+}

@@ -1,0 +1,97 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/gantrymq/gantry/admin"
+	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+const maxBodyBytes = 16 << 20
+
+// request is an HTTP request to a node that has joined its cluster.
+type request struct {
+	*http.Request
+	service *admin.Service
+}
+
+func (r request) actor() admin.Actor {
+	name, _ := url.QueryUnescape(r.Header.Get(api.ActorHeader))
+	return admin.Actor{Name: name, Address: r.RemoteAddr}
+}
+
+func (r request) query(key string) string { return r.URL.Query().Get(key) }
+
+func (r request) flag(key string) (bool, error) {
+	text := r.query(key)
+	set, err := strconv.ParseBool(text)
+	if err != nil && text != "" {
+		return false, fsm.Invalid(key, "is %.40q; it must be true or false", text)
+	}
+	return set, nil
+}
+
+// readJSON refuses unknown fields: ignoring a misspelt "topic" would widen a change.
+func readJSON[Body any](w http.ResponseWriter, r request) (body Body, _ error) {
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	decoder.DisallowUnknownFields()
+	switch err := decoder.Decode(&body); {
+	case errors.Is(err, io.EOF):
+		return body, fsm.Invalid("the body", "is missing")
+	case err != nil:
+		return body, fsm.Invalid("the body", "cannot be read: %.300v", err)
+	case decoder.More():
+		return body, fsm.Invalid("the body", "goes on after its first value")
+	default:
+		return body, nil
+	}
+}
+
+func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // Only a client that has gone can fail it.
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	code := classify(err)
+	status := map[api.ErrorCode]int{
+		api.CodeInvalid:        http.StatusBadRequest,
+		api.CodeNotFound:       http.StatusNotFound,
+		api.CodeRefused:        http.StatusConflict,
+		api.CodeUnavailable:    http.StatusServiceUnavailable,
+		api.CodeOutcomeUnknown: http.StatusGatewayTimeout,
+		api.CodeInternal:       http.StatusInternalServerError,
+	}[code]
+	writeJSON(w, status, api.Error{Code: code, Message: err.Error()})
+}
+
+func classify(err error) api.ErrorCode {
+	if known, ok := errors.AsType[*api.Error](err); ok {
+		return known.Code
+	}
+	_, invalid := errors.AsType[*fsm.InvalidError](err)
+	_, refused := errors.AsType[*fsm.Refusal](err)
+	switch {
+	case invalid:
+		return api.CodeInvalid
+	case errors.Is(err, admin.ErrNotFound), fsm.Refused(err, fsm.NoSuchTopic):
+		return api.CodeNotFound
+	case refused:
+		return api.CodeRefused
+	case errors.Is(err, cluster.ErrOutcomeUnknown):
+		return api.CodeOutcomeUnknown
+	case errors.Is(err, cluster.ErrUnavailable):
+		return api.CodeUnavailable
+	default:
+		return api.CodeInternal
+	}
+}

@@ -1,0 +1,105 @@
+// Package node wires one gantry-node together, and takes it apart in order.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gantrymq/gantry/admin"
+	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/internal/httpapi"
+	"github.com/gantrymq/gantry/internal/peer"
+	"github.com/gantrymq/gantry/internal/version"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+const (
+	handoverTimeout = 3 * time.Second
+	flushTimeout    = time.Second
+)
+
+// Run serves until ctx ends, or until the node fails, and then says why.
+func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
+	if err := cfg.Check(); err != nil {
+		return err
+	}
+	peers, _ := parsePeers(cfg.Peers)
+	// The directory comes first: a second process is then told about that, whatever its ports.
+	dir, err := cluster.OpenDataDir(cfg.DataDir, cfg.ID, log)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, dir.Close()) }()
+
+	clients, err := cfg.Client.listen("", "", cfg.Insecure)
+	if err != nil {
+		return err
+	}
+	defer clients.Close()
+	host, _, _ := net.SplitHostPort(clients.advertised)
+	web, err := cfg.HTTP.listen("http-", host, cfg.Insecure)
+	if err != nil {
+		return err
+	}
+	defer web.Close()
+	cfg.Peer.Advertise = cmp.Or(cfg.Peer.Advertise, addressOf(peers, cfg.ID))
+	raftPort, err := cfg.Peer.listen("peer-", host, cfg.Insecure)
+	if err != nil {
+		return err
+	}
+	transport := peer.Listen(cfg.ID, raftPort, log.Named("peer"))
+	defer transport.Close()
+
+	self := cluster.Member{ID: cfg.ID, Address: raftPort.advertised}
+	if len(peers) == 0 {
+		peers = []cluster.Member{self}
+	}
+	member := cluster.New(cluster.Config{
+		Self: self, Peers: peers, DataDir: dir, Transport: transport, Logger: log,
+		ClientAddress: clients.advertised, HTTPAddress: web.advertised, Version: version.String(),
+		ElectionTimeout: cfg.ElectionTimeout, SnapshotEntries: cfg.SnapshotEntries, SnapshotBytes: cfg.SnapshotBytes,
+	})
+	defer member.Close()
+	log.Info("starting", "version", version.String(), "clients", clients.advertised, "http", web.advertised, "peer", self.Address)
+	api := httpapi.Serve(web, member, log.Named("http"))
+	defer api.Close()
+	if err := member.Start(ctx); err != nil {
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // Being told to stop is no failure.
+		}
+		return err
+	}
+	service := admin.Start(admin.Config{Node: member, Transport: transport, Logger: log, Balancer: cfg.Balancer, Version: version.String()})
+	defer service.Close()
+	api.Attach(service)
+	return serveClients(ctx, clients, member, service, log)
+}
+
+func serveClients(ctx context.Context, clients net.Listener, member *cluster.Node, service *admin.Service, log hclog.Logger) error {
+	server := remoting.NewServer(clients, remoting.ServerOptions{Options: remoting.Options{
+		NewSession: service.NewSession, Version: admin.ProtocolVersion, Logger: log.Named("remoting"),
+	}})
+	defer server.Close()
+	defer service.Quiesce()
+	select {
+	case <-member.Failed().Done():
+		return context.Cause(member.Failed())
+	case <-ctx.Done():
+	}
+	log.Info("stopping")
+	handover, cancel := context.WithTimeout(member.Failed(), handoverTimeout)
+	defer cancel()
+	if err := member.Drain(handover); err != nil {
+		log.Warn("stopping without a handover", "error", err)
+	}
+	// Writes in flight get their acknowledgements before the connections close.
+	flush, cancel := context.WithTimeout(member.Failed(), flushTimeout)
+	defer cancel()
+	member.Flush(flush)
+	return nil
+}
