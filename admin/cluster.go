@@ -31,18 +31,6 @@ func (s *Service) ClusterStatus(ctx context.Context, withHash bool) api.Cluster 
 	return status
 }
 
-// Leader waits for a leader that a majority confirms.
-func (s *Service) Leader(ctx context.Context) (api.Leader, error) {
-	for {
-		if err := s.node.Barrier(ctx); err != nil {
-			return api.Leader{}, err
-		}
-		if id := s.node.Leader(); id != "" {
-			return api.Leader{ID: id}, nil
-		}
-	}
-}
-
 func describeNodes(members []cluster.MemberStatus) []api.Node {
 	var furthest uint64
 	for _, m := range members {

@@ -77,7 +77,7 @@ func remedyFor(err error) string {
 }
 
 // OpenDataDir locks and verifies a node's directory, or creates it. An error names
-// the file at fault and the remedy.
+// the file at fault and the remedy. A blank node accepts any node's directory.
 func OpenDataDir(path, node string, log hclog.Logger) (*DataDir, error) {
 	d := &DataDir{path: path}
 	if err := os.MkdirAll(path, 0o700); err != nil {
@@ -124,7 +124,7 @@ func (d *DataDir) readIdentity(node string) (*identity, error) {
 		return nil, fileError(d.identityPath(), fmt.Errorf("format %d is %w", id.Format, fsm.ErrNewerFormat))
 	case err != nil || id.Format < 1 || id.Incarnation == "":
 		return nil, fileError(d.identityPath(), cmp.Or(err, fsm.ErrCorrupt))
-	case id.Node != node:
+	case node != "" && id.Node != node:
 		return nil, fmt.Errorf("%s: the directory belongs to node %q, not %q; correct --id or --data-dir", d.identityPath(), id.Node, node)
 	}
 	return &id, nil

@@ -2,47 +2,100 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/gantrymq/gantry/fsm"
 )
 
-// Drain hands leadership over and takes this node out of the route, for good.
-// The node goes on serving. With nobody to take over, it does neither.
+const methodDrain Method[time.Duration, struct{}] = "drain"
+
+var errDrained = errors.New("this node was drained")
+
+// DrainMember has a member leave the route, serve on for linger while clients
+// notice, and stop. It returns once the member is out of the route.
+func (n *Node) DrainMember(ctx context.Context, id string, linger time.Duration) error {
+	member, err := n.Member(ctx, id)
+	if err != nil {
+		return err
+	}
+	var voters, staying int
+	for _, m := range n.quickSurvey(ctx) {
+		if m.Voter {
+			voters++
+		}
+		if m.ID != id && m.canLead() {
+			staying++
+		}
+		if m.ID == id && m.Err != nil {
+			return refusal("%s is unreachable: %v", id, m.Err)
+		}
+	}
+	if staying <= voters/2 {
+		return refusal("stopping %s would lose the quorum: %d of %d voters would stay up, and %d must", id, staying, voters, voters/2+1)
+	}
+	if id == n.cfg.Self.ID {
+		_, err = n.serveDrain(ctx, linger)
+	} else {
+		_, err = methodDrain.Call(ctx, n.cfg.Transport, member, linger)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	}
+	return nil
+}
+
+func (n *Node) serveDrain(ctx context.Context, linger time.Duration) (struct{}, error) {
+	ctx, cancel := context.WithTimeout(ctx, WriteTimeout)
+	defer cancel()
+	n.log.Info("draining", "linger", linger)
+	if err := n.Drain(ctx); err != nil {
+		n.draining.Store(false)
+		return struct{}{}, err
+	}
+	// The extra moment lets the reply out first.
+	time.AfterFunc(linger+rosterInterval, func() { n.retire(errDrained) })
+	return struct{}{}, nil
+}
+
+// Drain hands leadership over and takes this node out of the route. The node goes
+// on serving. With nobody to take over, it does neither.
 func (n *Node) Drain(ctx context.Context) error {
 	n.draining.Store(true)
-	for {
-		successor, ok := n.successor(ctx)
-		if !ok || n.Leader() == "" && !n.hasQuorum() {
-			return nil
-		}
+	for n.Leader() != "" || n.hasQuorum() {
 		var routed bool
 		n.machine.Read(func(s *fsm.State) { routed = n.routed(s) })
-		if n.Leader() == n.cfg.Self.ID {
+		leading := n.Leader() == n.cfg.Self.ID
+		if !leading && !routed || !slices.Contains(n.Members(), n.cfg.Self) {
+			break
+		}
+		successor, ok := n.successor(ctx, n.cfg.Self.ID)
+		if !ok {
+			break
+		}
+		if leading {
 			if err := n.transferTo(ctx, successor); err != nil {
 				n.log.Warn("could not hand leadership over", "to", successor.ID, "error", err)
 			}
-		} else if !routed {
-			return nil
 		}
 		if !pause(ctx, retryPause) {
 			return fmt.Errorf("drain: %w", context.Cause(ctx))
 		}
 	}
+	return nil
 }
 
-// successor returns the other voter that serves and is furthest along. Raft
+// successor returns the voter that is best placed to lead instead of another. Raft
 // would choose by log position alone, perhaps a dead node.
-func (n *Node) successor(ctx context.Context) (best Member, ok bool) {
-	ctx, cancel := context.WithTimeout(ctx, n.cfg.ElectionTimeout)
-	defer cancel()
+func (n *Node) successor(ctx context.Context, insteadOf string) (best Member, ok bool) {
 	var furthest uint64
-	for _, member := range n.survey(ctx, statusRequest{}) {
-		s := member.Status
-		if s != nil && member.Voter && member.ID != n.cfg.Self.ID && s.CaughtUp && !s.Draining && (!ok || s.AppliedIndex > furthest) {
-			best, furthest, ok = member.Member, s.AppliedIndex, true
+	for _, m := range n.quickSurvey(ctx) {
+		if m.ID != insteadOf && m.canLead() && (!ok || m.Status.AppliedIndex > furthest) {
+			best, furthest, ok = m.Member, m.Status.AppliedIndex, true
 		}
 	}
 	return best, ok

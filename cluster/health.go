@@ -21,9 +21,6 @@ const (
 	removalDelay = 3 * time.Second
 )
 
-// ErrRemoved is the cause of Failed when the cluster goes on without this node.
-var ErrRemoved = errors.New("this node is no longer a member of the cluster")
-
 // health is what this node last heard from each peer.
 type health struct {
 	mu    sync.Mutex
@@ -87,13 +84,13 @@ func (n *Node) noticeRemoval(peer NodeStatus) {
 		return
 	}
 	switch {
-	case slices.Contains(peer.Members, n.cfg.Self) || len(peer.Members) == 1 && peer.ID == n.cfg.Self.ID:
+	case peer.ID == n.cfg.Self.ID || slices.Contains(peer.Members, n.cfg.Self):
 		n.health.omittedSince = time.Time{}
 	case n.health.omittedSince.IsZero():
 		n.health.omittedSince = time.Now()
 	case time.Since(n.health.omittedSince) > removalDelay:
-		n.stop(fmt.Errorf("%w: leader %s does not list %s at %s; to bring it back, empty %s, start it and run `gantryctl member add`",
-			ErrRemoved, peer.ID, n.cfg.Self.ID, n.cfg.Self.Address, n.dir.path))
+		n.retire(fmt.Errorf("this node is no longer a member: leader %s does not list %s at %s; to bring it back, empty %s, start it and run `gantryctl member add`",
+			peer.ID, n.cfg.Self.ID, n.cfg.Self.Address, n.dir.path))
 	}
 }
 

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/gantrymq/gantry/fsm"
 )
 
 const (
@@ -36,6 +38,8 @@ type introduction struct {
 type acquaintance struct {
 	Identity identity `json:"identity"`
 	Peers    []Member `json:"peers"` // as configured now
+	Address  string   `json:"address"`
+	Level    int      `json:"level"`
 }
 
 // Waiting says what Start is waiting for.
@@ -51,7 +55,7 @@ func (n *Node) serveIntroduction(_ context.Context, request introduction) (acqua
 	if request.Admit != "" {
 		err = n.settle(request.Admit, nil)
 	}
-	return acquaintance{Identity: n.dir.identity(), Peers: n.cfg.Peers}, err
+	return acquaintance{Identity: n.dir.identity(), Peers: n.cfg.Peers, Address: n.cfg.Self.Address, Level: fsm.Level}, err
 }
 
 func (n *Node) introduce(ctx context.Context, to Member, request introduction) (acquaintance, error) {

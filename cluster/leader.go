@@ -20,6 +20,18 @@ type leaderView struct {
 // Leader returns the id of the leader, or "" if none is known.
 func (n *Node) Leader() string { return n.leader.Load().ID }
 
+// ConfirmedLeader waits for a leader that a majority confirms.
+func (n *Node) ConfirmedLeader(ctx context.Context) (string, error) {
+	for {
+		if err := n.Barrier(ctx); err != nil {
+			return "", err
+		}
+		if id := n.Leader(); id != "" {
+			return id, nil
+		}
+	}
+}
+
 func (n *Node) leadsIn(term uint64) bool {
 	r := n.raft.Load()
 	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term

@@ -97,6 +97,11 @@ type Node struct {
 	provenTerm atomic.Uint64
 	caughtUp   atomic.Bool
 	draining   atomic.Bool
+	// changingMembers keeps the check of a quorum together with the change.
+	changingMembers sync.Mutex
+	// retired ends when the node should be closed, though it still works.
+	retired context.Context
+	retire  context.CancelCauseFunc
 }
 
 // New returns a node that answers introductions, and does nothing else until Start.
@@ -109,6 +114,7 @@ func New(cfg Config) *Node {
 	}
 	n := &Node{cfg: cfg, log: cfg.Logger, machine: fsm.New(), futures: make(chan struct{}, 256)}
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
+	n.retired, n.retire = context.WithCancelCause(context.Background())
 	n.applier = newApplier(n.machine, n.stop)
 	n.writes.wake = make(chan struct{}, 1)
 	n.reads.wake = make(chan struct{}, 1)
@@ -147,6 +153,8 @@ func (n *Node) Start(ctx context.Context) error {
 	methodReadIndex.Handle(n.cfg.Transport, func(ctx context.Context, _ struct{}) (uint64, error) { return n.readIndex(ctx, logs) })
 	methodTerm.Handle(n.cfg.Transport, func(context.Context, struct{}) (uint64, error) { return r.CurrentTerm(), nil })
 	methodStatus.Handle(n.cfg.Transport, n.serveStatus)
+	methodChangeMembers.Handle(n.cfg.Transport, n.serveChangeMembers)
+	methodDrain.Handle(n.cfg.Transport, n.serveDrain)
 	n.workers.Go(n.runWrites)
 	n.workers.Go(func() { n.runReads(logs) })
 	n.workers.Go(n.runSnapshots)
@@ -154,6 +162,7 @@ func (n *Node) Start(ctx context.Context) error {
 	n.workers.Go(n.catchUp)
 	n.workers.Go(n.watchForOtherCluster)
 	n.workers.Go(func() { n.WhileLeading(n.ctx, n.keepRoster) })
+	n.workers.Go(func() { n.WhileLeading(n.ctx, n.tendLearners) })
 	return nil
 }
 
@@ -197,6 +206,10 @@ func (q quietAfter) Error(message string, args ...any) {
 // Failed returns a context that ends when the node can no longer work. Its
 // cause says why, and what to do.
 func (n *Node) Failed() context.Context { return n.ctx }
+
+// Retired returns a context that ends when an operator has drained or removed the
+// node, which should then be closed. Its cause says which.
+func (n *Node) Retired() context.Context { return n.retired }
 
 // Close finishes the writes it has accepted, if it can, and stops the node.
 func (n *Node) Close() {

@@ -120,6 +120,7 @@ type Reason string
 
 // The reasons for which the state refuses a valid command.
 const (
+	NotFound       Reason = "not-found"
 	NoSuchTopic    Reason = "no-such-topic"
 	NoSuchQueue    Reason = "no-such-queue"
 	AlreadyExists  Reason = "already-exists"

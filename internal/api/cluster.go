@@ -37,3 +37,33 @@ type Node struct {
 type Leader struct {
 	ID string `json:"id"`
 }
+
+// NewMember is a running node that is to join the cluster.
+type NewMember struct {
+	ID string `json:"id"`
+	// PeerAddress may be blank for a replacement at the old node's address.
+	PeerAddress string `json:"peerAddress,omitempty"`
+}
+
+// DrainRequest asks a node to leave the routes, serve on for a while, and stop.
+type DrainRequest struct {
+	ID         string `json:"id"`
+	WaitMillis *int64 `json:"waitMillis,omitempty"`
+}
+
+// Membership is where a change has left a node.
+type Membership struct {
+	ID    string      `json:"id"`
+	State MemberState `json:"state"`
+}
+
+// MemberState is a node's standing in the cluster.
+type MemberState string
+
+// The standings that a change can lead to.
+const (
+	MemberVoter    MemberState = "voter"
+	MemberLearner  MemberState = "learner"
+	MemberDraining MemberState = "draining"
+	MemberRemoved  MemberState = "removed"
+)

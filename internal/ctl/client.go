@@ -23,7 +23,7 @@ const (
 	probeTimeout = 1500 * time.Millisecond
 	readTimeout  = 15 * time.Second
 	// changeTimeout is over the server's own, whose failure says more.
-	changeTimeout = 20 * time.Second
+	changeTimeout = 60 * time.Second
 	maxReplyBytes = 1 << 30
 )
 

@@ -9,7 +9,8 @@ import (
 )
 
 func (a *app) clusterCommand() *cobra.Command {
-	return noun("cluster", "Inspect the cluster", a.clusterStatusCommand(), a.clusterLeaderCommand())
+	return noun("cluster", "Inspect the cluster, move its leader, or recover it",
+		a.clusterStatusCommand(), a.clusterLeaderCommand(), a.moveLeaderCommand())
 }
 
 func (a *app) clusterStatusCommand() *cobra.Command {
@@ -38,6 +39,20 @@ func (a *app) clusterLeaderCommand() *cobra.Command {
 			leader, err := get[api.Leader](command.Context(), a.client, "/v1/cluster/leader")
 			if err == nil {
 				show(a, leader, func() { a.say("%s", leader.ID) })
+			}
+			return err
+		},
+	}
+}
+
+func (a *app) moveLeaderCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "move-leader [ID]", Short: "Hand leadership to a node, or to any other", Args: cobra.MaximumNArgs(1),
+		Example: "  gantryctl cluster move-leader n2",
+		RunE: func(command *cobra.Command, args []string) error {
+			leader, err := post[api.Leader](command.Context(), a.client, "/v1/cluster/leader", api.Leader{ID: strings.Join(args, "")})
+			if err == nil {
+				show(a, leader, func() { a.say("%s is the leader.", leader.ID) })
 			}
 			return err
 		},

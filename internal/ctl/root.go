@@ -113,7 +113,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVarP(&a.output, "output", "o", "table", "table or json")
 	flags.DurationVar(&a.timeout, "timeout", 0, "how long to wait for one node's answer (default: as long as the operation may take)")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp))
-	root.AddCommand(a.clusterCommand(), a.topicCommand(), a.groupCommand(), a.offsetCommand(), a.localCommand())
+	root.AddCommand(a.clusterCommand(), a.memberCommand(), a.topicCommand(), a.groupCommand(), a.offsetCommand(), a.localCommand())
 	return root
 }
 

@@ -83,7 +83,7 @@ func classify(err error) api.ErrorCode {
 	switch {
 	case invalid:
 		return api.CodeInvalid
-	case errors.Is(err, admin.ErrNotFound), fsm.Refused(err, fsm.NoSuchTopic):
+	case errors.Is(err, admin.ErrNotFound), fsm.Refused(err, fsm.NoSuchTopic), fsm.Refused(err, fsm.NotFound):
 		return api.CodeNotFound
 	case refused:
 		return api.CodeRefused

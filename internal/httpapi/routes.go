@@ -14,6 +14,7 @@ const (
 	readTimeout = 5 * time.Second
 	// changeTimeout is a little over a write's own, whose failure says more.
 	changeTimeout = cluster.WriteTimeout + 2*time.Second
+	memberTimeout = 45 * time.Second
 )
 
 type route struct {
@@ -32,6 +33,13 @@ func routes() []route {
 			return r.service.ClusterStatus(r.Context(), withHash), nil
 		}),
 		plain("GET /v1/cluster/leader", readTimeout, func(r request) (api.Leader, error) { return r.service.Leader(r.Context()) }),
+		change("POST /v1/cluster/leader", memberTimeout, (*admin.Service).MoveLeader),
+		change("POST /v1/members", memberTimeout, (*admin.Service).AddMember),
+		change("POST /v1/members/replace", memberTimeout, (*admin.Service).ReplaceMember),
+		change("POST /v1/members/drain", memberTimeout, (*admin.Service).DrainMember),
+		plain("DELETE /v1/members/{id}", memberTimeout, func(r request) (api.Membership, error) {
+			return r.service.RemoveMember(r.Context(), r.actor(), r.PathValue("id"))
+		}),
 
 		plain("GET /v1/topics", readTimeout, func(r request) (api.Topics, error) { return r.service.Topics(r.Context()) }),
 		change("POST /v1/topics", changeTimeout, (*admin.Service).CreateTopic),

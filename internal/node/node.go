@@ -89,9 +89,11 @@ func serveClients(ctx context.Context, clients net.Listener, member *cluster.Nod
 	select {
 	case <-member.Failed().Done():
 		return context.Cause(member.Failed())
+	case <-member.Retired().Done():
+		log.Warn("stopping: " + context.Cause(member.Retired()).Error())
 	case <-ctx.Done():
+		log.Info("stopping")
 	}
-	log.Info("stopping")
 	handover, cancel := context.WithTimeout(member.Failed(), handoverTimeout)
 	defer cancel()
 	if err := member.Drain(handover); err != nil {
