@@ -16,10 +16,16 @@ import (
 // consumed a message.
 type pass struct {
 	epoch uint64
-	// provisional is set while the connection has only pulled at position.
-	provisional bool
-	position    int64
-	replaced    []int64
+	// provisional is set while the connection has only pulled, from position to fetched.
+	provisional       bool
+	position, fetched int64
+	replaced          []int64
+}
+
+// isProgress reports whether a committed offset cannot be a leftover from before the
+// reset. A replaced offset is progress again once the consumer has fetched that far.
+func (p pass) isProgress(offset int64) bool {
+	return offset >= p.position && (offset <= p.fetched || !slices.Contains(p.replaced, offset))
 }
 
 // sender describes this connection to a queue's fence.
@@ -38,12 +44,11 @@ func (s *session) senderLocked(key fsm.QueueKey) fsm.Sender {
 	return sender
 }
 
-// committer is sender for a commit, which completes a provisional pass if its
-// offset cannot be a leftover from before the reset.
+// committer is sender for a commit, which completes a provisional pass if it is progress.
 func (s *session) committer(key fsm.QueueKey, offset int64) fsm.Sender {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if p := s.passes[key]; p.provisional && offset >= p.position && !slices.Contains(p.replaced, offset) {
+	if p := s.passes[key]; p.provisional && p.isProgress(offset) {
 		s.passes[key] = pass{epoch: p.epoch}
 	}
 	return s.senderLocked(key)

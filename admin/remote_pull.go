@@ -90,7 +90,7 @@ func (s *session) acceptPull(request *remoting.Request, p pullRequest) {
 		return
 	}
 	if p.commit != fsm.NoOffset {
-		s.commit(fsm.Commit{QueueKey: p.key, Offset: p.commit, Sender: s.sender(p.key)}, func(error) {})
+		s.commit(fsm.Commit{QueueKey: p.key, Offset: p.commit, Sender: s.committer(p.key, p.commit)}, func(error) {})
 	}
 	s.service.holdPull(&heldPull{pullRequest: p, request: request, session: s, epoch: view.fence.Epoch})
 }
@@ -105,11 +105,11 @@ func (s *session) passByPull(p pullRequest, view queueView) bool {
 	case p.commit != fsm.NoOffset && p.commit != view.stored && !begun:
 		// A push consumer that has fetched this far, but not consumed, has not moved.
 		return !view.fence.Blocks
-	case begun && p.offset == earlier.position:
-	case begun && p.offset > earlier.position:
-		s.setPass(p.key, pass{epoch: epoch})
+	case begun && p.offset >= earlier.position:
+		earlier.fetched = p.offset
+		s.setPass(p.key, earlier)
 	case p.offset == view.stored:
-		s.setPass(p.key, pass{epoch: epoch, provisional: true, position: p.offset, replaced: view.fence.Replaced})
+		s.setPass(p.key, pass{epoch: epoch, provisional: true, position: p.offset, fetched: p.offset, replaced: view.fence.Replaced})
 	default:
 		return !view.fence.Blocks
 	}

@@ -23,7 +23,8 @@ final class Clients {
     private static final int COMMIT_MILLIS = 1000;
     /** Longer than the commit period, as by default, so a new connection commits before it says who it is. */
     private static final int HEARTBEAT_MILLIS = 5000;
-    private static final long POLL_MILLIS = 200;
+    /** Longer than the commit period too, so a fetched message always waits through a commit. */
+    private static final long POLL_MILLIS = 1500;
     private static final long SEND_MILLIS = 30_000;
 
     private final Map<String, Client> running = new ConcurrentHashMap<>();
