@@ -66,7 +66,7 @@ func (c *call) brokerConsumeStats() (*remoting.Command, error) {
 			if topic, exists := state.Topic(brokerName, name); exists && (topic.Order || !orderedOnly) {
 				stats := body.ConsumeStats{Queues: map[remoting.MessageQueue]body.Progress{}}
 				reply.TotalDiff += addProgress(stats, state, group, name, topic.WriteQueues)
-				list = append(list, stats)
+				list = append(list, withUnknownTimes(stats))
 			}
 		}
 		if len(list) > 0 {
@@ -74,6 +74,15 @@ func (c *call) brokerConsumeStats() (*remoting.Command, error) {
 		}
 	}
 	return successWith(reply)
+}
+
+// withUnknownTimes dates every row to 1970, because mqadmin hides one whose time is 0.
+func withUnknownTimes(stats body.ConsumeStats) body.ConsumeStats {
+	for queue, progress := range stats.Queues {
+		progress.LastMillis = 1
+		stats.Queues[queue] = progress
+	}
+	return stats
 }
 
 // topicConsumers serves 300: the groups that subscribe to a topic or have offsets on it.

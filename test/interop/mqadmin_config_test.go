@@ -118,15 +118,19 @@ func TestMqadminManagesGroups(t *testing.T) {
 func TestMqadminDescribesTheCluster(t *testing.T) {
 	eachRelease(t, startTarget, func(t *testing.T, a tools) {
 		t.Helper()
+		version := "Gantry"
+		if a.cluster == nil {
+			version = "V5_5_0"
+		}
 		// The 4.x tool reads a misspelt key that a 5.x broker no longer has.
 		if a.cluster != nil || a.release == v5 {
 			list := a.run(t, "clusterList")
 			for _, addr := range a.brokers() {
-				list.has(t, "DefaultCluster broker-a … "+addr+" V5_5_0")
+				list.has(t, "DefaultCluster broker-a … "+addr+" "+version)
 			}
 		}
 		a.run(t, "clusterList -m").has(t, "DefaultCluster broker-a 0 0 0 0")
-		a.run(t, "brokerStatus -b "+a.broker).has(t, "brokerVersionDesc : V5_5_0")
+		a.run(t, "brokerStatus -b "+a.broker).has(t, "brokerVersionDesc : "+version)
 		a.run(t, "getBrokerConfig -b "+a.broker).has(t, "brokerName = broker-a", "brokerClusterName = DefaultCluster")
 
 		status, config := a.run(t, "brokerStatus"+onCluster), a.run(t, "getBrokerConfig"+onCluster)

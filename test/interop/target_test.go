@@ -4,6 +4,8 @@ package interop
 
 import (
 	"flag"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -38,6 +40,12 @@ func startTarget(t *testing.T, flags ...string) *target {
 func startGantry(t *testing.T, flags ...string) *target {
 	t.Helper()
 	cluster := harness.StartCluster(t, 3, flags...)
+	if !slices.Contains(flags, "--balancer") {
+		await(t, "every node is in the route", func() bool {
+			info := string(succeed(t, cluster.Leader().Addr, request(remoting.GetClusterInfo)).Body)
+			return !slices.ContainsFunc(cluster.Nodes, func(n *harness.Node) bool { return !strings.Contains(info, n.Addr) })
+		})
+	}
 	follower := cluster.Followers()[0].Addr
 	return &target{nameServer: follower, broker: follower, cluster: cluster}
 }
