@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
@@ -13,31 +12,29 @@ import (
 
 const announceTimeout = time.Second
 
-// announceMove sends online members the new offsets of the queues that were just
-// fenced (220). It reaches push consumers that have stopped pulling, as a stuck
-// one has. A member that misses it is still moved, by the fence.
-func (s *Service) announceMove(ctx context.Context, members channels.Members, rows []fsm.RowKey) {
-	if len(members) == 0 || !s.freshen(ctx) {
-		return
-	}
+// announce sends online members their new offsets (220). That reaches push consumers
+// that have stopped pulling, as a stuck one has. A member that misses it is still
+// moved, by the fence.
+func (s *Service) announce(ctx context.Context, change fsm.Change, online map[string]channels.Members) {
 	ctx, cancel := context.WithTimeout(ctx, announceTimeout)
 	defer cancel()
-	state := s.node.Local().View()
-	for _, row := range rows {
+	for _, row := range change.Rows {
+		readers := online[row.Group].Subscribing(row.Topic)
+		if len(readers) == 0 {
+			continue
+		}
 		table, list := body.ResetOffsets{Offsets: body.QueueOffsets{}}, body.ResetOffsetList{}
-		newest := state.ResetEpoch(row)
-		for o := range state.Offsets(row) {
-			if newest != 0 && state.Fence(o.QueueKey, fsm.Sender{}).Epoch == newest {
-				table.Offsets[messageQueue(o.QueueKey)] = o.Offset
-				list.Offsets = append(list.Offsets, body.QueueWithOffset{MessageQueue: messageQueue(o.QueueKey), Offset: o.Offset})
+		for i, id := range row.Queues {
+			if queue, offset := messageQueue(fsm.QueueKey{RowKey: row.RowKey, Queue: id}), row.After[i]; offset != fsm.NoOffset {
+				table.Offsets[queue] = offset
+				list.Offsets = append(list.Offsets, body.QueueWithOffset{MessageQueue: queue, Offset: offset})
 			}
 		}
-		readers := slices.DeleteFunc(slices.Clone(members), func(m channels.Member) bool {
-			return len(table.Offsets) == 0 || !slices.Contains(channels.Members{m}.Topics(), row.Topic)
-		})
-		cpp, others := partition(readers, func(m channels.Member) bool { return m.Language == "CPP" })
-		sendReset(ctx, s.channels, cpp, row, list)
-		sendReset(ctx, s.channels, others, row, table)
+		if len(list.Offsets) > 0 {
+			cpp, others := partition(readers, func(m channels.Member) bool { return m.Language == "CPP" })
+			sendReset(ctx, s.channels, cpp, row.RowKey, list)
+			sendReset(ctx, s.channels, others, row.RowKey, table)
+		}
 	}
 }
 

@@ -10,31 +10,30 @@ import (
 
 // Clone replaces the target group's offsets with a copy of the source's, in one
 // log entry, and moves the target's online clients.
-func (s *Service) Clone(ctx context.Context, by Actor, request api.CloneRequest) (api.CloneResult, error) {
+func (s *Service) Clone(ctx context.Context, by Actor, request api.CloneRequest) (api.Change, error) {
 	command := fsm.CloneOffsets{Audit: by.audit(), Source: request.Source, Target: request.Target, Topic: request.Topic}
 	if err := command.Validate(); err != nil {
-		return api.CloneResult{}, err
+		return api.Change{}, err
 	}
-	members, unreachable := s.members(ctx, request.Target)
-	command.Members = members.IDs()
-	if request.SubscribedOnly {
-		command.Subscribed = s.channels.Members(channels.Group{Name: request.Source}).Topics()
+	terms := request.Terms
+	request.Terms = api.Terms{}
+	return s.carryOut(ctx, move{terms: terms, subject: subjectOf(request), prepare: func(*fsm.State) (prepared, error) {
+		if request.SubscribedOnly {
+			command.Subscribed = s.channels.Members(channels.Group{Name: request.Source}).Topics()
+		}
+		return prepared{
+			groups: []string{request.Target}, note: request.Source + " to " + onTopic(request.Target, request.Topic),
+			edit: func(terms fsm.Terms) fsm.Edit {
+				command.Terms = terms
+				return command
+			},
+		}, nil
+	}})
+}
+
+func onTopic(group, topic string) string {
+	if topic == "" {
+		return group
 	}
-	result, err := s.node.Propose(ctx, command)
-	if err != nil {
-		return api.CloneResult{}, err
-	}
-	reply := api.CloneResult{Skipped: []api.SkippedTopic{}, UnreachableNodes: unreachable}
-	var rows []fsm.RowKey
-	for _, copied := range result.Copied {
-		reply.Copied = append(reply.Copied, api.CopiedTopic(copied))
-		rows = append(rows, fsm.RowKey{Group: request.Target, Broker: copied.Broker, Topic: copied.Topic})
-	}
-	for _, skipped := range result.Skipped {
-		reply.Skipped = append(reply.Skipped, api.SkippedTopic{
-			Broker: skipped.Broker, Topic: skipped.Topic, Reason: string(skipped.Reason), Explanation: skipped.Reason.Explain(),
-		})
-	}
-	s.announceMove(ctx, members, rows)
-	return reply, nil
+	return group + " on " + topic
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/api"
@@ -30,11 +31,27 @@ func (c *call) cloneOffsets() (*remoting.Command, error) {
 	}
 	reply := success()
 	reply.Remark = sentences(
-		enumerate("copied", result.Copied, func(t api.CopiedTopic) string { return fmt.Sprintf("%s (%d queues)", t.Topic, t.Queues) }),
+		enumerate("copied", copiedTopics(result), func(topic string) string { return topic }),
 		enumerate("skipped", result.Skipped, func(t api.SkippedTopic) string { return fmt.Sprintf("%s (%s)", t.Topic, t.Explanation) }),
 		describeUnreachable(result.UnreachableNodes),
 	)
 	return reply, nil
+}
+
+func copiedTopics(change api.Change) (topics []string) {
+	for moves := change.Moves; len(moves) > 0; {
+		topic, queues := moves[0].Topic, 0
+		for ; len(moves) > 0 && moves[0].Topic == topic; moves = moves[1:] {
+			if moves[0].New != nil {
+				queues++
+			}
+		}
+		topics = append(topics, fmt.Sprintf("%s (%d queues)", topic, queues))
+	}
+	if omitted := change.Totals.Queues - len(change.Moves); omitted > 0 {
+		topics = append(topics, fmt.Sprintf("%d further queues", omitted))
+	}
+	return topics
 }
 
 // enumerate returns "" for no items.
@@ -62,15 +79,15 @@ func (c *call) resetOffsets() (*remoting.Command, error) {
 		return nil, c.fields.err
 	}
 	if queue >= 0 {
-		request.Queue = &queue
+		request.Queues = []int32{queue}
 	}
 	switch {
 	case queue >= 0 && offset >= 0:
-		request.Offset, request.BackOnly = &offset, false
+		request.To.Offset, request.BackOnly = &offset, false
 	case unixMillis < 0:
-		request.ToEnd = true
+		request.To.Latest = true
 	default:
-		request.ToUnixMillis = &unixMillis
+		request.To.Time = new(time.UnixMilli(unixMillis))
 	}
 	var hasTopic, hasGroup bool
 	err := c.service.read(c.ctx, func(state *fsm.State) {

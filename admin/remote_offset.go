@@ -2,6 +2,7 @@ package admin
 
 import (
 	"math"
+	"time"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/body"
@@ -86,14 +87,12 @@ func offsetTable(state *fsm.State) body.OffsetTable {
 // searchOffset serves 29.
 func (c *call) searchOffset() (*remoting.Command, error) {
 	unixMillis := c.fields.number("timestamp", math.MinInt64, math.MaxInt64)
-	return c.queueOffset(func(state *fsm.State, key fsm.QueueKey) int64 { return offsetAt(state, key, unixMillis) })
+	return c.queueOffset(atTime(time.UnixMilli(unixMillis)).find)
 }
 
 // maxOffset serves 30.
 func (c *call) maxOffset() (*remoting.Command, error) {
-	return c.queueOffset(func(state *fsm.State, key fsm.QueueKey) int64 {
-		return state.QueueEnd(key.Broker, key.Topic, key.Queue)
-	})
+	return c.queueOffset(queueEnd)
 }
 
 // minOffset serves 31.

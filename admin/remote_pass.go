@@ -37,7 +37,9 @@ func (s *session) sender(key fsm.QueueKey) fsm.Sender {
 
 func (s *session) senderLocked(key fsm.QueueKey) fsm.Sender {
 	sender := fsm.Sender{Client: s.clientIDs[channels.Group{Name: key.Group}]}
-	sender.Tool = s.tool && sender.Client == ""
+	if s.toolAddress != "" && sender.Client == "" {
+		sender.Tool, sender.Address = true, s.toolAddress
+	}
 	if p := s.passes[key]; !p.provisional {
 		sender.Passed = p.epoch
 	}
@@ -60,7 +62,7 @@ func (s *session) passOf(key fsm.QueueKey) pass {
 	return s.passes[key]
 }
 
-// setPass notes progress through a fence. A complete pass is replicated as well,
+// setPass notes progress through a fence. It is replicated as well,
 // so that it outlives this connection.
 func (s *session) setPass(key fsm.QueueKey, p pass) {
 	key.Group, key.Topic = strings.Clone(key.Group), strings.Clone(key.Topic)
@@ -75,7 +77,8 @@ func (s *session) setPass(key fsm.QueueKey, p pass) {
 	}
 	sender := s.senderLocked(key)
 	s.mu.Unlock()
-	if advances && !p.provisional && sender.Client != "" {
+	if advances && sender.Client != "" {
+		sender.Passed, sender.Provisional = p.epoch, p.provisional
 		// If this fails, the connection's next commit records the pass.
 		s.commit(fsm.Commit{QueueKey: key, Offset: fsm.NoOffset, Sender: sender}, func(error) {})
 	}

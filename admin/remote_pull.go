@@ -14,11 +14,8 @@ const (
 	pullMayWait = 2
 )
 
-const (
-	permRead = 4
-	// maxPullHold stays under the 30 s after which clients give a pull up.
-	maxPullHold = 25 * time.Second
-)
+// maxPullHold stays under the 30 s after which clients give a pull up.
+const maxPullHold = 25 * time.Second
 
 // pullRequest is what matters of a pull when there are no messages.
 type pullRequest struct {
@@ -74,7 +71,7 @@ func (s *Service) refusePull(key fsm.QueueKey) (refusal *remoting.Command) {
 			refusal = failure(remoting.NoPermission, "group %s has consumeEnable off", key.Group)
 		case !exists:
 			refusal = errorReply(fsm.NoTopic(key.Topic))
-		case topic.Perm&permRead == 0:
+		case !topic.Readable():
 			refusal = failure(remoting.NoPermission, "topic %s is not readable", key.Topic)
 		case key.Queue >= topic.ReadQueues:
 			refusal = errorReply(fsm.Invalid("queueId", "is %d, but topic %s has %d read queues", key.Queue, key.Topic, topic.ReadQueues))

@@ -35,10 +35,11 @@ type session struct {
 
 	mu        sync.Mutex
 	clientIDs map[channels.Group]string
-	tool      bool
-	passes    map[fsm.QueueKey]pass
-	held      int
-	heldSince time.Time // when a held request last ended, or the first began
+	// toolAddress is the peer's, once it has shown itself to be an admin tool.
+	toolAddress string
+	passes      map[fsm.QueueKey]pass
+	held        int
+	heldSince   time.Time // when a held request last ended, or the first began
 }
 
 // NewSession serves RocketMQ's protocol on a connection, as both a name server
@@ -60,7 +61,7 @@ func (s *session) Closed() {
 func (s *session) markAsTool() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tool = true
+	s.toolAddress = s.conn.RemoteAddr().String()
 }
 
 // call is one request on its way through a handler.

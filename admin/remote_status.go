@@ -76,9 +76,7 @@ func (c *call) runningInfo() (*remoting.Command, error) {
 	if members[0].Version < firstVersionWithRunningInfo {
 		return failure(remoting.SystemError, "client %q is too old to report its running info", clientID), nil
 	}
-	answer := c.service.channels.Ask(c.ctx, members, channels.Question{Code: remoting.GetConsumerRunningInfo, Fields: remoting.Fields{
-		{Key: "consumerGroup", Value: group}, {Key: "clientId", Value: clientID}, {Key: "jstackEnable", Value: fmt.Sprint(withStack)},
-	}}, runningInfoTimeout)[0]
+	answer := c.service.channels.Ask(c.ctx, members, runningInfoQuestion(group, clientID, withStack), runningInfoTimeout)[0]
 	switch {
 	case answer.Silent:
 		return failure(remoting.ConsumeTimeout, "client %q: %s", clientID, answer.Missed), nil

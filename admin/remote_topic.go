@@ -48,7 +48,7 @@ func (c *call) deleteTopicInNameServer() (*remoting.Command, error) {
 
 // deleteTopic succeeds for an unknown topic: tools send 215 and then 216 to every node.
 func (c *call) deleteTopic(keepOffsets bool) (*remoting.Command, error) {
-	err := c.service.deleteTopic(c.ctx, fsm.DeleteTopic{Audit: c.actor().audit(), Name: c.Fields.Get("topic"), KeepOffsets: keepOffsets})
+	_, err := c.service.deleteTopic(c.ctx, fsm.DeleteTopic{Audit: c.actor().audit(), Name: c.Fields.Get("topic"), KeepOffsets: keepOffsets})
 	if fsm.Refused(err, fsm.NoSuchTopic) {
 		err = nil
 	}

@@ -3,90 +3,172 @@ package admin
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/api"
 )
 
-// Reset moves a group on one topic, in one log entry, whether or not it is online.
-func (s *Service) Reset(ctx context.Context, by Actor, request api.ResetRequest) (api.ResetResult, error) {
-	if err := cmp.Or(fsm.CheckGroup("group", request.Group), fsm.CheckTopic("topic", request.Topic)); err != nil {
-		return api.ResetResult{}, err
+// Reset moves a group in one log entry, whether or not it is online.
+func (s *Service) Reset(ctx context.Context, by Actor, request api.ResetRequest) (api.Change, error) {
+	to, err := readDestination(request.To)
+	if err := cmp.Or(fsm.CheckGroup("group", request.Group), checkOptionalTopic(request.Topic), err); err != nil {
+		return api.Change{}, err
 	}
-	members, unreachable := s.members(ctx, request.Group)
-	state, err := s.view(ctx)
-	if err != nil {
-		return api.ResetResult{}, err
+	if len(request.Queues) > 0 && request.Topic == "" {
+		return api.Change{}, fsm.Invalid("topic", "is missing; queue ids mean nothing without one")
 	}
-	offsets, err := resetTargets(state, request)
-	if err != nil {
-		return api.ResetResult{}, err
-	}
-	result, err := s.node.Propose(ctx, fsm.ResetOffsets{Audit: by.audit(), Offsets: offsets, Members: members.IDs()})
-	if err != nil {
-		return api.ResetResult{}, err
-	}
-	reply := api.ResetResult{Group: request.Group, Moves: []api.Move{}, UnreachableNodes: unreachable}
-	for i, o := range offsets {
-		reply.Moves = append(reply.Moves, api.Move{Queue: queueOf(o.QueueKey), Old: optional(result.Previous[i]), New: optional(o.Offset)})
-	}
-	s.announceMove(ctx, members, []fsm.RowKey{{Group: request.Group, Broker: brokerName, Topic: request.Topic}})
-	return reply, nil
+	terms := request.Terms
+	request.Terms = api.Terms{}
+	return s.carryOut(ctx, move{terms: terms, subject: subjectOf(request), prepare: func(state *fsm.State) (prepared, error) {
+		offsets, skipped, err := resetOffsets(state, request, to)
+		return prepared{
+			groups: []string{request.Group}, note: onTopic(request.Group, request.Topic) + " " + to.words,
+			edit: func(terms fsm.Terms) fsm.Edit {
+				return fsm.ResetOffsets{Audit: by.audit(), Terms: terms, Offsets: offsets, Relative: request.To.Shift != nil, BackOnly: request.BackOnly}
+			},
+			explain: func(reply *api.Change) {
+				if reply.Skipped = describeSkipped(skipped); to.warning != "" {
+					reply.Warnings = append(reply.Warnings, to.warning)
+				}
+			},
+		}, err
+	}})
 }
 
-func optional(offset int64) *int64 {
-	if offset == fsm.NoOffset {
-		return nil
-	}
-	return &offset
+// destination is an api.Target that has been checked.
+type destination struct {
+	words, warning string
+	// find is nil for a list of offsets.
+	find func(*fsm.State, fsm.QueueKey) int64
 }
 
-func resetTargets(state *fsm.State, request api.ResetRequest) ([]fsm.QueueOffset, error) {
-	topic, exists := state.Topic(brokerName, request.Topic)
-	if !exists {
-		return nil, fsm.NoTopic(request.Topic)
+func readDestination(to api.Target) (destination, error) {
+	var chosen []destination
+	constant := func(offset int64) func(*fsm.State, fsm.QueueKey) int64 {
+		return func(*fsm.State, fsm.QueueKey) int64 { return offset }
 	}
-	first, end := int32(0), topic.ReadQueues
-	if request.Queue != nil {
-		if err := fsm.CheckQueueID("queue", int64(*request.Queue)); err != nil {
-			return nil, err
-		}
-		first, end = *request.Queue, *request.Queue+1
+	if to.Earliest {
+		chosen = append(chosen, destination{words: "to the earliest offset", find: constant(0)})
 	}
-	var offsets []fsm.QueueOffset
-	for queue := first; queue < end; queue++ {
-		key := queueKey(request.Group, request.Topic, queue)
-		var target int64
-		switch {
-		case request.Offset != nil:
-			target = *request.Offset
-		case request.ToUnixMillis != nil:
-			target = offsetAt(state, key, *request.ToUnixMillis)
-		case request.ToEnd:
-			target = state.QueueEnd(key.Broker, key.Topic, queue)
-		default:
-			return nil, fsm.Invalid("offset", "is missing")
-		}
-		if stored := state.Offset(key); request.BackOnly && stored != fsm.NoOffset {
-			target = min(target, stored)
-		}
-		offsets = append(offsets, fsm.QueueOffset{QueueKey: key, Offset: target})
+	if to.Latest {
+		chosen = append(chosen, destination{words: "to the latest offset", find: queueEnd})
 	}
-	return offsets, nil
+	if to.Time != nil {
+		chosen = append(chosen, atTime(*to.Time))
+	}
+	if to.AgoMillis != nil {
+		at, err := timeAgo(*to.AgoMillis)
+		if err != nil {
+			return destination{}, err
+		}
+		chosen = append(chosen, atTime(at))
+	}
+	if to.Offset != nil {
+		chosen = append(chosen, destination{words: fmt.Sprintf("to offset %d", *to.Offset), find: constant(*to.Offset)})
+	}
+	if to.Shift != nil {
+		chosen = append(chosen, destination{words: fmt.Sprintf("by %+d", *to.Shift), find: constant(*to.Shift)})
+	}
+	if len(to.Offsets) > 0 {
+		chosen = append(chosen, destination{words: "to listed offsets"})
+	}
+	if len(chosen) != 1 {
+		return destination{}, fsm.Invalid("to", "must hold exactly one of earliest, latest, time, agoMillis, offset, shift and offsets")
+	}
+	return chosen[0], nil
+}
+
+func timeAgo(millis int64) (time.Time, error) {
+	if millis < 0 || millis > math.MaxInt64/int64(time.Millisecond) {
+		return time.Time{}, fsm.Invalid("agoMillis", "is %d, which is no time in the past", millis)
+	}
+	return time.Now().Add(-time.Duration(millis) * time.Millisecond), nil
 }
 
 // presentSpan is how far back a time still means "now": mqadmin 5 reads its clock
 // before it connects.
 const presentSpan = 10 * time.Second
 
-// offsetAt finds a time in a queue that has no messages to search. The present is
-// its end. The past is its start, since repeating a message beats skipping one.
-func offsetAt(state *fsm.State, key fsm.QueueKey, unixMillis int64) int64 {
-	if unixMillis >= time.Now().Add(-presentSpan).UnixMilli() {
-		return state.QueueEnd(key.Broker, key.Topic, key.Queue)
+// atTime finds a time in queues that have no messages to search. The present is
+// their end. The past is their start, since repeating a message beats skipping one.
+func atTime(at time.Time) destination {
+	to := destination{words: "to " + at.UTC().Format(time.RFC3339), find: queueEnd}
+	if time.Since(at) > presentSpan {
+		to.find = func(*fsm.State, fsm.QueueKey) int64 { return 0 }
+		to.warning = "Gantry stores no messages to search by time, so a past time means offset 0; " +
+			"`gantryctl offset restore` goes to where the group stood then"
 	}
-	return 0
+	return to
+}
+
+func queueEnd(state *fsm.State, key fsm.QueueKey) int64 {
+	return state.QueueEnd(key.Broker, key.Topic, key.Queue)
+}
+
+func resetOffsets(state *fsm.State, request api.ResetRequest, to destination) (offsets []fsm.QueueOffset, skipped []fsm.SkippedTopic, err error) {
+	if to.find == nil {
+		offsets, err = listedOffsets(request)
+		return offsets, nil, err
+	}
+	topics, skipped, err := topicsToReset(state, request)
+	for _, topic := range topics {
+		queues := slices.Compact(slices.Sorted(slices.Values(request.Queues)))
+		for queue := int32(0); len(request.Queues) == 0 && queue < topic.ReadQueues; queue++ {
+			queues = append(queues, queue)
+		}
+		for _, queue := range queues {
+			key := queueKey(request.Group, topic.Name, queue)
+			offsets = append(offsets, fsm.QueueOffset{QueueKey: key, Offset: to.find(state, key)})
+		}
+	}
+	return offsets, skipped, err
+}
+
+// topicsToReset leaves the retry topic out unless it is named: its offsets have
+// nothing to do with those of the other topics.
+func topicsToReset(state *fsm.State, request api.ResetRequest) (topics []fsm.Topic, skipped []fsm.SkippedTopic, _ error) {
+	if request.Topic != "" {
+		if topic, exists := state.Topic(brokerName, request.Topic); exists {
+			return []fsm.Topic{topic}, nil, nil
+		}
+		return nil, nil, fsm.NoTopic(request.Topic)
+	}
+	for _, row := range state.Rows(request.Group) {
+		switch topic, exists := state.Topic(row.Broker, row.Topic); {
+		case row.Topic == fsm.RetryTopic(request.Group):
+			skipped = append(skipped, fsm.SkippedTopic{Broker: row.Broker, Topic: row.Topic, Reason: fsm.SkipRetryTopic})
+		case !exists:
+			skipped = append(skipped, fsm.SkippedTopic{Broker: row.Broker, Topic: row.Topic, Reason: fsm.SkipNoConfig})
+		default:
+			topics = append(topics, topic)
+		}
+	}
+	if len(topics) == 0 {
+		return nil, nil, notFoundError("group " + request.Group + " has no offsets on any topic that could be reset; name a topic")
+	}
+	return topics, skipped, nil
+}
+
+// listedOffsets keeps the listed queues that the request selects.
+func listedOffsets(request api.ResetRequest) ([]fsm.QueueOffset, error) {
+	var offsets []fsm.QueueOffset
+	for _, o := range request.To.Offsets {
+		key := queueKey(request.Group, cmp.Or(o.Topic, request.Topic), o.Queue.Queue)
+		if o.Broker != "" && o.Broker != brokerName {
+			return nil, fsm.Invalid("broker", "is %.80q, but the only broker name is %s", o.Broker, brokerName)
+		}
+		if (request.Topic == "" || key.Topic == request.Topic) && (len(request.Queues) == 0 || slices.Contains(request.Queues, key.Queue)) {
+			offsets = append(offsets, fsm.QueueOffset{QueueKey: key, Offset: o.Offset})
+		}
+	}
+	if len(offsets) == 0 {
+		return nil, fsm.Invalid("offsets", "lists none of the selected queues")
+	}
+	return offsets, nil
 }
 
 func queueKey(group, topic string, queue int32) fsm.QueueKey {

@@ -17,6 +17,7 @@ import (
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/channels"
+	"github.com/gantrymq/gantry/internal/checkpoint"
 )
 
 // The names under which Gantry appears to RocketMQ clients.
@@ -37,6 +38,9 @@ type Config struct {
 	Balancer string
 	// Version is Gantry's, as mqadmin shows it.
 	Version string
+	// Checkpoints gets the offsets every CheckpointInterval.
+	Checkpoints        *checkpoint.Store
+	CheckpointInterval time.Duration
 }
 
 // Service is one node's admin plane.
@@ -60,6 +64,8 @@ func Start(cfg Config) *Service {
 	s.channels = channels.Start(channels.Config{
 		Cluster: cfg.Node, Transport: cfg.Transport, Logger: cfg.Logger, Notifies: s.wantsNotices,
 	})
+	methodFindCheckpoint.Handle(cfg.Transport, s.serveFindCheckpoint)
+	s.workers.Go(s.takeCheckpoints)
 	s.workers.Go(s.releasePullsOnReset)
 	s.workers.Go(func() { s.node.WhileLeading(s.ctx, s.keepTime) })
 	return s

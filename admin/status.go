@@ -56,6 +56,12 @@ func (s *Service) ConsumerStatus(ctx context.Context, query StatusQuery) (api.Co
 	return status, nil
 }
 
+func runningInfoQuestion(group, clientID string, withStack bool) channels.Question {
+	return channels.Question{Code: remoting.GetConsumerRunningInfo, Fields: remoting.Fields{
+		{Key: "consumerGroup", Value: group}, {Key: "clientId", Value: clientID}, {Key: "jstackEnable", Value: fmt.Sprint(withStack)},
+	}}
+}
+
 func checkOptionalTopic(name string) error {
 	if name == "" {
 		return nil

@@ -54,16 +54,16 @@ func (s *Service) putTopics(ctx context.Context, command fsm.PutTopics) error {
 
 // DeleteTopic deletes a topic with every group's offsets on it.
 func (s *Service) DeleteTopic(ctx context.Context, by Actor, name string) (api.DeletedTopic, error) {
-	return api.DeletedTopic{Name: name}, s.deleteTopic(ctx, fsm.DeleteTopic{Audit: by.audit(), Name: name})
+	result, err := s.deleteTopic(ctx, fsm.DeleteTopic{Audit: by.audit(), Name: name})
+	return api.DeletedTopic{Name: name, Change: result.Change}, err
 }
 
-func (s *Service) deleteTopic(ctx context.Context, command fsm.DeleteTopic) error {
+func (s *Service) deleteTopic(ctx context.Context, command fsm.DeleteTopic) (fsm.Result, error) {
 	if err := checkNotSystemTopic(command.Name); err != nil {
-		return err
+		return fsm.Result{}, err
 	}
 	command.Broker = brokerName
-	_, err := s.node.Propose(ctx, command)
-	return err
+	return s.node.Propose(ctx, command)
 }
 
 // routedTopic returns a topic as clients should see it. Admin tools find a group

@@ -198,7 +198,8 @@ func (b *batcher) apply(ctx context.Context, commands []fsm.Command) ([]fsm.Resu
 func (b *batcher) applyEntry(ctx context.Context, commands []fsm.Command) ([]fsm.Result, error) {
 	for {
 		b.stamp.Sequence++
-		outcome, uncertain, err := b.node.replicate(ctx, fsm.Entry{Stamp: b.stamp, Commands: commands}.Encode())
+		entry := fsm.Entry{Stamp: b.stamp, UnixMillis: time.Now().UnixMilli(), Commands: commands}
+		outcome, uncertain, err := b.node.replicate(ctx, entry.Encode())
 		if err != nil {
 			b.stray = b.stray || errors.Is(err, ErrOutcomeUnknown)
 			return nil, err

@@ -26,12 +26,12 @@ func AttributeKey(signed string) (key string, remove bool) {
 	return strings.TrimPrefix(signed, "+"), false
 }
 
-func (change Attributes) validate() error {
-	if len(change) > maxAttributes {
-		return Invalid("attributes", "has %d keys; the limit is %d", len(change), maxAttributes)
+func (a Attributes) validate() error {
+	if len(a) > maxAttributes {
+		return Invalid("attributes", "has %d keys; the limit is %d", len(a), maxAttributes)
 	}
 	seen := map[string]bool{}
-	for signed, value := range change {
+	for signed, value := range a {
 		key, remove := AttributeKey(signed)
 		if seen[key] {
 			return Invalid("attributes", "names %q twice", key)
@@ -50,25 +50,30 @@ func (change Attributes) validate() error {
 
 // applyTo returns stored with the change made. exists says whether the topic
 // or group does.
-func (change Attributes) applyTo(stored Attributes, exists bool) (Attributes, *Refusal) {
+func (a Attributes) applyTo(stored Attributes, exists bool) (Attributes, *Refusal) {
 	merged := Attributes{}
 	maps.Copy(merged, stored)
-	for _, signed := range slices.Sorted(maps.Keys(change)) {
+	for _, signed := range slices.Sorted(maps.Keys(a)) {
 		key, remove := AttributeKey(signed)
 		old, isSet := stored[key]
 		switch {
 		case remove && !isSet:
 			return nil, refuse(BadAttribute, "attributes removes %q, which is not set", key)
-		case exists && isFixedAttribute(key) && (remove || old != change[signed]):
+		case exists && isFixedAttribute(key) && (remove || old != a[signed]):
 			return nil, refuse(BadAttribute, "attributes changes %q, which is fixed at creation", key)
 		case remove:
 			delete(merged, key)
 		default:
-			merged[key] = change[signed]
+			merged[key] = a[signed]
 		}
 	}
-	if len(merged) == 0 {
-		return nil, nil
+	return merged.orNil(), nil
+}
+
+// orNil gives "no attributes" one stored form.
+func (a Attributes) orNil() Attributes {
+	if len(a) == 0 {
+		return nil
 	}
-	return merged, nil
+	return a
 }

@@ -11,21 +11,13 @@ import (
 // topic by topic and on every broker name, and fences the queues.
 type CloneOffsets struct {
 	Audit  Audit  `json:"audit"`
+	Terms  Terms  `json:"terms"`
 	Source string `json:"source"`
 	Target string `json:"target"`
 	// Topic limits the clone to one topic, unless it is blank.
 	Topic string `json:"topic,omitempty"`
 	// Subscribed limits the clone to these topics, unless it is empty.
 	Subscribed []string `json:"subscribed,omitempty"`
-	// Members are the target's online clients.
-	Members []string `json:"members,omitempty"`
-}
-
-// CopiedTopic is a row that a clone copied.
-type CopiedTopic struct {
-	Broker string `json:"broker"`
-	Topic  string `json:"topic"`
-	Queues int    `json:"queues"`
 }
 
 // SkippedTopic is a row that a clone left out.
@@ -49,7 +41,7 @@ const (
 func (r SkipReason) Explain() string {
 	switch r {
 	case SkipRetryTopic:
-		return "it is the source's own retry topic"
+		return "it is the group's own retry topic"
 	case SkipNoConfig:
 		return "the topic has no config"
 	case SkipNotSubscribed:
@@ -75,22 +67,24 @@ func (c CloneOffsets) Validate() error {
 	return CheckTopic("topic", c.Topic)
 }
 
-// apply reads the source while applying, not while proposing, so a commit
-// ordered just before the clone is part of the copy.
-func (c CloneOffsets) apply(s *State) (result Result) {
+func (c CloneOffsets) apply(s *State) Result { return s.applyOnTerms(c.plan, c.Audit, c.Terms) }
+
+// plan reads the source while applying, not while proposing, so a commit ordered
+// just before the clone is part of the copy.
+func (c CloneOffsets) plan(s *State) (change Change, result Result) {
+	change.Kind = ChangeClone
 	named := func(r row) bool { return c.Topic == "" || r.Topic == c.Topic }
-	members := sortedSet(c.Members)
-	for _, source := range slices.Collect(filter(s.offsets.ofGroup(c.Source), named)) {
+	for source := range filter(s.offsets.ofGroup(c.Source), named) {
 		if reason := c.skipReason(s, source.RowKey); reason != "" {
 			result.Skipped = append(result.Skipped, SkippedTopic{source.Broker, source.Topic, reason})
 		} else {
-			result.Copied = append(result.Copied, c.copyRow(s, source, members))
+			change.replaceRow(s, RowKey{Group: c.Target, Broker: source.Broker, Topic: source.Topic}, source.offsets, true)
 		}
 	}
-	if len(result.Copied) == 0 {
+	if change.Empty() {
 		result.Refusal = c.nothingToClone(result.Skipped)
 	}
-	return result
+	return change, result
 }
 
 func (c CloneOffsets) skipReason(s *State, source RowKey) SkipReason {
@@ -107,28 +101,10 @@ func (c CloneOffsets) skipReason(s *State, source RowKey) SkipReason {
 	}
 }
 
-func (c CloneOffsets) copyRow(s *State, source row, members []string) CopiedTopic {
-	key := RowKey{Group: c.Target, Broker: source.Broker, Topic: source.Topic}
-	old := s.offsets.row(key)
-	s.offsets.Set(row{RowKey: key, offsets: slices.Clone(source.offsets), generation: s.offsets.generation})
-	// A queue left without an offset has no position to hold consumers to.
-	for o := range old.stored {
-		if source.at(o.Queue) == NoOffset {
-			s.fences.Delete(fence{QueueKey: o.QueueKey})
-		}
-	}
-	copied := CopiedTopic{Broker: source.Broker, Topic: source.Topic}
-	for o := range source.stored {
-		s.raiseFence(QueueKey{key, o.Queue}, old.at(o.Queue), members)
-		copied.Queues++
-	}
-	return copied
-}
-
 func (c CloneOffsets) nothingToClone(skipped []SkippedTopic) *Refusal {
 	switch {
 	case len(skipped) > 0:
-		return refuse(NothingToClone, "nothing to clone from group %s: %s", c.Source, DescribeSkipped(skipped))
+		return refuse(NothingToClone, "nothing to clone from group %s: %s", c.Source, describeSkipped(skipped))
 	case c.Topic != "":
 		return refuse(NothingToClone, "nothing to clone: group %s has no offsets on topic %s", c.Source, c.Topic)
 	default:
@@ -136,8 +112,8 @@ func (c CloneOffsets) nothingToClone(skipped []SkippedTopic) *Refusal {
 	}
 }
 
-// DescribeSkipped says in one bounded line what was skipped and why.
-func DescribeSkipped(skipped []SkippedTopic) string {
+// describeSkipped says in one bounded line what was skipped and why.
+func describeSkipped(skipped []SkippedTopic) string {
 	const most = 20
 	var parts []string
 	for _, s := range skipped[:min(most, len(skipped))] {

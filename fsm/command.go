@@ -37,6 +37,8 @@ const (
 	kindUnlockQueues
 	kindExpireLocks
 	kindPutSetting
+	kindUndo
+	kindLoad
 )
 
 // decodeCommand is the table of all commands.
@@ -74,6 +76,10 @@ func decodeCommand(k kind, payload []byte) (Command, error) {
 		return decodeStrictly[ExpireLocks](payload)
 	case kindPutSetting:
 		return decodeStrictly[PutSetting](payload)
+	case kindUndo:
+		return decodeStrictly[Undo](payload)
+	case kindLoad:
+		return decodeStrictly[Load](payload)
 	default:
 		return nil, fmt.Errorf("command %d: %w", k, ErrNewerFormat)
 	}
@@ -101,10 +107,11 @@ type Result struct {
 	// Denied lists the positions in Commits that were fenced, or in LockQueues
 	// that another client holds.
 	Denied  []int          `json:"denied,omitempty"`
-	Copied  []CopiedTopic  `json:"copied,omitempty"`
 	Skipped []SkippedTopic `json:"skipped,omitempty"`
-	// Previous holds what ResetOffsets replaced, in its order.
-	Previous []int64 `json:"previous,omitempty"`
+	// Change is the ID under which the history records the command's effect.
+	Change uint64 `json:"change,omitempty"`
+	// Repeated means that an earlier command with the same request id made that change.
+	Repeated bool `json:"repeated,omitempty"`
 }
 
 // Err returns the Refusal as an error, or nil.
@@ -126,6 +133,7 @@ const (
 	AlreadyExists  Reason = "already-exists"
 	BadAttribute   Reason = "bad-attribute"
 	NothingToClone Reason = "nothing-to-clone"
+	StalePlan      Reason = "stale-plan"
 	BrokenStaging  Reason = "broken-staging"
 )
 

@@ -20,8 +20,11 @@ func (c Commit) Validate() error {
 	if err := c.validate(); err != nil {
 		return err
 	}
-	if c.Sender.Client != "" {
-		if err := CheckText("client", c.Sender.Client); err != nil {
+	for _, text := range [...]string{c.Sender.Client, c.Sender.Address} {
+		if text == "" {
+			continue
+		}
+		if err := CheckText("client", text); err != nil {
 			return err
 		}
 	}
@@ -62,7 +65,7 @@ func (Commits) kind() kind { return kindCommits }
 func (c Commits) Validate() error { return checkEach(c, Commit.Validate) }
 
 func (c Commits) apply(s *State) (result Result) {
-	writer := offsetWriter{state: s}
+	writer, notable := offsetWriter{state: s}, notable{state: s}
 	for i, commit := range c {
 		f := s.Fence(commit.QueueKey, commit.Sender)
 		if f.Blocks && s.EffectOf(commit) == Fenced {
@@ -70,12 +73,14 @@ func (c Commits) apply(s *State) (result Result) {
 			continue
 		}
 		if f.Unrecorded {
-			s.recordPass(commit.QueueKey, commit.Sender.Client)
+			s.recordPass(commit.QueueKey, commit.Sender)
 		}
 		if commit.Offset != NoOffset {
+			notable.consider(commit, writer.get(commit.QueueKey))
 			writer.put(commit.QueueKey, commit.Offset)
 		}
 	}
+	notable.record()
 	return result
 }
 
@@ -86,40 +91,47 @@ const (
 	newBroker
 	newTopic
 	newClient
+	newAddress
 	hasPassed
 	fromTool
+	provisional
 	allCommitFlags = 1<<iota - 1
 )
 
 // names lists a commit's strings in the order of their flags.
-func (c *Commit) names() [4]*string {
-	return [4]*string{&c.Group, &c.Broker, &c.Topic, &c.Sender.Client}
+func (c *Commit) names() [5]*string {
+	return [5]*string{&c.Group, &c.Broker, &c.Topic, &c.Sender.Client, &c.Sender.Address}
 }
 
 func (c Commits) encode() []byte {
 	data := binary.AppendUvarint(make([]byte, 0, 64+8*len(c)), uint64(len(c)))
 	previous := new(Commit).names()
 	for i := range c {
-		commit, flags := &c[i], len(data)
-		data = append(data, 0)
-		names := commit.names()
+		commit, names := &c[i], c[i].names()
+		flags := flagIf(commit.Sender.Passed != 0, hasPassed) | flagIf(commit.Sender.Tool, fromTool) | flagIf(commit.Sender.Provisional, provisional)
 		for n, name := range names {
-			if *name != *previous[n] {
-				data[flags] |= newGroup << n
+			flags |= flagIf(*name != *previous[n], newGroup<<n)
+		}
+		data = binary.AppendUvarint(data, flags)
+		for n, name := range names {
+			if flags&(newGroup<<n) != 0 {
 				data = appendBytes(data, *name)
 			}
 		}
 		data = appendOffset(binary.AppendUvarint(data, uint64(commit.Queue)), commit.Offset)
-		if commit.Sender.Passed != 0 {
-			data[flags] |= hasPassed
+		if flags&hasPassed != 0 {
 			data = binary.AppendUvarint(data, commit.Sender.Passed)
-		}
-		if commit.Sender.Tool {
-			data[flags] |= fromTool
 		}
 		previous = names
 	}
 	return data
+}
+
+func flagIf(set bool, flag uint64) uint64 {
+	if set {
+		return flag
+	}
+	return 0
 }
 
 func decodeCommits(payload []byte) (Command, error) {
@@ -137,7 +149,7 @@ func decodeCommits(payload []byte) (Command, error) {
 			}
 		}
 		commit.Queue, commit.Offset = int32(min(in.uint(), MaxQueues)), in.offset()
-		commit.Sender.Passed, commit.Sender.Tool = 0, flags&fromTool != 0
+		commit.Sender.Passed, commit.Sender.Tool, commit.Sender.Provisional = 0, flags&fromTool != 0, flags&provisional != 0
 		if flags&hasPassed != 0 {
 			commit.Sender.Passed = in.uint()
 		}

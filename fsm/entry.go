@@ -10,8 +10,9 @@ const entryVersion = 1
 
 // Entry is one record of the log: commands from one node, applied in order.
 type Entry struct {
-	Stamp    Stamp
-	Commands []Command
+	Stamp      Stamp
+	UnixMillis int64
+	Commands   []Command
 }
 
 // Encode returns the entry as it is stored.
@@ -19,6 +20,7 @@ func (e Entry) Encode() []byte {
 	data := appendBytes([]byte{entryVersion}, e.Stamp.Node)
 	data = binary.AppendUvarint(data, e.Stamp.Boot)
 	data = binary.AppendUvarint(data, e.Stamp.Sequence)
+	data = binary.AppendUvarint(data, uint64(e.UnixMillis))
 	return appendCommands(data, e.Commands)
 }
 
@@ -29,11 +31,12 @@ func DecodeEntry(data []byte) (Entry, error) {
 		return Entry{}, fmt.Errorf("entry version %d: %w", version, ErrNewerFormat)
 	}
 	stamp := Stamp{Node: in.string(), Boot: in.uint(), Sequence: in.uint()}
+	unixMillis := int64(in.uint())
 	commands, err := decodeCommands(&in)
 	if err != nil {
 		return Entry{}, err
 	}
-	return Entry{Stamp: stamp, Commands: commands}, CheckText("node", stamp.Node)
+	return Entry{Stamp: stamp, UnixMillis: unixMillis, Commands: commands}, CheckText("node", stamp.Node)
 }
 
 // Commits and staged chunks are binary, for size. The rest is JSON, so that

@@ -15,8 +15,12 @@ type Sender struct {
 	// Passed is the epoch of the latest fence on this queue whose position the
 	// connection has taken.
 	Passed uint64
-	// Tool marks an admin tool, which no fence holds back.
-	Tool bool
+	// Provisional means that it has only pulled at that position. That is reported
+	// as having moved, but lets no commit through.
+	Provisional bool
+	// Tool marks an admin tool, which no fence holds back, and Address is a tool's.
+	Tool    bool
+	Address string
 }
 
 // Reset records that a row's offsets were moved while consumers may still hold
@@ -68,7 +72,7 @@ func (s *State) Fence(key QueueKey, by Sender) Fence {
 	if !fenced {
 		return Fence{}
 	}
-	reset, _ := s.resets.Get(Reset{RowKey: key.RowKey})
+	reset := s.Reset(key.RowKey)
 	_, earlier := slices.BinarySearch(reset.Members, by.Client)
 	var suspect bool
 	if by.Client == "" {
@@ -78,6 +82,9 @@ func (s *State) Fence(key QueueKey, by Sender) Fence {
 		suspect = (earlier || reset.Open) && !slices.Contains(f.Passed, by.Client)
 	}
 	passed := by.Passed >= f.Epoch
+	if by.Provisional {
+		return Fence{Epoch: f.Epoch, Blocks: suspect, Unrecorded: passed && earlier && !slices.Contains(reset.Moved, by.Client)}
+	}
 	return Fence{
 		Epoch: f.Epoch, Replaced: f.Replaced,
 		Blocks: suspect && !passed, Unrecorded: suspect && passed && by.Client != "",
@@ -87,10 +94,10 @@ func (s *State) Fence(key QueueKey, by Sender) Fence {
 // Resets yields the moves whose fences still stand.
 func (s *State) Resets() iter.Seq[Reset] { return s.resets.all() }
 
-// ResetEpoch returns the epoch of a row's latest move, or 0 if no fence stands.
-func (s *State) ResetEpoch(key RowKey) uint64 {
+// Reset returns a row's latest move. Its Epoch is 0 if no fence stands.
+func (s *State) Reset(key RowKey) Reset {
 	reset, _ := s.resets.Get(Reset{RowKey: key})
-	return reset.Epoch
+	return reset
 }
 
 // raiseFence guards a queue whose offset this entry replaces.
@@ -107,11 +114,14 @@ func (s *State) raiseFence(key QueueKey, replaced int64, members []string) {
 }
 
 // recordPass keeps a client from being moved a second time after it reconnects.
-func (s *State) recordPass(key QueueKey, client string) {
-	f, _ := s.fences.Get(fence{QueueKey: key})
-	f.Passed = with(f.Passed, client)
-	s.fences.Set(f)
-	reset, _ := s.resets.Get(Reset{RowKey: key.RowKey})
+func (s *State) recordPass(key QueueKey, by Sender) {
+	client := by.Client
+	if !by.Provisional {
+		f, _ := s.fences.Get(fence{QueueKey: key})
+		f.Passed = with(f.Passed, client)
+		s.fences.Set(f)
+	}
+	reset := s.Reset(key.RowKey)
 	if _, earlier := slices.BinarySearch(reset.Members, client); earlier {
 		reset.Moved = with(reset.Moved, client)
 		s.resets.Set(reset)

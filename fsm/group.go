@@ -3,7 +3,6 @@ package fsm
 import (
 	"cmp"
 	"iter"
-	"slices"
 	"strings"
 )
 
@@ -115,21 +114,19 @@ func (c PutGroups) Validate() error {
 	return cmp.Or(CheckText("broker", c.Broker), checkEach(c.Groups, GroupConfig.validate))
 }
 
-func (c PutGroups) apply(s *State) Result {
-	groups := make([]Group, len(c.Groups))
-	for i, config := range c.Groups {
+func (c PutGroups) apply(s *State) Result { return s.applyConfig(c, c.Audit) }
+
+func (c PutGroups) plan(s *State) (Change, Result) {
+	change := Change{Kind: ChangeGroups}
+	for _, config := range lastOfEach(c.Groups, func(g GroupConfig) string { return g.Name }) {
 		old, exists := s.Group(c.Broker, config.Name)
 		var refusal *Refusal
 		if config.Attributes, refusal = config.Attributes.applyTo(old.Attributes, exists); refusal != nil {
-			return Result{Refusal: refusal}
+			return change, Result{Refusal: refusal}
 		}
-		groups[i] = Group{Broker: c.Broker, GroupConfig: config}
+		change.setGroup(s, c.Broker, config.Name, &config)
 	}
-	for _, group := range groups {
-		s.groups.Set(group)
-	}
-	s.meta.GroupsVersion.advance(c.Audit)
-	return Result{}
+	return change, Result{}
 }
 
 // EnsureGroup creates a group and its retry topic where they are missing, as a
@@ -183,16 +180,15 @@ func (c DeleteGroup) Validate() error {
 	return cmp.Or(CheckText("broker", c.Broker), CheckGroup("groupName", c.Name))
 }
 
-func (c DeleteGroup) apply(s *State) Result {
-	if _, existed := s.groups.Delete(groupKey(c.Broker, c.Name)); existed {
-		s.meta.GroupsVersion.advance(c.Audit)
-	}
-	if c.DeleteOffsets {
-		for _, r := range slices.Collect(s.offsets.ofGroup(c.Name)) {
-			if r.Broker == c.Broker {
-				s.deleteRow(r.RowKey)
-			}
+func (c DeleteGroup) apply(s *State) Result { return s.applyConfig(c, c.Audit) }
+
+func (c DeleteGroup) plan(s *State) (Change, Result) {
+	change := Change{Kind: ChangeDeleteGroup}
+	change.setGroup(s, c.Broker, c.Name, nil)
+	for _, key := range s.Rows(c.Name) {
+		if c.DeleteOffsets && key.Broker == c.Broker {
+			change.replaceRow(s, key, nil, false)
 		}
 	}
-	return Result{}
+	return change, Result{}
 }

@@ -18,6 +18,12 @@ func compareLeases(a, b Lease) int { return a.compare(b.QueueKey) }
 // Leases yields every lock that is held.
 func (s *State) Leases() iter.Seq[Lease] { return s.locks.all() }
 
+// LockHolder returns the client that holds a queue's lock, or "".
+func (s *State) LockHolder(key QueueKey) string {
+	lease, _ := s.locks.Get(Lease{QueueKey: key})
+	return lease.Client
+}
+
 // LockQueues grants or renews the locks that no other client holds.
 type LockQueues struct {
 	Client string     `json:"client"`

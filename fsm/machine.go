@@ -34,7 +34,7 @@ func (m *Machine) Apply(index uint64, data []byte) (Outcome, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.state.meta.Index = index
+	m.state.meta.Index, m.state.now = index, entry.UnixMillis
 	outcome := m.state.applyOnce(entry)
 	if m.state.meta.LastReset == index {
 		m.announceReset()

@@ -107,12 +107,18 @@ func (t *offsetTable) put(r *row, queue int32, offset int64) {
 		if r.generation != t.generation {
 			r.offsets, r.generation = slices.Clone(r.offsets), t.generation
 		}
-		for len(r.offsets) <= int(queue) {
-			r.offsets = append(r.offsets, NoOffset)
-		}
+		r.offsets = reaching(r.offsets, queue)
 		t.Set(*r)
 	}
 	r.offsets[queue] = offset
+}
+
+// reaching extends offsets so that they have a place for a queue.
+func reaching(offsets []int64, queue int32) []int64 {
+	for len(offsets) <= int(queue) {
+		offsets = append(offsets, NoOffset)
+	}
+	return offsets
 }
 
 // offsetWriter stores offsets, and looks a row up once for a run of its queues.
@@ -136,13 +142,6 @@ func (w *offsetWriter) put(key QueueKey, offset int64) {
 	if w.end.at(key.Queue) < offset {
 		w.state.ends.put(&w.end, key.Queue, offset)
 	}
-}
-
-// deleteRow removes offsets with the fences that guard them.
-func (s *State) deleteRow(key RowKey) (existed bool) {
-	_, existed = s.offsets.Delete(row{RowKey: key})
-	s.liftReset(key)
-	return existed
 }
 
 // Offset returns a stored offset, or NoOffset.

@@ -3,41 +3,73 @@ package fsm
 import (
 	"cmp"
 	"math"
+	"slices"
 )
 
-// ResetOffsets moves a group to new offsets and fences the queues.
+// ResetOffsets moves queues to new offsets and fences them.
 type ResetOffsets struct {
 	Audit   Audit         `json:"audit"`
+	Terms   Terms         `json:"terms"`
 	Offsets []QueueOffset `json:"offsets"`
-	// Members are the group's online clients.
-	Members []string `json:"members,omitempty"`
+	// Relative adds each offset to the stored one, and stops at 0. A queue that has
+	// none is left alone.
+	Relative bool `json:"relative,omitempty"`
+	// BackOnly keeps a stored offset that is lower than the new one.
+	BackOnly bool `json:"backOnly,omitempty"`
 }
 
 func (ResetOffsets) kind() kind { return kindResetOffsets }
 
 // Validate implements Command.
 func (c ResetOffsets) Validate() error {
-	return checkEach(c.Offsets, func(o QueueOffset) error {
-		return cmp.Or(o.validate(), checkRange("offset", o.Offset, 0, math.MaxInt64))
-	})
+	var lowest int64
+	if c.Relative {
+		lowest = -math.MaxInt64
+	}
+	offsets := c.sorted()
+	for i, o := range offsets {
+		if err := cmp.Or(o.validate(), checkRange("offset", o.Offset, lowest, math.MaxInt64)); err != nil {
+			return err
+		}
+		if i > 0 && o.QueueKey == offsets[i-1].QueueKey {
+			return Invalid("queue", "%d of topic %s is named twice", o.Queue, o.Topic)
+		}
+	}
+	return nil
 }
 
-func (c ResetOffsets) apply(s *State) (result Result) {
-	for _, o := range c.Offsets {
+func (c ResetOffsets) sorted() []QueueOffset {
+	return slices.SortedFunc(slices.Values(c.Offsets), func(a, b QueueOffset) int { return a.compare(b.QueueKey) })
+}
+
+func (c ResetOffsets) apply(s *State) Result { return s.applyOnTerms(c.plan, c.Audit, c.Terms) }
+
+func (c ResetOffsets) plan(s *State) (Change, Result) {
+	change := Change{Kind: ChangeReset}
+	for _, o := range c.sorted() {
 		topic, exists := s.Topic(o.Broker, o.Topic)
-		if !exists {
-			return Result{Refusal: NoTopic(o.Topic)}
-		}
-		if o.Queue >= topic.Queues() {
-			return Result{Refusal: refuse(NoSuchQueue, "queue %d does not exist: topic %s has %d queues", o.Queue, o.Topic, topic.Queues())}
+		stored := s.Offset(o.QueueKey)
+		switch {
+		case !exists:
+			return change, Result{Refusal: NoTopic(o.Topic)}
+		case o.Queue >= topic.Queues():
+			return change, Result{Refusal: refuse(NoSuchQueue, "queue %d does not exist: topic %s has %d queues", o.Queue, o.Topic, topic.Queues())}
+		case !c.Relative || stored != NoOffset:
+			change.move(o.QueueKey, stored, c.target(stored, o.Offset))
 		}
 	}
-	writer, members := offsetWriter{state: s}, sortedSet(c.Members)
-	for _, o := range c.Offsets {
-		previous := writer.get(o.QueueKey)
-		result.Previous = append(result.Previous, previous)
-		writer.put(o.QueueKey, o.Offset)
-		s.raiseFence(o.QueueKey, previous, members)
+	if change.Empty() && c.Relative {
+		return change, Result{Refusal: refuse(NotFound, "there is no stored offset to shift")}
 	}
-	return result
+	return change, Result{}
+}
+
+func (c ResetOffsets) target(stored, offset int64) int64 {
+	if c.Relative {
+		offset = max(0, stored+min(offset, math.MaxInt64-stored))
+	}
+	if c.BackOnly && stored != NoOffset {
+		return min(offset, stored)
+	}
+	return offset
 }

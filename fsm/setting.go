@@ -47,11 +47,10 @@ func (c PutSetting) Validate() error {
 	return cmp.Or(CheckText("namespace", c.Setting.Namespace), CheckText("key", c.Setting.Key))
 }
 
-func (c PutSetting) apply(s *State) Result {
-	if c.Remove {
-		s.settings.Delete(c.Setting)
-	} else {
-		s.settings.Set(c.Setting)
-	}
-	return Result{}
+func (c PutSetting) apply(s *State) Result { return s.applyConfig(c, c.Audit) }
+
+func (c PutSetting) plan(s *State) (Change, Result) {
+	change := Change{Kind: ChangeSetting}
+	change.setSetting(s, c.Setting.Namespace, c.Setting.Key, presentIf(!c.Remove, c.Setting.Value))
+	return change, Result{}
 }

@@ -38,6 +38,8 @@ func (s *State) sections() []section {
 		tableSection("fences", s.fences),
 		tableSection("locks", s.locks),
 		tableSection("settings", s.settings),
+		ledgerSection("changes", &s.changes),
+		ledgerSection("rewinds", &s.rewinds),
 		tableSection("sessions", s.sessions),
 	}
 }
@@ -77,10 +79,12 @@ func (s *State) WriteSnapshot(out io.Writer) error {
 	return w.err
 }
 
-// Hash returns a digest of a frozen State, for comparing replicas.
+// Hash returns a digest of a frozen State, for comparing replicas. It leaves out
+// the remembered results, whose wording may differ between versions.
 func (s *State) Hash() string {
-	digest := sha256.New()
-	_ = s.WriteSnapshot(digest) // A hash never fails to write.
+	digest, compared := sha256.New(), *s
+	compared.sessions = newTable(compareSessions)
+	_ = compared.WriteSnapshot(digest) // A hash never fails to write.
 	return hex.EncodeToString(digest.Sum(nil)[:8])
 }
 
@@ -137,6 +141,19 @@ func (sec section) read(r *blockReader) error {
 func tableSection[T any](name string, t table[T]) section {
 	return jsonSection(name, t.all(), func(record T) error {
 		t.Load(record)
+		return nil
+	})
+}
+
+func ledgerSection(name string, l *ledger) section {
+	return jsonSection(name, l.all(), func(change Change) error {
+		for _, r := range change.Rows {
+			outOfRange := slices.ContainsFunc(r.Queues, func(queue int32) bool { return queue < 0 || queue >= MaxQueues })
+			if outOfRange || len(r.Before) != len(r.Queues) || len(r.After) != len(r.Queues) {
+				return fmt.Errorf("%w: change %d", ErrCorrupt, change.ID)
+			}
+		}
+		l.put(change)
 		return nil
 	})
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // MaxChangeSize bounds the encoded commands that Split accepts.
-const MaxChangeSize = 128 << 20
+const MaxChangeSize = 512 << 20
 
 // stage is one chunk of commands that are too large for a single entry.
 type stage struct {

@@ -12,12 +12,17 @@ type State struct {
 	locks    table[Lease]
 	settings table[Setting]
 	sessions table[session]
+	changes  ledger
+	rewinds  ledger
+	// now is the time of the entry being applied, by its proposer's clock.
+	now int64
 }
 
 // meta is the state that belongs to no table.
 type meta struct {
 	Index         uint64        `json:"index"`
 	Level         int           `json:"level"`
+	LastChange    uint64        `json:"lastChange"`
 	LastReset     uint64        `json:"lastReset"`
 	Route         []RouteNode   `json:"route,omitempty"`
 	TopicsVersion ConfigVersion `json:"topicsVersion"`
@@ -46,6 +51,8 @@ func newState() *State {
 		locks:    newTable(compareLeases),
 		settings: newTable(compareSettings),
 		sessions: newTable(compareSessions),
+		changes:  newLedger(),
+		rewinds:  newLedger(),
 	}
 }
 
@@ -62,6 +69,8 @@ func (s *State) freeze() *State {
 		locks:    s.locks.freeze(),
 		settings: s.settings.freeze(),
 		sessions: s.sessions.freeze(),
+		changes:  s.changes.freeze(),
+		rewinds:  s.rewinds.freeze(),
 	}
 }
 

@@ -34,6 +34,29 @@ func (t table[T]) deleteAll(records iter.Seq[T]) {
 	}
 }
 
+// without yields the records whose keys other lacks.
+func (t table[T]) without(other table[T]) iter.Seq[T] {
+	return filter(t.all(), func(record T) bool {
+		_, found := other.Get(record)
+		return !found
+	})
+}
+
+// lastOfEach drops the items whose name comes again later.
+func lastOfEach[T any](items []T, name func(T) string) []T {
+	last := make(map[string]int, len(items))
+	for i, item := range items {
+		last[name(item)] = i
+	}
+	kept := make([]T, 0, len(last))
+	for i, item := range items {
+		if last[name(item)] == i {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
 func filter[T any](records iter.Seq[T], keep func(T) bool) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for record := range records {

@@ -6,8 +6,11 @@ import (
 	"strings"
 )
 
-// PermReadWrite is the permission of an ordinary topic.
-const PermReadWrite = 6
+// Bits of a topic's permission.
+const (
+	permWrite = 2
+	permRead  = 4
+)
 
 // TopicConfig is RocketMQ's record of a topic, under RocketMQ's names.
 type TopicConfig struct {
@@ -23,7 +26,7 @@ type TopicConfig struct {
 
 // NewTopicConfig returns an ordinary topic with that many queues.
 func NewTopicConfig(name string, queues int32) TopicConfig {
-	return TopicConfig{Name: name, ReadQueues: queues, WriteQueues: queues, Perm: PermReadWrite, FilterType: "SINGLE_TAG"}
+	return TopicConfig{Name: name, ReadQueues: queues, WriteQueues: queues, Perm: permRead | permWrite, FilterType: "SINGLE_TAG"}
 }
 
 // SetDefaults gives c the values that RocketMQ assumes for omitted fields.
@@ -32,16 +35,25 @@ func (c *TopicConfig) SetDefaults() { *c = NewTopicConfig("", 16) }
 // Queues returns how many queue ids are in use, for reading or writing.
 func (c TopicConfig) Queues() int32 { return max(c.ReadQueues, c.WriteQueues) }
 
+// Readable reports whether consumers may pull from the topic.
+func (c TopicConfig) Readable() bool { return c.Perm&permRead != 0 }
+
 func (c TopicConfig) validate() error {
 	if c.FilterType != "SINGLE_TAG" && c.FilterType != "MULTI_TAG" {
 		return Invalid("topicFilterType", "is %.40q; it must be SINGLE_TAG or MULTI_TAG", c.FilterType)
 	}
 	return cmp.Or(
 		CheckTopic("topic", c.Name),
-		checkRange("readQueueNums", int64(c.ReadQueues), 0, MaxQueues),
-		checkRange("writeQueueNums", int64(c.WriteQueues), 0, MaxQueues),
+		c.checkQueues(),
 		checkRange("perm", int64(c.Perm), 0, 15),
 		c.Attributes.validate(),
+	)
+}
+
+func (c TopicConfig) checkQueues() error {
+	return cmp.Or(
+		checkRange("readQueueNums", int64(c.ReadQueues), 0, MaxQueues),
+		checkRange("writeQueueNums", int64(c.WriteQueues), 0, MaxQueues),
 	)
 }
 
@@ -89,24 +101,22 @@ func (c PutTopics) Validate() error {
 	return cmp.Or(CheckText("broker", c.Broker), checkEach(c.Topics, TopicConfig.validate))
 }
 
-func (c PutTopics) apply(s *State) Result {
-	topics := make([]Topic, len(c.Topics))
-	for i, config := range c.Topics {
+func (c PutTopics) apply(s *State) Result { return s.applyConfig(c, c.Audit) }
+
+func (c PutTopics) plan(s *State) (Change, Result) {
+	change := Change{Kind: ChangeTopics}
+	for _, config := range lastOfEach(c.Topics, func(t TopicConfig) string { return t.Name }) {
 		old, exists := s.Topic(c.Broker, config.Name)
 		if exists && c.MustBeNew {
-			return Result{Refusal: refuse(AlreadyExists, "topic %s already exists", config.Name)}
+			return change, Result{Refusal: refuse(AlreadyExists, "topic %s already exists", config.Name)}
 		}
 		var refusal *Refusal
 		if config.Attributes, refusal = config.Attributes.applyTo(old.Attributes, exists); refusal != nil {
-			return Result{Refusal: refusal}
+			return change, Result{Refusal: refusal}
 		}
-		topics[i] = Topic{Broker: c.Broker, TopicConfig: config}
+		change.setTopic(s, c.Broker, config.Name, &config)
 	}
-	for _, topic := range topics {
-		s.topics.Set(topic)
-	}
-	s.meta.TopicsVersion.advance(c.Audit)
-	return Result{}
+	return change, Result{}
 }
 
 // DeleteTopic removes a topic with every group's offsets on it. A topic of the
@@ -127,20 +137,25 @@ func (c DeleteTopic) Validate() error {
 }
 
 func (c DeleteTopic) apply(s *State) Result {
-	_, existed := s.topics.Delete(topicKey(c.Broker, c.Name))
-	if existed {
-		s.meta.TopicsVersion.advance(c.Audit)
-	}
+	result := s.applyConfig(c, c.Audit)
 	if !c.KeepOffsets {
-		for _, group := range s.GroupsWithOffsets() {
-			existed = s.deleteRow(RowKey{Group: group, Broker: c.Broker, Topic: c.Name}) || existed
-		}
 		s.ends.Delete(row{RowKey: RowKey{Broker: c.Broker, Topic: c.Name}})
 	}
-	if !existed {
-		return Result{Refusal: NoTopic(c.Name)}
+	return result
+}
+
+func (c DeleteTopic) plan(s *State) (Change, Result) {
+	change := Change{Kind: ChangeDeleteTopic}
+	change.setTopic(s, c.Broker, c.Name, nil)
+	if !c.KeepOffsets {
+		for _, group := range s.GroupsWithOffsets() {
+			change.replaceRow(s, RowKey{Group: group, Broker: c.Broker, Topic: c.Name}, nil, false)
+		}
 	}
-	return Result{}
+	if change.Empty() {
+		return change, Result{Refusal: NoTopic(c.Name)}
+	}
+	return change, Result{}
 }
 
 // NoTopic returns the refusal for a topic that has no configuration.

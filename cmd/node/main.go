@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/internal/checkpoint"
 	"github.com/gantrymq/gantry/internal/node"
 	"github.com/gantrymq/gantry/internal/version"
 )
@@ -78,6 +79,9 @@ func parse(args []string, help io.Writer) (options, error) {
 	flags.DurationVar(&o.ElectionTimeout, "election-timeout", cluster.DefaultElectionTimeout, "silence after which the leader counts as dead")
 	flags.Uint64Var(&o.SnapshotEntries, "snapshot-entries", cluster.DefaultSnapshotEntries, "log entries between snapshots")
 	flags.Uint64Var(&o.SnapshotBytes, "snapshot-bytes", cluster.DefaultSnapshotBytes, "log bytes between snapshots")
+	flags.DurationVar(&o.CheckpointInterval, "checkpoint-interval", checkpoint.DefaultInterval, "time between checkpoints of the offsets, for offset restore")
+	flags.DurationVar(&o.CheckpointMaxAge, "checkpoint-max-age", checkpoint.DefaultMaxAge, "how far back checkpoints reach")
+	flags.Int64Var(&o.CheckpointMaxBytes, "checkpoint-max-bytes", checkpoint.DefaultMaxBytes, "disk space for checkpoints; the oldest go first")
 	flags.StringVar(&o.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&o.logFormat, "log-format", "text", "text or json")
 	flags.Usage = func() {

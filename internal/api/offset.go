@@ -1,7 +1,20 @@
 package api
 
+import "time"
+
+// Terms say how a change is to be made. Every request that moves offsets has them.
+type Terms struct {
+	// DryRun returns the plan and writes nothing.
+	DryRun bool `json:"dryRun,omitempty"`
+	// Plan refuses the change unless it is still exactly that plan.
+	Plan string `json:"plan,omitempty"`
+	// RequestID makes the request safe to repeat: it is applied once.
+	RequestID string `json:"requestId,omitempty"`
+}
+
 // CloneRequest asks for a copy of one group's offsets in another.
 type CloneRequest struct {
+	Terms
 	Source string `json:"source"`
 	Target string `json:"target"`
 	// Topic limits the clone to one topic.
@@ -11,53 +24,54 @@ type CloneRequest struct {
 	SubscribedOnly bool `json:"subscribedOnly,omitempty"`
 }
 
-// CloneResult says what a clone copied, and what it skipped.
-type CloneResult struct {
-	Copied           []CopiedTopic  `json:"copied"`
-	Skipped          []SkippedTopic `json:"skipped"`
-	UnreachableNodes []string       `json:"unreachableNodes,omitempty"`
-}
-
-// CopiedTopic is a topic whose offsets were copied.
-type CopiedTopic struct {
-	Broker string `json:"broker"`
-	Topic  string `json:"topic"`
-	Queues int    `json:"queues"`
-}
-
-// SkippedTopic is a topic that a clone left out.
-type SkippedTopic struct {
-	Broker string `json:"broker"`
-	Topic  string `json:"topic"`
-	// Reason is retry-topic, no-topic-config or not-subscribed.
-	Reason      string `json:"reason"`
-	Explanation string `json:"explanation"`
-}
-
-// ResetRequest moves a group on one topic. Exactly one of Offset, ToEnd and
-// ToUnixMillis says where to.
+// ResetRequest moves a group.
 type ResetRequest struct {
+	Terms
 	Group string `json:"group"`
-	Topic string `json:"topic"`
-	// Queue limits the move to one queue.
-	Queue        *int32 `json:"queue,omitempty"`
-	Offset       *int64 `json:"offset,omitempty"`
-	ToEnd        bool   `json:"toEnd,omitempty"`
-	ToUnixMillis *int64 `json:"toUnixMillis,omitempty"`
-	// BackOnly leaves a queue alone rather than skip its messages.
+	// Topic is blank for every topic on which the group has offsets.
+	Topic string `json:"topic,omitempty"`
+	// Queues limits the move to these queues of Topic.
+	Queues []int32 `json:"queues,omitempty"`
+	To     Target  `json:"to"`
+	// BackOnly leaves a queue where it is rather than skip its messages.
 	BackOnly bool `json:"backOnly,omitempty"`
 }
 
-// ResetResult lists the offsets that were set.
-type ResetResult struct {
-	Group            string   `json:"group"`
-	Moves            []Move   `json:"moves"`
-	UnreachableNodes []string `json:"unreachableNodes,omitempty"`
+// Target says where a reset goes. Exactly one field is set.
+type Target struct {
+	Earliest  bool       `json:"earliest,omitempty"`
+	Latest    bool       `json:"latest,omitempty"`
+	Time      *time.Time `json:"time,omitempty"`
+	AgoMillis *int64     `json:"agoMillis,omitempty"`
+	Offset    *int64     `json:"offset,omitempty"`
+	Shift     *int64     `json:"shift,omitempty"`
+	// Offsets names each queue. A blank broker name means the only one.
+	Offsets []QueueOffset `json:"offsets,omitempty"`
 }
 
-// Move is a queue's offset before and after a change. Null means no offset.
-type Move struct {
-	Queue
-	Old *int64 `json:"old"`
-	New *int64 `json:"new"`
+// RestoreRequest puts a group back where it stood at a time.
+type RestoreRequest struct {
+	Terms
+	Group string `json:"group"`
+	Topic string `json:"topic,omitempty"`
+	// Exactly one of At and AgoMillis is set.
+	At        time.Time `json:"at,omitzero"`
+	AgoMillis *int64    `json:"agoMillis,omitempty"`
+}
+
+// UndoRequest takes a recorded change back.
+type UndoRequest struct {
+	Terms
+	ID uint64 `json:"id"`
+}
+
+// Export holds the files from which a broker can start.
+type Export struct {
+	Files []File `json:"files"`
+}
+
+// File is a text file.
+type File struct {
+	Name    string `json:"name"`
+	Content string `json:"content"`
 }

@@ -27,4 +27,6 @@ type NewTopic struct {
 // DeletedTopic confirms a deletion.
 type DeletedTopic struct {
 	Name string `json:"name"`
+	// Change is the id under which the deletion can be undone.
+	Change uint64 `json:"change"`
 }

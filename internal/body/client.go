@@ -85,3 +85,21 @@ type LockReply struct {
 type GroupList struct {
 	Groups []string `json:"groupList"`
 }
+
+// RunningInfo is the part of a client's reply to code 307 that says what it consumes.
+type RunningInfo struct {
+	Properties struct {
+		StartMillis string `json:"PROP_CONSUMER_START_TIMESTAMP"`
+	} `json:"properties"`
+	Queues map[remoting.MessageQueue]QueueInfo `json:"mqTable"`
+}
+
+// QueueInfo is a client's state for one queue.
+type QueueInfo struct {
+	Offset            int64 `json:"commitOffset"`
+	Buffered          int64 `json:"cachedMsgCount"`
+	LastPullMillis    int64 `json:"lastPullTimestamp"`
+	LastConsumeMillis int64 `json:"lastConsumeTimestamp"`
+	DroppedInJava     bool  `json:"droped"` //nolint:misspell // Java's spelling.
+	DroppedInGo       bool  `json:"dropped"`
+}

@@ -97,3 +97,10 @@ func (members Members) Topics() []string { return slices.Sorted(maps.Keys(member
 func (members Members) Only(clientID string) Members {
 	return slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return m.ClientID != clientID })
 }
+
+// Subscribing returns the members that subscribe to a topic.
+func (members Members) Subscribing(topic string) Members {
+	return slices.DeleteFunc(slices.Clone(members), func(m Member) bool {
+		return !slices.ContainsFunc(m.Subscriptions, func(s body.Subscription) bool { return s.Topic == topic })
+	})
+}

@@ -24,6 +24,7 @@ const (
 	readTimeout  = 15 * time.Second
 	// changeTimeout is over the server's own, whose failure says more.
 	changeTimeout = 60 * time.Second
+	bulkTimeout   = 6 * time.Minute
 	maxReplyBytes = 1 << 30
 )
 
@@ -65,24 +66,31 @@ func actorName() string {
 type exchange struct {
 	method, path string
 	body         func() (io.Reader, error) // nil for none
+	contentType  string
 	timeout      time.Duration
 	// repeatable means that sending it twice does no harm.
 	repeatable bool
-	read       func(io.Reader) error
+	// changes is set if it may write.
+	changes bool
+	read    func(io.Reader) error
 }
 
-func get[Reply any](ctx context.Context, c *client, path string) (reply Reply, _ error) {
-	err := c.do(ctx, exchange{method: http.MethodGet, path: path, timeout: readTimeout, repeatable: true, read: decodeInto(&reply)})
+func get[Reply any](ctx context.Context, c *client, path string) (Reply, error) {
+	return getWithin[Reply](ctx, c, path, readTimeout)
+}
+
+func getWithin[Reply any](ctx context.Context, c *client, path string, timeout time.Duration) (reply Reply, _ error) {
+	err := c.do(ctx, exchange{method: http.MethodGet, path: path, timeout: timeout, repeatable: true, read: decodeInto(&reply)})
 	return reply, err
 }
 
 func remove[Reply any](ctx context.Context, c *client, path string) (reply Reply, _ error) {
-	err := c.do(ctx, exchange{method: http.MethodDelete, path: path, timeout: changeTimeout, read: decodeInto(&reply)})
+	err := c.do(ctx, exchange{method: http.MethodDelete, path: path, changes: true, timeout: changeTimeout, read: decodeInto(&reply)})
 	return reply, err
 }
 
 func post[Reply, Body any](ctx context.Context, c *client, path string, body Body) (reply Reply, _ error) {
-	err := c.do(ctx, exchange{method: http.MethodPost, path: path, body: encoded(body), timeout: changeTimeout, read: decodeInto(&reply)})
+	err := c.do(ctx, exchange{method: http.MethodPost, path: path, body: encoded(body), changes: true, timeout: changeTimeout, read: decodeInto(&reply)})
 	return reply, err
 }
 
@@ -108,8 +116,8 @@ func (c *client) do(ctx context.Context, e exchange) error {
 			failure, answered := errors.AsType[*api.Error](err)
 			uncertain := err != nil && (!answered || failure.Code == api.CodeOutcomeUnknown)
 			switch {
-			case uncertain && e.method != http.MethodGet:
-				code, summary = api.CodeOutcomeUnknown, "the change may or may not have been applied; look before you repeat it"
+			case uncertain && e.changes:
+				code, summary = api.CodeOutcomeUnknown, "the change may or may not have been applied"
 			case err == nil, answered && failure.Code != api.CodeUnavailable:
 				return err
 			}
@@ -149,6 +157,9 @@ func (c *client) send(ctx context.Context, endpoint string, e exchange, timeout 
 		return invalid("%v", err)
 	}
 	request.Header.Set(api.ActorHeader, url.QueryEscape(c.actor))
+	if body != nil {
+		request.Header.Set("Content-Type", cmp.Or(e.contentType, "application/json"))
+	}
 	response, err := c.http.Do(request)
 	if err != nil {
 		return cmp.Or(errors.Unwrap(err), err) // Without the URL, which the caller names.

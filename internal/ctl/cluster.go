@@ -10,7 +10,7 @@ import (
 
 func (a *app) clusterCommand() *cobra.Command {
 	return noun("cluster", "Inspect the cluster, move its leader, or recover it",
-		a.clusterStatusCommand(), a.clusterLeaderCommand(), a.moveLeaderCommand())
+		a.clusterStatusCommand(), a.clusterLeaderCommand(), a.moveLeaderCommand(), a.recoverCommand())
 }
 
 func (a *app) clusterStatusCommand() *cobra.Command {

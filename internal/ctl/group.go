@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) groupCommand() *cobra.Command {
-	return noun("group", "Inspect consumer groups", a.groupListCommand(), a.groupDescribeCommand(), a.groupStatusCommand())
+	return noun("group", "Inspect consumer groups", a.groupListCommand(), a.groupDescribeCommand(), a.groupStatusCommand(), a.groupDoctorCommand())
 }
 
 func groupPath(name string) string { return "/v1/groups/" + url.PathEscape(name) }
@@ -106,11 +106,7 @@ func (a *app) printStatus(status api.ConsumerStatus) {
 			t.row(client.ClientID, client.Node, "", "", "", "")
 		}
 		for _, o := range client.Offsets {
-			offset := &o.Offset
-			if o.Offset < 0 {
-				offset = nil
-			}
-			t.row(client.ClientID, client.Node, o.Topic, o.Broker, o.Queue.Queue, offsetText(offset))
+			t.row(client.ClientID, client.Node, o.Topic, o.Broker, o.Queue.Queue, offsetText(api.Offset(o.Offset)))
 		}
 	}
 	t.print()

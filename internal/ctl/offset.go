@@ -2,6 +2,7 @@ package ctl
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -9,39 +10,29 @@ import (
 )
 
 func (a *app) offsetCommand() *cobra.Command {
-	return noun("offset", "Set and clone a group's offsets", a.offsetSetCommand(), a.offsetCloneCommand())
+	return noun("offset", "Set, clone, reset and restore a group's offsets",
+		a.offsetSetCommand(), a.offsetCloneCommand(), a.offsetResetCommand(), a.offsetRestoreCommand())
 }
 
 func (a *app) offsetSetCommand() *cobra.Command {
-	var queue int32
+	var request api.ResetRequest
 	command := &cobra.Command{
-		Use: "set GROUP TOPIC OFFSET", Short: "Set a group's offset on a topic's queues", Args: cobra.ExactArgs(3),
+		Use: "set GROUP TOPIC OFFSET", Short: "Set a group's offset on a topic's queues, without asking", Args: cobra.ExactArgs(3),
 		Example: "  gantryctl offset set billing orders 42\n  gantryctl offset set billing orders 7 --queue 3",
-		RunE: func(command *cobra.Command, args []string) error {
-			offset, err := strconv.ParseInt(args[2], 10, 64)
-			if err != nil {
-				return invalid("the offset %q is not a whole number of 64 bits", args[2])
-			}
-			request := api.ResetRequest{Group: args[0], Topic: args[1], Offset: &offset}
-			if command.Flags().Changed("queue") {
-				request.Queue = &queue
-			}
-			result, err := post[api.ResetResult](command.Context(), a.client, "/v1/offsets/reset", request)
-			if err != nil {
-				return err
-			}
-			show(a, result, func() {
-				t := a.newTable("TOPIC", "BROKER", "QUEUE", "OLD", "NEW")
-				for _, move := range result.Moves {
-					t.row(move.Topic, move.Broker, move.Queue.Queue, offsetText(move.Old), offsetText(move.New))
-				}
-				t.print()
-			})
-			a.warnUnreachable(result.UnreachableNodes)
-			return nil
-		},
 	}
-	command.Flags().Int32Var(&queue, "queue", 0, "this queue only")
+	flags := addChangeFlags(command)
+	command.Flags().Int32SliceVar(&request.Queues, "queue", nil, "these queues only")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		offset, err := strconv.ParseInt(args[2], 10, 64)
+		if err != nil {
+			return invalid("the offset %q is not a whole number of 64 bits", args[2])
+		}
+		if args[1] == "" {
+			return invalid("the topic is empty")
+		}
+		request.Group, request.Topic, request.To.Offset, flags.yes = args[0], args[1], &offset, true
+		return a.runChange(command.Context(), flags, jsonChange(resetPath, &request, &request.Terms))
+	}
 	return command
 }
 
@@ -49,26 +40,39 @@ func (a *app) offsetCloneCommand() *cobra.Command {
 	var request api.CloneRequest
 	command := &cobra.Command{
 		Use: "clone SOURCE TARGET", Short: "Replace a group's offsets with a copy of another's", Args: cobra.ExactArgs(2),
-		Example: "  gantryctl offset clone billing audit\n  gantryctl offset clone billing audit --topic orders",
-		RunE: func(command *cobra.Command, args []string) error {
-			request.Source, request.Target = args[0], args[1]
-			result, err := post[api.CloneResult](command.Context(), a.client, "/v1/offsets/clone", request)
-			if err != nil {
-				return err
-			}
-			show(a, result, func() {
-				for _, topic := range result.Copied {
-					a.say("Copied %s of %s.", count(topic.Queues, "queue"), topic.Topic)
-				}
-				for _, topic := range result.Skipped {
-					a.say("Skipped %s: %s.", topic.Topic, topic.Explanation)
-				}
-			})
-			a.warnUnreachable(result.UnreachableNodes)
-			return nil
-		},
+		Example: "  gantryctl offset clone billing audit --dry-run\n  gantryctl offset clone billing audit --topic orders --yes",
 	}
+	flags := addChangeFlags(command)
 	command.Flags().StringVar(&request.Topic, "topic", "", "this topic only")
 	command.Flags().BoolVar(&request.SubscribedOnly, "subscribed-only", false, "if the source is online, skip the topics it no longer subscribes to")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		request.Source, request.Target = args[0], args[1]
+		return a.runChange(command.Context(), flags, jsonChange("/v1/offsets/clone", &request, &request.Terms))
+	}
+	return command
+}
+
+func (a *app) offsetRestoreCommand() *cobra.Command {
+	var request api.RestoreRequest
+	var at string
+	command := &cobra.Command{
+		Use: "restore --group GROUP --at TIME", Short: "Put a group back where it stood at a time", Args: cobra.NoArgs,
+		Long:    "Puts a group back where it stood at the last checkpoint before a time.\nWrite the time as " + timeForms + ".",
+		Example: "  gantryctl offset restore --group billing --at 2h\n  gantryctl offset restore --group billing --at '2026-01-31 09:00' --dry-run",
+	}
+	flags := addChangeFlags(command)
+	command.Flags().StringVar(&request.Group, "group", "", "the group")
+	command.Flags().StringVar(&request.Topic, "topic", "", "this topic only")
+	command.Flags().StringVar(&at, "at", "", "the time")
+	_ = command.MarkFlagRequired("group")
+	_ = command.MarkFlagRequired("at")
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		if ago, ok := parseAgo(at); ok {
+			request.AgoMillis = new(ago.Milliseconds())
+		} else if request.At, err = parseTime("--at", at, time.Now()); err != nil {
+			return err
+		}
+		return a.runChange(command.Context(), flags, jsonChange("/v1/offsets/restore", &request, &request.Terms))
+	}
 	return command
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/api"
 	"github.com/gantrymq/gantry/internal/localcluster"
 	"github.com/gantrymq/gantry/internal/version"
@@ -81,6 +82,9 @@ func exitCode(err error) int {
 	if _, ok := errors.AsType[incompleteError](err); ok {
 		return exitIncomplete
 	}
+	if _, ok := errors.AsType[*fsm.InvalidError](err); ok {
+		return exitUsage
+	}
 	failure, ok := errors.AsType[*api.Error](err)
 	if !ok {
 		return exitFailure
@@ -113,7 +117,8 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVarP(&a.output, "output", "o", "table", "table or json")
 	flags.DurationVar(&a.timeout, "timeout", 0, "how long to wait for one node's answer (default: as long as the operation may take)")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp))
-	root.AddCommand(a.clusterCommand(), a.memberCommand(), a.topicCommand(), a.groupCommand(), a.offsetCommand(), a.localCommand())
+	root.AddCommand(a.clusterCommand(), a.memberCommand(), a.topicCommand(), a.groupCommand(), a.offsetCommand(),
+		a.historyCommand(), a.undoCommand(), a.importCommand(), a.exportCommand(), a.backupCommand(), a.localCommand())
 	return root
 }
 

@@ -66,7 +66,9 @@ func (a *app) topicDeleteCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			deleted, err := remove[api.DeletedTopic](command.Context(), a.client, "/v1/topics/"+url.PathEscape(args[0]))
 			if err == nil {
-				show(a, deleted, func() { a.say("Deleted topic %s.", deleted.Name) })
+				show(a, deleted, func() {
+					a.say("Deleted topic %s. `gantryctl undo %d` brings it back with its offsets.", deleted.Name, deleted.Change)
+				})
 			}
 			return err
 		},

@@ -39,8 +39,8 @@ func (r request) flag(key string) (bool, error) {
 }
 
 // readJSON refuses unknown fields: ignoring a misspelt "topic" would widen a change.
-func readJSON[Body any](w http.ResponseWriter, r request) (body Body, _ error) {
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+func readJSON[Body any](r request) (body Body, _ error) {
+	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxBodyBytes))
 	decoder.DisallowUnknownFields()
 	switch err := decoder.Decode(&body); {
 	case errors.Is(err, io.EOF):

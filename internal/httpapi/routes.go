@@ -3,10 +3,14 @@ package httpapi
 import (
 	"context"
 	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/api"
 )
 
@@ -14,74 +18,150 @@ const (
 	readTimeout = 5 * time.Second
 	// changeTimeout is a little over a write's own, whose failure says more.
 	changeTimeout = cluster.WriteTimeout + 2*time.Second
-	memberTimeout = 45 * time.Second
+	longTimeout   = 45 * time.Second
+	// bulkTimeout is for what grows with the tables.
+	bulkTimeout = 5 * time.Minute
 )
 
+// route is one operation of the API. docs/openapi.json is made from these.
 type route struct {
 	pattern string
+	summary string
+	// parameters are the only ones allowed in the query: a misspelt dryRun must not
+	// apply a change.
+	parameters []string
+	// A blank media type means JSON of that Go type, or with a nil type no body.
+	requestMedia, replyMedia string
+	request, reply           reflect.Type
+
 	timeout time.Duration
 	serve   func(http.ResponseWriter, request) error
 }
 
+const (
+	mediaBinary = "application/octet-stream"
+	mediaForm   = "multipart/form-data"
+)
+
 func routes() []route {
+	return slices.Concat(clusterRoutes(), tableRoutes(), offsetRoutes(), fileRoutes())
+}
+
+func clusterRoutes() []route {
 	return []route{
-		plain("GET /v1/cluster", readTimeout, func(r request) (api.Cluster, error) {
+		plain("GET /v1/cluster", "Every member's status", readTimeout, func(r request) (api.Cluster, error) {
 			withHash, err := r.flag("hash")
 			if err != nil {
 				return api.Cluster{}, err
 			}
 			return r.service.ClusterStatus(r.Context(), withHash), nil
+		}, "hash"),
+		plain("GET /v1/cluster/leader", "The leader, as a majority confirms it", readTimeout, func(r request) (api.Leader, error) {
+			return r.service.Leader(r.Context())
 		}),
-		plain("GET /v1/cluster/leader", readTimeout, func(r request) (api.Leader, error) { return r.service.Leader(r.Context()) }),
-		change("POST /v1/cluster/leader", memberTimeout, (*admin.Service).MoveLeader),
-		change("POST /v1/members", memberTimeout, (*admin.Service).AddMember),
-		change("POST /v1/members/replace", memberTimeout, (*admin.Service).ReplaceMember),
-		change("POST /v1/members/drain", memberTimeout, (*admin.Service).DrainMember),
-		plain("DELETE /v1/members/{id}", memberTimeout, func(r request) (api.Membership, error) {
+		change("POST /v1/cluster/leader", "Move the leader; a blank id means any other voter", longTimeout, (*admin.Service).MoveLeader),
+		change("POST /v1/members", "Add a member", longTimeout, (*admin.Service).AddMember),
+		change("POST /v1/members/replace", "Replace a dead or wiped member", longTimeout, (*admin.Service).ReplaceMember),
+		change("POST /v1/members/drain", "Take a member out of the routes, then stop it", longTimeout, (*admin.Service).DrainMember),
+		plain("DELETE /v1/members/{id}", "Remove a member", longTimeout, func(r request) (api.Membership, error) {
 			return r.service.RemoveMember(r.Context(), r.actor(), r.PathValue("id"))
 		}),
-
-		plain("GET /v1/topics", readTimeout, func(r request) (api.Topics, error) { return r.service.Topics(r.Context()) }),
-		change("POST /v1/topics", changeTimeout, (*admin.Service).CreateTopic),
-		plain("DELETE /v1/topics/{topic}", changeTimeout, func(r request) (api.DeletedTopic, error) {
-			return r.service.DeleteTopic(r.Context(), r.actor(), r.PathValue("topic"))
-		}),
-
-		plain("GET /v1/groups", readTimeout, func(r request) (api.Groups, error) { return r.service.Groups(r.Context()) }),
-		plain("GET /v1/groups/{group}", readTimeout, func(r request) (api.Group, error) {
-			return r.service.DescribeGroup(r.Context(), r.PathValue("group"))
-		}),
-		plain("GET /v1/groups/{group}/status", readTimeout, func(r request) (api.ConsumerStatus, error) {
-			return r.service.ConsumerStatus(r.Context(), admin.StatusQuery{Group: r.PathValue("group"), Topic: r.query("topic"), ClientID: r.query("client")})
-		}),
-
-		change("POST /v1/offsets/clone", changeTimeout, (*admin.Service).Clone),
-		change("POST /v1/offsets/reset", changeTimeout, (*admin.Service).Reset),
 	}
 }
 
-// plain is a route that takes no body.
-func plain[Reply any](pattern string, timeout time.Duration, operation func(request) (Reply, error)) route {
-	return route{pattern: pattern, timeout: timeout, serve: func(w http.ResponseWriter, r request) error {
-		reply, err := operation(r)
-		if err == nil {
-			writeJSON(w, http.StatusOK, reply)
-		}
-		return err
-	}}
+func tableRoutes() []route {
+	return []route{
+		plain("GET /v1/topics", "List topics", readTimeout, func(r request) (api.Topics, error) { return r.service.Topics(r.Context()) }),
+		change("POST /v1/topics", "Create a topic", changeTimeout, (*admin.Service).CreateTopic),
+		plain("DELETE /v1/topics/{topic}", "Delete a topic and the offsets on it", changeTimeout, func(r request) (api.DeletedTopic, error) {
+			return r.service.DeleteTopic(r.Context(), r.actor(), r.PathValue("topic"))
+		}),
+		plain("GET /v1/groups", "List groups", readTimeout, func(r request) (api.Groups, error) { return r.service.Groups(r.Context()) }),
+		plain("GET /v1/groups/{group}", "A group's members and stored offsets", readTimeout, func(r request) (api.Group, error) {
+			return r.service.DescribeGroup(r.Context(), r.PathValue("group"))
+		}),
+		plain("GET /v1/groups/{group}/status", "Ask a group's clients for their offsets", readTimeout, func(r request) (api.ConsumerStatus, error) {
+			return r.service.ConsumerStatus(r.Context(), admin.StatusQuery{Group: r.PathValue("group"), Topic: r.query("topic"), ClientID: r.query("client")})
+		}, "topic", "client"),
+		plain("GET /v1/groups/{group}/doctor", "Find out why a group is stuck", longTimeout, func(r request) (api.Diagnosis, error) {
+			return r.service.Diagnose(r.Context(), r.PathValue("group"))
+		}),
+	}
+}
+
+func offsetRoutes() []route {
+	return []route{
+		change("POST /v1/offsets/clone", "Clone a group's offsets", longTimeout, (*admin.Service).Clone),
+		change("POST /v1/offsets/reset", "Reset a group's offsets", longTimeout, (*admin.Service).Reset),
+		change("POST /v1/offsets/restore", "Put a group where it stood at a time", longTimeout, (*admin.Service).Restore),
+		plain("GET /v1/history", "List recorded changes, newest first", readTimeout, history, "group", "topic", "kind", "actor", "since", "until", "limit"),
+		plain("GET /v1/history/{id}", "One change, with its values before and after", readTimeout, recordedChange),
+		change("POST /v1/undo", "Undo a change", bulkTimeout, (*admin.Service).Undo),
+	}
+}
+
+func fileRoutes() []route {
+	return []route{
+		upload("POST /v1/import", "Import a broker's files, one part each", mediaForm, importFiles),
+		plain("GET /v1/export", "The files from which a broker starts", bulkTimeout, func(r request) (api.Export, error) {
+			return r.service.Export(r.Context())
+		}),
+		{pattern: "GET /v1/backup", summary: "Download a backup", replyMedia: mediaBinary, timeout: bulkTimeout, serve: saveBackup},
+		upload("POST /v1/backup/restore", "Restore a backup", mediaBinary, func(r request, terms api.Terms) (api.Change, error) {
+			return r.service.RestoreBackup(r.Context(), r.actor(), terms, r.Body)
+		}),
+	}
+}
+
+// plain is a route whose operation reads the request itself.
+func plain[Reply any](pattern, summary string, timeout time.Duration, operation func(request) (Reply, error), parameters ...string) route {
+	return route{
+		pattern: pattern, summary: summary, parameters: parameters, reply: reflect.TypeFor[Reply](), timeout: timeout,
+		serve: func(w http.ResponseWriter, r request) error {
+			reply, err := operation(r)
+			if err == nil {
+				writeJSON(w, http.StatusOK, reply)
+			}
+			return err
+		},
+	}
 }
 
 // change is a route whose JSON body is the argument of an operation.
-func change[Body, Reply any](pattern string, timeout time.Duration, operation func(*admin.Service, context.Context, admin.Actor, Body) (Reply, error)) route {
-	return route{pattern: pattern, timeout: timeout, serve: func(w http.ResponseWriter, r request) error {
-		body, err := readJSON[Body](w, r)
+func change[Body, Reply any](pattern, summary string, timeout time.Duration, operation func(*admin.Service, context.Context, admin.Actor, Body) (Reply, error)) route {
+	r := plain(pattern, summary, timeout, func(r request) (reply Reply, _ error) {
+		body, err := readJSON[Body](r)
 		if err != nil {
-			return err
+			return reply, err
 		}
-		reply, err := operation(r.service, r.Context(), r.actor(), body)
-		if err == nil {
-			writeJSON(w, http.StatusOK, reply)
+		return operation(r.service, r.Context(), r.actor(), body)
+	})
+	r.request = reflect.TypeFor[Body]()
+	return r
+}
+
+// upload is a change whose body is a file, and whose terms are in the query.
+func upload(pattern, summary, media string, operation func(request, api.Terms) (api.Change, error)) route {
+	r := plain(pattern, summary, bulkTimeout, func(r request) (api.Change, error) {
+		dryRun, err := r.flag("dryRun")
+		if err != nil {
+			return api.Change{}, err
 		}
-		return err
-	}}
+		return operation(r, api.Terms{DryRun: dryRun, Plan: r.query("plan"), RequestID: r.query("requestId")})
+	}, "dryRun", "plan", "requestId")
+	r.requestMedia = media
+	return r
+}
+
+func (r route) checkQuery(query string) error {
+	values, err := url.ParseQuery(query)
+	if err != nil {
+		return fsm.Invalid("the query", "cannot be read: %.200v", err)
+	}
+	for key := range values {
+		if !slices.Contains(r.parameters, key) {
+			return fsm.Invalid("the parameter", "%.40q is unknown; %s takes %v", key, r.pattern, r.parameters)
+		}
+	}
+	return nil
 }

@@ -94,6 +94,10 @@ func (s *Server) withService(route route) http.HandlerFunc {
 			writeError(w, &api.Error{Code: api.CodeUnavailable, Message: s.node.Waiting()})
 			return
 		}
+		if err := route.checkQuery(r.URL.RawQuery); err != nil {
+			writeError(w, err)
+			return
+		}
 		ctx, cancel := context.WithTimeout(r.Context(), route.timeout)
 		defer cancel()
 		// The socket's deadlines come later, so that a timeout can still be explained.

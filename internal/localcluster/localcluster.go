@@ -120,7 +120,7 @@ func announce(ctx context.Context, cfg Config, nodes []node) error {
 func suggestions() []string {
 	return []string{
 		"cluster status", "topic create orders --queues 4", "offset set billing orders 42",
-		"offset clone billing audit", "group describe audit",
+		"offset clone billing audit --yes", "group describe audit",
 	}
 }
 

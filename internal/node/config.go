@@ -29,12 +29,20 @@ type Config struct {
 	ElectionTimeout time.Duration
 	SnapshotEntries uint64
 	SnapshotBytes   uint64
+
+	// A zero among these means the default.
+	CheckpointInterval time.Duration
+	CheckpointMaxAge   time.Duration
+	CheckpointMaxBytes int64
 }
 
 // Endpoint is where a listener binds, and what others are told to dial.
 type Endpoint struct{ Listen, Advertise string }
 
-const minElectionTimeout = 50 * time.Millisecond
+const (
+	minElectionTimeout    = 50 * time.Millisecond
+	minCheckpointInterval = 100 * time.Millisecond
+)
 
 // Check reports the first flag that cannot work.
 func (c Config) Check() error {
@@ -46,6 +54,12 @@ func (c Config) Check() error {
 	}
 	if c.ElectionTimeout != 0 && c.ElectionTimeout < minElectionTimeout {
 		return fmt.Errorf("--election-timeout is %s; the least is %s", c.ElectionTimeout, minElectionTimeout)
+	}
+	if c.CheckpointInterval != 0 && c.CheckpointInterval < minCheckpointInterval {
+		return fmt.Errorf("--checkpoint-interval is %s; the least is %s", c.CheckpointInterval, minCheckpointInterval)
+	}
+	if c.CheckpointMaxAge < 0 || c.CheckpointMaxBytes < 0 {
+		return errors.New("--checkpoint-max-age and --checkpoint-max-bytes cannot be negative")
 	}
 	for _, address := range [][2]string{
 		{"--advertise", c.Client.Advertise}, {"--peer-advertise", c.Peer.Advertise},

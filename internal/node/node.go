@@ -6,12 +6,14 @@ import (
 	"context"
 	"errors"
 	"net"
+	"path/filepath"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/internal/checkpoint"
 	"github.com/gantrymq/gantry/internal/httpapi"
 	"github.com/gantrymq/gantry/internal/peer"
 	"github.com/gantrymq/gantry/internal/version"
@@ -35,6 +37,13 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, dir.Close()) }()
+	checkpoints, err := checkpoint.Open(checkpoint.Config{
+		Dir:    filepath.Join(cfg.DataDir, "checkpoints"),
+		MaxAge: cmp.Or(cfg.CheckpointMaxAge, checkpoint.DefaultMaxAge), MaxBytes: cmp.Or(cfg.CheckpointMaxBytes, checkpoint.DefaultMaxBytes),
+	})
+	if err != nil {
+		return err
+	}
 
 	clients, err := cfg.Client.listen("", "", cfg.Insecure)
 	if err != nil {
@@ -74,7 +83,10 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 		}
 		return err
 	}
-	service := admin.Start(admin.Config{Node: member, Transport: transport, Logger: log, Balancer: cfg.Balancer, Version: version.String()})
+	service := admin.Start(admin.Config{
+		Node: member, Transport: transport, Logger: log, Balancer: cfg.Balancer, Version: version.String(),
+		Checkpoints: checkpoints, CheckpointInterval: cmp.Or(cfg.CheckpointInterval, checkpoint.DefaultInterval),
+	})
 	defer service.Close()
 	api.Attach(service)
 	return serveClients(ctx, clients, member, service, log)

@@ -1,0 +1,129 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+// HistoryQuery selects records. A blank field selects all.
+type HistoryQuery struct {
+	Group, Topic, Kind string
+	// Actor matches any part of who made the change, or of where from.
+	Actor        string
+	Since, Until time.Time
+	Limit        int
+}
+
+// History lists recorded changes, newest first.
+func (s *Service) History(ctx context.Context, query HistoryQuery) (api.History, error) {
+	if query.Kind != "" && !slices.Contains(changeKinds(), query.Kind) {
+		return api.History{}, fsm.Invalid("kind", "is %.40q; it must be one of %s", query.Kind, strings.Join(changeKinds(), ", "))
+	}
+	state, err := s.view(ctx)
+	if err != nil {
+		return api.History{}, err
+	}
+	history := api.History{Records: []api.Record{}}
+	for change := range state.History() {
+		if !query.matches(change) {
+			continue
+		}
+		if history.More = query.Limit > 0 && len(history.Records) == query.Limit; history.More {
+			break
+		}
+		history.Records = append(history.Records, describeRecord(change))
+	}
+	return history, nil
+}
+
+func changeKinds() []string {
+	var names []string
+	for _, kind := range []fsm.ChangeKind{
+		fsm.ChangeClone, fsm.ChangeReset, fsm.ChangeUndo, fsm.ChangeImport, fsm.ChangeCheckpoint, fsm.ChangeBackup, fsm.ChangeToolCommit,
+		fsm.ChangeRewind, fsm.ChangeTopics, fsm.ChangeDeleteTopic, fsm.ChangeGroups, fsm.ChangeDeleteGroup, fsm.ChangeSetting,
+	} {
+		names = append(names, string(kind))
+	}
+	return names
+}
+
+func (q HistoryQuery) matches(change fsm.Change) bool {
+	at := time.UnixMilli(change.Audit.UnixMillis)
+	switch {
+	case q.Kind != "" && q.Kind != string(change.Kind),
+		!strings.Contains(change.Audit.Actor, q.Actor) && !strings.Contains(change.Audit.Address, q.Actor),
+		!q.Since.IsZero() && at.Before(q.Since), !q.Until.IsZero() && at.After(q.Until):
+		return false
+	case q.Group == "" && q.Topic == "",
+		q.Group == "" && slices.Contains(configNames(change.Topics), q.Topic),
+		q.Topic == "" && slices.Contains(configNames(change.Groups), q.Group):
+		return true
+	default:
+		return slices.ContainsFunc(change.Rows, func(r fsm.RowChange) bool {
+			return (q.Group == "" || r.Group == q.Group) && (q.Topic == "" || r.Topic == q.Topic)
+		})
+	}
+}
+
+// Change returns one recorded change, with its values before and after.
+func (s *Service) Change(ctx context.Context, id uint64) (api.Change, error) {
+	state, err := s.view(ctx)
+	if err != nil {
+		return api.Change{}, err
+	}
+	change, refusal := state.Change(id)
+	if refusal != nil {
+		return api.Change{}, refusal
+	}
+	reply := s.describeRecorded(state, change)
+	reply.Overlaps = state.Overlaps(change)
+	return reply, nil
+}
+
+// Undo puts back what a change replaced. It is a change itself, and can be undone.
+func (s *Service) Undo(ctx context.Context, by Actor, request api.UndoRequest) (api.Change, error) {
+	return s.carryOut(ctx, move{terms: request.Terms, subject: subjectOf(request.ID), prepare: func(state *fsm.State) (prepared, error) {
+		done, refusal := state.Change(request.ID)
+		if refusal != nil {
+			return prepared{}, refusal
+		}
+		groups := []string{}
+		for _, r := range done.Rows {
+			groups = append(groups, r.Group)
+		}
+		return prepared{
+			groups: sortedSet(groups), note: fmt.Sprintf("change %d (%s)", done.ID, done.Kind),
+			edit: func(terms fsm.Terms) fsm.Edit { return fsm.Undo{Audit: by.audit(), Terms: terms, ID: request.ID} },
+			explain: func(reply *api.Change) {
+				reply.Overlaps = state.Overlaps(done)
+				reply.Warnings = undoWarnings(state, done, reply.Overlaps)
+			},
+		}, nil
+	}})
+}
+
+func undoWarnings(state *fsm.State, done fsm.Change, overlaps []uint64) (warnings []string) {
+	if len(overlaps) > 0 {
+		var ids []string
+		for _, id := range overlaps {
+			ids = append(ids, fmt.Sprint(id))
+		}
+		warnings = append(warnings, fmt.Sprintf("later changes overlap change %d, and this undo overrides them: %s", done.ID, abridge(ids)))
+	}
+	moved := 0
+	for move := range done.Moves() {
+		if state.Offset(move.QueueKey) != move.After {
+			moved++
+		}
+	}
+	if moved > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of the queues have moved since change %d; they too go back to where they stood before it", moved, done.ID))
+	}
+	return warnings
+}

@@ -1,0 +1,151 @@
+package fsm
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"iter"
+	"reflect"
+	"slices"
+)
+
+// ChangeKind names the operation behind a Change.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	ChangeTopics      ChangeKind = "put-topic"
+	ChangeDeleteTopic ChangeKind = "delete-topic"
+	ChangeGroups      ChangeKind = "put-group"
+	ChangeDeleteGroup ChangeKind = "delete-group"
+	ChangeSetting     ChangeKind = "setting"
+	ChangeClone       ChangeKind = "clone"
+	ChangeReset       ChangeKind = "reset"
+	ChangeUndo        ChangeKind = "undo"
+	ChangeImport      ChangeKind = "import"
+	ChangeCheckpoint  ChangeKind = "restore-checkpoint"
+	ChangeBackup      ChangeKind = "restore-backup"
+	ChangeToolCommit  ChangeKind = "tool-commit"
+	ChangeRewind      ChangeKind = "rewind"
+)
+
+// Change is everything that one operation alters, with the values before and
+// after. It is a plan until it has an ID, and then a record of history.
+type Change struct {
+	ID        uint64     `json:"id"`
+	Index     uint64     `json:"index"`
+	Kind      ChangeKind `json:"kind"`
+	Audit     Audit      `json:"audit"`
+	Note      string     `json:"note,omitempty"`
+	RequestID string     `json:"requestId,omitempty"`
+	Undoes    uint64     `json:"undoes,omitempty"`
+
+	Rows     []RowChange                 `json:"rows,omitempty"`
+	Topics   []ConfigChange[TopicConfig] `json:"topics,omitempty"`
+	Groups   []ConfigChange[GroupConfig] `json:"groups,omitempty"`
+	Settings []ConfigChange[string]      `json:"settings,omitempty"`
+}
+
+// RowChange lists queues with their offsets before and after, side by side.
+type RowChange struct {
+	RowKey
+	Queues []int32 `json:"queues"`
+	Before []int64 `json:"before"`
+	After  []int64 `json:"after"`
+}
+
+// ConfigChange is a record before and after; nil means absent. Scope is a broker
+// name, or a setting's namespace.
+type ConfigChange[Config any] struct {
+	Scope  string  `json:"scope"`
+	Name   string  `json:"name"`
+	Before *Config `json:"before,omitempty"`
+	After  *Config `json:"after,omitempty"`
+}
+
+// Move is one queue of a Change. Before and After may be NoOffset, or equal.
+type Move struct {
+	QueueKey
+	Before, After int64
+}
+
+// Moves yields every queue that c touches.
+func (c *Change) Moves() iter.Seq[Move] {
+	return func(yield func(Move) bool) {
+		for _, r := range c.Rows {
+			for i, queue := range r.Queues {
+				if !yield(Move{QueueKey{r.RowKey, queue}, r.Before[i], r.After[i]}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Fingerprint identifies what c alters, from what and to what.
+func (c *Change) Fingerprint() string {
+	digest := sha256.New()
+	var data []byte
+	for move := range c.Moves() {
+		if move.Before != move.After {
+			data = appendBytes(appendBytes(appendBytes(data[:0], move.Group), move.Broker), move.Topic)
+			digest.Write(appendOffset(appendOffset(appendOffset(data, int64(move.Queue)), move.Before), move.After))
+		}
+	}
+	digest.Write(appendJSON(nil, Change{Topics: c.Topics, Groups: c.Groups, Settings: c.Settings}))
+	return hex.EncodeToString(digest.Sum(nil)[:6])
+}
+
+// Empty reports whether c touches nothing.
+func (c *Change) Empty() bool { return len(c.Rows)+len(c.Topics)+len(c.Groups)+len(c.Settings) == 0 }
+
+// move adds a queue. A row's queues must be added together.
+func (c *Change) move(key QueueKey, before, after int64) {
+	if len(c.Rows) == 0 || c.Rows[len(c.Rows)-1].RowKey != key.RowKey {
+		c.Rows = append(c.Rows, RowChange{RowKey: key.RowKey})
+	}
+	r := &c.Rows[len(c.Rows)-1]
+	r.Queues, r.Before, r.After = append(r.Queues, key.Queue), append(r.Before, before), append(r.After, after)
+}
+
+// replaceRow adds the queues in which offsets differ from the stored row. With
+// evenEqual it adds the others too, so that they are fenced: a consumer may be
+// ahead of what it has committed.
+func (c *Change) replaceRow(s *State, key RowKey, offsets []int64, evenEqual bool) {
+	old, next := s.offsets.row(key), row{offsets: offsets}
+	for queue := range int32(max(len(old.offsets), len(offsets))) {
+		if before, after := old.at(queue), next.at(queue); before != after || evenEqual && after != NoOffset {
+			c.move(QueueKey{key, queue}, before, after)
+		}
+	}
+}
+
+func (c *Change) setTopic(s *State, broker, name string, after *TopicConfig) {
+	old, exists := s.Topic(broker, name)
+	c.Topics = appendIfChanged(c.Topics, broker, name, presentIf(exists, old.TopicConfig), after)
+}
+
+func (c *Change) setGroup(s *State, broker, name string, after *GroupConfig) {
+	old, exists := s.Group(broker, name)
+	c.Groups = appendIfChanged(c.Groups, broker, name, presentIf(exists, old.GroupConfig), after)
+}
+
+func (c *Change) setSetting(s *State, namespace, key string, after *string) {
+	old, exists := s.Setting(namespace, key)
+	c.Settings = appendIfChanged(c.Settings, namespace, key, presentIf(exists, old), after)
+}
+
+func presentIf[T any](exists bool, value T) *T {
+	if !exists {
+		return nil
+	}
+	return &value
+}
+
+// appendIfChanged compares records as they are stored, where nil and empty lists
+// may look alike: a replica that was restored from a snapshot must agree.
+func appendIfChanged[T any](changes []ConfigChange[T], scope, name string, before, after *T) []ConfigChange[T] {
+	if reflect.DeepEqual(before, after) || before != nil && after != nil && slices.Equal(appendJSON(nil, before), appendJSON(nil, after)) {
+		return changes
+	}
+	return append(changes, ConfigChange[T]{Scope: scope, Name: name, Before: before, After: after})
+}

@@ -1,0 +1,137 @@
+package fsm
+
+import "slices"
+
+// maxOfflineFences bounds the queues that one change fences for groups with no
+// members. Those fences only catch a consumer that starts during the change, and
+// an import should not pay for a million of them.
+const maxOfflineFences = 2 * MaxQueues
+
+// Edit is an admin Command. Each is first planned as a Change, and every Change is
+// applied in one way, so a preview, the effect and the history cannot disagree.
+type Edit interface {
+	Command
+	plan(*State) (Change, Result)
+}
+
+// Terms are the conditions under which offsets are moved.
+type Terms struct {
+	// RequestID makes a repeated request return the first one's change, for as
+	// long as that is in the history.
+	RequestID string `json:"requestId,omitempty"`
+	// Plan refuses the change unless it has this Fingerprint.
+	Plan string `json:"plan,omitempty"`
+	// Note describes the change for its history.
+	Note string `json:"note,omitempty"`
+	// Members are the online clients of each group that is moved.
+	Members map[string][]string `json:"members,omitempty"`
+}
+
+// Preview returns what e would change in s, and the result that it would have.
+func (s *State) Preview(e Edit) (Change, Result) { return e.plan(s) }
+
+// applyConfig applies an edit that leaves no record if it changes nothing.
+func (s *State) applyConfig(e Edit, by Audit) Result {
+	change, result := e.plan(s)
+	if result.Refusal == nil && !change.Empty() {
+		result.Change = s.enact(change, by, Terms{})
+	}
+	return result
+}
+
+// applyOnTerms applies an edit that moves offsets.
+func (s *State) applyOnTerms(plan func(*State) (Change, Result), by Audit, terms Terms) Result {
+	if first, repeated := s.Requested(terms.RequestID); repeated {
+		return Result{Change: first.ID, Repeated: true}
+	}
+	change, result := plan(s)
+	if result.Refusal != nil {
+		return result
+	}
+	if result.Refusal = change.CheckPlan(terms.Plan); result.Refusal == nil {
+		result.Change = s.enact(change, by, terms)
+	}
+	return result
+}
+
+// CheckPlan refuses c if it is not the plan, unless that is blank.
+func (c *Change) CheckPlan(plan string) *Refusal {
+	if plan == "" || plan == c.Fingerprint() {
+		return nil
+	}
+	return refuse(StalePlan, "plan %.40s no longer holds: something that it lists has changed since, so nothing was applied", plan)
+}
+
+// enact makes a change and records it.
+func (s *State) enact(change Change, by Audit, terms Terms) (id uint64) {
+	for _, t := range change.Topics {
+		if t.After == nil {
+			s.topics.Delete(topicKey(t.Scope, t.Name))
+		} else {
+			s.topics.Set(Topic{Broker: t.Scope, TopicConfig: *t.After})
+		}
+	}
+	for _, g := range change.Groups {
+		if g.After == nil {
+			s.groups.Delete(groupKey(g.Scope, g.Name))
+		} else {
+			s.groups.Set(Group{Broker: g.Scope, GroupConfig: *g.After})
+		}
+	}
+	for _, e := range change.Settings {
+		if e.After == nil {
+			s.settings.Delete(Setting{Namespace: e.Scope, Key: e.Name})
+		} else {
+			s.settings.Set(Setting{Namespace: e.Scope, Key: e.Name, Value: *e.After})
+		}
+	}
+	if len(change.Topics) > 0 {
+		s.meta.TopicsVersion.advance(by)
+	}
+	if len(change.Groups) > 0 {
+		s.meta.GroupsVersion.advance(by)
+	}
+	s.enactRows(change.Rows, terms.Members)
+	change.Audit, change.Note, change.RequestID = by, terms.Note, terms.RequestID
+	return s.record(change)
+}
+
+func (s *State) enactRows(rows []RowChange, online map[string][]string) {
+	queues := 0
+	for _, r := range rows {
+		queues += len(r.Queues)
+	}
+	for _, r := range rows {
+		members := sortedSet(online[r.Group])
+		// An earlier fence must not go on pointing at an offset that is gone.
+		fenced := len(members) > 0 || queues <= maxOfflineFences || s.Reset(r.RowKey).Epoch != 0
+		s.enactRow(r, members, fenced)
+	}
+}
+
+func (s *State) enactRow(change RowChange, members []string, fenced bool) {
+	offsets := slices.Clone(s.offsets.row(change.RowKey).offsets)
+	end := s.ends.row(RowKey{Broker: change.Broker, Topic: change.Topic})
+	for i, queue := range change.Queues {
+		key, after := QueueKey{change.RowKey, queue}, change.After[i]
+		offsets = reaching(offsets, queue)
+		offsets[queue] = after
+		if end.at(queue) < after {
+			s.ends.put(&end, queue, after)
+		}
+		if after == NoOffset { // There is no position to hold consumers to.
+			s.fences.Delete(fence{QueueKey: key})
+		} else if fenced {
+			s.raiseFence(key, change.Before[i], members)
+		}
+	}
+	for len(offsets) > 0 && offsets[len(offsets)-1] == NoOffset {
+		offsets = offsets[:len(offsets)-1]
+	}
+	if len(offsets) > 0 {
+		s.offsets.Set(row{RowKey: change.RowKey, offsets: offsets, generation: s.offsets.generation})
+	} else {
+		s.offsets.Delete(row{RowKey: change.RowKey})
+		s.liftReset(change.RowKey)
+	}
+}

@@ -1,0 +1,161 @@
+package fsm
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Row is one group's offsets on one topic, by queue id. With none, it stands for
+// a row that is absent.
+type Row struct {
+	RowKey
+	Offsets []int64
+}
+
+// EncodeTables returns a snapshot that holds just these records.
+func EncodeTables(topics []Topic, groups []Group, rows []Row) []byte {
+	s := newState()
+	for _, topic := range topics {
+		topic.Attributes = topic.Attributes.orNil()
+		s.topics.Set(topic)
+	}
+	for _, group := range groups {
+		group.Attributes = group.Attributes.orNil()
+		s.groups.Set(group)
+	}
+	for _, r := range rows {
+		s.offsets.Set(row{RowKey: r.RowKey, offsets: r.Offsets})
+	}
+	var data bytes.Buffer
+	_ = s.WriteSnapshot(&data) // A buffer never fails to write.
+	return data.Bytes()
+}
+
+// Row returns a row of a frozen State. Its offsets must not be changed.
+func (s *State) Row(key RowKey) Row { return Row{RowKey: key, Offsets: s.offsets.row(key).offsets} }
+
+// RowsChangedSince returns the rows in which one frozen State differs from an
+// earlier one, or with nil all of them.
+func (s *State) RowsChangedSince(earlier *State) []Row {
+	if earlier == nil {
+		earlier = newState()
+	}
+	var changed []Row
+	for r := range s.offsets.all() {
+		if !slices.Equal(r.offsets, earlier.offsets.row(r.RowKey).offsets) {
+			changed = append(changed, Row{RowKey: r.RowKey, Offsets: r.offsets})
+		}
+	}
+	for r := range earlier.offsets.all() {
+		if !s.HasOffsets(r.RowKey) {
+			changed = append(changed, Row{RowKey: r.RowKey})
+		}
+	}
+	return changed
+}
+
+// Load replaces stored records with those of a snapshot.
+type Load struct {
+	Audit Audit `json:"audit"`
+	Terms Terms `json:"terms"`
+	// Kind is ChangeImport, ChangeCheckpoint or ChangeBackup. A backup also removes
+	// the records that it lacks, and brings its history to a cluster that has none.
+	Kind   ChangeKind `json:"kind"`
+	Tables []byte     `json:"tables"`
+}
+
+func (Load) kind() kind { return kindLoad }
+
+// Validate implements Command. Names need only be text: brokers name some topics
+// after their host, dots and all.
+func (c Load) Validate() error {
+	if c.Kind != ChangeImport && c.Kind != ChangeCheckpoint && c.Kind != ChangeBackup {
+		return Invalid("kind", "is %.40q", c.Kind)
+	}
+	tables, err := ReadSnapshot(bytes.NewReader(c.Tables))
+	if err != nil {
+		return Invalid("the data", "is %v", err)
+	}
+	for t := range tables.Topics() {
+		err = cmp.Or(err, CheckText("topicName", t.Name), t.checkQueues())
+	}
+	for g := range tables.Groups() {
+		err = cmp.Or(err, CheckText("groupName", g.Name), checkRange("retryQueueNums", int64(g.RetryQueues), 0, MaxQueues))
+	}
+	for r := range tables.offsets.all() {
+		err = cmp.Or(err, CheckText("group", r.Group), CheckText("broker", r.Broker), CheckText("topic", r.Topic),
+			checkRange("queues", int64(len(r.offsets)), 0, MaxQueues),
+			checkEach(r.offsets, func(offset int64) error { return checkRange("offset", offset, NoOffset, math.MaxInt64) }))
+	}
+	return err
+}
+
+func (c Load) tables() *State {
+	tables, err := ReadSnapshot(bytes.NewReader(c.Tables))
+	if err != nil {
+		panic(err) // Validate has read the same bytes.
+	}
+	return tables
+}
+
+func (c Load) plan(s *State) (Change, Result) { return c.planFrom(c.tables(), s), Result{} }
+
+func (c Load) planFrom(tables, s *State) Change {
+	change := Change{Kind: c.Kind}
+	for r := range tables.offsets.all() {
+		change.replaceRow(s, r.RowKey, r.offsets, len(c.Terms.Members[r.Group]) > 0)
+	}
+	for t := range tables.Topics() {
+		change.setTopic(s, t.Broker, t.Name, &t.TopicConfig)
+	}
+	for g := range tables.Groups() {
+		change.setGroup(s, g.Broker, g.Name, &g.GroupConfig)
+	}
+	for e := range tables.settings.all() {
+		change.setSetting(s, e.Namespace, e.Key, &e.Value)
+	}
+	if c.Kind != ChangeBackup {
+		return change
+	}
+	for r := range s.offsets.without(tables.offsets.table) {
+		change.replaceRow(s, r.RowKey, nil, false)
+	}
+	for t := range s.topics.without(tables.topics) {
+		change.setTopic(s, t.Broker, t.Name, nil)
+	}
+	for g := range s.groups.without(tables.groups) {
+		change.setGroup(s, g.Broker, g.Name, nil)
+	}
+	for e := range s.settings.without(tables.settings) {
+		change.setSetting(s, e.Namespace, e.Key, nil)
+	}
+	return change
+}
+
+func (c Load) apply(s *State) Result {
+	tables := c.tables()
+	return s.applyOnTerms(func(s *State) (Change, Result) {
+		change := c.planFrom(tables, s)
+		if c.Kind == ChangeBackup && change.CheckPlan(c.Terms.Plan) == nil {
+			s.adopt(tables)
+		}
+		return change, Result{}
+	}, c.Audit, c.Terms)
+}
+
+// adopt takes from a backup what no Change lists.
+func (s *State) adopt(backup *State) {
+	for r := range backup.ends.all() {
+		end := s.ends.row(r.RowKey)
+		for o := range r.stored {
+			if end.at(o.Queue) < o.Offset {
+				s.ends.put(&end, o.Queue, o.Offset)
+			}
+		}
+	}
+	if s.meta.LastChange == 0 {
+		s.changes, s.rewinds, s.meta.LastChange = backup.changes, backup.rewinds, backup.meta.LastChange
+	}
+}

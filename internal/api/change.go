@@ -1,0 +1,113 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// MaxListed bounds each list in a Change. Its Totals count everything.
+const MaxListed = 20000
+
+// Change is a plan, or a change that was made, with the values before and after.
+type Change struct {
+	Record
+	// Applied is false for a dry run.
+	Applied bool `json:"applied"`
+	// Repeated means that an earlier request with the same id made the change.
+	Repeated bool `json:"repeated,omitempty"`
+	// Plan identifies exactly these old and new values.
+	Plan    string         `json:"plan"`
+	Moves   []Move         `json:"moves"`
+	Configs []ConfigChange `json:"configs"`
+	Skipped []SkippedTopic `json:"skipped,omitempty"`
+	// Clients are the online members that the change concerns.
+	Clients []ClientMove `json:"clients"`
+	// Overlaps are the later changes that an undo overrides.
+	Overlaps []uint64 `json:"overlaps,omitempty"`
+	// Checkpoint is the one from which a group was restored.
+	Checkpoint       *Checkpoint `json:"checkpoint,omitempty"`
+	Warnings         []string    `json:"warnings,omitempty"`
+	UnreachableNodes []string    `json:"unreachableNodes,omitempty"`
+}
+
+// Record is one line of the history. A plan has no ID.
+type Record struct {
+	ID      uint64    `json:"id,omitempty"`
+	Time    time.Time `json:"time,omitzero"`
+	Kind    string    `json:"kind"`
+	Actor   string    `json:"actor,omitempty"`
+	Address string    `json:"address,omitempty"`
+	Summary string    `json:"summary"`
+	Undoes  uint64    `json:"undoes,omitempty"`
+	Totals  Totals    `json:"totals"`
+}
+
+// Totals count what a change alters.
+type Totals struct {
+	Queues   int `json:"queues"`
+	Topics   int `json:"topics"`
+	Groups   int `json:"groups"`
+	Settings int `json:"settings"`
+	// Replayed and Skipped count messages. They leave out the Uncounted queues, which
+	// have no offset before or none after.
+	Replayed  int64 `json:"replayed"`
+	Skipped   int64 `json:"skipped"`
+	Uncounted int   `json:"uncounted"`
+}
+
+// Move is a queue's offset before and after a change. Null means no offset.
+type Move struct {
+	Group string `json:"group"`
+	Queue
+	Old *int64 `json:"old"`
+	New *int64 `json:"new"`
+}
+
+// ConfigChange is a topic, group or setting before and after, as RocketMQ writes
+// it. Null means absent.
+type ConfigChange struct {
+	// Type is topic, group or setting.
+	Type string `json:"type"`
+	// Scope is a broker name, or a setting's namespace.
+	Scope string          `json:"scope"`
+	Name  string          `json:"name"`
+	Old   json.RawMessage `json:"old"`
+	New   json.RawMessage `json:"new"`
+}
+
+// SkippedTopic is a topic that a change left out.
+type SkippedTopic struct {
+	Broker string `json:"broker"`
+	Topic  string `json:"topic"`
+	// Reason is retry-topic, no-topic-config or not-subscribed.
+	Reason      string `json:"reason"`
+	Explanation string `json:"explanation"`
+}
+
+// ClientMove says whether a member has taken a change's new position.
+type ClientMove struct {
+	Group    string `json:"group"`
+	ClientID string `json:"clientId"`
+	Moved    bool   `json:"moved"`
+}
+
+// Checkpoint names a stored copy of the offsets.
+type Checkpoint struct {
+	Node string    `json:"node"`
+	Time time.Time `json:"time"`
+}
+
+// History lists records, newest first.
+type History struct {
+	Records []Record `json:"records"`
+	// More means that older records match too.
+	More bool `json:"more"`
+}
+
+// Offset returns an offset as the API writes it: a negative one, meaning none, is null.
+func Offset(offset int64) *int64 {
+	if offset < 0 {
+		return nil
+	}
+	return &offset
+}

@@ -1,0 +1,151 @@
+package ctl
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+const clientPollInterval = 250 * time.Millisecond
+
+// changeFlags are those of every command that moves offsets.
+type changeFlags struct {
+	terms api.Terms
+	yes   bool
+	all   bool
+	wait  time.Duration
+}
+
+func addChangeFlags(command *cobra.Command) *changeFlags {
+	f, flags := &changeFlags{}, command.Flags()
+	flags.BoolVar(&f.terms.DryRun, "dry-run", false, "show the plan and write nothing")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "apply without asking")
+	flags.StringVar(&f.terms.Plan, "plan", "", "apply only if the change is still exactly this plan from --dry-run")
+	flags.StringVar(&f.terms.RequestID, "request-id", "", "repeating a command with the same id applies it once (default: a new id)")
+	flags.DurationVar(&f.wait, "wait", 15*time.Second, "how long to wait for online clients to take the new position")
+	flags.BoolVar(&f.all, "all", false, "list every queue, not only the first "+strconv.Itoa(maxPrinted))
+	return f
+}
+
+// changeRequest builds the request for a change on given terms.
+type changeRequest func(api.Terms) exchange
+
+// jsonChange is a change whose terms are part of its body.
+func jsonChange[Body any](path string, body *Body, terms *api.Terms) changeRequest {
+	return func(t api.Terms) exchange {
+		*terms = t
+		return exchange{path: path, body: encoded(*body), timeout: bulkTimeout}
+	}
+}
+
+func termsQuery(t api.Terms) string {
+	return "?" + url.Values{"dryRun": {strconv.FormatBool(t.DryRun)}, "plan": {t.Plan}, "requestId": {t.RequestID}}.Encode()
+}
+
+func (a *app) sendChange(ctx context.Context, request changeRequest, terms api.Terms) (change api.Change, _ error) {
+	e := request(terms)
+	e.method, e.changes, e.repeatable, e.read = http.MethodPost, !terms.DryRun, true, decodeInto(&change)
+	err := a.client.do(ctx, e)
+	if failure, ok := errors.AsType[*api.Error](err); ok && failure.Code == api.CodeOutcomeUnknown {
+		failure.Message += "\nRepeat the command with --request-id " + terms.RequestID + ": it is then applied once at most."
+	}
+	return change, err
+}
+
+// runChange previews a change, or applies it once the user has agreed to its plan.
+func (a *app) runChange(ctx context.Context, f *changeFlags, request changeRequest) error {
+	terms := f.terms
+	if !terms.DryRun {
+		terms.RequestID = cmp.Or(terms.RequestID, rand.Text())
+	}
+	asked := !f.yes && !terms.DryRun
+	if asked {
+		if !a.hasTerminal() {
+			return invalid("nothing was changed: there is no terminal to ask on, so pass --yes to apply, or --dry-run to see the plan")
+		}
+		plan, err := a.sendChange(ctx, request, api.Terms{DryRun: true, Plan: terms.Plan})
+		if err != nil {
+			return err
+		}
+		a.toStderr().printPlan(plan, f.all)
+		if err := a.confirm(ctx, "Apply this plan?"); err != nil {
+			return err
+		}
+		terms.Plan = plan.Plan
+	}
+	change, err := a.sendChange(ctx, request, terms)
+	if err != nil {
+		return err
+	}
+	if change.Applied {
+		change.Clients = a.awaitClients(ctx, change, f.wait)
+	}
+	show(a, change, func() {
+		if !asked {
+			a.printPlan(change, f.all)
+		}
+		a.printOutcome(change)
+	})
+	return nil
+}
+
+// toStderr returns a for dialogue, which must not mix with JSON on standard output.
+func (a *app) toStderr() *app {
+	dialogue := *a
+	dialogue.Out = a.Err
+	return &dialogue
+}
+
+func (a *app) hasTerminal() bool {
+	file, ok := a.In.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func (a *app) confirm(ctx context.Context, question string) error {
+	fmt.Fprintf(a.Err, "%s [y/N] ", question)
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(a.In).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	return errors.New("cancelled; nothing was changed")
+}
+
+// awaitClients returns the clients' progress once all have moved, or time is up.
+func (a *app) awaitClients(ctx context.Context, change api.Change, wait time.Duration) []api.ClientMove {
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	clients := change.Clients
+	for looks := 0; ctx.Err() == nil && slices.ContainsFunc(clients, func(c api.ClientMove) bool { return !c.Moved }); looks++ {
+		if looks == 2 {
+			fmt.Fprintf(a.Err, "Change %d is stored. Waiting up to %s for clients to take it; some take 10 s.\n", change.ID, wait)
+		}
+		time.Sleep(clientPollInterval)
+		if now, err := get[api.Change](ctx, a.client, changePath(change.ID)); err == nil {
+			clients = now.Clients
+		}
+	}
+	return clients
+}
