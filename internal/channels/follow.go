@@ -21,6 +21,9 @@ const (
 	refreshTimeout = 700 * time.Millisecond
 )
 
+// AllOtherNodes stands for the unreachable nodes when this one cannot name them.
+const AllOtherNodes = "(all others)"
+
 // peerView is this node's copy of one peer's channels.
 type peerView struct {
 	member   cluster.Member
@@ -138,6 +141,12 @@ func (r *Registry) Settled() bool {
 func (r *Registry) Refresh(ctx context.Context) (unreachable []string) {
 	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
 	defer cancel()
+	// A node that was just added serves clients before the log tells it of any peer.
+	for len(r.cfg.Cluster.Members()) == 0 {
+		if !pause(ctx, followPause) {
+			return []string{AllOtherNodes}
+		}
+	}
 	r.followMembers()
 	var waiting sync.WaitGroup
 	r.mu.Lock()
