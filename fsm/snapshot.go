@@ -149,7 +149,7 @@ func ledgerSection(name string, l *ledger) section {
 	return jsonSection(name, l.all(), func(change Change) error {
 		for _, r := range change.Rows {
 			outOfRange := slices.ContainsFunc(r.Queues, func(queue int32) bool { return queue < 0 || queue >= MaxQueues })
-			if outOfRange || len(r.Before) != len(r.Queues) || len(r.After) != len(r.Queues) {
+			if outOfRange || len(r.Queues) == 0 || len(r.Before) != len(r.Queues) || len(r.After) != len(r.Queues) {
 				return fmt.Errorf("%w: change %d", ErrCorrupt, change.ID)
 			}
 		}

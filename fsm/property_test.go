@@ -1,0 +1,142 @@
+package fsm
+
+import (
+	"bytes"
+	"flag"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+)
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // The command line may still choose another.
+	os.Exit(m.Run())
+}
+
+// Few names, so that commands collide often.
+
+func anyKey(t *rapid.T) QueueKey {
+	return key(rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "group"), rapid.SampledFrom([]string{"x", "y"}).Draw(t, "topic"), rapid.Int32Range(0, 3).Draw(t, "queue"))
+}
+
+func anyEdit(t *rapid.T, s *State) Edit {
+	k, offset := anyKey(t), rapid.Int64Range(0, 9).Draw(t, "offset")
+	terms := Terms{Members: map[string][]string{k.Group: rapid.SliceOfN(rapid.SampledFrom([]string{"m1", "m2"}), 0, 2).Draw(t, "members")}}
+	group := NewGroupConfig(k.Group)
+	group.RetryMaxTimes, group.Subscriptions = int32(offset), []GroupSubscription{}
+	switch rapid.IntRange(0, 9).Draw(t, "edit") {
+	case 0, 1:
+		return putTopic(k.Topic, k.Queue+1)
+	case 2:
+		return DeleteTopic{Broker: broker, Name: k.Topic, KeepOffsets: offset == 0}
+	case 3:
+		return PutGroups{Broker: broker, Groups: []GroupConfig{group, group}}
+	case 4:
+		return DeleteGroup{Broker: broker, Name: k.Group, DeleteOffsets: offset > 0}
+	case 5:
+		return CloneOffsets{Terms: terms, Source: map[string]string{"a": "b", "b": "c", "c": "a"}[k.Group], Target: k.Group}
+	case 6:
+		return ResetOffsets{Terms: terms, Offsets: []QueueOffset{{k, offset}}, Relative: offset%2 == 0}
+	case 7:
+		return PutSetting{Setting: Setting{Namespace: "n", Key: k.Topic, Value: k.Group}, Remove: offset == 0}
+	case 8:
+		return Undo{Terms: terms, ID: rapid.Uint64Range(0, s.meta.LastChange).Draw(t, "id")}
+	default:
+		kind := rapid.SampledFrom([]ChangeKind{ChangeImport, ChangeBackup}).Draw(t, "kind")
+		return Load{Terms: terms, Kind: kind, Tables: EncodeTables(nil, []Group{{broker, group}}, []Row{{k.RowKey, []int64{NoOffset, offset}}})}
+	}
+}
+
+func anyCommand(t *rapid.T, s *State) Command {
+	switch k := anyKey(t); rapid.IntRange(0, 5).Draw(t, "command") {
+	case 0, 1:
+		return Commits(rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Commit {
+			return Commit{QueueKey: anyKey(t), Offset: rapid.Int64Range(-1, 9).Draw(t, "offset"), Sender: rapid.SampledFrom([]Sender{
+				{}, {Client: "m1"}, {Client: "m1", Passed: s.Index()}, {Client: "m2", Passed: s.Index(), Provisional: true}, {Tool: true, Address: "h:1"},
+			}).Draw(t, "sender")}
+		}), 1, 6).Draw(t, "commits"))
+	case 2:
+		return rapid.SampledFrom([]Command{LockQueues{Client: "m1", Queues: []QueueKey{k}}, EnsureGroup{Broker: broker, Name: k.Group}}).Draw(t, "other")
+	default:
+		return anyEdit(t, s)
+	}
+}
+
+func anyReplica(t *rapid.T) *replica {
+	r := newReplica(t)
+	for range rapid.IntRange(0, 25).Draw(t, "steps") {
+		r.apply(anyCommand(t, r.View()))
+	}
+	return r
+}
+
+// tablesOf is what an operator would call the data.
+func tablesOf(s *State) []byte {
+	data := EncodeTables(slices.Collect(s.Topics()), slices.Collect(s.Groups()), s.RowsChangedSince(nil))
+	return appendJSON(data, slices.Collect(s.Settings("n")))
+}
+
+func TestReplicasAgreeWheneverTheySnapshotOrRestore(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		steady, restless := newReplica(t), newReplica(t)
+		for range 40 {
+			frozen := restless.View()
+			before := snapshotOf(t, frozen)
+			if rapid.Bool().Draw(t, "restore") {
+				require.NoError(t, restless.Restore(bytes.NewReader(before)))
+			}
+			command := anyCommand(t, frozen)
+			require.Equal(t, steady.apply(command), restless.apply(command))
+			require.Equal(t, before, snapshotOf(t, frozen), "a frozen state changed")
+		}
+		require.Equal(t, snapshotOf(t, steady.View()), snapshotOf(t, restless.View()))
+	})
+}
+
+func TestEveryEditDoesWhatItsPreviewSaidAndCanBeUndoneAndRedone(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r := anyReplica(t)
+		before := r.View()
+		edit := anyEdit(t, before)
+		plan, _ := before.Preview(edit)
+		id := r.apply(edit).Change
+		after := tablesOf(r.View())
+		if id == 0 {
+			require.Equal(t, tablesOf(before), after, "something changed without a record")
+			return
+		}
+		done := r.change(id)
+		require.Equal(t, plan.Fingerprint(), done.Fingerprint())
+		undo := r.must(Undo{ID: id}).Change
+		require.Equal(t, tablesOf(before), tablesOf(r.View()))
+		r.must(Undo{ID: undo})
+		require.Equal(t, after, tablesOf(r.View()))
+	})
+}
+
+func TestACommitThatIsCalledUnchangedOrFencedChangesNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r := anyReplica(t)
+		before := r.View()
+		commit := Commit{QueueKey: anyKey(t), Sender: Sender{Client: "m1", Passed: rapid.Uint64Range(0, r.index).Draw(t, "passed")}}
+		commit.Offset = before.Offset(commit.QueueKey) + rapid.Int64Range(0, 1).Draw(t, "step")
+		denied := len(r.apply(Commits{commit}).Denied) > 0
+		after := r.View()
+		after.meta.Index = before.meta.Index
+		require.Equal(t, before.EffectOf(commit) == Fenced, denied)
+		require.Equal(t, before.EffectOf(commit) != Changes, before.Hash() == after.Hash())
+	})
+}
+
+func TestAFenceAlwaysHasAPositionToSendClientsTo(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		state := anyReplica(t).View()
+		for f := range state.fences.all() {
+			require.NotEqual(t, NoOffset, state.Offset(f.QueueKey))
+			require.NotZero(t, state.Reset(f.RowKey).Epoch)
+		}
+	})
+}
