@@ -3,7 +3,7 @@ LDFLAGS := -X github.com/gantrymq/gantry/internal/version.version=$(VERSION)
 LINT_VERSION := v2.15.0
 LINT := .cache/bin/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build run consumer test check lint interop clean
+.PHONY: build run consumer test check lint chaos failover soak interop clean
 
 build: ## bin/gantry-node and bin/gantryctl
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/gantry-node ./cmd/node
@@ -30,6 +30,18 @@ lint: $(LINT)
 $(LINT):
 	GOBIN=$(CURDIR)/.cache/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 	mv .cache/bin/golangci-lint $@
+
+chaos: NODES ?= 3,5
+chaos: ## faults under load on 3 and 5 nodes; takes SEED, DURATION (for each size) and NODES
+	go test -count=1 -timeout 0 -v ./test/cluster -run UnderChaos \
+		-chaos.seed $(or $(SEED),0) -chaos.duration $(or $(DURATION),5m) -chaos.nodes $(NODES)
+
+failover: ## time KILLS leader kills, shared by CLUSTERS clusters
+	go test -count=1 -timeout 0 -v ./test/cluster -run LeaderKillsLoseNo \
+		-failover.kills $(or $(KILLS),1000) -failover.clusters $(or $(CLUSTERS),2)
+
+soak: ## disk use under commits for DURATION
+	go test -count=1 -timeout 0 -v -tags soak ./test/cluster -run DiskUseLevelsOff -soak.duration $(or $(DURATION),10m)
 
 interop: ## against real RocketMQ programs; needs Java, Maven and network namespaces
 	test/interop/run $(ARGS)
