@@ -23,9 +23,12 @@ type pass struct {
 }
 
 // isProgress reports whether a committed offset cannot be a leftover from before the
-// reset. A replaced offset is progress again once the consumer has fetched that far.
+// reset. A leftover is a replaced offset or, after a rewind, any beyond it, since the
+// consumer may have been ahead of its last commit. It is progress again once the
+// consumer has fetched that far.
 func (p pass) isProgress(offset int64) bool {
-	return offset >= p.position && (offset <= p.fetched || !slices.Contains(p.replaced, offset))
+	leftover := slices.ContainsFunc(p.replaced, func(old int64) bool { return offset == old || p.position < old && old < offset })
+	return offset >= p.position && (offset <= p.fetched || !leftover)
 }
 
 // sender describes this connection to a queue's fence.
