@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +16,9 @@ const methodAsk cluster.Method[askRequest, []Answer] = "channels-ask"
 
 // relayAllowance is the part of a wait kept for a peer's reply to get back.
 const relayAllowance = 300 * time.Millisecond
+
+// maxRelayedBytes leaves the rest of a frame to the answers' other fields.
+const maxRelayedBytes = remoting.MaxFrameSize * 3 / 4
 
 // Question is a request for a client.
 type Question struct {
@@ -88,6 +92,27 @@ func (r *Registry) askNode(ctx context.Context, node string, request askRequest)
 	}
 	return methodAsk.Call(ctx, r.cfg.Transport, peer.member, request)
 }
+
+// relayAsk gives up the largest answers if all would not fit in one reply, so that
+// one client cannot cost the others theirs.
+func (r *Registry) relayAsk(ctx context.Context, request askRequest) ([]Answer, error) {
+	answers, err := r.serveAsk(ctx, request)
+	bySize := make([]*Answer, len(answers))
+	for i := range answers {
+		bySize[i] = &answers[i]
+	}
+	slices.SortFunc(bySize, func(a, b *Answer) int { return a.relayedSize() - b.relayedSize() })
+	room := maxRelayedBytes
+	for _, answer := range bySize {
+		if room -= answer.relayedSize(); room < 0 {
+			*answer = Answer{Missed: "its answer is too large to pass between nodes"}
+		}
+	}
+	return answers, err
+}
+
+// relayedSize allows for base64 and for JSON's longest escape.
+func (a *Answer) relayedSize() int { return len(a.Body)*4/3 + len(a.Remark)*6 }
 
 func (r *Registry) serveAsk(ctx context.Context, request askRequest) ([]Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, request.Wait)

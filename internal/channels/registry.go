@@ -104,7 +104,7 @@ func Start(cfg Config) *Registry {
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	methodFollow.Handle(cfg.Transport, r.serveFollow)
 	methodPosition.Handle(cfg.Transport, r.servePosition)
-	methodAsk.Handle(cfg.Transport, r.serveAsk)
+	methodAsk.Handle(cfg.Transport, r.relayAsk)
 	r.followMembers()
 	r.workers.Go(r.sendNotices)
 	r.workers.Go(func() {
