@@ -7,6 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode"
+	"unicode/utf16"
 )
 
 // show prints a reply as JSON, or for people by calling human.
@@ -15,10 +16,27 @@ func show[Reply any](a *app, reply Reply, human func()) {
 		human()
 		return
 	}
-	encoder := json.NewEncoder(a.Out)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(reply) // Like any print, it fails only if nobody is reading.
+	_ = encoder.Encode(reply) // A reply came from JSON, so it can go back.
+	fmt.Fprint(a.Out, printableJSON(text.String()))
+}
+
+// printableJSON escapes the controls that JSON allows in a string and a terminal obeys.
+func printableJSON(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if r == '\n' || unicode.IsPrint(r) {
+			escaped.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped.String()
 }
 
 // say prints one line for people.
