@@ -46,7 +46,11 @@ func copiedTopics(change api.Change) (topics []string) {
 				queues++
 			}
 		}
-		topics = append(topics, fmt.Sprintf("%s (%d queues)", topic, queues))
+		noun := "queues"
+		if queues == 1 {
+			noun = "queue"
+		}
+		topics = append(topics, fmt.Sprintf("%s (%d %s)", topic, queues, noun))
 	}
 	if omitted := change.Totals.Queues - len(change.Moves); omitted > 0 {
 		topics = append(topics, fmt.Sprintf("%d further queues", omitted))
