@@ -52,7 +52,8 @@ func (k *timekeeper) lock(client string) (granted bool) {
 }
 
 func (k *timekeeper) reset(members ...string) {
-	result := k.apply(fsm.ResetOffsets{Offsets: []fsm.QueueOffset{{QueueKey: k.queue(), Offset: 10}}, Members: members})
+	terms := fsm.Terms{Members: map[string][]string{"billing": members}}
+	result := k.apply(fsm.ResetOffsets{Offsets: []fsm.QueueOffset{{QueueKey: k.queue(), Offset: 10}}, Terms: terms})
 	require.NoError(k.t, result[0].Err())
 }
 

@@ -1,0 +1,81 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/gantrymq/gantry/test/harness"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func loneNode(t *testing.T) Config {
+	t.Helper()
+	return Config{
+		ID: "n1", DataDir: t.TempDir(), ElectionTimeout: 100 * time.Millisecond,
+		Client: Endpoint{Listen: harness.FreeAddress(t)}, Peer: Endpoint{Listen: harness.FreeAddress(t)}, HTTP: Endpoint{Listen: harness.FreeAddress(t)},
+	}
+}
+
+// serve returns once the node takes clients.
+func serve(t *testing.T, cfg Config) (client *harness.Client, stop func() error) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error, 1)
+	go func() { ended <- Run(ctx, cfg, hclog.NewNullLogger()) }()
+	require.Eventually(t, func() bool {
+		conn, err := net.Dial("tcp", cfg.Client.Listen)
+		return err == nil && conn.Close() == nil
+	}, harness.Patience, harness.Poll)
+	return harness.Dial(t, cfg.Client.Listen), func() error {
+		cancel()
+		return <-ended
+	}
+}
+
+func TestRunGivesBackItsPortsDirectoryAndGoroutines(t *testing.T) {
+	cfg := loneNode(t)
+	client, stop := serve(t, cfg)
+	client.Commit("billing", "orders", 0, 40)
+	require.ErrorContains(t, Run(t.Context(), cfg, hclog.NewNullLogger()), cfg.DataDir, "a second process is told about the directory")
+	require.NoError(t, stop())
+
+	client, stop = serve(t, cfg)
+	require.EqualValues(t, 40, client.Offset("billing", "orders", 0))
+	require.NoError(t, stop())
+}
+
+func TestAPortInUseIsReportedUnderItsFlag(t *testing.T) {
+	cfg := loneNode(t)
+	for flag, endpoint := range map[string]Endpoint{"--listen": cfg.Client, "--peer-listen": cfg.Peer, "--http-listen": cfg.HTTP} {
+		taken, err := net.Listen("tcp", endpoint.Listen)
+		require.NoError(t, err, "an earlier failure kept the port")
+		require.ErrorContains(t, Run(t.Context(), cfg, hclog.NewNullLogger()), flag+":")
+		taken.Close()
+	}
+}
+
+func TestAllInterfacesNeedConsentAndAnAddressToAdvertise(t *testing.T) {
+	for _, address := range []string{":0", "0.0.0.0:0", "[::]:0"} {
+		_, err := Endpoint{Listen: address}.listen("peer-", "", false)
+		require.ErrorContains(t, err, "--insecure")
+		_, err = Endpoint{Listen: address}.listen("peer-", "", true)
+		require.ErrorContains(t, err, "--peer-advertise")
+	}
+}
+
+func TestAListenerAdvertisesItsOwnPortUnlessToldOtherwise(t *testing.T) {
+	for _, advertise := range []string{"", "gantry.example:9876"} {
+		l, err := Endpoint{Listen: "127.0.0.1:0", Advertise: advertise}.listen("", "", false)
+		require.NoError(t, err)
+		require.Equal(t, cmp.Or(advertise, l.Addr().String()), l.advertised)
+		l.Close()
+	}
+}
