@@ -57,6 +57,14 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
+// Freeze sends SIGSTOP, and returns once every thread has stopped.
+func (p *Process) Freeze() {
+	p.tb.Helper()
+	p.Signal(syscall.SIGSTOP)
+	_, err := syscall.Wait4(p.Pid(), nil, syscall.WUNTRACED, nil)
+	require.NoError(p.tb, err)
+}
+
 // Stop sends SIGTERM and returns the exit code.
 func (p *Process) Stop() int {
 	p.tb.Helper()
