@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -115,5 +116,27 @@ func TestKillingAllNodesDuringCommitsLosesNoneThatWasAcknowledged(t *testing.T) 
 				}
 			}
 		}
+	}
+}
+
+func TestEitherLimitTriggersASnapshotThatSurvivesAKill(t *testing.T) {
+	t.Parallel()
+	for flag, limit := range map[string]string{"--snapshot-entries": "8", "--snapshot-bytes": "2000"} {
+		c, row := harness.StartCluster(t, 1, flag, limit), thousandQueues()
+		node := c.Nodes[0]
+		client := node.Dial()
+		commitRow(t, client, "billing", "orders", row)
+		for range 8 {
+			newTopic(client, 1)
+		}
+		awaitValue(t, true, func() bool {
+			finished, _ := filepath.Glob(filepath.Join(node.DataDir, "snapshots", "*[0-9]"))
+			return len(finished) > 0
+		}, flag)
+		topics := listedTopics(t, client)
+		node.Kill()
+		c.Start()
+		require.Equal(t, row, storedRow(t, node.Dial(), "billing", "orders"))
+		require.Equal(t, topics, listedTopics(t, node.Dial()))
 	}
 }

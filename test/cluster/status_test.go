@@ -88,7 +88,7 @@ func TestStatusNamesSilentAndFailingClientsAndWaitsForThemTogether(t *testing.T)
 
 	tool, start := c.Nodes[0].Dial(), time.Now()
 	reply := tool.Succeed(statusRequest(group, "orders", ""))
-	require.Less(t, time.Since(start), 10*time.Second, "one node's clients alone would take longer in turn")
+	took := time.Since(start)
 	require.Equal(t, map[string]queueOffsets{"prompt": {wireQueue("orders", 0): 40}}, statusTable(t, reply))
 	for _, member := range missed {
 		require.Contains(t, reply.Remark, member.id)
@@ -96,6 +96,14 @@ func TestStatusNamesSilentAndFailingClientsAndWaitsForThemTogether(t *testing.T)
 	}
 	require.Contains(t, reply.Remark, "out of order")
 	require.NotContains(t, reply.Remark, "prompt")
+
+	// A busy machine may make any one try late, but a longer timeout makes them all.
+	for tries := 1; took >= 3*time.Second; tries++ {
+		require.Less(t, tries, 10, "the last took %s", took)
+		start = time.Now()
+		tool.Succeed(statusRequest(group, "orders", ""))
+		took = time.Since(start)
+	}
 }
 
 func TestStatusNamesAnUnreachableNodeAndReturnsTheRest(t *testing.T) {
