@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"io"
 	"testing"
 	"time"
 
@@ -10,13 +9,7 @@ import (
 )
 
 func TestReplicationIsNotStuckAfterAFollowerRefusesAnAppend(t *testing.T) {
-	listen := func() *raft.NetworkTransport {
-		transport, err := raft.NewTCPTransport("127.0.0.1:0", nil, raftPoolSize, raftTimeout, io.Discard)
-		require.NoError(t, err)
-		t.Cleanup(func() { transport.Close() })
-		return transport
-	}
-	leader, follower := raftTransport{NetworkTransport: listen(), node: &Node{ctx: t.Context()}}, listen()
+	leader, follower := loopbackRaftTransport(t), loopbackRaftTransport(t)
 	go func() {
 		for {
 			select {

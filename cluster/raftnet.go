@@ -15,7 +15,8 @@ const (
 	redialPause  = 50 * time.Millisecond
 )
 
-// raftTransport hides two costs of a peer's restart from Raft.
+// raftTransport hides two costs of a peer's restart from Raft, and keeps it out of
+// two races of its own.
 type raftTransport struct {
 	*raft.NetworkTransport
 	node *Node
@@ -29,6 +30,12 @@ func (n *Node) newRaftTransport() raftTransport {
 		Logger:  n.raftLogger("raft-net"),
 	})}
 }
+
+// SetHeartbeatHandler declines Raft's shortcut, so that heartbeats wait for its main
+// loop like any other call. On the shortcut, a new leader's heartbeat raises the term
+// under a deposed leader that is about to append. Its entry then bears the new term,
+// passes for the new leader's entry at that index, and is applied in its place.
+func (raftTransport) SetHeartbeatHandler(func(raft.RPC)) {}
 
 // AppendEntries keeps trying while it makes sense. Raft itself backs off to
 // 10 s, during which a peer that has returned would get no entries.
