@@ -21,7 +21,7 @@ func Collect(paths []string) (files []File, notes []string, err error) {
 		switch {
 		case err != nil:
 		case info.IsDir():
-			err = c.addFolder(configFolder(path))
+			err = c.addFolder(configFolder(filepath.Clean(path)))
 		default:
 			_, err = c.addFile(path)
 		}

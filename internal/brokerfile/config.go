@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/textfile"
@@ -67,6 +69,9 @@ func decodeConfig[T any, P config[T]](e entry, k kind, noun string) (T, error) {
 	if err := checkRepeats(e.value); err != nil {
 		return record, err
 	}
+	if !utf8.ValidString(e.value.Source()) {
+		return record, e.key.Errorf("%s %.300q holds text that is not UTF-8; save the file as UTF-8", noun, e.key.Text())
+	}
 	source, err := e.source(k)
 	if err != nil {
 		return record, err
@@ -77,7 +82,7 @@ func decodeConfig[T any, P config[T]](e entry, k kind, noun string) (T, error) {
 	// The decoder knows no lines, so find the field that fails on its own.
 	place := e.value
 	for key, value := range e.value.Members() {
-		field := bytes.Join([][]byte{[]byte("{"), key.Compact(), []byte(":"), value.Compact(), []byte("}")}, nil)
+		field := fmt.Appendf(nil, "{%s:%s}", key.Compact(), value.Compact())
 		if !e.hasReference() && remoting.UnmarshalBody(field, new(T)) != nil {
 			place = value
 			break
