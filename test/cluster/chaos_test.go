@@ -98,6 +98,8 @@ func (r *chaosRun) suffer() {
 	for f := range fault.Schedule(r.seed, *chaosDuration) {
 		witness.Store(r.rig.Members[len(r.faults)%len(r.rig.Members)])
 		r.inject(f)
+		// The next snapshot to be installed would wipe out the evidence.
+		require.NoError(r.t, r.replicas.Err(), "after %s", f.Name)
 	}
 	r.rig.AwaitRemoved()
 }
@@ -170,12 +172,15 @@ func (r *chaosRun) requireEnoughWork() {
 		assert.GreaterOrEqual(r.t, done[kind], least, "successes of kind %s", kind)
 	}
 	assert.GreaterOrEqual(r.t, record.WholeStatuses, least, "status calls that reached every consumer")
-	assert.GreaterOrEqual(r.t, r.replicas.Comparisons, least, "comparisons of state hashes")
+	assert.GreaterOrEqual(r.t, r.replicas.Comparisons(), least, "comparisons of state hashes")
 }
 
 func (r *chaosRun) judge() {
 	record := r.traffic.Record()
+	r.t.Log(r.summary(record))
+	began := time.Now()
 	searches := verdict.Linearize(record.History)
+	r.t.Logf("searched %d histories in %s", len(searches), time.Since(began).Round(time.Millisecond))
 	findings := []error{record.Err(), r.replicas.Err()}
 	for _, search := range searches {
 		findings = append(findings, search.Err())
@@ -183,7 +188,6 @@ func (r *chaosRun) judge() {
 	if err := errors.Join(findings...); err != nil {
 		r.t.Error(err)
 	}
-	r.t.Log(r.summary(record))
 	if r.t.Failed() {
 		r.keepEvidence(record, searches)
 	}
@@ -198,7 +202,7 @@ func (r *chaosRun) summary(record traffic.Record) string {
 	text := fmt.Sprintf("%d faults in %s: %v\n", len(r.faults), r.traffic.Now().Round(time.Second), faults)
 	text += fmt.Sprintf("deliveries: %d blocked, %d delayed, %d replies lost, %d snapshots stalled\n",
 		network.Blocked.Load(), network.Delayed.Load(), network.LostReplies.Load(), network.StalledSnapshots.Load())
-	text += fmt.Sprintf("%d operations, %d whole status calls, %d hash comparisons", len(record.History), record.WholeStatuses, r.replicas.Comparisons)
+	text += fmt.Sprintf("%d operations, %d whole status calls, %d hash comparisons", len(record.History), record.WholeStatuses, r.replicas.Comparisons())
 	for _, outcome := range []model.Outcome{model.Done, model.Refused, model.NotDone, model.Unknown} {
 		text += fmt.Sprintf("\n%s: %v", outcome, counts[outcome])
 	}

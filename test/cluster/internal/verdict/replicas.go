@@ -3,6 +3,7 @@ package verdict
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/gantrymq/gantry/internal/api"
 )
@@ -10,14 +11,16 @@ import (
 // Replicas compares every state hash that it is shown with the first one seen at
 // the same index, however long ago.
 type Replicas struct {
-	first map[uint64]api.Node
-	// Comparisons counts those between two different nodes.
-	Comparisons int
+	mu          sync.Mutex
+	first       map[uint64]api.Node
+	comparisons int
 	differences []error
 }
 
 // Observe takes the nodes of a status that was asked for with hashes.
 func (r *Replicas) Observe(nodes []api.Node) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if r.first == nil {
 		r.first = map[uint64]api.Node{}
 	}
@@ -31,7 +34,7 @@ func (r *Replicas) Observe(nodes []api.Node) {
 			continue
 		}
 		if first.ID != node.ID {
-			r.Comparisons++
+			r.comparisons++
 		}
 		const mostReported = 5
 		if first.StateHash != node.StateHash && len(r.differences) < mostReported {
@@ -42,4 +45,15 @@ func (r *Replicas) Observe(nodes []api.Node) {
 }
 
 // Err reports the first indexes at which states differed.
-func (r *Replicas) Err() error { return errors.Join(r.differences...) }
+func (r *Replicas) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return errors.Join(r.differences...)
+}
+
+// Comparisons counts those between two different nodes.
+func (r *Replicas) Comparisons() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.comparisons
+}

@@ -112,7 +112,7 @@ func TestReplicasMustAgreeOnlyAtEqualIndexes(t *testing.T) {
 	replicas.Observe([]api.Node{{ID: "n1", AppliedIndex: 7, StateHash: "aa"}, {ID: "n2", AppliedIndex: 6, StateHash: "bb"}, {ID: "n3"}})
 	replicas.Observe([]api.Node{{ID: "n2", AppliedIndex: 7, StateHash: "aa"}})
 	require.NoError(t, replicas.Err())
-	assert.Equal(t, 1, replicas.Comparisons)
+	assert.Equal(t, 1, replicas.Comparisons())
 	replicas.Observe([]api.Node{{ID: "n3", AppliedIndex: 7, StateHash: "cc"}})
 	require.ErrorContains(t, replicas.Err(), "at index 7")
 }
