@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop]
+  build-tags: [interop, soak, capture]
 
 linters:
   default: standard
@@ -12,6 +12,7 @@ linters:
     - errname
     - errorlint
     - exhaustive
+    - forbidigo
     - gocognit
     - gocritic
     - intrange
@@ -27,6 +28,12 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    forbidigo:
+      forbid:
+        - pattern: \.Skip(f|Now)?$
+          pkg: ^testing$
+          msg: no test is skipped; choose long ones with a flag or a build tag
+      analyze-types: true
     gocognit:
       min-complexity: 25
     nolintlint:

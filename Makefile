@@ -17,13 +17,13 @@ consumer: ## a real RocketMQ consumer of topic orders in group billing
 	@exec bin/consumer $(ARGS)
 
 test: ## every test that needs only Go
-	go test -count=1 $(TESTFLAGS) ./...
+	go test -count=1 -timeout 15m $(TESTFLAGS) ./...
 
 check: lint ## lint, then the tests under the race detector
 	$(MAKE) test TESTFLAGS=-race
 
 lint: $(LINT)
-	go vet -tags interop ./...
+	go vet -tags interop,soak,capture ./...
 	go mod tidy -diff
 	$(LINT) run
 

@@ -21,8 +21,8 @@ require (
 )
 
 require (
-	github.com/creack/pty v1.1.24 // indirect
-	github.com/google/jsonschema-go v0.4.3 // indirect
+	github.com/creack/pty v1.1.24
+	github.com/google/jsonschema-go v0.4.3
 )
 
 require (

@@ -85,7 +85,7 @@ func describeMember(m channels.Member) api.Member {
 }
 
 func queueOf(key fsm.QueueKey) api.Queue {
-	return api.Queue{Broker: key.Broker, Topic: key.Topic, Queue: key.Queue}
+	return api.Queue{Broker: key.Broker, Topic: key.Topic, ID: key.Queue}
 }
 
 func groupExists(state *fsm.State, name string) bool {

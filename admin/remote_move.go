@@ -118,5 +118,5 @@ func (c *call) resetOffsets() (*remoting.Command, error) {
 }
 
 func wireQueue(q api.Queue) remoting.MessageQueue {
-	return remoting.MessageQueue{BrokerName: q.Broker, Topic: q.Topic, QueueID: q.Queue}
+	return remoting.MessageQueue{BrokerName: q.Broker, Topic: q.Topic, QueueID: q.ID}
 }

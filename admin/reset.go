@@ -157,7 +157,7 @@ func topicsToReset(state *fsm.State, request api.ResetRequest) (topics []fsm.Top
 func listedOffsets(request api.ResetRequest) ([]fsm.QueueOffset, error) {
 	var offsets []fsm.QueueOffset
 	for _, o := range request.To.Offsets {
-		key := queueKey(request.Group, cmp.Or(o.Topic, request.Topic), o.Queue.Queue)
+		key := queueKey(request.Group, cmp.Or(o.Topic, request.Topic), o.ID)
 		if o.Broker != "" && o.Broker != brokerName {
 			return nil, fsm.Invalid("broker", "is %.80q, but the only broker name is %s", o.Broker, brokerName)
 		}

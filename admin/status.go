@@ -125,7 +125,7 @@ func readOffsets(answers []channels.Answer) (offsets []api.QueueOffset, problem 
 			return nil, "its answer cannot be read: " + err.Error()
 		}
 		for q, offset := range reply.Queues {
-			offsets = append(offsets, api.QueueOffset{Queue: api.Queue{Broker: q.BrokerName, Topic: q.Topic, Queue: q.QueueID}, Offset: offset})
+			offsets = append(offsets, api.QueueOffset{Queue: api.Queue{Broker: q.BrokerName, Topic: q.Topic, ID: q.QueueID}, Offset: offset})
 		}
 	}
 	slices.SortFunc(offsets, func(a, b api.QueueOffset) int { return compareQueues(a.Queue, b.Queue) })
@@ -133,7 +133,7 @@ func readOffsets(answers []channels.Answer) (offsets []api.QueueOffset, problem 
 }
 
 func compareQueues(a, b api.Queue) int {
-	return cmp.Or(strings.Compare(a.Broker, b.Broker), strings.Compare(a.Topic, b.Topic), cmp.Compare(a.Queue, b.Queue))
+	return cmp.Or(strings.Compare(a.Broker, b.Broker), strings.Compare(a.Topic, b.Topic), cmp.Compare(a.ID, b.ID))
 }
 
 func describeUnreachable(nodes []string) string {

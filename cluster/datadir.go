@@ -135,8 +135,8 @@ func (d *DataDir) create(node string) error {
 		return fileError(d.identityPath(), cmp.Or(err, errors.New("it is missing, though the directory holds a log")))
 	}
 	id := identity{Format: dataFormat, Node: node, Incarnation: rand.Text()}
-	if err := d.store.BoltStore.Set([]byte(incarnationKey), []byte(id.Incarnation)); err != nil {
-		return fileError(d.store.path, err)
+	if err := d.store.Set([]byte(incarnationKey), []byte(id.Incarnation)); err != nil {
+		return err
 	}
 	return d.saveIdentity(id)
 }

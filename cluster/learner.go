@@ -16,7 +16,12 @@ const maxPromotionLag = 1000
 // it as a learner, so it can never vote in the name of a node that it replaces.
 func (n *Node) tendLearners(ctx context.Context) {
 	for pause(ctx, healthInterval) {
-		for _, server := range n.servers() {
+		servers := n.servers()
+		if len(servers) == 1 && memberOf(servers[0]) != n.cfg.Self {
+			// A lone node may move freely, but those added later must find it.
+			_ = n.makeVoter(ctx, n.cfg.Self) // The next round tries again.
+		}
+		for _, server := range servers {
 			if server.Suffrage == raft.Voter {
 				continue
 			}
@@ -49,7 +54,13 @@ func (n *Node) tend(ctx context.Context, server raft.Server) error {
 		return nil
 	}
 	n.log.Info("promoting a learner that has caught up", "learner", learner.ID)
-	return n.await(ctx, func() raft.Future { return n.raft.Load().AddVoter(server.ID, server.Address, 0, attemptTimeout) })
+	return n.makeVoter(ctx, learner)
+}
+
+func (n *Node) makeVoter(ctx context.Context, member Member) error {
+	return n.await(ctx, func() raft.Future {
+		return n.raft.Load().AddVoter(raft.ServerID(member.ID), raft.ServerAddress(member.Address), 0, attemptTimeout)
+	})
 }
 
 // AwaitVoter reports whether a member became a voter before ctx ended.

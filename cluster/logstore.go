@@ -6,9 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"os"
 	"runtime"
-	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -26,7 +25,7 @@ const lockTimeout = time.Second
 
 var errLocked = errors.New("another process is using it")
 
-// logStore adds to bolt a checksum per entry, and stops the node when the disk
+// logStore adds to bolt a checksum per record, and stops the node when the disk
 // fails it: Raft would carry on as a member that can store nothing.
 type logStore struct {
 	*raftboltdb.BoltStore
@@ -35,7 +34,7 @@ type logStore struct {
 }
 
 func openLogStore(path string) (*logStore, error) {
-	err := checkPages(path)
+	err := checkBoltFile(path, checkStored)
 	var store *raftboltdb.BoltStore
 	if err == nil {
 		store, err = raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{
@@ -54,44 +53,16 @@ func openLogStore(path string) (*logStore, error) {
 	return &logStore{BoltStore: store, path: path, fail: func(error) {}}, nil
 }
 
-// checkPages walks the file read-only. Opening a damaged file for writing makes
-// bolt panic in a goroutine of its own, where nothing can recover.
-func checkPages(path string) (err error) {
-	info, err := os.Stat(path)
-	if errors.Is(err, os.ErrNotExist) || err == nil && info.Size() == 0 {
+// checkStored knows raft-boltdb's two buckets. Entries are checked by verifyAfter.
+func checkStored(bucket string, key, value []byte) error {
+	switch {
+	case bucket == "logs" && len(key) == 8:
 		return nil
-	} else if err != nil {
-		return err
-	}
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v", fsm.ErrCorrupt, cause)
-		}
-	}()
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: lockTimeout})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	return db.View(func(tx *bbolt.Tx) error {
-		if tx.Size() > info.Size() {
-			return fmt.Errorf("%w: it has %d of its %d bytes", fsm.ErrCorrupt, info.Size(), tx.Size())
-		}
-		return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error { return checkBucket(bucket) })
-	})
-}
-
-// checkBucket follows every leaf in order, and every branch by looking keys up.
-func checkBucket(bucket *bbolt.Bucket) error {
-	var previous []byte
-	return bucket.ForEach(func(key, value []byte) error {
-		if bytes.Compare(previous, key) >= 0 || !bytes.Equal(bucket.Get(key), value) {
-			return fmt.Errorf("%w: its keys are out of order", fsm.ErrCorrupt)
-		}
-		previous = key
+	case bucket == "conf" && len(value) >= crc32.Size && bytes.Equal(value, withChecksum(key, value[:len(value)-crc32.Size])):
 		return nil
-	})
+	default:
+		return damaged("the record %.40q in %.40q", key, bucket)
+	}
 }
 
 // verifyAfter checks every entry, and that none is missing after a snapshot.
@@ -117,11 +88,16 @@ func (s *logStore) verifyAfter(snapshotIndex uint64, snapshotDir string) error {
 	return nil
 }
 
-func checksum(entry *raft.Log) []byte {
-	header := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte{byte(entry.Type)}, entry.Index), entry.Term)
+func checksumOf(header, data []byte) []byte {
 	table := crc32.MakeTable(crc32.Castagnoli)
-	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.Checksum(header, table), table, entry.Data))
+	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.Checksum(header, table), table, data))
 }
+
+func checksum(entry *raft.Log) []byte {
+	return checksumOf(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte{byte(entry.Type)}, entry.Index), entry.Term), entry.Data)
+}
+
+func withChecksum(key, value []byte) []byte { return slices.Concat(value, checksumOf(key, value)) }
 
 func (s *logStore) read(index uint64, entry *raft.Log) error {
 	*entry = raft.Log{}
@@ -159,7 +135,28 @@ func (s *logStore) DeleteRange(first, last uint64) error {
 	return s.check(s.BoltStore.DeleteRange(first, last))
 }
 
-func (s *logStore) Set(key, value []byte) error { return s.check(s.BoltStore.Set(key, value)) }
+// Set stores a term or a vote with a checksum: a node that misremembered one could
+// vote twice.
+func (s *logStore) Set(key, value []byte) error {
+	return s.check(s.BoltStore.Set(key, withChecksum(key, value)))
+}
+
+func (s *logStore) Get(key []byte) ([]byte, error) {
+	value, err := s.BoltStore.Get(key)
+	return value[:max(0, len(value)-crc32.Size)], err
+}
+
+func (s *logStore) SetUint64(key []byte, value uint64) error {
+	return s.Set(key, binary.BigEndian.AppendUint64(nil, value))
+}
+
+func (s *logStore) GetUint64(key []byte) (uint64, error) {
+	value, err := s.Get(key)
+	if err != nil {
+		return 0, err
+	}
+	return binary.BigEndian.Uint64(value), nil
+}
 
 func (s *logStore) check(err error) error {
 	if err != nil {
@@ -181,7 +178,7 @@ func (s runningStore) SetUint64(key []byte, value uint64) error {
 	if stored, err := s.GetUint64(key); err == nil && stored == value {
 		return nil // Raft rewrites its term when it starts, which a full disk may refuse.
 	}
-	err := s.check(s.BoltStore.SetUint64(key, value))
+	err := s.logStore.SetUint64(key, value)
 	if err != nil && s.started() {
 		runtime.Goexit()
 	}

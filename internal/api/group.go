@@ -37,7 +37,7 @@ type Member struct {
 type Queue struct {
 	Broker string `json:"broker"`
 	Topic  string `json:"topic"`
-	Queue  int32  `json:"queue"`
+	ID     int32  `json:"queue"`
 }
 
 // QueueOffset is the next offset to consume from a queue.

@@ -41,7 +41,7 @@ func TestEveryFormOfAnOffsetFileGivesTheSameRows(t *testing.T) {
 		"\ufeff" + strings.ReplaceAll(offsets, "\n", "\r\n"),
 		"\xff\xfe" + strings.Join(strings.Split(offsets, ""), "\x00") + "\x00",
 		`{"offsetTable":{"orders@billing":{"2":"40","0":42.0}}}`,
-		`{OffsetTable:{'orders\u0040billing':{0:42,1:-1,2:40,3:-1,4:null,},"x@y":null}} // edited`,
+		`{OffsetTable:{'orders\u0040billing':{0:42,1:-1,2:40,3:-1,},"x@y":null}} // edited`,
 		`{"offsetTable":{"orders@billing":{0:42,0:42,2:40},"orders@billing":{0:42,2:40}}}`,
 		`{"dataVersion":{"counter":1},"groupTopicMap":{"billing":["orders"]},"offsetTable":{"orders@billing":{0:42,2:40}},"pullOffsetTable":{"orders@billing":{0:99}}}`,
 	} {
@@ -60,7 +60,7 @@ func TestRowsAreSortedAndKeepOddNames(t *testing.T) {
 
 func TestAbsentFieldsTakeRocketMQsDefaults(t *testing.T) {
 	tables := mustRead(t,
-		`{"topicConfigTable":{"mq.local":{},"b":{"perm":"4","topicFilterType":"multi_tag","order":null,"new":[1],"attributes":{"+queue.type":"BatchCQ"}}}}`,
+		`{"topicConfigTable":{"mq.local":{},"b":{"perm":"4","readQueueNums":16.0,"topicFilterType":"multi_tag","order":null,"new":[1],"attributes":{"+queue.type":"BatchCQ"}}}}`,
 		`{"subscriptionGroupTable":{"billing":{"consumeEnable":false,"attributes":{}}}}`)
 	b := fsm.NewTopicConfig("b", 16)
 	b.Perm, b.FilterType, b.Attributes = 4, "MULTI_TAG", fsm.Attributes{"+queue.type": "BatchCQ"}
@@ -120,6 +120,7 @@ func TestBadContentIsRefusedWithItsPlaceAndCause(t *testing.T) {
 		row(`"t":{0:1}`):                     `line 2, column 1: the key "t" must be topic@group, but its group is missing`,
 		row(`"t@g":5`):                       `line 2, column 7: "t@g" in offsetTable must be an object`,
 		row(`"t@g":{16384:1}`):               `line 2, column 8: t@g: the queue id "16384" must be a whole number from 0 to 16383`,
+		row(`"t@g":{0:null}`):                `line 2, column 8: t@g: queue 0 has the offset "null"`,
 		row(`"t@g":{0:-2}`):                  `line 2, column 8: t@g: queue 0 has the offset "-2"`,
 		row(`"t@g":{0:1.2e15}`):              `line 2, column 8: t@g: queue 0 has the offset "1.2e15"`,
 		row(`"t@g":{0:9223372036854775808}`): `line 2, column 8: t@g: queue 0 has the offset "9223372036854775808"`,

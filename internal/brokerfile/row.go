@@ -64,11 +64,7 @@ func putOffset(offsets []int64, idText, offsetText string) ([]int64, error) {
 	if err != nil || id < 0 || id >= fsm.MaxQueues {
 		return nil, fmt.Errorf("the queue id %.40q must be a whole number from 0 to %d", idText, fsm.MaxQueues-1)
 	}
-	offset := fsm.NoOffset
-	if offsetText != "null" {
-		// Tools that hold every number as a float write 42 as 42.0.
-		offset, err = strconv.ParseInt(strings.TrimSuffix(offsetText, ".0"), 10, 64)
-	}
+	offset, err := strconv.ParseInt(offsetText, 10, 64)
 	if err != nil || offset < fsm.NoOffset {
 		return nil, fmt.Errorf("queue %d has the offset %.40q; it must be a whole number of 63 bits in plain digits, or -1 for none", id, offsetText)
 	}

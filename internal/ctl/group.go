@@ -59,7 +59,7 @@ func (a *app) printGroup(group api.Group) {
 	} else {
 		t := a.newTable("TOPIC", "BROKER", "QUEUE", "OFFSET")
 		for _, o := range group.Offsets {
-			t.row(o.Topic, o.Broker, o.Queue.Queue, o.Offset)
+			t.row(o.Topic, o.Broker, o.ID, o.Offset)
 		}
 		t.print()
 	}
@@ -106,7 +106,7 @@ func (a *app) printStatus(status api.ConsumerStatus) {
 			t.row(client.ClientID, client.Node, "", "", "", "")
 		}
 		for _, o := range client.Offsets {
-			t.row(client.ClientID, client.Node, o.Topic, o.Broker, o.Queue.Queue, offsetText(api.Offset(o.Offset)))
+			t.row(client.ClientID, client.Node, o.Topic, o.Broker, o.ID, offsetText(api.Offset(o.Offset)))
 		}
 	}
 	t.print()

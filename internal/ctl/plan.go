@@ -34,7 +34,7 @@ func (a *app) printPlan(change api.Change, all bool) {
 	if len(moves) > 0 {
 		t := a.newTable("GROUP", "TOPIC", "QUEUE", "OLD", "NEW", "MESSAGES")
 		for _, move := range moves {
-			t.row(move.Group, move.Topic, move.Queue.Queue, offsetText(move.Old), offsetText(move.New), describeMessages(move))
+			t.row(move.Group, move.Topic, move.ID, offsetText(move.Old), offsetText(move.New), describeMessages(move))
 		}
 		t.print()
 		a.sayOmitted(totals.Queues-len(moves), "queues", all)

@@ -100,7 +100,7 @@ func readOffsetFile(path, group string) ([]api.QueueOffset, error) {
 		if row.Group != "" && row.Group != group {
 			return nil, invalid("%s has rows for group %q, but the group to reset is %s; remove those rows or the group column", path, row.Group, group)
 		}
-		offsets[i] = api.QueueOffset{Queue: api.Queue{Broker: row.Broker, Topic: row.Topic, Queue: row.Queue}, Offset: row.Offset}
+		offsets[i] = api.QueueOffset{Queue: api.Queue{Broker: row.Broker, Topic: row.Topic, ID: row.Queue}, Offset: row.Offset}
 	}
 	return offsets, nil
 }

@@ -100,7 +100,7 @@ func (e Examination) Diagnosis(earlier Examination) api.Diagnosis {
 		if queues[key] == nil {
 			order = append(order, key)
 		}
-		queues[key] = append(queues[key], s.queue.Queue)
+		queues[key] = append(queues[key], s.queue.ID)
 	}
 	diagnosis := api.Diagnosis{Group: e.group, Findings: []api.Finding{}, Queues: e.queues}
 	for _, key := range order {

@@ -44,7 +44,7 @@ func gatherClaims(clients []Client) claims {
 		}
 		if len(queues) == 0 {
 			for _, o := range client.Offsets {
-				queues[remoting.MessageQueue{BrokerName: o.Broker, Topic: o.Topic, QueueID: o.Queue.Queue}] = body.QueueInfo{Offset: o.Offset}
+				queues[remoting.MessageQueue{BrokerName: o.Broker, Topic: o.Topic, QueueID: o.ID}] = body.QueueInfo{Offset: o.Offset}
 			}
 		}
 		// Some pull consumers answer with an empty table, whatever they have.
@@ -88,7 +88,7 @@ func (e *Examination) checkQueues(facts Facts) {
 		for id := range topic.ReadQueues {
 			key := fsm.QueueKey{RowKey: fsm.RowKey{Group: facts.Group, Broker: facts.Broker, Topic: name}, Queue: id}
 			q := queueFacts{
-				queue: api.Queue{Broker: key.Broker, Topic: name, Queue: id}, lockHolder: facts.State.LockHolder(key),
+				queue: api.Queue{Broker: key.Broker, Topic: name, ID: id}, lockHolder: facts.State.LockHolder(key),
 				stored: facts.State.Offset(key), end: facts.State.QueueEnd(key.Broker, name, id),
 				owners: all.byQueue[remoting.MessageQueue{BrokerName: key.Broker, Topic: name, QueueID: id}],
 			}

@@ -109,25 +109,21 @@ type listed struct {
 
 // add takes a record that has a queue and an offset.
 func (l *list) add(r record) error {
-	var names [queueField]string
-	for f := range queueField {
-		if r[f].place == nil {
-			continue
-		}
-		names[f] = strings.TrimSpace(r[f].text)
-		if err := fsm.CheckText(f.String(), names[f]); err != nil {
-			return errorAt(r[f], "the %w", err)
-		}
-	}
+	group, badGroup := r.name(groupField, fsm.CheckGroup)
+	broker, badBroker := r.name(brokerField, fsm.CheckText)
+	topic, badTopic := r.name(topicField, fsm.CheckTopic)
 	id, badID := r.number(queueField)
 	offset, badOffset := r.number(offsetField)
-	if err := cmp.Or(badID, badOffset); err != nil {
+	if err := cmp.Or(badGroup, badBroker, badTopic, badID, badOffset); err != nil {
 		return err
 	}
 	if err := fsm.CheckQueueID("queue", id); err != nil {
 		return errorAt(r[queueField], "the %w", err)
 	}
-	o := Offset{Group: names[groupField], Broker: names[brokerField], Topic: names[topicField], Queue: int32(id)}
+	if len(l.offsets) > 0 && (topic == "") != (l.offsets[0].Topic == "") {
+		return errorAt(r[queueField], "only one of this entry and the first has a topic; give one to all entries or to none")
+	}
+	o := Offset{Group: group, Broker: broker, Topic: topic, Queue: int32(id)}
 	if first, repeated := l.first[o]; repeated {
 		if first.offset != offset {
 			return errorAt(r[offsetField], "queue %d is ambiguous: it is given %d here and %d in %s", id, offset, first.offset, first.Place())
@@ -138,6 +134,18 @@ func (l *list) add(r record) error {
 	o.Offset = offset
 	l.offsets = append(l.offsets, o)
 	return nil
+}
+
+// name is blank if the file has no such field.
+func (r record) name(f field, check func(field, name string) error) (string, error) {
+	if r[f].place == nil {
+		return "", nil
+	}
+	name := strings.TrimSpace(r[f].text)
+	if err := check(f.String(), name); err != nil {
+		return "", errorAt(r[f], "the %w", err)
+	}
+	return name, nil
 }
 
 func (r record) number(f field) (int64, error) {

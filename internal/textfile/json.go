@@ -60,12 +60,12 @@ func (v Value) IsArray() bool { return v.Source()[0] == '[' }
 // IsNull reports whether v is null.
 func (v Value) IsNull() bool { return v.Source() == "null" }
 
-// Text returns a string's content, or the source of any other value. It may
-// share memory with the whole file.
+// Text returns a string's content, or the source of any other value, with 42.0
+// as 42. It may share memory with the whole file.
 func (v Value) Text() string {
 	source := v.Source()
 	if !isQuote(source[0]) {
-		return source
+		return withoutPoint(source)
 	}
 	if !strings.Contains(source, `\`) {
 		return source[1 : len(source)-1]
@@ -73,6 +73,14 @@ func (v Value) Text() string {
 	var text string
 	_ = remoting.UnmarshalBody([]byte(source), &text) // The scanner has checked the escapes.
 	return text
+}
+
+// withoutPoint undoes what tools that hold every number as a float make of 42: 42.0.
+func withoutPoint(word string) string {
+	if whole, ok := strings.CutSuffix(word, ".0"); ok && whole != "" && strings.Trim(whole, "-0123456789") == "" {
+		return whole
+	}
+	return word
 }
 
 // Members yields an object's keys and values in the file's order, and nothing
@@ -94,13 +102,14 @@ func (v Value) Elements() iter.Seq[Value] {
 	}
 }
 
-// Compact returns v's source without white space, comments and spare commas.
+// Compact returns v's source without white space, comments and spare commas, and
+// with 42.0 as 42.
 func (v Value) Compact() []byte { return v.appendCompact(nil) }
 
 func (v Value) appendCompact(dst []byte) []byte {
 	source := v.Source()
 	if !v.IsObject() && !v.IsArray() {
-		return append(dst, source...)
+		return append(dst, withoutPoint(source)...)
 	}
 	dst = append(dst, source[0])
 	opened := len(dst)

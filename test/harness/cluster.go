@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,6 +24,8 @@ type Node struct {
 	HTTPAddr string
 	Peers    string   // the value of --peers
 	Flags    []string // appended to the command line, so they win
+	// Launcher is a command that runs the rest of its arguments, under some limit.
+	Launcher []string
 
 	tb      testing.TB
 	logPath string
@@ -126,11 +129,11 @@ func (c *Cluster) NameServers() string {
 // Start launches the node without waiting for it.
 func (n *Node) Start() {
 	n.tb.Helper()
-	args := append([]string{
-		"--id", n.ID, "--data-dir", n.DataDir, "--listen", n.Addr,
+	args := slices.Concat(n.Launcher, []string{
+		Program("gantry-node"), "--id", n.ID, "--data-dir", n.DataDir, "--listen", n.Addr,
 		"--peer-listen", n.PeerAddr, "--http-listen", n.HTTPAddr, "--peers", n.Peers,
-	}, n.Flags...)
-	n.Process = StartProcess(n.tb, exec.Command(Program("gantry-node"), args...), n.logPath)
+	}, n.Flags)
+	n.Process = StartProcess(n.tb, exec.Command(args[0], args[1:]...), n.logPath)
 }
 
 // Running reports whether the node was started and has not exited.

@@ -1,0 +1,137 @@
+package cluster_test
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"path"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gantrymq/gantry/test/harness"
+)
+
+// apiContract checks a node's exchanges against docs/openapi.json.
+type apiContract struct {
+	Paths map[string]map[string]struct {
+		RequestBody apiContent
+		Responses   map[string]apiContent
+	}
+	Components struct{ Schemas map[string]*jsonschema.Schema }
+
+	t    *testing.T
+	node *harness.Node
+	used map[string]bool
+}
+
+type apiContent struct {
+	Content map[string]struct{ Schema jsonschema.Schema }
+}
+
+func newAPIContract(t *testing.T, node *harness.Node) *apiContract {
+	t.Helper()
+	text, err := os.ReadFile("../../docs/openapi.json")
+	require.NoError(t, err)
+	contract := &apiContract{t: t, node: node, used: map[string]bool{}}
+	require.NoError(t, json.Unmarshal(text, contract))
+	return contract
+}
+
+// call sends a request to a documented pattern, with argument in place of its {name}.
+func (c *apiContract) call(wantStatus int, pattern, argument, body string) string {
+	c.t.Helper()
+	method, target, _ := strings.Cut(pattern, " ")
+	template, _, _ := strings.Cut(target, "?")
+	operation := c.Paths[template][strings.ToLower(method)]
+	if before, rest, ok := strings.Cut(target, "{"); ok {
+		target = before + argument + rest[strings.Index(rest, "}")+1:]
+	}
+	request, err := http.NewRequest(method, c.node.URL(target), strings.NewReader(body))
+	require.NoError(c.t, err)
+	if strings.HasPrefix(body, "--part") {
+		request.Header.Set("Content-Type", "multipart/form-data; boundary=part")
+	}
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(c.t, err)
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	require.NoError(c.t, err)
+	require.Equal(c.t, wantStatus, response.StatusCode, "%s: %s", pattern, reply)
+	expected := operation.Responses["default"]
+	if wantStatus == http.StatusOK {
+		expected, c.used[strings.ToLower(method)+" "+template] = operation.Responses["200"], true
+		c.validate(operation.RequestBody, body)
+	}
+	require.Contains(c.t, expected.Content, response.Header.Get("Content-Type"), pattern)
+	c.validate(expected, string(reply))
+	return string(reply)
+}
+
+func (c *apiContract) validate(content apiContent, text string) {
+	c.t.Helper()
+	if media, isJSON := content.Content["application/json"]; isJSON {
+		schema, err := c.Components.Schemas[path.Base(media.Schema.Ref)].Resolve(nil)
+		require.NoError(c.t, err)
+		var value any
+		require.NoError(c.t, json.Unmarshal([]byte(text), &value))
+		require.NoError(c.t, schema.Validate(value), text)
+	}
+}
+
+func TestEveryDocumentedOperationAnswersAsDocumented(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, "--checkpoint-interval", "100ms")
+	n1, n3 := c.Nodes[0], c.Nodes[2]
+	api, ok := newAPIContract(t, n1), http.StatusOK
+
+	api.call(ok, "POST /v1/topics", "", `{"name":"orders","queues":1}`)
+	api.call(ok, "GET /v1/topics", "", "")
+	api.call(ok, "POST /v1/offsets/reset", "", `{"group":"billing","topic":"orders","to":{"offset":42},"requestId":"r1"}`)
+	newFakeConsumer("c@1", "audit", "orders").holding(0, 42).join(c.Nodes[1])
+	api.call(ok, "POST /v1/offsets/clone", "", `{"source":"billing","target":"audit"}`)
+	api.call(ok, "GET /v1/groups", "", "")
+	for _, view := range []string{"", "/status?topic=orders", "/doctor"} {
+		api.call(ok, "GET /v1/groups/{group}"+view, "audit", "")
+	}
+	awaitValue(t, 0, func() int {
+		return n1.Ctl("offset", "restore", "--group", "billing", "--at", time.Now().Format(time.RFC3339Nano), "--dry-run").Code
+	})
+	api.call(ok, "POST /v1/offsets/restore", "", `{"group":"billing","agoMillis":0,"dryRun":true}`)
+	api.call(ok, "POST /v1/import?dryRun=true", "",
+		"--part\r\nContent-Disposition: form-data; name=file; filename=o.json\r\n\r\n"+`{"offsetTable":{"t@g":{0:1}}}`+"\r\n--part--\r\n")
+	api.call(ok, "GET /v1/export", "", "")
+	backup := api.call(ok, "GET /v1/backup", "", "")
+	api.call(ok, "DELETE /v1/topics/{topic}", "orders", "")
+	api.call(ok, "POST /v1/backup/restore", "", backup)
+	api.call(ok, "GET /v1/history?kind=reset&limit=1", "", "")
+	api.call(ok, "GET /v1/history/{id}", "4", "")
+	api.call(ok, "POST /v1/undo", "", `{"id":3}`)
+
+	api.call(http.StatusBadRequest, "POST /v1/offsets/clone", "", `{"source":"billing","target":"audit","dry_run":true}`)
+	api.call(http.StatusBadRequest, "POST /v1/backup/restore?dryrun=true", "", backup)
+	api.call(http.StatusNotFound, "GET /v1/groups/{group}", "nobody", "")
+	api.call(http.StatusConflict, "POST /v1/undo", "", `{"id":2,"plan":"stale"}`)
+
+	api.call(ok, "POST /v1/cluster/leader", "", `{"id":"n2"}`)
+	api.call(ok, "GET /v1/cluster/leader", "", "")
+	api.call(ok, "POST /v1/members/drain", "", `{"id":"n3","waitMillis":0}`)
+	require.Zero(t, n3.ExitCode())
+	api.call(ok, "GET /v1/cluster?hash=true", "", "")
+	wipe(t, n3)
+	n3.Start()
+	n3.AwaitLog("may not vote until it is added")
+	api.call(ok, "POST /v1/members/replace", "", `{"id":"n3"}`)
+	api.call(ok, "POST /v1/members", "", `{"id":"n4","peerAddress":"`+startNewcomer(c, "n4", n1.Peers).PeerAddr+`"}`)
+	api.call(ok, "DELETE /v1/members/{id}", "n4", "")
+
+	for template, methods := range api.Paths {
+		for method := range methods {
+			require.True(t, api.used[method+" "+template], "%s %s was not tried", method, template)
+		}
+	}
+}
