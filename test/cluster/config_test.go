@@ -171,9 +171,9 @@ func TestPagedListingsLoseNoRow(t *testing.T) {
 func TestAReplyTooLargeForAFrameIsAClearError(t *testing.T) {
 	t.Parallel()
 	tool := harness.StartCluster(t, 1).Nodes[0].Dial()
-	for i := range 3 {
+	for i := range 32 {
 		tool.Succeed(bodyRequest(remoting.UpdateGroup, `{"groupName":"g%d","subscriptionDataSet":[{"topic":"orders","expression":"%s"}]}`,
-			i, strings.Repeat("x", remoting.MaxFrameSize/3)))
+			i, strings.Repeat("x", remoting.MaxFrameSize/32)))
 	}
 	reply := tool.Call(harness.Request(remoting.GetAllGroupConfig))
 	requireRefusal(t, reply, remoting.SystemError, "too large")
