@@ -84,6 +84,7 @@ func (c *client) perform(ctx context.Context, conn *remoting.Conn) {
 	var surprise error
 	switch {
 	case errors.Is(err, remoting.ErrNotSent):
+		t.shards.settle(op.Shard)
 		return
 	case err != nil:
 		op.Reply.Outcome = model.Unknown
@@ -92,8 +93,8 @@ func (c *client) perform(ctx context.Context, conn *remoting.Conn) {
 			surprise = fmt.Errorf("at %s, shard %d: %s: %w", op.End, op.Shard, op, err)
 		}
 	}
-	if op.Reply.Outcome == model.Unknown && !op.Request.Kind.Reads() {
-		t.shards.noteUnknown(op.Shard)
+	if op.Reply.Outcome != model.Unknown || op.Request.Kind.Reads() {
+		t.shards.settle(op.Shard)
 	}
 	t.note(c.node, op, surprise)
 }

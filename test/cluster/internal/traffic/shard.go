@@ -9,9 +9,9 @@ import (
 const (
 	// liveShards are few, so that clients on different nodes keep meeting.
 	liveShards = 2
-	// Each unknown outcome may double the search of a shard's history, so a shard is
-	// left for a new one after a few.
-	maxShardUnknowns   = 4
+	// Each operation that is in flight, and each write whose outcome stays unknown, may
+	// double the search of a shard's history. A shard with this many is left for a new one.
+	maxShardUndecided  = 8
 	maxShardOperations = 1000
 	// maxShardAge ends a shard's use well before its lock's lease of 60 s can run out.
 	maxShardAge = 20 * time.Second
@@ -25,28 +25,30 @@ type shards struct {
 }
 
 type shard struct {
-	id, operations, unknowns int
-	opened                   time.Time
+	id, operations, undecided int
+	opened                    time.Time
 }
 
+// use counts an operation as undecided until settle is called.
 func (s *shards) use(slot int) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	live := &s.live[slot]
-	if live.unknowns >= maxShardUnknowns || live.operations >= maxShardOperations || time.Since(live.opened) > maxShardAge {
+	if live.undecided >= maxShardUndecided || live.operations >= maxShardOperations || time.Since(live.opened) > maxShardAge {
 		s.opened++
 		*live = shard{id: s.opened, opened: time.Now()}
 	}
 	live.operations++
+	live.undecided++
 	return live.id
 }
 
-func (s *shards) noteUnknown(id int) {
+func (s *shards) settle(id int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for slot := range s.live {
 		if s.live[slot].id == id {
-			s.live[slot].unknowns++
+			s.live[slot].undecided--
 		}
 	}
 }

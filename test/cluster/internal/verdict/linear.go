@@ -4,6 +4,7 @@ package verdict
 import (
 	"cmp"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"time"
@@ -14,7 +15,7 @@ import (
 )
 
 // searchTimeout bounds the search of one shard, which as a rule takes milliseconds.
-const searchTimeout = time.Minute
+const searchTimeout = 5 * time.Minute
 
 // Span is something that went on during a run, for a visualisation to show.
 type Span struct {
@@ -76,7 +77,9 @@ func partOf(op model.Operation) string {
 }
 
 func specification() porcupine.Model {
+	seed := maphash.MakeSeed()
 	return porcupine.Model{
+		Hash: func(state any) uint64 { return maphash.Comparable(seed, state.(model.State)) },
 		Init: func() any { return model.Initial() },
 		Step: func(state, input, _ any) (bool, any) {
 			op := input.(model.Operation)
