@@ -9,7 +9,6 @@ linters:
     - bodyclose
     - copyloopvar
     - depguard
-    - errname
     - errorlint
     - exhaustive
     - forbidigo

@@ -135,8 +135,8 @@ func (s *Service) apply(ctx context.Context, edit fsm.Edit, online map[string]ch
 		return api.Change{}, fmt.Errorf("%w: it was recorded as change %d, but cannot be read back: %s", cluster.ErrOutcomeUnknown, result.Change, err.Error())
 	}
 	change, gone := state.Change(result.Change)
-	if gone != nil {
-		return api.Change{Record: api.Record{ID: result.Change}, Applied: true, Warnings: []string{gone.Message}}, nil
+	if gone != nil { // Only a flood of large changes evicts one this soon.
+		return api.Change{}, fmt.Errorf("%w: %s", cluster.ErrOutcomeUnknown, gone.Message)
 	}
 	if !result.Repeated {
 		s.announce(ctx, change, online)

@@ -42,7 +42,7 @@ func (c *call) runtimeInfo() (*remoting.Command, error) {
 		"earliestMessageTimeStamp": "-1", "commitLogDiskRatio": "0.0",
 	}
 	// The 4.x tool reads one spelling, and the 5.x tool the other.
-	for _, rate := range []string{"putTps", "getTransferedTps", "getTransferredTps", "getFoundTps", "getMissTps", "getTotalTps"} { //nolint:misspell // RocketMQ's key.
+	for _, rate := range []string{"putTps", "getTransferedTps", "getTransferredTps", "getFoundTps", "getMissTps", "getTotalTps"} {
 		table[rate] = "0.0 0.0 0.0"
 	}
 	for _, count := range []string{

@@ -116,15 +116,14 @@ func (s *Service) view(ctx context.Context) (*fsm.State, error) {
 // freshenTimeout is well inside the 3 s that clients wait for a route.
 const freshenTimeout = time.Second
 
-// freshen brings the local state up to date if that can be done at once, and
-// reports whether it was. It serves what must work without a quorum.
-func (s *Service) freshen(ctx context.Context) bool {
-	if s.node.Leader() == "" {
-		return false
+// freshen brings the local state up to date if that can be done at once. It serves
+// what must work without a quorum.
+func (s *Service) freshen(ctx context.Context) {
+	if s.node.Leader() != "" {
+		ctx, cancel := context.WithTimeout(ctx, freshenTimeout)
+		defer cancel()
+		_ = s.node.Barrier(ctx)
 	}
-	ctx, cancel := context.WithTimeout(ctx, freshenTimeout)
-	defer cancel()
-	return s.node.Barrier(ctx) == nil
 }
 
 // members returns a consumer group's clients on all nodes, and the nodes that

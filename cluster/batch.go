@@ -10,6 +10,9 @@ import (
 	"github.com/gantrymq/gantry/fsm"
 )
 
+// applyTimePerChunk is allowed to the last entry of a staged change, which applies them all.
+const applyTimePerChunk = 500 * time.Millisecond
+
 // batcher turns queued writes into entries. One entry is in flight, and holds
 // whatever queued during the one before, so no timer is needed.
 type batcher struct {
@@ -181,8 +184,12 @@ func (b *batcher) apply(ctx context.Context, commands []fsm.Command) ([]fsm.Resu
 	var results []fsm.Result
 	for i, entry := range entries {
 		if i > 0 { // Each chunk that gets through earns the next its own time.
+			timeout := WriteTimeout
+			if i == len(entries)-1 {
+				timeout += time.Duration(len(entries)) * applyTimePerChunk
+			}
 			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(b.node.ctx, WriteTimeout)
+			ctx, cancel = context.WithTimeout(b.node.ctx, timeout)
 			defer cancel()
 		}
 		if results, err = b.applyEntry(ctx, entry); err != nil {

@@ -91,11 +91,12 @@ func OpenDataDir(path, node string, log hclog.Logger) (*DataDir, error) {
 		return nil, err
 	}
 	d.snapshots, err = raft.NewFileSnapshotStoreWithLogger(path, retainedSnapshots, log.Named("snapshots"))
-	if err != nil {
+	switch {
+	case err != nil:
 		err = fileError(d.snapshotDir(), err)
-	} else if id == nil {
+	case id == nil:
 		err = d.create(node)
-	} else {
+	default:
 		d.current.Store(id)
 		err = d.verify()
 	}

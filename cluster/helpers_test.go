@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -78,8 +79,7 @@ func startNodes(t *testing.T, adjust func(*testNode, *cluster.Config)) (leader, 
 		node.Node, nodes = cluster.New(cfg), append(nodes, node)
 		t.Cleanup(func() {
 			node.Close()
-			assert.NoError(t, transport.Close())
-			assert.NoError(t, dir.Close())
+			assert.NoError(t, errors.Join(transport.Close(), dir.Close()))
 		})
 		starting.Go(func() {
 			if assert.NoError(t, node.Start(ctx)) {

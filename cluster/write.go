@@ -112,7 +112,7 @@ func (n *Node) Flush(ctx context.Context) {
 	marker := &proposal{done: make(chan error, 1)}
 	n.writes.add(write{proposal: marker})
 	select {
-	case <-marker.done:
+	case <-marker.done: //nolint:errcheck // Each write reports its own failure.
 	case <-ctx.Done():
 	}
 }

@@ -12,12 +12,12 @@ func TestCloneReplacesTheTargetWithAnIndependentCopy(t *testing.T) {
 	r.store("billing", "orders", 0, NoOffset, math.MaxInt64)
 	r.store("audit", "orders", 5, 6, 7, 8)
 	r.must(CloneOffsets{Source: "billing", Target: "audit"})
-	require.Equal(t, []int64{0, NoOffset, math.MaxInt64}, r.offsets("audit", "orders"))
+	require.Equal(t, []int64{0, NoOffset, math.MaxInt64}, r.offsets("audit"))
 
 	r.store("billing", "orders", 1)
 	r.store("audit", "orders", NoOffset, 2)
-	require.Equal(t, []int64{1, NoOffset, math.MaxInt64}, r.offsets("billing", "orders"))
-	require.Equal(t, []int64{0, 2, math.MaxInt64}, r.offsets("audit", "orders"))
+	require.Equal(t, []int64{1, NoOffset, math.MaxInt64}, r.offsets("billing"))
+	require.Equal(t, []int64{0, 2, math.MaxInt64}, r.offsets("audit"))
 }
 
 func TestCloneCoversEveryBrokerNameAndSaysWhatItSkipped(t *testing.T) {
@@ -59,7 +59,7 @@ func TestAResetIsAllOrNothing(t *testing.T) {
 	r := withOrders(t)
 	r.store("billing", "orders", 9)
 	require.True(t, Refused(r.apply(resetTo(nil, 1, 1, 1, 1, 1)).Err(), NoSuchQueue))
-	require.Equal(t, []int64{9}, r.offsets("billing", "orders"))
+	require.Equal(t, []int64{9}, r.offsets("billing"))
 }
 
 func TestAShiftStopsAtBothEndsAndLeavesQueuesWithoutAnOffset(t *testing.T) {
@@ -68,5 +68,5 @@ func TestAShiftStopsAtBothEndsAndLeavesQueuesWithoutAnOffset(t *testing.T) {
 	shift := resetTo(nil, -10, -10, -10, 10)
 	shift.Relative = true
 	r.must(shift)
-	require.Equal(t, []int64{0, NoOffset, 40, math.MaxInt64}, r.offsets("billing", "orders"))
+	require.Equal(t, []int64{0, NoOffset, 40, math.MaxInt64}, r.offsets("billing"))
 }

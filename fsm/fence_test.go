@@ -24,7 +24,7 @@ func TestAMemberIsFencedOnEachQueueUntilItHasPassed(t *testing.T) {
 	require.True(t, r.accepts(0, 12, Sender{Client: "a"}), "the pass outlives the connection")
 	require.False(t, r.accepts(1, 50, Sender{Client: "a"}))
 	require.False(t, r.accepts(0, 50, Sender{Client: "b"}))
-	require.Equal(t, []int64{12, 10, 51}, r.offsets("billing", "orders"))
+	require.Equal(t, []int64{12, 10, 51}, r.offsets("billing"))
 }
 
 func TestAProvisionalPassIsReportedButLetsNoCommitThrough(t *testing.T) {

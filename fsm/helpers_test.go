@@ -62,8 +62,9 @@ func (r *replica) accepts(queue int32, offset int64, by Sender) bool {
 	return len(r.must(Commits{{QueueKey: key("billing", "orders", queue), Offset: offset, Sender: by}}).Denied) == 0
 }
 
-func (r *replica) offsets(group, topic string) []int64 {
-	return r.View().Row(key(group, topic, 0).RowKey).Offsets
+// offsets returns a group's row on orders.
+func (r *replica) offsets(group string) []int64 {
+	return r.View().Row(key(group, "orders", 0).RowKey).Offsets
 }
 
 func (r *replica) change(id uint64) Change {

@@ -16,7 +16,7 @@ func TestARequestIDAppliesOnceWhicheverNodeRepeatsIt(t *testing.T) {
 	first := r.must(shift)
 	again := r.applyStamped(Stamp{Node: "n3", Sequence: 1}, shift).Results[0]
 	require.Equal(t, Result{Change: first.Change, Repeated: true}, again)
-	require.Equal(t, []int64{90}, r.offsets("billing", "orders"))
+	require.Equal(t, []int64{90}, r.offsets("billing"))
 }
 
 func TestAPlanIsRefusedOnceEitherSideOfItHasMoved(t *testing.T) {
@@ -28,13 +28,13 @@ func TestAPlanIsRefusedOnceEitherSideOfItHasMoved(t *testing.T) {
 		plan, _ := r.View().Preview(clone)
 		clone.Terms.Plan = plan.Fingerprint()
 		r.store(moved, "orders", 41)
-		before := r.offsets("audit", "orders")
+		before := r.offsets("audit")
 
 		if err := r.apply(clone).Err(); moved == "unrelated" {
 			require.NoError(t, err)
 		} else {
 			require.True(t, Refused(err, StalePlan), moved)
-			require.Equal(t, before, r.offsets("audit", "orders"))
+			require.Equal(t, before, r.offsets("audit"))
 		}
 	}
 }
@@ -89,7 +89,7 @@ func TestAToolsRunOfCommitsIsOneChange(t *testing.T) {
 	frozen, _ := early.Change(2)
 	require.Equal(t, []int64{21}, frozen.Rows[0].After)
 	r.must(Undo{ID: 2})
-	require.Equal(t, []int64{5, NoOffset, 23}, r.offsets("billing", "orders"))
+	require.Equal(t, []int64{5, NoOffset, 23}, r.offsets("billing"))
 }
 
 func TestOverlapsNamesOnlyLaterChangesToTheSameThings(t *testing.T) {

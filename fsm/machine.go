@@ -11,12 +11,15 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 )
 
 // Machine guards one replica's State. One goroutine applies; any may read.
 type Machine struct {
 	mu    sync.RWMutex
 	state *State
+	// index can be read during a long Apply, so that health checks are still answered.
+	index atomic.Uint64
 	reset chan struct{} // closed and replaced when a fence goes up
 }
 
@@ -36,6 +39,7 @@ func (m *Machine) Apply(index uint64, data []byte) (Outcome, error) {
 	defer m.mu.Unlock()
 	m.state.meta.Index, m.state.now = index, entry.UnixMillis
 	outcome := m.state.applyOnce(entry)
+	m.index.Store(index)
 	if m.state.meta.LastReset == index {
 		m.announceReset()
 	}
@@ -47,6 +51,7 @@ func (m *Machine) Skip(index uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.state.meta.Index = index
+	m.index.Store(index)
 }
 
 // Read calls read with the current state and holds up Apply meanwhile.
@@ -65,11 +70,7 @@ func (m *Machine) View() *State {
 }
 
 // Index returns the log index applied last.
-func (m *Machine) Index() uint64 {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return m.state.meta.Index
-}
+func (m *Machine) Index() uint64 { return m.index.Load() }
 
 // NextReset returns a channel that closes once another queue may be fenced.
 func (m *Machine) NextReset() <-chan struct{} {
@@ -87,6 +88,7 @@ func (m *Machine) Restore(snapshot io.Reader) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.state = state
+	m.index.Store(state.meta.Index)
 	m.announceReset()
 	return nil
 }

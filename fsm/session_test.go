@@ -20,7 +20,7 @@ func TestARepeatedEntryReturnsItsFirstResultAndChangesNothing(t *testing.T) {
 	restored.index = r.index
 	for _, r := range []*replica{r, restored} {
 		require.Equal(t, first, r.applyStamped(stamp, clone))
-		require.Equal(t, []int64{55}, r.offsets("audit", "orders"))
+		require.Equal(t, []int64{55}, r.offsets("audit"))
 	}
 }
 
@@ -31,7 +31,7 @@ func TestAnEntryOvertakenByALaterOneIsNeverApplied(t *testing.T) {
 		r.applyStamped(latest, Commits{{QueueKey: key("billing", "orders", 0), Offset: 2}})
 		outcome := r.applyStamped(late, Commits{{QueueKey: key("billing", "orders", 0), Offset: 1}})
 		require.Equal(t, Outcome{Superseded: &latest}, outcome)
-		require.Equal(t, []int64{2}, r.offsets("billing", "orders"))
+		require.Equal(t, []int64{2}, r.offsets("billing"))
 	}
 }
 

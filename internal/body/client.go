@@ -100,6 +100,6 @@ type QueueInfo struct {
 	Buffered          int64 `json:"cachedMsgCount"`
 	LastPullMillis    int64 `json:"lastPullTimestamp"`
 	LastConsumeMillis int64 `json:"lastConsumeTimestamp"`
-	DroppedInJava     bool  `json:"droped"` //nolint:misspell // Java's spelling.
+	DroppedInJava     bool  `json:"droped"`
 	DroppedInGo       bool  `json:"dropped"`
 }

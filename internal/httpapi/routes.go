@@ -12,6 +12,7 @@ import (
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/backup"
 )
 
 const (
@@ -107,6 +108,10 @@ func fileRoutes() []route {
 			return r.service.Export(r.Context())
 		}),
 		{pattern: "GET /v1/backup", summary: "Download a backup", replyMedia: mediaBinary, timeout: bulkTimeout, serve: saveBackup},
+		taking(mediaBinary, plain("POST /v1/backup/inspect", "Verify a backup", bulkTimeout, func(r request) (api.Backup, error) {
+			contents, _, err := backup.Read(r.Body)
+			return contents, err
+		})),
 		upload("POST /v1/backup/restore", "Restore a backup", mediaBinary, func(r request, terms api.Terms) (api.Change, error) {
 			return r.service.RestoreBackup(r.Context(), r.actor(), terms, r.Body)
 		}),
@@ -142,13 +147,17 @@ func change[Body, Reply any](pattern, summary string, timeout time.Duration, ope
 
 // upload is a change whose body is a file, and whose terms are in the query.
 func upload(pattern, summary, media string, operation func(request, api.Terms) (api.Change, error)) route {
-	r := plain(pattern, summary, bulkTimeout, func(r request) (api.Change, error) {
+	return taking(media, plain(pattern, summary, bulkTimeout, func(r request) (api.Change, error) {
 		dryRun, err := r.flag("dryRun")
 		if err != nil {
 			return api.Change{}, err
 		}
 		return operation(r, api.Terms{DryRun: dryRun, Plan: r.query("plan"), RequestID: r.query("requestId")})
-	}, "dryRun", "plan", "requestId")
+	}, "dryRun", "plan", "requestId"))
+}
+
+// taking gives a route a body that is not JSON.
+func taking(media string, r route) route {
 	r.requestMedia = media
 	return r
 }

@@ -44,7 +44,7 @@ func (n node) supervise(ctx context.Context, cfg Config, program, peers string) 
 		exit, exited := errors.AsType[*exec.ExitError](err)
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // However it ended, it was told to.
 		case exited && exit.Exited():
 			return fmt.Errorf("%s failed: %s", n.id, lastLine(n.file(cfg, ".log")))
 		case err != nil && !exited:

@@ -79,7 +79,7 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 	defer api.Close()
 	if err := member.Start(ctx); err != nil {
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // Being told to stop is no failure.
+			return nil // Being told to stop is no failure.
 		}
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -87,4 +88,29 @@ func TestADamagedBackupIsRefusedByBothEndsAndReplacesNothing(t *testing.T) {
 	require.NoError(t, os.WriteFile(file, whole, 0o600))
 	requireExit(t, node.Ctl("backup", "save", file), 3, "no node could answer")
 	harness.Ctl(t, "backup", "inspect", file).OK()
+}
+
+func TestARestoreUnderLoadHoldsLiveConsumersToTheRestoredOffsets(t *testing.T) {
+	t.Parallel()
+	c, file := harness.StartCluster(t, 3), filepath.Join(t.TempDir(), "gantry.backup")
+	s := newPlanScene(t, c.Nodes[0])
+	s.node.Ctl("backup", "save", file).OK()
+	member := newFakeConsumer("c@1", s.group, s.topic).join(c.Nodes[1])
+	stopped := make(chan *remoting.Command, 1)
+	go func() {
+		var reply *remoting.Command
+		for offset := int64(41); ; offset++ {
+			if reply, _ = member.Conn.Call(t.Context(), harness.CommitRequest(s.group, s.topic, 0, offset)); reply == nil || reply.Code != remoting.Success {
+				break
+			}
+		}
+		stopped <- reply
+	}()
+	awaitValue(t, true, func() bool { return s.offsets(s.group)[0] > 60 })
+
+	c.Nodes[2].Ctl("backup", "restore", file, "--yes", "--wait", "0").OK()
+	requireRefusal(t, pendingCall(stopped).reply(t), remoting.SystemError, "was just reset")
+	require.EqualValues(t, 40, member.Offset(s.group, s.topic, 0))
+	member.Commit(s.group, s.topic, 0, 41)
+	require.Equal(t, []int64{41, 50, -1}, s.offsets(s.group))
 }

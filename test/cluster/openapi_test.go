@@ -107,6 +107,7 @@ func TestEveryDocumentedOperationAnswersAsDocumented(t *testing.T) {
 	api.call(ok, "GET /v1/export", "", "")
 	backup := api.call(ok, "GET /v1/backup", "", "")
 	api.call(ok, "DELETE /v1/topics/{topic}", "orders", "")
+	api.call(ok, "POST /v1/backup/inspect", "", backup)
 	api.call(ok, "POST /v1/backup/restore", "", backup)
 	api.call(ok, "GET /v1/history?kind=reset&limit=1", "", "")
 	api.call(ok, "GET /v1/history/{id}", "4", "")
