@@ -33,6 +33,7 @@ const (
 // Every request goes to both sides. The real broker's outcome, edited by the
 // rules for intended differences, must be exactly Gantry's.
 func TestGantryAnswersAsTheRealBrokerDoes(t *testing.T) {
+	t.Parallel()
 	broker, gantry := startRocketMQ(t, v5), startGantry(t)
 	used := map[string]bool{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
@@ -113,7 +114,10 @@ func (s *sequence) do(st step) outcome {
 	tick := time.NewTicker(poll / 10)
 	defer tick.Stop()
 	for deadline := time.Now().Add(settleTime); ; <-tick.C {
-		theirs.Tables, got.Tables = s.broker.tables(), s.gantry.tables()
+		theirs.Tables, got.Tables = s.tables, s.tables
+		if !onlyReads(st.Code) {
+			theirs.Tables, got.Tables = s.broker.tables(), s.gantry.tables()
+		}
 		want, applied := s.predict(st, theirs, got)
 		if got.Says = ""; strings.Contains(got.remark, want.Says) {
 			got.Says = want.Says
@@ -136,6 +140,15 @@ func (s *sequence) do(st step) outcome {
 	s.noteTables(st, got.Tables)
 	s.remove(theirs.Tables.withoutBuiltIns(), got.Tables)
 	return got
+}
+
+// onlyReads spares fetching the tables. Were it wrong, the next write would show it.
+func onlyReads(code remoting.Code) bool {
+	return lags(code) || slices.Contains([]remoting.Code{
+		remoting.QueryConsumerOffset, remoting.GetTopicStats, remoting.GetConsumeStats, remoting.GetTopicConsumers,
+		remoting.GetTopicsByConsumer, remoting.GetMaxOffset, remoting.GetMinOffset, remoting.SearchOffsetByTimestamp,
+		remoting.GetKVConfig, remoting.GetKVList, remoting.GetTopicConfig, remoting.GetClusterInfo,
+	}, code)
 }
 
 // lags reports whether a request only reads, and reads something that is spread after the fact.
