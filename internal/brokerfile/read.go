@@ -1,16 +1,16 @@
 package brokerfile
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/textfile"
 )
+
+// maxEntries bounds memory, since an entry can take far more of it than of a file.
+const maxEntries = 2_000_000
 
 // Read merges the tables of files from RocketMQ 3.x to 5.x. Topics and groups
 // are sorted by name, and rows by group and then topic. An entry may be repeated,
@@ -22,7 +22,7 @@ func Read(files []File) (Tables, error) {
 			return Tables{}, tooLarge(file.Name)
 		}
 	}
-	r := reader{topics: merged[fsm.TopicConfig]{}, groups: merged[fsm.GroupConfig]{}, rows: merged[Row]{}}
+	var r reader
 	nothing := errors.New("there are no files to import")
 	for _, file := range files {
 		d, err := parse(file)
@@ -55,14 +55,19 @@ func tooLarge(name string) error {
 
 func compareTopics(a, b fsm.TopicConfig) int { return strings.Compare(a.Name, b.Name) }
 func compareGroups(a, b fsm.GroupConfig) int { return strings.Compare(a.Name, b.Name) }
+
 func compareRows(a, b Row) int {
-	return cmp.Or(strings.Compare(a.Group, b.Group), strings.Compare(a.Topic, b.Topic))
+	if order := strings.Compare(a.Group, b.Group); order != 0 {
+		return order
+	}
+	return strings.Compare(a.Topic, b.Topic)
 }
 
 type reader struct {
 	topics   merged[fsm.TopicConfig]
 	groups   merged[fsm.GroupConfig]
 	rows     merged[Row]
+	entries  int // Of all tables, repeats included.
 	queues   int // The length of all rows, gaps included.
 	warnings []string
 }
@@ -78,6 +83,9 @@ func (r *reader) add(d *document) error {
 	}
 	refs := &references{root: d.root}
 	for _, t := range d.tables {
+		if err := r.reserve(t); err != nil {
+			return err
+		}
 		for key, value := range t.entries.Members() {
 			if value.IsNull() {
 				continue
@@ -86,6 +94,27 @@ func (r *reader) add(d *document) error {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// reserve makes room for a table at once, since growing by steps costs several
+// times the memory.
+func (r *reader) reserve(t table) error {
+	count := 0
+	for key := range t.entries.Members() {
+		if count++; r.entries+count > maxEntries {
+			return key.Errorf("with this entry the import has more than %d topics, groups and rows", maxEntries)
+		}
+	}
+	r.entries += count
+	switch t.kind {
+	case topicTable:
+		r.topics.reserve(count)
+	case groupTable:
+		r.groups.reserve(count)
+	default:
+		r.rows.reserve(count)
 	}
 	return nil
 }
@@ -108,35 +137,4 @@ func (r *reader) addEntry(k kind, e entry) error {
 	default:
 		return r.rows.add("row", e, r.readRow)
 	}
-}
-
-// merged is a table that remembers where each entry was first seen.
-type merged[T any] map[string]placed[T]
-
-type placed[T any] struct {
-	item T
-	key  textfile.Value
-}
-
-func (m merged[T]) add(noun string, e entry, read func(entry) (T, error)) error {
-	item, err := read(e)
-	if err != nil {
-		return err
-	}
-	first, repeated := m[e.key.Text()]
-	if !repeated {
-		m[e.key.Text()] = placed[T]{item: item, key: e.key}
-	} else if !reflect.DeepEqual(first.item, item) {
-		return e.key.Errorf("%s %s is ambiguous: it differs from the one in %s; keep only one of them", noun, e.key.Text(), first.key.Place())
-	}
-	return nil
-}
-
-func (m merged[T]) sorted(compare func(a, b T) int) []T {
-	items := slices.Grow([]T(nil), len(m))
-	for _, p := range m {
-		items = append(items, p.item)
-	}
-	slices.SortFunc(items, compare)
-	return items
 }

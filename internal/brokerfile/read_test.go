@@ -156,6 +156,8 @@ func TestAFileCutOffAnywhereIsRefusedAsThat(t *testing.T) {
 func TestASmallFileCannotClaimUnboundedMemory(t *testing.T) {
 	_, err := read(`{"offsetTable":{` + strings.Repeat(`"t@g":{16383:1},`, 2049) + "}}")
 	require.ErrorContains(t, err, "the import spans more than 33554432 queues")
+	_, err = read(`{"offsetTable":{` + strings.Repeat(`a:0,`, 2_000_001) + "}}")
+	require.ErrorContains(t, err, "the import has more than 2000000 topics, groups and rows")
 }
 
 func BenchmarkReadAMillionOffsets(b *testing.B) {

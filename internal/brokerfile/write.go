@@ -40,7 +40,8 @@ func Write(t Tables, unixMillis int64) ([]File, error) {
 		if w.err != nil {
 			return nil, fmt.Errorf("write %s: %w", files[i].Name, w.err)
 		}
-		files[i].Data = append(w.out, "\n\t}\n}\n"...)
+		w.out = append(w.out, "\n\t}\n}\n"...)
+		files[i].Data = w.out
 	}
 	return files, nil
 }

@@ -16,14 +16,15 @@ func TestOffsetsAreWrittenSortedAndWithoutGaps(t *testing.T) {
 		{Group: "audit", Topic: "orders", Offsets: []int64{0, fsm.NoOffset, 40}},
 	}}, 1700000000000)
 	require.NoError(t, err)
-	require.Equal(t, `{
+	const layout = `{
 	"dataVersion":{"counter":1,"stateVersion":0,"timestamp":1700000000000},
 	"offsetTable":{
 		"orders@audit":{"0":0,"2":40},
 		"orders@billing@broadcast":{"0":1}
 	}
 }
-`, string(files[0].Data))
+`
+	require.Equal(t, layout, string(files[0].Data)) //nolint:testifylint // The order and the lines matter.
 }
 
 func TestAllThreeFilesAreWrittenEvenIfEmpty(t *testing.T) {
