@@ -74,7 +74,7 @@ func stayConnected(ctx context.Context, address string, newSession func(*remotin
 
 func (c *client) perform(ctx context.Context, conn *remoting.Conn) {
 	t := c.traffic
-	op := model.Operation{Shard: t.shards.use(c.random.IntN(liveShards)), Client: c.id, Node: c.node.id, Request: c.nextRequest()}
+	op := model.Operation{Shard: t.shards.use(c.random.IntN(t.liveShards())), Client: c.id, Node: c.node.id, Request: c.nextRequest()}
 	request := encode(op.Shard, op.Request)
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()

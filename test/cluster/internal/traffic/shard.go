@@ -7,8 +7,6 @@ import (
 )
 
 const (
-	// liveShards are few, so that clients on different nodes keep meeting.
-	liveShards = 2
 	// Each operation that is in flight, and each write whose outcome stays unknown, may
 	// double the search of a shard's history. A shard with this many is left for a new one.
 	maxShardUndecided  = 8
@@ -20,7 +18,7 @@ const (
 // shards hands out the shards in use, which are numbered from 1.
 type shards struct {
 	mu     sync.Mutex
-	live   [liveShards]shard
+	live   []shard
 	opened int
 }
 
@@ -33,6 +31,9 @@ type shard struct {
 func (s *shards) use(slot int) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for len(s.live) <= slot {
+		s.live = append(s.live, shard{})
+	}
 	live := &s.live[slot]
 	if live.undecided >= maxShardUndecided || live.operations >= maxShardOperations || time.Since(live.opened) > maxShardAge {
 		s.opened++

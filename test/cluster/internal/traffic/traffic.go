@@ -132,6 +132,14 @@ func (r Record) Count() map[model.Outcome]map[model.Kind]int {
 	return counts
 }
 
+// liveShards is one a node: few enough that clients of different nodes keep meeting, and
+// enough that a shard is not left as soon as the cluster is slow.
+func (t *Traffic) liveShards() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return max(1, len(t.nodes))
+}
+
 func (t *Traffic) note(n *node, op model.Operation, surprise error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
