@@ -39,7 +39,7 @@ type Change struct {
 	RequestID string     `json:"requestId,omitempty"`
 	Undoes    uint64     `json:"undoes,omitempty"`
 
-	Rows     []RowChange                 `json:"rows,omitempty"`
+	Rows     []RowChange                 `json:"-"` // stored in binary
 	Topics   []ConfigChange[TopicConfig] `json:"topics,omitempty"`
 	Groups   []ConfigChange[GroupConfig] `json:"groups,omitempty"`
 	Settings []ConfigChange[string]      `json:"settings,omitempty"`
@@ -48,9 +48,8 @@ type Change struct {
 // RowChange lists queues with their offsets before and after, side by side.
 type RowChange struct {
 	RowKey
-	Queues []int32 `json:"queues"`
-	Before []int64 `json:"before"`
-	After  []int64 `json:"after"`
+	Queues        []int32
+	Before, After []int64
 }
 
 // ConfigChange is a record before and after; nil means absent. Scope is a broker
@@ -87,7 +86,7 @@ func (c *Change) Fingerprint() string {
 	var data []byte
 	for move := range c.Moves() {
 		if move.Before != move.After {
-			data = appendBytes(appendBytes(appendBytes(data[:0], move.Group), move.Broker), move.Topic)
+			data = appendRowKey(data[:0], move.RowKey)
 			digest.Write(appendOffset(appendOffset(appendOffset(data, int64(move.Queue)), move.Before), move.After))
 		}
 	}

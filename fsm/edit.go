@@ -59,7 +59,7 @@ func (c *Change) CheckPlan(plan string) *Refusal {
 	if plan == "" || plan == c.Fingerprint() {
 		return nil
 	}
-	return refuse(StalePlan, "plan %.40s no longer holds: something that it lists has changed since, so nothing was applied", plan)
+	return refuse(StalePlan, "plan %.40s no longer holds: something that it lists has changed since, so nothing was applied; ask for a new plan, or apply without one", plan)
 }
 
 // enact makes a change and records it.

@@ -11,7 +11,7 @@ import (
 // so changing one takes a new Level.
 const (
 	MaxChanges     = 10000
-	MaxChangeBytes = 128 << 20
+	MaxChangeBytes = 256 << 20
 	MaxRewinds     = 1000
 	MaxRewindBytes = 8 << 20
 )

@@ -103,7 +103,7 @@ func (c Load) tables() *State {
 func (c Load) plan(s *State) (Change, Result) { return c.planFrom(c.tables(), s), Result{} }
 
 func (c Load) planFrom(tables, s *State) Change {
-	change := Change{Kind: c.Kind}
+	change := Change{Kind: c.Kind, Rows: make([]RowChange, 0, tables.offsets.Len())}
 	for r := range tables.offsets.all() {
 		change.replaceRow(s, r.RowKey, r.offsets, len(c.Terms.Members[r.Group]) > 0)
 	}
@@ -116,22 +116,28 @@ func (c Load) planFrom(tables, s *State) Change {
 	for e := range tables.settings.all() {
 		change.setSetting(s, e.Namespace, e.Key, &e.Value)
 	}
-	if c.Kind != ChangeBackup {
-		return change
+	if c.Kind == ChangeBackup {
+		change.removeAllBut(tables, s)
 	}
-	for r := range s.offsets.without(tables.offsets.table) {
-		change.replaceRow(s, r.RowKey, nil, false)
-	}
-	for t := range s.topics.without(tables.topics) {
-		change.setTopic(s, t.Broker, t.Name, nil)
-	}
-	for g := range s.groups.without(tables.groups) {
-		change.setGroup(s, g.Broker, g.Name, nil)
-	}
-	for e := range s.settings.without(tables.settings) {
-		change.setSetting(s, e.Namespace, e.Key, nil)
+	if len(change.Rows) < cap(change.Rows)/2 { // The history would hold on to the rest.
+		change.Rows = append([]RowChange(nil), change.Rows...)
 	}
 	return change
+}
+
+func (c *Change) removeAllBut(tables, s *State) {
+	for r := range s.offsets.without(tables.offsets.table) {
+		c.replaceRow(s, r.RowKey, nil, false)
+	}
+	for t := range s.topics.without(tables.topics) {
+		c.setTopic(s, t.Broker, t.Name, nil)
+	}
+	for g := range s.groups.without(tables.groups) {
+		c.setGroup(s, g.Broker, g.Name, nil)
+	}
+	for e := range s.settings.without(tables.settings) {
+		c.setSetting(s, e.Namespace, e.Key, nil)
+	}
 }
 
 func (c Load) apply(s *State) Result {

@@ -20,7 +20,7 @@ type ResetOffsets struct {
 
 func (ResetOffsets) kind() kind { return kindResetOffsets }
 
-// Validate implements Command.
+// Validate implements Command. Any topic that exists will do, imported ones too.
 func (c ResetOffsets) Validate() error {
 	var lowest int64
 	if c.Relative {
@@ -28,7 +28,7 @@ func (c ResetOffsets) Validate() error {
 	}
 	offsets := c.sorted()
 	for i, o := range offsets {
-		if err := cmp.Or(o.validate(), checkRange("offset", o.Offset, lowest, math.MaxInt64)); err != nil {
+		if err := cmp.Or(CheckGroup("group", o.Group), CheckText("topic", o.Topic), CheckQueueID("queue", int64(o.Queue)), checkRange("offset", o.Offset, lowest, math.MaxInt64)); err != nil {
 			return err
 		}
 		if i > 0 && o.QueueKey == offsets[i-1].QueueKey {

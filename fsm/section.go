@@ -1,0 +1,119 @@
+package fsm
+
+import (
+	"encoding/binary"
+	"fmt"
+	"iter"
+	"slices"
+)
+
+// Offsets are stored in binary, for size and speed. All other records are JSON.
+
+func tableSection[T any](name string, t table[T]) section {
+	return jsonSection(name, t.all(), func(record T) error {
+		t.Load(record)
+		return nil
+	})
+}
+
+func jsonSection[T any](name string, records iter.Seq[T], store func(T) error) section {
+	return section{
+		name:    name,
+		records: encodeEach(records, appendJSON[T]),
+		load: func(in *cursor) error {
+			record, err := decodeStrictly[T](in.bytes())
+			if err != nil {
+				return err
+			}
+			return store(record)
+		},
+	}
+}
+
+func offsetSection(name string, t table[row]) section {
+	var last RowKey
+	return section{
+		name: name,
+		records: encodeEach(t.all(), func(dst []byte, r row) []byte {
+			dst = appendRowKey(dst, r.RowKey)
+			dst = binary.AppendUvarint(dst, uint64(len(r.offsets)))
+			for _, offset := range r.offsets {
+				dst = appendOffset(dst, offset)
+			}
+			return dst
+		}),
+		load: func(in *cursor) error {
+			last = in.rowKey(last)
+			offsets := make([]int64, in.count())
+			for i := range offsets {
+				offsets[i] = in.offset()
+			}
+			t.Load(row{RowKey: last, offsets: offsets})
+			return in.err
+		},
+	}
+}
+
+func encodeEach[T any](records iter.Seq[T], encode func([]byte, T) []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		var buffer []byte
+		for record := range records {
+			if buffer = encode(buffer[:0], record); !yield(buffer) {
+				return
+			}
+		}
+	}
+}
+
+func appendRowKey(dst []byte, key RowKey) []byte {
+	return appendBytes(appendBytes(appendBytes(dst, key.Group), key.Broker), key.Topic)
+}
+
+// rowKey shares the names that repeat those of the row before.
+func (c *cursor) rowKey(last RowKey) RowKey {
+	return RowKey{Group: c.stringLike(last.Group), Broker: c.stringLike(last.Broker), Topic: c.stringLike(last.Topic)}
+}
+
+// ledgerSection stores each change as JSON, followed by its rows.
+func ledgerSection(name string, l *ledger) section {
+	return section{
+		name: name,
+		records: encodeEach(l.all(), func(dst []byte, change Change) []byte {
+			dst = binary.AppendUvarint(appendJSON(dst, change), uint64(len(change.Rows)))
+			for _, r := range change.Rows {
+				dst = binary.AppendUvarint(appendRowKey(dst, r.RowKey), uint64(len(r.Queues)))
+				for i, queue := range r.Queues {
+					dst = appendOffset(appendOffset(binary.AppendUvarint(dst, uint64(queue)), r.Before[i]), r.After[i])
+				}
+			}
+			return dst
+		}),
+		load: func(in *cursor) error {
+			change, err := decodeStrictly[Change](in.bytes())
+			if err == nil {
+				change.Rows, err = decodeRowChanges(in)
+			}
+			l.put(change)
+			return err
+		},
+	}
+}
+
+func decodeRowChanges(in *cursor) (rows []RowChange, _ error) {
+	var key RowKey
+	count := in.count()
+	rows = slices.Grow(rows, count)
+	for range count {
+		key = in.rowKey(key)
+		size := in.count()
+		r := RowChange{RowKey: key, Queues: make([]int32, size), Before: make([]int64, size), After: make([]int64, size)}
+		for i := range size {
+			r.Queues[i], r.Before[i], r.After[i] = int32(min(in.uint(), MaxQueues)), in.offset(), in.offset()
+		}
+		if size == 0 || slices.Max(r.Queues) == MaxQueues {
+			return nil, fmt.Errorf("%w: a change lists no queue, or one out of range", ErrCorrupt)
+		}
+		rows = append(rows, r)
+	}
+	return rows, in.err
+}
