@@ -112,13 +112,16 @@ func undoWarnings(state *fsm.State, done fsm.Change, overlaps []uint64) (warning
 	if len(overlaps) > 0 {
 		var ids []string
 		for _, id := range overlaps {
+			if later, _ := state.Change(id); later.Undoes == done.ID {
+				warnings = append(warnings, fmt.Sprintf("change %d was already undone by change %d", done.ID, id))
+			}
 			ids = append(ids, fmt.Sprint(id))
 		}
 		warnings = append(warnings, fmt.Sprintf("later changes overlap change %d, and this undo overrides them: %s", done.ID, abridge(ids)))
 	}
 	moved := 0
 	for move := range done.Moves() {
-		if state.Offset(move.QueueKey) != move.After {
+		if now := state.Offset(move.QueueKey); now != move.After && now != move.Before {
 			moved++
 		}
 	}

@@ -34,6 +34,9 @@ func (s *Service) Reset(ctx context.Context, by Actor, request api.ResetRequest)
 				if reply.Skipped = describeSkipped(skipped); to.warning != "" {
 					reply.Warnings = append(reply.Warnings, to.warning)
 				}
+				if !groupExists(state, request.Group) {
+					reply.Warnings = append(reply.Warnings, "group "+request.Group+" is new")
+				}
 			},
 		}, err
 	}})

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,15 +104,16 @@ func createOrders() fsm.PutTopics {
 
 // commitAll queues commits at once, and waits for them all.
 func (n *testNode) commitAll(commits ...fsm.Commit) {
-	var waiting sync.WaitGroup
-	waiting.Add(len(commits))
+	n.t.Helper()
+	outcomes := make(chan error, len(commits))
 	for _, commit := range commits {
-		n.Commit(commit, func(err error) {
-			assert.NoError(n.t, err)
-			waiting.Done()
-		})
+		n.Commit(commit, func(err error) { outcomes <- err })
 	}
-	waiting.Wait()
+	var err error
+	for range commits {
+		err = cmp.Or(err, <-outcomes)
+	}
+	assert.NoError(n.t, err) // Not require: a tamper calls this from the node's goroutine.
 }
 
 func (n *testNode) commit(group string, offset int64) {

@@ -143,7 +143,8 @@ func (n *Node) meetNewcomer(ctx context.Context, newcomer Member) (identity, err
 	n.machine.Read(func(s *fsm.State) { level = s.Level() })
 	switch id := answer.Identity; {
 	case err != nil:
-		return id, refusal("node %s does not answer at %s (%v); start it first, with an empty data directory and --peers naming this cluster's nodes",
+		return id, refusal("found no node %s at %s (%v); that must be its id and its present peer address (--peer-address, for a replacement that has moved), "+
+			"and you must start it first, with an empty data directory and --peers naming this cluster's nodes",
 			newcomer.ID, newcomer.Address, err)
 	case id.Cluster != "" && id.Cluster != n.ClusterID():
 		return id, refusal("node %s belongs to cluster %s; stop it, empty its data directory and start it with --peers naming this cluster's nodes", newcomer.ID, id.Cluster)
@@ -230,7 +231,7 @@ func (n *Node) remove(ctx context.Context, member Member) error {
 	var voters, alive int
 	for _, other := range n.quickSurvey(ctx) {
 		if other.Voter && other.ID != member.ID {
-			if voters++; other.Status != nil && other.Status.CaughtUp {
+			if voters++; other.canLead() {
 				alive++
 			}
 		}
@@ -239,7 +240,7 @@ func (n *Node) remove(ctx context.Context, member Member) error {
 		return refusal("%s is the only voter, so the cluster would lose its quorum", member.ID)
 	}
 	if alive <= voters/2 {
-		return refusal("removing %s would lose the quorum: of the %d other voters, %d are up, and %d must be; bring back or remove the dead ones first",
+		return refusal("removing %s would lose the quorum: of the %d other voters, %d are up and not draining, and %d must be; bring back or remove those first",
 			member.ID, voters, alive, voters/2+1)
 	}
 	if member.ID == n.cfg.Self.ID {

@@ -46,6 +46,9 @@ func Recover(path, address string, dryRun bool) (Recovery, error) {
 		return recovery, err
 	}
 	recovery.Self.Address = cmp.Or(address, recovery.Self.Address)
+	if recovery.Self.Address == "" {
+		return recovery, fmt.Errorf("node %s had been removed from its cluster, so its data is out of date; choose another survivor, or insist with --peer-address", id.Node)
+	}
 	if err := CheckAddress(recovery.Self.Address); err != nil || dryRun {
 		return recovery, err
 	}

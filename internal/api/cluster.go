@@ -35,7 +35,8 @@ type Node struct {
 
 // Leader names the node that leads.
 type Leader struct {
-	ID string `json:"id"`
+	// ID may be left out of a request, to mean any other voter.
+	ID string `json:"id,omitempty"`
 }
 
 // NewMember is a running node that is to join the cluster.

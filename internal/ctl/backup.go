@@ -40,11 +40,15 @@ func readBackupFile(path string) (api.Backup, []byte, error) {
 }
 
 func (a *app) backupSaveCommand() *cobra.Command {
-	return &cobra.Command{
+	var force bool
+	command := &cobra.Command{
 		Use: "save FILE", Short: "Save everything that has been acknowledged, while the cluster runs", Args: cobra.ExactArgs(1),
-		Long:    "Saves a backup. FILE is replaced only once the new backup has been verified.",
+		Long:    "Saves a backup. With --force it replaces FILE, once the new backup has been verified.",
 		Example: "  gantryctl backup save gantry.backup",
 		RunE: func(command *cobra.Command, args []string) error {
+			if err := checkWritable(args[0], force); err != nil {
+				return err
+			}
 			var contents api.Backup
 			var data []byte
 			err := a.client.do(command.Context(), exchange{method: http.MethodGet, path: "/v1/backup", timeout: bulkTimeout, read: func(body io.Reader) (err error) {
@@ -60,6 +64,8 @@ func (a *app) backupSaveCommand() *cobra.Command {
 			return err
 		},
 	}
+	command.Flags().BoolVar(&force, "force", false, "replace FILE if it exists")
+	return command
 }
 
 func (a *app) backupInspectCommand() *cobra.Command {

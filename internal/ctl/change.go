@@ -54,7 +54,7 @@ func jsonChange[Body any](path string, body *Body, terms *api.Terms) changeReque
 }
 
 func termsQuery(t api.Terms) string {
-	return "?" + url.Values{"dryRun": {strconv.FormatBool(t.DryRun)}, "plan": {t.Plan}, "requestId": {t.RequestID}}.Encode()
+	return queryOf(url.Values{"dryRun": {strconv.FormatBool(t.DryRun)}, "plan": {t.Plan}, "requestId": {t.RequestID}})
 }
 
 func (a *app) sendChange(ctx context.Context, request changeRequest, terms api.Terms) (change api.Change, _ error) {

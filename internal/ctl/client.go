@@ -8,11 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
 	"os/user"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gantrymq/gantry/internal/api"
@@ -94,6 +96,12 @@ func post[Reply, Body any](ctx context.Context, c *client, path string, body Bod
 	return reply, err
 }
 
+// queryOf leaves out the empty values, which the API refuses.
+func queryOf(values url.Values) string {
+	maps.DeleteFunc(values, func(_ string, value []string) bool { return value[0] == "" })
+	return "?" + values.Encode()
+}
+
 func encoded[Body any](body Body) func() (io.Reader, error) {
 	return func() (io.Reader, error) {
 		data, err := json.Marshal(body)
@@ -133,10 +141,15 @@ func (c *client) do(ctx context.Context, e exchange) error {
 // probe skips a node that accepts connections but is frozen, before a change is
 // sent to it and its outcome lost.
 func (c *client) probe(ctx context.Context, endpoint string) error {
+	timeout := probeTimeout
 	if len(c.endpoints) == 1 {
-		return c.send(ctx, endpoint, exchange{method: http.MethodGet, path: "/healthz"}, cmp.Or(c.timeout, readTimeout))
+		timeout = cmp.Or(c.timeout, readTimeout)
 	}
-	return c.send(ctx, endpoint, exchange{method: http.MethodGet, path: "/healthz"}, probeTimeout)
+	err := c.send(ctx, endpoint, exchange{method: http.MethodGet, path: "/healthz"}, timeout)
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
+		return fmt.Errorf("it hung up (%w); is that the node's --http-listen port?", err)
+	}
+	return err
 }
 
 func (c *client) try(ctx context.Context, endpoint string, e exchange) error {

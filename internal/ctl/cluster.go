@@ -47,7 +47,7 @@ func (a *app) clusterLeaderCommand() *cobra.Command {
 
 func (a *app) moveLeaderCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "move-leader [ID]", Short: "Hand leadership to a node, or to any other", Args: cobra.MaximumNArgs(1),
+		Use: "move-leader [NODE]", Short: "Hand leadership to a node, or to any other", Args: cobra.MaximumNArgs(1),
 		Example: "  gantryctl cluster move-leader n2",
 		RunE: func(command *cobra.Command, args []string) error {
 			leader, err := post[api.Leader](command.Context(), a.client, "/v1/cluster/leader", api.Leader{ID: strings.Join(args, "")})

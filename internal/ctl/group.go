@@ -83,7 +83,7 @@ func (a *app) groupStatusCommand() *cobra.Command {
 		Example: "  gantryctl group status billing\n  gantryctl group status billing --topic orders --client 10.0.0.7@4711",
 		RunE: func(command *cobra.Command, args []string) error {
 			query := url.Values{"topic": {topic}, "client": {clientID}}
-			status, err := get[api.ConsumerStatus](command.Context(), a.client, groupPath(args[0])+"/status?"+query.Encode())
+			status, err := get[api.ConsumerStatus](command.Context(), a.client, groupPath(args[0])+"/status"+queryOf(query))
 			if err != nil {
 				return err
 			}

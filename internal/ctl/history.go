@@ -54,7 +54,7 @@ func (a *app) historyCommand() *cobra.Command {
 			}
 			query.Set(name, value)
 		}
-		history, err := get[api.History](command.Context(), a.client, "/v1/history?"+query.Encode())
+		history, err := get[api.History](command.Context(), a.client, "/v1/history"+queryOf(query))
 		if err == nil {
 			show(a, history, func() { a.printHistory(history) })
 		}

@@ -115,11 +115,23 @@ type writtenFiles struct {
 	Files []string `json:"files"`
 }
 
+// checkWritable refuses to replace a file unless told to.
+func checkWritable(path string, force bool) error {
+	switch info, err := os.Lstat(path); {
+	case err == nil && info.IsDir():
+		return fmt.Errorf("%s is a directory, so nothing was written", path)
+	case err == nil && !force:
+		return fmt.Errorf("%s is in the way, so nothing was written; pass --force to replace it", path)
+	default:
+		return nil
+	}
+}
+
 func writeExport(dir string, export api.Export, force bool) (paths []string, _ error) {
 	for _, file := range export.Files {
 		path := filepath.Join(dir, filepath.Base(file.Name))
-		if _, err := os.Lstat(path); !force && !errors.Is(err, os.ErrNotExist) {
-			return nil, fmt.Errorf("%s is in the way, so nothing was written; pass --force to replace it", path)
+		if err := checkWritable(path, force); err != nil {
+			return nil, err
 		}
 		paths = append(paths, path)
 	}

@@ -16,7 +16,7 @@ func (a *app) memberCommand() *cobra.Command {
 
 func (a *app) memberAddCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "add ID PEER-ADDRESS", Short: "Add a node, as a learner until it has caught up", Args: cobra.ExactArgs(2),
+		Use: "add NODE PEER-ADDRESS", Short: "Add a node, as a learner until it has caught up", Args: cobra.ExactArgs(2),
 		Long: "Adds a node as a learner; the leader makes it a voter once it has caught up.\n" +
 			"Start the node first, with an empty data directory and --peers naming the members and itself.",
 		Example: "  gantryctl member add n4 10.0.0.4:9877",
@@ -28,7 +28,7 @@ func (a *app) memberAddCommand() *cobra.Command {
 
 func (a *app) memberRemoveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "remove ID", Short: "Remove a node for good", Args: cobra.ExactArgs(1),
+		Use: "remove NODE", Short: "Remove a node for good", Args: cobra.ExactArgs(1),
 		Long:    "Removes a node, unless the others would be left without a quorum. The node then exits.",
 		Example: "  gantryctl member remove n4",
 		RunE: func(command *cobra.Command, args []string) error {
@@ -40,7 +40,7 @@ func (a *app) memberRemoveCommand() *cobra.Command {
 func (a *app) memberReplaceCommand() *cobra.Command {
 	var request api.NewMember
 	command := &cobra.Command{
-		Use: "replace ID", Short: "Put a new node in the place of a dead or wiped one", Args: cobra.ExactArgs(1),
+		Use: "replace NODE", Short: "Put a new node in the place of a dead or wiped one", Args: cobra.ExactArgs(1),
 		Long:    "Puts a new node in the place of a dead or wiped one.\nStart it first, with the same id and an empty data directory.",
 		Example: "  gantryctl member replace n3\n  gantryctl member replace n3 --peer-address 10.0.0.9:9877",
 		RunE: func(command *cobra.Command, args []string) error {
@@ -55,7 +55,7 @@ func (a *app) memberReplaceCommand() *cobra.Command {
 func (a *app) memberDrainCommand() *cobra.Command {
 	var wait time.Duration
 	command := &cobra.Command{
-		Use: "drain ID", Short: "Take a node out of the routes, then stop it", Args: cobra.ExactArgs(1),
+		Use: "drain NODE", Short: "Take a node out of the routes, then stop it", Args: cobra.ExactArgs(1),
 		Long: "Takes a node out of the routes and returns. The node serves on while clients notice, then exits.\n" +
 			"It stays a member, and rejoins the routes when it is started again.",
 		Example: "  gantryctl member drain n2",

@@ -27,9 +27,6 @@ func (a *app) offsetSetCommand() *cobra.Command {
 		if err != nil {
 			return invalid("the offset %q is not a whole number of 64 bits", args[2])
 		}
-		if args[1] == "" {
-			return invalid("the topic is empty")
-		}
 		request.Group, request.Topic, request.To.Offset, flags.yes = args[0], args[1], &offset, true
 		return a.runChange(command.Context(), flags, jsonChange(resetPath, &request, &request.Terms))
 	}

@@ -3,6 +3,8 @@ package ctl
 import (
 	"io"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,12 +46,9 @@ func (a *app) offsetResetCommand() *cobra.Command {
 	flags.Int64Var(&to.offset, "to-offset", 0, "to this offset")
 	flags.Int64Var(&to.shift, "shift", 0, "by this many messages; negative replays them")
 	flags.StringVar(&to.file, "from-file", "", "to the offsets in a CSV or JSON file with topic, queue and offset")
-	targets := []string{"to-earliest", "to-latest", "to-time", "to-offset", "shift", "from-file"}
-	command.MarkFlagsOneRequired(targets...)
-	command.MarkFlagsMutuallyExclusive(targets...)
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		request.Group = args[0]
-		if request.To, err = to.target(flags, request.Group); err != nil {
+		if request.To, err = to.target(flags, request); err != nil {
 			return err
 		}
 		return a.runChange(command.Context(), change, jsonChange(resetPath, &request, &request.Terms))
@@ -57,8 +56,11 @@ func (a *app) offsetResetCommand() *cobra.Command {
 	return command
 }
 
-func (f resetFlags) target(flags *pflag.FlagSet, group string) (api.Target, error) {
-	switch {
+func (f resetFlags) target(flags *pflag.FlagSet, request api.ResetRequest) (api.Target, error) {
+	targets := []string{"to-earliest", "to-latest", "to-time", "to-offset", "shift", "from-file"}
+	switch given := slices.DeleteFunc(slices.Clone(targets), func(name string) bool { return !flags.Changed(name) }); {
+	case len(given) != 1:
+		return api.Target{}, invalid("say where to with exactly one of --%s", strings.Join(targets, ", --"))
 	case flags.Changed("to-time"):
 		if ago, ok := parseAgo(f.at); ok {
 			return api.Target{AgoMillis: new(ago.Milliseconds())}, nil
@@ -70,7 +72,7 @@ func (f resetFlags) target(flags *pflag.FlagSet, group string) (api.Target, erro
 	case flags.Changed("shift"):
 		return api.Target{Shift: &f.shift}, nil
 	case flags.Changed("from-file"):
-		offsets, err := readOffsetFile(f.file, group)
+		offsets, err := readOffsetFile(f.file, request.Group, request.Topic)
 		return api.Target{Offsets: offsets}, err
 	default:
 		return api.Target{Earliest: f.earliest, Latest: f.latest}, nil
@@ -78,7 +80,7 @@ func (f resetFlags) target(flags *pflag.FlagSet, group string) (api.Target, erro
 }
 
 // readOffsetFile refuses rows of another group rather than guess what they are for.
-func readOffsetFile(path, group string) ([]api.QueueOffset, error) {
+func readOffsetFile(path, group, topic string) ([]api.QueueOffset, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, invalid("%v", err)
@@ -99,6 +101,9 @@ func readOffsetFile(path, group string) ([]api.QueueOffset, error) {
 	for i, row := range rows {
 		if row.Group != "" && row.Group != group {
 			return nil, invalid("%s has rows for group %q, but the group to reset is %s; remove those rows or the group column", path, row.Group, group)
+		}
+		if row.Topic == "" && topic == "" {
+			return nil, invalid("%s names no topic; add a topic column, or pass --topic", path)
 		}
 		offsets[i] = api.QueueOffset{Queue: api.Queue{Broker: row.Broker, Topic: row.Topic, ID: row.Queue}, Offset: row.Offset}
 	}

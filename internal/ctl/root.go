@@ -104,8 +104,9 @@ func exitCode(err error) int {
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use: "gantryctl", Long: rootHelp, Version: version.String(),
-		SilenceUsage: true, SilenceErrors: true,
+		SilenceUsage: true, SuggestionsMinimumDistance: 2, SilenceErrors: true,
 		PersistentPreRunE: a.prepare,
+		RunE:              func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	root.SetVersionTemplate("gantryctl {{.Version}}\n")
 	root.SetIn(a.In)
@@ -119,29 +120,20 @@ func (a *app) rootCommand() *cobra.Command {
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp))
 	root.AddCommand(a.clusterCommand(), a.memberCommand(), a.topicCommand(), a.groupCommand(), a.offsetCommand(),
 		a.historyCommand(), a.undoCommand(), a.importCommand(), a.exportCommand(), a.backupCommand(), a.localCommand())
+	a.refine(root)
 	return root
 }
 
-func (a *app) prepare(command *cobra.Command, _ []string) (err error) {
+func (a *app) prepare(command *cobra.Command, args []string) (err error) {
 	if a.output != "table" && a.output != "json" {
 		return fmt.Errorf("--output is %q; it must be table or json", a.output)
 	}
-	if err := cmp.Or(command.ValidateRequiredFlags(), command.ValidateFlagGroups()); err != nil {
+	if err := cmp.Or(checkNothingEmpty(command, args), command.ValidateRequiredFlags()); err != nil {
 		return err
 	}
 	a.client, err = newClient(a.endpoints, a.timeout)
 	a.running = err == nil
 	return err
-}
-
-// noun returns a command that only holds others, and refuses a misspelt one.
-func noun(name, short string, verbs ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{
-		Use: name, Short: short, Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
-	command.AddCommand(verbs...)
-	return command
 }
 
 func invalid(format string, args ...any) error {

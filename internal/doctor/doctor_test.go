@@ -97,6 +97,12 @@ func TestARebalanceOrAMovingOffsetIsNoFault(t *testing.T) {
 	queuesOfB(further)[queue(2)] = body.QueueInfo{Offset: 12}
 	require.Empty(t, findings(healthy(t), rebalancing))
 	require.Empty(t, findings(ahead, further))
+	moving := healthy(t, fsm.ResetOffsets{
+		Terms:   fsm.Terms{Members: map[string][]string{"billing": {"a", "b"}}},
+		Offsets: []fsm.QueueOffset{{QueueKey: fsm.QueueKey{RowKey: fsm.RowKey{Group: "billing", Broker: "b", Topic: "orders"}, Queue: 2}}},
+	})
+	clear(queuesOfB(moving))
+	require.Empty(t, findings(moving, moving))
 	require.Equal(t, []api.Owner{{ClientID: "b", Offset: new(int64(12))}}, Examine(further).Diagnosis(Examine(ahead)).Queues[2].Owners)
 }
 

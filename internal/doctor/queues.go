@@ -85,6 +85,10 @@ func (e *Examination) checkQueues(facts Facts) {
 				"members subscribe to topic %s, which does not exist or cannot be read", name)
 			wanted = false
 		}
+		// Clients let go of their queues for a while to take a new position.
+		if reset := facts.State.Reset(fsm.RowKey{Group: facts.Group, Broker: facts.Broker, Topic: name}); reset.Open && len(reset.Moved) < len(reset.Members) {
+			wanted = false
+		}
 		for id := range topic.ReadQueues {
 			key := fsm.QueueKey{RowKey: fsm.RowKey{Group: facts.Group, Broker: facts.Broker, Topic: name}, Queue: id}
 			q := queueFacts{
@@ -127,7 +131,7 @@ func (e *Examination) checkOwners(q queueFacts, needsOwner bool, members channel
 		e.suspect(q, api.FindingForeignLock, "Wait 60 s for the lock to lapse. If it does not, that process is still renewing it: stop it.",
 			"locked by %s, which does not consume there as a member of the group", q.lockHolder)
 	case len(owners) == 0 && needsOwner:
-		e.suspect(q, api.FindingNoOwner, "Check that all members subscribe alike and use the same allocation strategy. After a reset, clients take up to 30 s to resume.",
+		e.suspect(q, api.FindingNoOwner, "Check that all members subscribe alike and use the same allocation strategy.",
 			"no member consumes there")
 	}
 	if len(owners) > 1 {

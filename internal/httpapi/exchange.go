@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -38,20 +40,30 @@ func (r request) flag(key string) (bool, error) {
 	return set, nil
 }
 
-// readJSON refuses unknown fields: ignoring a misspelt "topic" would widen a change.
+// readJSON refuses unknown and empty properties: taking a misspelt or blank "topic"
+// for an absent one would widen a change.
 func readJSON[Body any](r request) (body Body, _ error) {
-	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxBodyBytes))
-	decoder.DisallowUnknownFields()
-	switch err := decoder.Decode(&body); {
-	case errors.Is(err, io.EOF):
-		return body, fsm.Invalid("the body", "is missing")
-	case err != nil:
-		return body, fsm.Invalid("the body", "cannot be read: %.300v", err)
-	case decoder.More():
-		return body, fsm.Invalid("the body", "goes on after its first value")
-	default:
-		return body, nil
+	data, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, maxBodyBytes))
+	var properties map[string]json.RawMessage
+	if err == nil {
+		err = json.Unmarshal(data, &properties)
 	}
+	if err == nil {
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.DisallowUnknownFields()
+		err = decoder.Decode(&body)
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return body, fsm.Invalid(cmp.Or(mismatch.Field, "the body"), "cannot be a JSON %.40s; docs/openapi.json gives its form", mismatch.Value)
+	} else if err != nil {
+		return body, fsm.Invalid("the body", "cannot be read: %.300v", err)
+	}
+	for name, value := range properties {
+		if bare := string(bytes.Trim(value, "[] \t\r\n")); bare == "" || bare == `""` || bare == "null" {
+			return body, fsm.Invalid(name, "is empty; give it a value, or leave it out")
+		}
+	}
+	return body, nil
 }
 
 func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
 	"mime"
 	"net/http"
@@ -42,6 +43,9 @@ func readParts(r request) (files []brokerfile.File, _ error) {
 		}
 		// FileName would drop the folder, which error messages need.
 		_, parameters, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
+		if parameters["filename"] == "" {
+			return nil, fmt.Errorf("part %.40q is not a file, and options go in the query", parameters["name"])
+		}
 		files = append(files, brokerfile.File{Name: parameters["filename"], Data: data})
 	}
 	return nil, errors.New("there are too many parts")

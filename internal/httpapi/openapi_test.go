@@ -30,7 +30,8 @@ func TestTheOpenAPIDocumentDescribesExactlyTheRoutes(t *testing.T) {
 	}
 	written, err := os.ReadFile(openAPIPath)
 	require.NoError(t, err)
-	require.JSONEq(t, string(want), string(written), "run: go test ./internal/httpapi -update")
+	upToDate := string(want)+"\n" == string(written)
+	require.True(t, upToDate, "run `go test ./internal/httpapi -update`, and read the diff")
 }
 
 func openAPI(t *testing.T) object {

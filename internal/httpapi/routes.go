@@ -60,7 +60,7 @@ func clusterRoutes() []route {
 		plain("GET /v1/cluster/leader", "The leader, as a majority confirms it", readTimeout, func(r request) (api.Leader, error) {
 			return r.service.Leader(r.Context())
 		}),
-		change("POST /v1/cluster/leader", "Move the leader; a blank id means any other voter", longTimeout, (*admin.Service).MoveLeader),
+		change("POST /v1/cluster/leader", "Move the leader; no id means any other voter", longTimeout, (*admin.Service).MoveLeader),
 		change("POST /v1/members", "Add a member", longTimeout, (*admin.Service).AddMember),
 		change("POST /v1/members/replace", "Replace a dead or wiped member", longTimeout, (*admin.Service).ReplaceMember),
 		change("POST /v1/members/drain", "Take a member out of the routes, then stop it", longTimeout, (*admin.Service).DrainMember),
@@ -167,9 +167,14 @@ func (r route) checkQuery(query string) error {
 	if err != nil {
 		return fsm.Invalid("the query", "cannot be read: %.200v", err)
 	}
-	for key := range values {
-		if !slices.Contains(r.parameters, key) {
+	for key, given := range values {
+		switch {
+		case r.request != nil:
+			return fsm.Invalid("the parameter", "%.40q belongs in the JSON body", key)
+		case !slices.Contains(r.parameters, key):
 			return fsm.Invalid("the parameter", "%.40q is unknown; %s takes %v", key, r.pattern, r.parameters)
+		case len(given) > 1 || given[0] == "":
+			return fsm.Invalid(key, "must have exactly one value, or be left out")
 		}
 	}
 	return nil

@@ -86,7 +86,8 @@ func TestADamagedBackupIsRefusedByBothEndsAndReplacesNothing(t *testing.T) {
 
 	node.Kill()
 	require.NoError(t, os.WriteFile(file, whole, 0o600))
-	requireExit(t, node.Ctl("backup", "save", file), 3, "no node could answer")
+	requireExit(t, node.Ctl("backup", "save", file), 1, "pass --force")
+	requireExit(t, node.Ctl("backup", "save", file, "--force"), 3, "no node could answer")
 	harness.Ctl(t, "backup", "inspect", file).OK()
 }
 

@@ -123,7 +123,7 @@ func TestCtlExitsWithTwoOnBadArguments(t *testing.T) {
 	for complaint, args := range map[string][]string{
 		"unknown command": {"topic", "lsit"},
 		"unknown flag":    {"topic", "list", "--colour"},
-		"accepts 1 arg":   {"group", "describe"},
+		"the usage is: gantryctl group describe GROUP":   {"group", "describe"},
 		"--output":        {"topic", "list", "--output", "yaml"},
 		"queues":          {"topic", "create", unique("orders"), "--queues", "0"},
 		"ASCII":           {"topic", "create", "a@b"},

@@ -68,6 +68,7 @@ func TestUndoRestoresNoOffsetWarnsOfLaterChangesAndCanBeUndone(t *testing.T) {
 	undo := changeBy(s.node, "undo", fmt.Sprint(clone.ID), "--yes")
 	require.Equal(t, []uint64{later.ID}, undo.Overlaps)
 	require.Equal(t, []int64{-1, -1, 5}, s.offsets(target))
+	require.Contains(t, s.node.Ctl("undo", fmt.Sprint(clone.ID), "--dry-run").Stderr, "already undone")
 	s.node.Ctl("undo", fmt.Sprint(undo.ID), "--yes").OK()
 	require.Equal(t, []int64{40, 1, -1}, s.offsets(target))
 }

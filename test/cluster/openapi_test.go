@@ -115,6 +115,11 @@ func TestEveryDocumentedOperationAnswersAsDocumented(t *testing.T) {
 
 	api.call(http.StatusBadRequest, "POST /v1/offsets/clone", "", `{"source":"billing","target":"audit","dry_run":true}`)
 	api.call(http.StatusBadRequest, "POST /v1/backup/restore?dryrun=true", "", backup)
+	api.call(http.StatusBadRequest, "POST /v1/backup/restore?dryRun", "", backup)
+	api.call(http.StatusBadRequest, "POST /v1/undo?dryRun=true", "", `{"id":3}`)
+	for _, empty := range []string{`"topic":""`, `"topic":"orders","queues":[ ]`, `"plan":""`, `"dryRun":null`} {
+		require.Contains(t, api.call(http.StatusBadRequest, "POST /v1/offsets/reset", "", `{"group":"billing","to":{"earliest":true},`+empty+`}`), "is empty")
+	}
 	api.call(http.StatusNotFound, "GET /v1/groups/{group}", "nobody", "")
 	api.call(http.StatusConflict, "POST /v1/undo", "", `{"id":2,"plan":"stale"}`)
 

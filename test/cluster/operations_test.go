@@ -144,6 +144,7 @@ func TestADrainedNodeLeavesTheRouteServesOnAndThenExits(t *testing.T) {
 	drained.Dial().Commit("late", topic, 0, 1)
 	requireExit(t, via.Ctl("cluster", "move-leader", drained.ID), 1, "cannot lead")
 	requireExit(t, via.Ctl("member", "drain", others[1].ID), 1, "would lose the quorum")
+	requireExit(t, via.Ctl("member", "remove", others[1].ID), 1, "would lose the quorum")
 
 	via.Ctl("member", "drain", drained.ID, "--wait", "0s").OK()
 	require.Zero(t, drained.ExitCode())

@@ -72,7 +72,7 @@ func TestEveryKindOfResetIsPlannedAndThenAppliedAsPlanned(t *testing.T) {
 	}{
 		{"--to-earliest", []int64{0, 0, 0}, 90, 0},
 		{"--to-latest", []int64{100, 100, 100}, 0, 110},
-		{"--to-offset 45", []int64{45, 45, 45}, 5, 5},
+		{"--to-offset 045", []int64{45, 45, 45}, 5, 5},
 		{"--to-offset 45 --back-only", []int64{40, 45, 45}, 5, 0},
 		{"--shift -45", []int64{0, 5, -1}, 85, 0},
 		{"--shift 3 --topic TOPIC --queue 1", []int64{40, 53, -1}, 0, 3},
@@ -103,7 +103,7 @@ func TestADryRunWritesNothingAndAChangeIsOneEntry(t *testing.T) {
 		s.group + " " + s.topic + " 0 40 45 skip 5",
 		s.group + " " + s.topic + " 1 50 45 replay 5",
 		s.group + " " + s.topic + " 2 none 45 unknown",
-		"2 queues: 5 messages replayed, 5 skipped. 1 queue without an offset before or after.",
+		"2 queues: 5 messages replayed, 5 skipped. Not counted: 1 queue where an offset is added or removed.",
 	}, tableLines(s.node.Ctl("offset", "reset", s.group, "--to-offset", "45", "--dry-run").OK())[:5])
 	s.node.Ctl("offset", "clone", s.group, "audit", "--dry-run").OK()
 	requireExit(t, s.node.Ctl("offset", "clone", s.group, "audit"), 2, "pass --yes")
@@ -118,13 +118,32 @@ func TestBadResetsAreRefusedWithTheirCause(t *testing.T) {
 		return s.node.Ctl(append([]string{"offset", "reset", s.group, "--yes"}, args...)...)
 	}
 	requireExit(t, reset(), 2, "to-earliest")
-	requireExit(t, reset("--to-earliest", "--to-latest"), 2, "none of the others")
+	requireExit(t, reset("--to-earliest", "--to-latest"), 2, "exactly one of")
+	requireExit(t, reset("--to-earliest", "--topic", ""), 2, "--topic is empty")
+	requireExit(t, reset("--to-earliest", "--plan", ""), 2, "--plan is empty")
+	requireExit(t, reset("--to-offset", "0x10"), 2, "not a decimal number")
+	requireExit(t, reset("--to-earliest", s.topic), 2, "the usage is: gantryctl offset reset GROUP")
+	requireExit(t, s.node.Ctl("offset", "rest"), 2, "did you mean")
 	requireExit(t, reset("--to-offset", "-1"), 2, "offset is -1")
 	requireExit(t, reset("--to-time", "1700000000"), 2, "write a time as")
+	csv := filepath.Join(t.TempDir(), "offsets.csv")
+	require.NoError(t, os.WriteFile(csv, []byte("queue,offset\n1,45\n"), 0o600))
+	requireExit(t, reset("--from-file", csv), 2, csv+" names no topic")
 	requireExit(t, reset("--to-earliest", "--queue", "0"), 2, "topic is missing")
 	requireExit(t, reset("--to-earliest", "--topic", s.topic, "--queue", "0,3"), 1, "queue 3 does not exist")
 	requireExit(t, reset("--to-earliest", "--topic", "nowhere"), 1, "topic nowhere does not exist")
 	require.Equal(t, []int64{40, 50, -1}, s.offsets(s.group))
+}
+
+func TestAResetWarnsOfAGroupThatMayBeMisspeltAndTheShellCompletesNames(t *testing.T) {
+	s := newPlanScene(t, sharedCluster(t).Nodes[0])
+	require.Contains(t, s.node.Ctl("offset", "set", unique("biling"), s.topic, "1", "--dry-run").Stderr, "is new")
+	complete := func(args ...string) []string {
+		return tableLines(harness.Ctl(t, append([]string{"__complete", "--endpoints", s.node.URL("")}, args...)...).OK())
+	}
+	require.Contains(t, complete("offset", "set", ""), s.group)
+	require.Contains(t, complete("offset", "reset", s.group, "--topic", ""), s.topic)
+	require.Contains(t, complete("member", "drain", ""), "n2")
 }
 
 // answerAtTerminal runs gantryctl on a terminal, and answers its question.

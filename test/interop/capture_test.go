@@ -57,7 +57,7 @@ func (c capture) consumer() {
 	c.saveRequests("", remoting.Heartbeat)
 	c.saveRequests("orders", remoting.UpdateConsumerOffset)
 	for _, x := range c.tap.seen("", remoting.LockQueues) {
-		if granted, _ := grantedQueues(x.reply, "orders"); len(granted) > 0 {
+		if granted, _ := grantedQueues(x.reply); len(granted) > 0 {
 			c.save(c.library.name, x.request.Code, "request", x.requestFrame)
 			break
 		}

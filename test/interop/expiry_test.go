@@ -21,7 +21,7 @@ func TestANewLeaderEndsAnAbandonedLockAndFenceButNotEarly(t *testing.T) {
 	g.createGroup(t, "billing", orders, 50)
 	leader, addr := g.cluster.Leader(), g.cluster.Followers()[0].Addr
 	locks := func(client string) bool {
-		granted, _ := grantedQueues(callOnce(t, addr, lockRequest(remoting.LockQueues, client, "billing", orders, 0)), orders)
+		granted, _ := grantedQueues(callOnce(t, addr, lockRequest(remoting.LockQueues, client, "billing", orders, 0)))
 		return len(granted) == 1
 	}
 	member := dial(t, addr, nil)

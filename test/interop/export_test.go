@@ -14,7 +14,6 @@ import (
 
 	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
-	"github.com/gantrymq/gantry/test/harness"
 )
 
 // brokerTables is what a server answers to 21, 201 and 43.
@@ -65,24 +64,6 @@ func (a tools) fillForTransfer(t *testing.T) {
 	for queue, offset := range map[int]int64{0: 0, 2: 1<<53 + 1} {
 		succeed(t, a.broker, commitRequest("billing", "orders", queue, offset))
 	}
-}
-
-// startRocketMQIn starts real servers whose store, under home, the test can prepare and inspect.
-func startRocketMQIn(t *testing.T, r release, home string) *target {
-	t.Helper()
-	g := &target{nameServer: harness.FreeAddress(t), broker: freeBrokerAddress(t)}
-	awaitBoot := func(p *harness.Process) {
-		await(t, "the server has started", func() bool { return strings.Contains(p.Log(), "boot success") })
-	}
-	awaitBoot(startServer(t, r, home, "namesrv.NamesrvStartup", "listenPort="+portOf(g.nameServer)))
-	awaitBoot(startServer(t, r, home, "broker.BrokerStartup", brokerSettings+strings.Join([]string{
-		"listenPort=" + portOf(g.broker), "haListenPort=" + portOf(harness.FreeAddress(t)),
-		"namesrvAddr=" + g.nameServer, "storePathRootDir=" + filepath.Join(home, "store"),
-	}, "\n")))
-	await(t, "the broker has registered", func() bool {
-		return strings.Contains(string(callOnce(t, g.nameServer, request(remoting.GetClusterInfo)).Body), g.broker)
-	})
-	return g
 }
 
 func TestRealBrokersStartFromAnExport(t *testing.T) {

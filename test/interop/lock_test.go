@@ -38,7 +38,7 @@ func checkLocksAcrossALeaderKill(t *testing.T, library *driver, group string) {
 	rivalGets := func() (queues []int) {
 		for _, n := range followers {
 			// An error, which is what an election may bring, grants nothing.
-			granted, _ := grantedQueues(callOnce(t, n.Addr, lockRequest(remoting.LockQueues, "rival", group, orders, all...)), orders)
+			granted, _ := grantedQueues(callOnce(t, n.Addr, lockRequest(remoting.LockQueues, "rival", group, orders, all...)))
 			queues = append(queues, granted...)
 		}
 		slices.Sort(queues)
@@ -53,7 +53,7 @@ func checkLocksAcrossALeaderKill(t *testing.T, library *driver, group string) {
 		renewals := 0
 		for _, x := range p.seen("", remoting.LockQueues) {
 			if x.at.After(killed) && x.reply != nil {
-				if granted, _ := grantedQueues(x.reply, orders); len(granted) == len(all) {
+				if granted, _ := grantedQueues(x.reply); len(granted) == len(all) {
 					renewals++
 				}
 			}

@@ -34,19 +34,25 @@ enableCompaction=false
 // startRocketMQ starts a real name server and broker with default behaviour.
 func startRocketMQ(t *testing.T, r release) *target {
 	t.Helper()
-	home := t.TempDir()
-	nameServer, broker := harness.FreeAddress(t), freeBrokerAddress(t)
+	return startRocketMQIn(t, r, t.TempDir())
+}
 
-	startServer(t, r, home, "namesrv.NamesrvStartup", "listenPort="+portOf(nameServer)).AwaitLog("boot success")
-	startServer(t, r, home, "broker.BrokerStartup", brokerSettings+strings.Join([]string{
-		"listenPort=" + portOf(broker), "haListenPort=" + portOf(harness.FreeAddress(t)),
-		"namesrvAddr=" + nameServer, "storePathRootDir=" + filepath.Join(home, "store"),
-	}, "\n")).AwaitLog("boot success")
-
+// startRocketMQIn starts real servers whose store, under home, the test can prepare and inspect.
+func startRocketMQIn(t *testing.T, r release, home string) *target {
+	t.Helper()
+	g := &target{nameServer: harness.FreeAddress(t), broker: freeBrokerAddress(t)}
+	awaitBoot := func(p *harness.Process) {
+		await(t, "the server has started", func() bool { return strings.Contains(p.Log(), "boot success") })
+	}
+	awaitBoot(startServer(t, r, home, "namesrv.NamesrvStartup", "listenPort="+portOf(g.nameServer)))
+	awaitBoot(startServer(t, r, home, "broker.BrokerStartup", brokerSettings+strings.Join([]string{
+		"listenPort=" + portOf(g.broker), "haListenPort=" + portOf(harness.FreeAddress(t)),
+		"namesrvAddr=" + g.nameServer, "storePathRootDir=" + filepath.Join(home, "store"),
+	}, "\n")))
 	await(t, "the broker has registered", func() bool {
-		return strings.Contains(string(callOnce(t, nameServer, request(remoting.GetClusterInfo)).Body), broker)
+		return strings.Contains(string(callOnce(t, g.nameServer, request(remoting.GetClusterInfo)).Body), g.broker)
 	})
-	return &target{nameServer: nameServer, broker: broker}
+	return g
 }
 
 func startServer(t *testing.T, r release, home, class, settings string) *harness.Process {

@@ -63,8 +63,8 @@ func lockRequest(code remoting.Code, client, group, topic string, queues ...int)
 	return withBody(request(code), object{"clientId": client, "consumerGroup": group, "mqSet": set})
 }
 
-// grantedQueues reads the reply to a lock request.
-func grantedQueues(reply *remoting.Command, topic string) ([]int, error) {
+// grantedQueues reads which queues of orders a lock request got.
+func grantedQueues(reply *remoting.Command) ([]int, error) {
 	var body struct {
 		Granted []remoting.MessageQueue `json:"lockOKMQSet"`
 	}
@@ -74,7 +74,7 @@ func grantedQueues(reply *remoting.Command, topic string) ([]int, error) {
 	err := remoting.UnmarshalBody(reply.Body, &body)
 	var ids []int
 	for _, queue := range body.Granted {
-		if queue.Topic == topic {
+		if queue.Topic == orders {
 			ids = append(ids, int(queue.QueueID))
 		}
 	}
