@@ -123,11 +123,11 @@ func TestCtlExitsWithTwoOnBadArguments(t *testing.T) {
 	for complaint, args := range map[string][]string{
 		"unknown command": {"topic", "lsit"},
 		"unknown flag":    {"topic", "list", "--colour"},
-		"the usage is: gantryctl group describe GROUP":   {"group", "describe"},
-		"--output":        {"topic", "list", "--output", "yaml"},
-		"queues":          {"topic", "create", unique("orders"), "--queues", "0"},
-		"ASCII":           {"topic", "create", "a@b"},
-		`"a/b"`:           {"group", "describe", "a/b"},
+		"the usage is: gantryctl group describe GROUP": {"group", "describe"},
+		"--output": {"topic", "list", "--output", "yaml"},
+		"queues":   {"topic", "create", unique("orders"), "--queues", "0"},
+		"ASCII":    {"topic", "create", "a@b"},
+		`"a/b"`:    {"group", "describe", "a/b"},
 	} {
 		requireExit(t, c.Ctl(args...), 2, complaint)
 	}
