@@ -32,8 +32,9 @@ const (
 
 // Every request goes to both sides. The real broker's outcome, edited by the
 // rules for intended differences, must be exactly Gantry's.
+//
+// It runs alone, since it keeps the processors busy and clients would time out beside it.
 func TestGantryAnswersAsTheRealBrokerDoes(t *testing.T) {
-	t.Parallel()
 	broker, gantry := startRocketMQ(t, v5), startGantry(t)
 	used := map[string]bool{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {

@@ -66,15 +66,18 @@ func TestToolsSeeConsumersOnOtherNodes(t *testing.T) {
 				has(t, "#Consumer Offset#", fmt.Sprintf("orders broker-a %d %d", queue, 40+queue))
 		}
 
-		rows, err := a.api("getConsumeStatus", "orders", "billing", "")
-		require.NoError(t, err)
-		require.ElementsMatch(t, statusRows, rows)
-		rows, err = a.api("getConsumeStatus", "orders", "billing", strings.Fields(statusRows[0])[0])
-		require.NoError(t, err)
-		require.Equal(t, statusRows[:1], rows)
+		// After a rebalance, a client's own table is off until its old pulls have ended:
+		// Java lists queues that it has given up, and Go forgets those that it kept.
+		for clientID, want := range map[string][]string{"": statusRows, strings.Fields(statusRows[0])[0]: statusRows[:1]} {
+			eventually(t, func(c *assert.CollectT) {
+				rows, err := a.api("getConsumeStatus", "orders", "billing", clientID)
+				require.NoError(c, err)
+				require.ElementsMatch(c, want, rows)
+			})
+		}
 
 		if g.cluster != nil {
-			_, err = a.api("getConsumeStatus", "orders", "nobody", "")
+			_, err := a.api("getConsumeStatus", "orders", "nobody", "")
 			require.ErrorContains(t, err, "No Any Consumer online in the consumer group: [nobody]")
 		}
 	}

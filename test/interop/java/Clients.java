@@ -25,6 +25,8 @@ final class Clients {
     private static final int HEARTBEAT_MILLIS = 5000;
     /** Longer than the commit period too, so a fetched message always waits through a commit. */
     private static final long POLL_MILLIS = 1500;
+    /** A cold JVM that starts many clients at once can use up the default 3 s by itself. */
+    private static final int CALL_MILLIS = 15_000;
     private static final long SEND_MILLIS = 30_000;
 
     private final Map<String, Client> running = new ConcurrentHashMap<>();
@@ -66,6 +68,7 @@ final class Clients {
     private static <T extends ClientConfig> T configure(T client, String name, String nameServer) {
         client.setInstanceName(name);
         client.setNamesrvAddr(nameServer);
+        client.setMqClientApiTimeout(CALL_MILLIS);
         client.setPollNameServerInterval(ROUTE_MILLIS);
         client.setHeartbeatBrokerInterval(HEARTBEAT_MILLIS);
         client.setPersistConsumerOffsetInterval(COMMIT_MILLIS);
