@@ -123,6 +123,7 @@ func (s *session) unregister(request *remoting.Request) {
 		request.Reply(errorReply(fields.err))
 		return
 	}
+	s.storeLastCommits()
 	s.mu.Lock()
 	for _, group := range []channels.Group{
 		{Name: request.Fields.Get("consumerGroup")},

@@ -45,7 +45,7 @@ func (c *call) queryOffset() (*remoting.Command, error) {
 	if c.fields.err != nil {
 		return nil, c.fields.err
 	}
-	c.awaitCommits()
+	c.awaitCommits(c.ctx)
 	var offset int64
 	var fence fsm.Fence
 	err := c.service.read(c.ctx, func(state *fsm.State) { offset, fence = state.Offset(key), state.Fence(key, fsm.Sender{}) })

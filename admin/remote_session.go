@@ -22,6 +22,8 @@ const (
 	// hangUpAfter separates a client that gave up on a held request, which Java
 	// does after 3 to 5 s, from one that happened to leave during an ordinary one.
 	hangUpAfter = time.Second
+	// leaveTimeout outlasts an election, and is inside the 3 s that Java waits for 35.
+	leaveTimeout = 2 * time.Second
 )
 
 // session is one client connection.
@@ -54,8 +56,17 @@ func (s *session) Closed() {
 	s.mu.Lock()
 	gaveUp := s.held > 0 && time.Since(s.heldSince) > hangUpAfter
 	s.mu.Unlock()
+	s.storeLastCommits()
 	s.handle.Disconnect(gaveUp)
 	s.service.dropPulls(s)
+}
+
+// storeLastCommits holds a member's departure back until the commits that it sent on
+// leaving are stored, so that the next owner of its queues starts from them.
+func (s *session) storeLastCommits() {
+	ctx, cancel := context.WithTimeout(s.service.ctx, leaveTimeout)
+	defer cancel()
+	s.awaitCommits(ctx)
 }
 
 func (s *session) markAsTool() {
@@ -140,14 +151,14 @@ func (s *session) run(request *remoting.Request, timeout time.Duration, serve fu
 // one-way ones too.
 func afterCommits(handle handler) handler {
 	return func(c *call) (*remoting.Command, error) {
-		c.awaitCommits()
+		c.awaitCommits(c.ctx)
 		return handle(c)
 	}
 }
 
-func (c *call) awaitCommits() {
-	if c.commits.Load() > 0 {
-		c.service.node.Flush(c.ctx)
+func (s *session) awaitCommits(ctx context.Context) {
+	if s.commits.Load() > 0 {
+		s.service.node.Flush(ctx)
 	}
 }
 

@@ -128,3 +128,21 @@ func TestAMemberOutlivesItsNodeAndLeavesNormallyOnceItIsBack(t *testing.T) {
 	connection.Conn.Close()
 	awaitValue(t, nil, func() []string { return listedMembers(t, tool, "billing") })
 }
+
+func TestAMemberIsGoneOnlyOnceItsLastCommitsAreStored(t *testing.T) {
+	c := sharedCluster(t)
+	group, watcher := unique("billing"), c.Leader().Dial()
+	for round := range int64(20) {
+		member := newFakeConsumer("leaver", group, "orders").join(c.Followers()[0])
+		const commits = 300
+		for i := range int64(commits) {
+			require.NoError(t, member.Conn.Send(harness.CommitRequest(group, "orders", 0, round*commits+i+1)))
+		}
+		if round%2 == 0 {
+			member.Succeed(harness.Request(remoting.UnregisterClient, "clientID", "leaver", "consumerGroup", group))
+		}
+		member.Conn.Close()
+		awaitValue(t, nil, func() []string { return listedMembers(t, watcher, group) })
+		require.Equal(t, (round+1)*commits, watcher.Offset(group, "orders", 0), "the next owner would start too early")
+	}
+}
