@@ -39,6 +39,7 @@ func startTarget(t *testing.T, flags ...string) *target {
 
 func startGantry(t *testing.T, flags ...string) *target {
 	t.Helper()
+	warmUp(t)
 	cluster := harness.StartCluster(t, 3, flags...)
 	if !slices.Contains(flags, "--balancer") {
 		await(t, "every node is in the route", func() bool {
