@@ -28,6 +28,8 @@ type Change struct {
 	Checkpoint       *Checkpoint `json:"checkpoint,omitempty"`
 	Warnings         []string    `json:"warnings,omitempty"`
 	UnreachableNodes []string    `json:"unreachableNodes,omitempty"`
+	// Pending are the parts that have yet to reach an attached broker.
+	Pending []Delivery `json:"pending,omitempty"`
 }
 
 // Record is one line of the history. A plan has no ID.

@@ -13,6 +13,8 @@ type GroupSummary struct {
 	Members int    `json:"members"`
 	// Topics are those on which the group has offsets.
 	Topics []string `json:"topics"`
+	// Lag counts the messages after its offsets. It is absent where it is unknown.
+	Lag *int64 `json:"lag,omitempty"`
 }
 
 // Group is a group's members and stored offsets.
@@ -21,6 +23,28 @@ type Group struct {
 	Members          []Member      `json:"members"`
 	Offsets          []QueueOffset `json:"offsets"`
 	UnreachableNodes []string      `json:"unreachableNodes,omitempty"`
+
+	// The rest is known only of attached brokers.
+	Lag      *int64       `json:"lag,omitempty"`
+	Progress []Progress   `json:"progress,omitempty"`
+	Authors  []Authorship `json:"authors,omitempty"`
+	// UnreachableBrokers did not answer, so their direct members may be missing.
+	UnreachableBrokers []string `json:"unreachableBrokers,omitempty"`
+}
+
+// Progress is a stored offset beside its queue's end, as last read from the broker.
+type Progress struct {
+	QueueOffset
+	End int64 `json:"end"`
+	Lag int64 `json:"lag"`
+}
+
+// Authorship says who keeps a group's offsets on one broker name.
+type Authorship struct {
+	Broker string `json:"broker"`
+	// Author is gantry while all members are relayed, otherwise broker. It is pop for
+	// POP and gRPC groups, whose offsets Gantry never writes.
+	Author string `json:"author"`
 }
 
 // Member is one client of a group.
@@ -31,6 +55,8 @@ type Member struct {
 	// Nodes hold its connections. There are none during its grace period.
 	Nodes  []string `json:"nodes"`
 	Topics []string `json:"topics"`
+	// Direct means that it is connected to the brokers themselves, and to no node.
+	Direct bool `json:"direct,omitempty"`
 }
 
 // Queue names a queue.
@@ -52,12 +78,14 @@ type ConsumerStatus struct {
 	Clients          []ClientStatus `json:"clients"`
 	Missed           []MissedClient `json:"missed"`
 	UnreachableNodes []string       `json:"unreachableNodes,omitempty"`
+	// UnreachableBrokers did not answer, so their direct members may be missing.
+	UnreachableBrokers []string `json:"unreachableBrokers,omitempty"`
 }
 
 // ClientStatus is one client's answer.
 type ClientStatus struct {
 	ClientID string `json:"clientId"`
-	// Node asked the client.
+	// Node asked the client. It is blank if a broker did.
 	Node    string        `json:"node"`
 	Offsets []QueueOffset `json:"offsets"`
 }

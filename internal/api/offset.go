@@ -30,6 +30,8 @@ type ResetRequest struct {
 	Group string `json:"group"`
 	// Topic is blank for every topic on which the group has offsets.
 	Topic string `json:"topic,omitempty"`
+	// Broker limits the move to one broker name.
+	Broker string `json:"broker,omitempty"`
 	// Queues limits the move to these queues of Topic.
 	Queues []int32 `json:"queues,omitempty"`
 	To     Target  `json:"to"`
