@@ -19,8 +19,6 @@ import (
 // brokerSettings shrink the store from gigabytes to what a test needs.
 const brokerSettings = `
 brokerClusterName=` + clusterName + `
-brokerName=` + brokerName + `
-brokerId=0
 brokerIP1=127.0.0.1
 brokerIP2=127.0.0.1
 mappedFileSizeCommitLog=16777216
@@ -40,37 +38,53 @@ func startRocketMQ(t *testing.T, r release) *target {
 // startRocketMQIn starts real servers whose store, under home, the test can prepare and inspect.
 func startRocketMQIn(t *testing.T, r release, home string) *target {
 	t.Helper()
-	g := &target{nameServer: harness.FreeAddress(t), broker: freeBrokerAddress(t)}
-	awaitBoot := func(p *harness.Process) {
-		await(t, "the server has started", func() bool { return strings.Contains(p.Log(), "boot success") })
-	}
-	awaitBoot(startServer(t, r, home, "namesrv.NamesrvStartup", "listenPort="+portOf(g.nameServer)))
-	awaitBoot(startServer(t, r, home, "broker.BrokerStartup", brokerSettings+strings.Join([]string{
-		"listenPort=" + portOf(g.broker), "haListenPort=" + portOf(harness.FreeAddress(t)),
-		"namesrvAddr=" + g.nameServer, "storePathRootDir=" + filepath.Join(home, "store"),
-	}, "\n")))
-	await(t, "the broker has registered", func() bool {
-		return strings.Contains(string(callOnce(t, g.nameServer, request(remoting.GetClusterInfo)).Body), g.broker)
-	})
-	return g
+	b := startNameServer(t, r).newBroker(brokerName, home)
+	b.start(t)
+	return b.target()
 }
 
-func startServer(t *testing.T, r release, home, class, settings string) *harness.Process {
+// server is a real name server or broker. It lives as long as its owner, whichever subtest starts it.
+type server struct {
+	*harness.Process // of the latest launch
+	owner            *testing.T
+	release          release
+	home, class      string
+	launches         int
+}
+
+func newServer(owner *testing.T, r release, home, class string) *server {
+	s := &server{owner: owner, release: r, home: home, class: class}
+	harness.LogOnFailure(owner, s.file(".log"))
+	return s
+}
+
+func (s *server) file(extension string) string { return filepath.Join(s.home, s.class+extension) }
+
+// launch does not wait. Of two settings with one name, the later counts.
+func (s *server) launch(t *testing.T, settings ...string) {
 	t.Helper()
-	config, log := filepath.Join(home, class+".properties"), filepath.Join(home, class+".log")
-	require.NoError(t, os.WriteFile(config, []byte(settings), 0o600))
+	config := s.file(".properties")
+	require.NoError(t, os.WriteFile(config, []byte(strings.Join(settings, "\n")), 0o600))
 	var args []string
-	if r == v5 {
+	if s.release == v5 {
 		// Otherwise its logging library fills the output with news about itself.
 		args = append(args, "-Dlogback.statusListenerClass=org.apache.rocketmq.logging.ch.qos.logback.core.status.NopStatusListener")
 	}
 	for _, pkg := range []string{"java.nio", "sun.nio.ch", "jdk.internal.ref", "java.lang"} {
 		args = append(args, "--add-opens=java.base/"+pkg+"=ALL-UNNAMED")
 	}
-	cmd, err := r.java(home, append(args, "org.apache.rocketmq."+class, "-c", config)...)
+	cmd, err := s.release.java(s.home, append(args, "org.apache.rocketmq."+s.class, "-c", config)...)
 	require.NoError(t, err)
-	harness.LogOnFailure(t, log)
-	return harness.StartProcess(t, cmd, log)
+	s.Process = harness.StartProcess(s.owner, cmd, s.file(".log"))
+	s.launches++
+}
+
+func (s *server) awaitBoot(t *testing.T) {
+	t.Helper()
+	await(t, s.class+" has started", func() bool {
+		require.True(t, s.Running(), "%s exited", s.class)
+		return strings.Count(s.Log(), "boot success") == s.launches
+	})
 }
 
 // freeBrokerAddress reserves a block of ports below the harness's range, since
