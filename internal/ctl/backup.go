@@ -102,7 +102,7 @@ func (a *app) backupRestoreCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.runChange(command.Context(), flags, a.upload("/v1/backup/restore", "application/octet-stream", data))
+		return a.runChange(command.Context(), flags, a.upload("/v1/backup/restore", nil, "application/octet-stream", data))
 	}
 	return command
 }

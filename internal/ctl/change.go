@@ -27,8 +27,8 @@ const clientPollInterval = 250 * time.Millisecond
 type changeFlags struct {
 	terms api.Terms
 	yes   bool
-	all   bool
 	wait  time.Duration
+	planView
 }
 
 func addChangeFlags(command *cobra.Command) *changeFlags {
@@ -53,8 +53,8 @@ func jsonChange[Body any](path string, body *Body, terms *api.Terms) changeReque
 	}
 }
 
-func termsQuery(t api.Terms) string {
-	return queryOf(url.Values{"dryRun": {strconv.FormatBool(t.DryRun)}, "plan": {t.Plan}, "requestId": {t.RequestID}})
+func termsQuery(t api.Terms) url.Values {
+	return url.Values{"dryRun": {strconv.FormatBool(t.DryRun)}, "plan": {t.Plan}, "requestId": {t.RequestID}}
 }
 
 func (a *app) sendChange(ctx context.Context, request changeRequest, terms api.Terms) (change api.Change, _ error) {
@@ -82,7 +82,8 @@ func (a *app) runChange(ctx context.Context, f *changeFlags, request changeReque
 		if err != nil {
 			return err
 		}
-		a.toStderr().printPlan(plan, f.all)
+		a.toStderr().printPlan(plan, f.planView)
+		a.toStderr().printPending(plan.Pending, f.all)
 		if err := a.confirm(ctx, "Apply this plan?"); err != nil {
 			return err
 		}
@@ -93,13 +94,14 @@ func (a *app) runChange(ctx context.Context, f *changeFlags, request changeReque
 		return err
 	}
 	if change.Applied {
-		change.Clients = a.awaitClients(ctx, change, f.wait)
+		a.awaitClients(ctx, &change, f.wait)
 	}
 	show(a, change, func() {
 		if !asked {
-			a.printPlan(change, f.all)
+			a.printPlan(change, f.planView)
 		}
 		a.printOutcome(change)
+		a.printPending(change.Pending, f.all)
 	})
 	return nil
 }
@@ -133,19 +135,17 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	return errors.New("cancelled; nothing was changed")
 }
 
-// awaitClients returns the clients' progress once all have moved, or time is up.
-func (a *app) awaitClients(ctx context.Context, change api.Change, wait time.Duration) []api.ClientMove {
+// awaitClients follows a change's progress until all clients have moved, or time is up.
+func (a *app) awaitClients(ctx context.Context, change *api.Change, wait time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	clients := change.Clients
-	for looks := 0; ctx.Err() == nil && slices.ContainsFunc(clients, func(c api.ClientMove) bool { return !c.Moved }); looks++ {
+	for looks := 0; ctx.Err() == nil && slices.ContainsFunc(change.Clients, func(c api.ClientMove) bool { return !c.Moved }); looks++ {
 		if looks == 2 {
 			fmt.Fprintf(a.Err, "Change %d is stored. Waiting up to %s for clients to take it; some take 10 s.\n", change.ID, wait)
 		}
 		time.Sleep(clientPollInterval)
 		if now, err := get[api.Change](ctx, a.client, changePath(change.ID)); err == nil {
-			clients = now.Clients
+			change.Clients, change.Pending = now.Clients, now.Pending
 		}
 	}
-	return clients
 }

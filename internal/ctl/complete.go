@@ -2,6 +2,7 @@ package ctl
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,8 +14,14 @@ import (
 const completionTimeout = 2 * time.Second
 
 // addCompletions completes the arguments that a command's usage line names, and the
-// flags --group and --topic, from the cluster.
+// flags --broker, --group and --topic, from the cluster.
 func (a *app) addCompletions(command *cobra.Command) {
+	for _, name := range []string{"broker", "group", "topic"} {
+		// This fails only for a command without the flag.
+		_ = command.RegisterFlagCompletionFunc(name, func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+			return a.complete(command, strings.ToUpper(name))
+		})
+	}
 	if command.HasSubCommands() {
 		return
 	}
@@ -27,12 +34,6 @@ func (a *app) addCompletions(command *cobra.Command) {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		return a.complete(command, strings.Trim(placeholders[len(args)], "[]"))
-	}
-	for _, name := range []string{"group", "topic"} {
-		// This fails only for a command without the flag.
-		_ = command.RegisterFlagCompletionFunc(name, func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-			return a.complete(command, strings.ToUpper(name))
-		})
 	}
 }
 
@@ -54,6 +55,12 @@ func (a *app) complete(command *cobra.Command, placeholder string) (names []stri
 		reply, _ := get[api.Topics](ctx, client, "/v1/topics")
 		for _, topic := range reply.Topics {
 			names = append(names, printable(topic.Name))
+		}
+		names = slices.Compact(names) // A topic is listed once for each broker name.
+	case "BROKER":
+		reply, _ := get[api.Brokers](ctx, client, "/v1/brokers")
+		for _, broker := range reply.Brokers {
+			names = append(names, printable(broker.Name))
 		}
 	case "NODE":
 		reply, _ := get[api.Cluster](ctx, client, "/v1/cluster")

@@ -26,13 +26,14 @@ func (a *app) groupDoctorCommand() *cobra.Command {
 }
 
 func (a *app) printDiagnosis(diagnosis api.Diagnosis) {
-	t := a.newTable("TOPIC", "QUEUE", "STORED", "OWNER", "OWNER'S OFFSET", "LOCKED BY")
+	byBroker := namesBrokers(diagnosis.Queues, func(q api.QueueReport) string { return q.Broker })
+	t := a.newTable("TOPIC", columnIf(byBroker, "BROKER"), "QUEUE", "STORED", "OWNER", "OWNER'S OFFSET", "LOCKED BY")
 	for _, q := range diagnosis.Queues {
 		if len(q.Owners) == 0 {
-			t.row(q.Topic, q.ID, offsetText(q.Stored), "", "", q.LockHolder)
+			t.row(q.Topic, q.Broker, q.ID, offsetText(q.Stored), "", "", q.LockHolder)
 		}
 		for _, owner := range q.Owners {
-			t.row(q.Topic, q.ID, offsetText(q.Stored), owner.ClientID, offsetText(owner.Offset), q.LockHolder)
+			t.row(q.Topic, q.Broker, q.ID, offsetText(q.Stored), owner.ClientID, offsetText(owner.Offset), q.LockHolder)
 		}
 	}
 	t.print()

@@ -1,14 +1,19 @@
 package ctl
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gantrymq/gantry/internal/api"
 )
+
+// direct stands for the node of a client that is connected to the brokers themselves.
+const direct = "direct"
 
 func (a *app) groupCommand() *cobra.Command {
 	return noun("group", "Inspect consumer groups", a.groupListCommand(), a.groupDescribeCommand(), a.groupStatusCommand(), a.groupDoctorCommand())
@@ -25,9 +30,10 @@ func (a *app) groupListCommand() *cobra.Command {
 				return err
 			}
 			show(a, reply, func() {
-				t := a.newTable("GROUP", "MEMBERS", "OFFSETS ON")
+				anyLag := slices.ContainsFunc(reply.Groups, func(group api.GroupSummary) bool { return group.Lag != nil })
+				t := a.newTable("GROUP", "MEMBERS", columnIf(anyLag, "LAG"), "OFFSETS ON")
 				for _, group := range reply.Groups {
-					t.row(group.Name, group.Members, list(group.Topics))
+					t.row(group.Name, group.Members, known(group.Lag), list(group.Topics))
 				}
 				t.print()
 			})
@@ -39,7 +45,7 @@ func (a *app) groupListCommand() *cobra.Command {
 
 func (a *app) groupDescribeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "describe GROUP", Short: "Show a group's stored offsets and its members", Args: cobra.ExactArgs(1),
+		Use: "describe GROUP", Short: "Show a group's stored offsets, its lag and its members", Args: cobra.ExactArgs(1),
 		Example: "  gantryctl group describe billing",
 		RunE: func(command *cobra.Command, args []string) error {
 			group, err := get[api.Group](command.Context(), a.client, groupPath(args[0]))
@@ -48,6 +54,7 @@ func (a *app) groupDescribeCommand() *cobra.Command {
 			}
 			show(a, group, func() { a.printGroup(group) })
 			a.warnUnreachable(group.UnreachableNodes)
+			a.warnUnreachableBrokers(group.UnreachableBrokers)
 			return nil
 		},
 	}
@@ -57,20 +64,68 @@ func (a *app) printGroup(group api.Group) {
 	if len(group.Offsets) == 0 {
 		a.say("No stored offsets.")
 	} else {
-		t := a.newTable("TOPIC", "BROKER", "QUEUE", "OFFSET")
-		for _, o := range group.Offsets {
-			t.row(o.Topic, o.Broker, o.ID, o.Offset)
-		}
-		t.print()
+		a.printOffsets(group)
+	}
+	for _, authorship := range group.Authors {
+		a.say("On %s, %s.", authorship.Broker, describeAuthor(authorship.Author))
 	}
 	a.say("")
-	if len(group.Members) == 0 {
+	switch {
+	case len(group.Members) > 0:
+		a.printMembers(group.Members)
+	case len(group.UnreachableBrokers) > 0:
+		a.say("No members found, but not every broker answered.")
+	default:
 		a.say("No members online.")
-		return
 	}
+}
+
+func (a *app) printOffsets(group api.Group) {
+	progress := map[api.Queue]api.Progress{}
+	for _, p := range group.Progress {
+		progress[p.Queue] = p
+	}
+	t, unknown := a.newTable("TOPIC", "BROKER", "QUEUE", "OFFSET", columnIf(len(progress) > 0, "END"), columnIf(len(progress) > 0, "LAG")), 0
+	for _, o := range group.Offsets {
+		if p, ok := progress[o.Queue]; ok {
+			t.row(o.Topic, o.Broker, o.ID, o.Offset, p.End, p.Lag)
+		} else {
+			t.row(o.Topic, o.Broker, o.ID, o.Offset, "", "")
+			unknown++
+		}
+	}
+	t.print()
+	switch {
+	case group.Lag != nil && unknown > 0:
+		a.say("Total lag: at least %d; the end of %s is unknown.", *group.Lag, count(unknown, "queue"))
+	case group.Lag != nil:
+		a.say("Total lag: %d.", *group.Lag)
+	case len(progress) > 0:
+		a.say("Total lag: unknown.")
+	}
+}
+
+func describeAuthor(author string) string {
+	switch author {
+	case "gantry":
+		return "Gantry keeps the offsets, and writes them through to the broker"
+	case "broker":
+		return "the broker keeps the offsets, and Gantry follows them"
+	case "pop":
+		return "this is a POP or gRPC group: the offsets stay on the broker, and Gantry only observes them"
+	default:
+		return "the offsets are kept by " + author
+	}
+}
+
+func (a *app) printMembers(members []api.Member) {
 	t := a.newTable("CLIENT", "LANGUAGE", "ADDRESS", "CONNECTED TO", "TOPICS")
-	for _, m := range group.Members {
-		t.row(m.ClientID, m.Language, m.Address, list(m.Nodes), list(m.Topics))
+	for _, m := range members {
+		connectedTo := list(m.Nodes)
+		if m.Direct {
+			connectedTo = direct
+		}
+		t.row(m.ClientID, m.Language, m.Address, connectedTo, list(m.Topics))
 	}
 	t.print()
 }
@@ -79,7 +134,7 @@ func (a *app) groupStatusCommand() *cobra.Command {
 	var topic, clientID string
 	command := &cobra.Command{
 		Use: "status GROUP", Short: "Ask a group's clients for the offsets they hold", Args: cobra.ExactArgs(1),
-		Long:    "Asks a group's clients for the offsets that they hold in memory.\nExits with 5 if a client or a node gave no answer.",
+		Long:    "Asks a group's clients for the offsets that they hold in memory.\nExits with 5 if a client, a node or a broker gave no answer.",
 		Example: "  gantryctl group status billing\n  gantryctl group status billing --topic orders --client 10.0.0.7@4711",
 		RunE: func(command *cobra.Command, args []string) error {
 			query := url.Values{"topic": {topic}, "client": {clientID}}
@@ -87,7 +142,7 @@ func (a *app) groupStatusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if clientID != "" && len(status.Clients)+len(status.Missed) == 0 {
+			if clientID != "" && len(status.Clients)+len(status.Missed)+len(status.UnreachableBrokers) == 0 {
 				return fmt.Errorf("group %s has no client %q; `gantryctl group describe %s` lists them", args[0], clientID, args[0])
 			}
 			show(a, status, func() { a.printStatus(status) })
@@ -102,6 +157,7 @@ func (a *app) groupStatusCommand() *cobra.Command {
 func (a *app) printStatus(status api.ConsumerStatus) {
 	t := a.newTable("CLIENT", "ASKED BY", "TOPIC", "BROKER", "QUEUE", "OFFSET")
 	for _, client := range status.Clients {
+		client.Node = cmp.Or(client.Node, direct)
 		if len(client.Offsets) == 0 {
 			t.row(client.ClientID, client.Node, "", "", "", "")
 		}
@@ -119,6 +175,9 @@ func whatWasMissed(status api.ConsumerStatus) error {
 	}
 	for _, node := range status.UnreachableNodes {
 		missed = append(missed, fmt.Sprintf("node %s is unreachable", node))
+	}
+	for _, broker := range status.UnreachableBrokers {
+		missed = append(missed, printable(fmt.Sprintf("broker %s is unreachable", broker)))
 	}
 	if len(missed) == 0 {
 		return nil

@@ -86,11 +86,12 @@ func (a *app) showChange(ctx context.Context, idText string, all bool) error {
 	show(a, change, func() {
 		a.printHistory(api.History{Records: []api.Record{change.Record}})
 		a.say("")
-		a.printPlan(change, all)
+		a.printPlan(change, planView{all: all})
 		if len(change.Overlaps) > 0 {
 			a.say("Later changes that overlap it: %v", change.Overlaps)
 		}
 		a.printClients(change.Clients)
+		a.printPending(change.Pending, all)
 	})
 	return nil
 }

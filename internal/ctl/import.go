@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime/multipart"
+	"net/url"
 	"os"
 	"path/filepath"
 
@@ -17,6 +19,7 @@ import (
 )
 
 func (a *app) importCommand() *cobra.Command {
+	var broker string
 	command := &cobra.Command{
 		Use: "import PATH...", Short: "Import a broker's topics, groups and offsets", Args: cobra.MinimumNArgs(1),
 		Long: "Imports a broker's config folder, or any of consumerOffset.json, topics.json, subscriptionGroup.json,\n" +
@@ -24,6 +27,7 @@ func (a *app) importCommand() *cobra.Command {
 		Example: "  gantryctl import ~/store/config --dry-run\n  gantryctl import topics.json consumerOffset.json.bak --yes",
 	}
 	flags := addChangeFlags(command)
+	command.Flags().StringVar(&broker, "broker", "", "the broker name to import into, if there are several")
 	command.RunE = func(command *cobra.Command, paths []string) error {
 		files, notes, err := brokerfile.Collect(paths)
 		if err != nil {
@@ -39,15 +43,18 @@ func (a *app) importCommand() *cobra.Command {
 			_, _ = part.Write(file.Data)
 		}
 		form.Close()
-		return a.runChange(command.Context(), flags, a.upload("/v1/import", form.FormDataContentType(), body.Bytes()))
+		flags.byBroker = broker != ""
+		return a.runChange(command.Context(), flags, a.upload("/v1/import", url.Values{"broker": {broker}}, form.FormDataContentType(), body.Bytes()))
 	}
 	return command
 }
 
 // upload is a change whose body is a file.
-func (a *app) upload(path, contentType string, data []byte) changeRequest {
+func (a *app) upload(path string, parameters url.Values, contentType string, data []byte) changeRequest {
 	return func(terms api.Terms) exchange {
-		return exchange{path: path + termsQuery(terms), contentType: contentType, timeout: bulkTimeout, body: func() (io.Reader, error) {
+		query := termsQuery(terms)
+		maps.Copy(query, parameters)
+		return exchange{path: path + queryOf(query), contentType: contentType, timeout: bulkTimeout, body: func() (io.Reader, error) {
 			if len(data) < progressFrom {
 				return bytes.NewReader(data), nil
 			}
@@ -83,14 +90,14 @@ func (p *progress) Read(buffer []byte) (int, error) {
 }
 
 func (a *app) exportCommand() *cobra.Command {
-	var dir string
+	var dir, broker string
 	var force bool
 	command := &cobra.Command{
 		Use: "export --dir DIR", Short: "Write the three files from which a broker starts", Args: cobra.NoArgs,
 		Long:    "Writes consumerOffset.json, topics.json and subscriptionGroup.json, as of one moment.\nPut them in a stopped broker's store/config folder.",
-		Example: "  gantryctl export --dir config",
+		Example: "  gantryctl export --dir config\n  gantryctl export --dir config-b --broker broker-b",
 		RunE: func(command *cobra.Command, _ []string) error {
-			export, err := getWithin[api.Export](command.Context(), a.client, "/v1/export", bulkTimeout)
+			export, err := getWithin[api.Export](command.Context(), a.client, "/v1/export"+queryOf(url.Values{"broker": {broker}}), bulkTimeout)
 			if err != nil {
 				return err
 			}
@@ -106,6 +113,7 @@ func (a *app) exportCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&dir, "dir", "", "the folder to write to")
+	command.Flags().StringVar(&broker, "broker", "", "the broker name to export, if there are several")
 	command.Flags().BoolVar(&force, "force", false, "replace files that are there")
 	_ = command.MarkFlagRequired("dir")
 	return command

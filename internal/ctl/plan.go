@@ -1,6 +1,7 @@
 package ctl
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -14,6 +15,9 @@ import (
 // maxPrinted bounds each list of a change, unless all of it is asked for.
 const maxPrinted = 64
 
+// settingType is the one type of config whose scope is not a broker name.
+const settingType = "setting"
+
 func head[T any](items []T, all bool) []T {
 	if all {
 		return items
@@ -21,20 +25,54 @@ func head[T any](items []T, all bool) []T {
 	return items[:min(len(items), maxPrinted)]
 }
 
+// planView is how a change is printed.
+type planView struct {
+	all bool
+	// byBroker names the broker even if the change alone gives no reason to.
+	byBroker bool
+}
+
+// brokersOf lists the broker name of each part of a change, printed or not.
+func brokersOf(change api.Change) (names []string) {
+	for _, move := range change.Moves {
+		names = append(names, move.Broker)
+	}
+	for _, config := range change.Configs {
+		if config.Type != settingType {
+			names = append(names, config.Scope)
+		}
+	}
+	for _, topic := range change.Skipped {
+		names = append(names, topic.Broker)
+	}
+	for _, delivery := range change.Pending {
+		names = append(names, delivery.Broker)
+	}
+	return names
+}
+
+func onBroker(name, broker string, byBroker bool) string {
+	if !byBroker {
+		return name
+	}
+	return joinGiven(" on ", name, broker)
+}
+
 // printPlan shows what a change alters, whether or not it has been applied.
-func (a *app) printPlan(change api.Change, all bool) {
+func (a *app) printPlan(change api.Change, view planView) {
+	all, byBroker := view.all, view.byBroker || namesBrokers(brokersOf(change), func(name string) string { return name })
 	if c := change.Checkpoint; c != nil {
 		a.say("From the checkpoint of %s on node %s.", c.Time.Local().Format(time.RFC3339), c.Node)
 	}
 	totals, configs, moves := change.Totals, head(change.Configs, all), head(change.Moves, all)
 	for _, config := range configs {
-		a.say("%s", describeConfig(config))
+		a.say("%s", describeConfig(config, byBroker))
 	}
 	a.sayOmitted(totals.Topics+totals.Groups+totals.Settings-len(configs), "topics, groups and settings", all)
 	if len(moves) > 0 {
-		t := a.newTable("GROUP", "TOPIC", "QUEUE", "OLD", "NEW", "MESSAGES")
+		t := a.newTable("GROUP", "TOPIC", columnIf(byBroker, "BROKER"), "QUEUE", "OLD", "NEW", "MESSAGES")
 		for _, move := range moves {
-			t.row(move.Group, move.Topic, move.ID, offsetText(move.Old), offsetText(move.New), describeMessages(move))
+			t.row(move.Group, move.Topic, move.Broker, move.ID, offsetText(move.Old), offsetText(move.New), describeMessages(move))
 		}
 		t.print()
 		a.sayOmitted(totals.Queues-len(moves), "queues", all)
@@ -44,7 +82,7 @@ func (a *app) printPlan(change api.Change, all bool) {
 		a.say("Nothing differs from what is stored.")
 	}
 	for _, topic := range change.Skipped {
-		a.say("Skipped %s: %s.", topic.Topic, topic.Explanation)
+		a.say("Skipped %s: %s.", onBroker(topic.Topic, topic.Broker, byBroker), topic.Explanation)
 	}
 	if !change.Applied && len(change.Clients) > 0 {
 		a.say("%s online will be moved.", count(len(change.Clients), "client"))
@@ -91,25 +129,35 @@ func describeMessages(move api.Move) string {
 }
 
 // describeConfig writes one line of a diff.
-func describeConfig(c api.ConfigChange) string {
+func describeConfig(c api.ConfigChange, byBroker bool) string {
+	name := onBroker(c.Name, c.Scope, byBroker && c.Type != settingType)
 	var before, after map[string]json.RawMessage
 	switch {
 	case json.Unmarshal(c.Old, &before) != nil || json.Unmarshal(c.New, &after) != nil:
 		return fmt.Sprintf("~ %s %s/%s: %s -> %s", c.Type, c.Scope, c.Name, c.Old, c.New)
 	case before == nil:
-		return fmt.Sprintf("+ %s %s", c.Type, c.Name)
+		return fmt.Sprintf("+ %s %s", c.Type, name)
 	case after == nil:
-		return fmt.Sprintf("- %s %s", c.Type, c.Name)
+		return fmt.Sprintf("- %s %s", c.Type, name)
 	}
-	fields := maps.Clone(before)
-	maps.Copy(fields, after)
 	var changes []string
-	for _, field := range slices.Sorted(maps.Keys(fields)) {
-		if string(before[field]) != string(after[field]) {
-			changes = append(changes, fmt.Sprintf("%s %s -> %s", field, before[field], after[field]))
-		}
+	for _, field := range differingFields(before, after) {
+		changes = append(changes, fmt.Sprintf("%s %s -> %s", field, before[field], after[field]))
 	}
-	return fmt.Sprintf("~ %s %s: %s", c.Type, c.Name, strings.Join(changes, ", "))
+	return fmt.Sprintf("~ %s %s: %s", c.Type, name, strings.Join(changes, ", "))
+}
+
+func differingFields(left, right map[string]json.RawMessage) []string {
+	fields := maps.Clone(left)
+	maps.Copy(fields, right)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(fields)), func(field string) bool { return compact(left[field]) == compact(right[field]) })
+}
+
+// compact is blank for a value that is absent.
+func compact(value json.RawMessage) string {
+	var text bytes.Buffer
+	_ = json.Compact(&text, value) // It was decoded, so it is valid or empty.
+	return text.String()
 }
 
 func (a *app) printOutcome(change api.Change) {
@@ -119,6 +167,8 @@ func (a *app) printOutcome(change api.Change) {
 		return
 	case change.Repeated:
 		a.say("This request was applied earlier, as change %d, and was not applied again.", change.ID)
+	case len(change.Moves)+len(change.Configs) == 0:
+		a.say("Applied as change %d.", change.ID) // Such as the release of a held broker: there is no value to put back.
 	default:
 		a.say("Applied as change %d. `gantryctl undo %d` takes it back.", change.ID, change.ID)
 	}

@@ -1,8 +1,10 @@
 package ctl
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -47,19 +49,33 @@ func (a *app) say(format string, args ...any) {
 // table collects rows, to print them in aligned columns.
 type table struct {
 	writer *tabwriter.Writer
+	hidden []bool // By column.
+}
+
+// hiddenColumn is the heading of a column whose cells are left out.
+type hiddenColumn struct{}
+
+func columnIf(shown bool, heading string) any {
+	if shown {
+		return heading
+	}
+	return hiddenColumn{}
 }
 
 func (a *app) newTable(headings ...any) table {
-	t := table{tabwriter.NewWriter(a.Out, 0, 0, 2, ' ', 0)}
+	t := table{writer: tabwriter.NewWriter(a.Out, 0, 0, 2, ' ', 0)}
+	for _, heading := range headings {
+		t.hidden = append(t.hidden, heading == hiddenColumn{})
+	}
 	t.row(headings...)
 	return t
 }
 
 func (t table) row(cells ...any) {
-	texts := make([]string, len(cells))
+	var texts []string
 	for i, cell := range cells {
-		if texts[i] = printable(fmt.Sprint(cell)); texts[i] == "" {
-			texts[i] = "-"
+		if !t.hidden[i] {
+			texts = append(texts, cmp.Or(printable(fmt.Sprint(cell)), "-"))
 		}
 	}
 	fmt.Fprintln(t.writer, strings.Join(texts, "\t"))
@@ -90,6 +106,19 @@ func printableLines(text string) string {
 }
 
 func list(items []string) string { return strings.Join(items, ",") }
+
+// joinGiven leaves out the blank parts.
+func joinGiven(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}
+
+// known is blank for a number that is absent, which must not read as 0.
+func known[Number int32 | int64](n *Number) string {
+	if n == nil {
+		return ""
+	}
+	return fmt.Sprint(*n)
+}
 
 func count(n int, noun string) string {
 	if n != 1 {

@@ -1,6 +1,7 @@
 package ctl
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"slices"
@@ -31,13 +32,14 @@ func (a *app) offsetResetCommand() *cobra.Command {
 	var to resetFlags
 	command := &cobra.Command{
 		Use: "reset GROUP", Short: "Move a group, online or not, to another position", Args: cobra.ExactArgs(1),
-		Long: "Moves a group on every topic where it has offsets, or on --topic, or on some of its queues.\nWrite a time as " + timeForms + ".",
+		Long: "Moves a group on every topic where it has offsets, or on --topic or --broker, or on some of its queues.\nWrite a time as " + timeForms + ".",
 		Example: "  gantryctl offset reset billing --to-earliest --dry-run\n" +
 			"  gantryctl offset reset billing --topic orders --queue 0,1 --shift -100\n" +
 			"  gantryctl offset reset billing --from-file offsets.csv --yes",
 	}
 	change, flags := addChangeFlags(command), command.Flags()
 	flags.StringVar(&request.Topic, "topic", "", "this topic only")
+	flags.StringVar(&request.Broker, "broker", "", "this broker name only")
 	flags.Int32SliceVar(&request.Queues, "queue", nil, "these queues of --topic only")
 	flags.BoolVar(&request.BackOnly, "back-only", false, "leave a queue where it is rather than skip messages")
 	flags.BoolVar(&to.earliest, "to-earliest", false, "to the start of each queue")
@@ -45,9 +47,9 @@ func (a *app) offsetResetCommand() *cobra.Command {
 	flags.StringVar(&to.at, "to-time", "", "to a time, or to a duration ago")
 	flags.Int64Var(&to.offset, "to-offset", 0, "to this offset")
 	flags.Int64Var(&to.shift, "shift", 0, "by this many messages; negative replays them")
-	flags.StringVar(&to.file, "from-file", "", "to the offsets in a CSV or JSON file with topic, queue and offset")
+	flags.StringVar(&to.file, "from-file", "", "to the offsets in a CSV or JSON file with topic, queue and offset, and broker if there are several")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
-		request.Group = args[0]
+		request.Group, change.byBroker = args[0], request.Broker != ""
 		if request.To, err = to.target(flags, request); err != nil {
 			return err
 		}
@@ -72,7 +74,7 @@ func (f resetFlags) target(flags *pflag.FlagSet, request api.ResetRequest) (api.
 	case flags.Changed("shift"):
 		return api.Target{Shift: &f.shift}, nil
 	case flags.Changed("from-file"):
-		offsets, err := readOffsetFile(f.file, request.Group, request.Topic)
+		offsets, err := readOffsetFile(f.file, request.Group, request.Topic, request.Broker)
 		return api.Target{Offsets: offsets}, err
 	default:
 		return api.Target{Earliest: f.earliest, Latest: f.latest}, nil
@@ -80,7 +82,7 @@ func (f resetFlags) target(flags *pflag.FlagSet, request api.ResetRequest) (api.
 }
 
 // readOffsetFile refuses rows of another group rather than guess what they are for.
-func readOffsetFile(path, group, topic string) ([]api.QueueOffset, error) {
+func readOffsetFile(path, group, topic, broker string) ([]api.QueueOffset, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, invalid("%v", err)
@@ -105,7 +107,7 @@ func readOffsetFile(path, group, topic string) ([]api.QueueOffset, error) {
 		if row.Topic == "" && topic == "" {
 			return nil, invalid("%s names no topic; add a topic column, or pass --topic", path)
 		}
-		offsets[i] = api.QueueOffset{Queue: api.Queue{Broker: row.Broker, Topic: row.Topic, ID: row.Queue}, Offset: row.Offset}
+		offsets[i] = api.QueueOffset{Queue: api.Queue{Broker: cmp.Or(row.Broker, broker), Topic: row.Topic, ID: row.Queue}, Offset: row.Offset}
 	}
 	return offsets, nil
 }

@@ -1,0 +1,119 @@
+package ctl
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+// standaloneBroker is the one broker name of a standalone cluster.
+const standaloneBroker = "broker-a"
+
+const stateUnconfirmed = "unconfirmed"
+
+// namesBrokers reports whether items must be shown with their broker name. A reply
+// does not say how many the cluster has, so only the standalone one goes unsaid.
+func namesBrokers[T any](items []T, brokerOf func(T) string) bool {
+	return slices.ContainsFunc(items, func(item T) bool {
+		name := brokerOf(item)
+		return name != "" && name != standaloneBroker
+	})
+}
+
+func (a *app) brokerCommand() *cobra.Command {
+	return noun("broker", "Inspect the attached brokers", a.brokerListCommand())
+}
+
+func (a *app) brokerListCommand() *cobra.Command {
+	var all bool
+	command := &cobra.Command{
+		Use: "list", Short: "List the attached brokers, and the changes that have yet to reach them", Args: cobra.NoArgs,
+		Example: "  gantryctl broker list",
+		RunE: func(command *cobra.Command, _ []string) error {
+			reply, err := get[api.Brokers](command.Context(), a.client, "/v1/brokers")
+			if err == nil {
+				show(a, reply, func() { a.printBrokers(reply, all) })
+			}
+			return err
+		},
+	}
+	command.Flags().BoolVar(&all, "all", false, fmt.Sprint("list every pending change, not only the first ", maxPrinted))
+	return command
+}
+
+func (a *app) printBrokers(reply api.Brokers, all bool) {
+	switch reply.Mode {
+	case api.ModeStandalone:
+		a.say("Mode: standalone. No brokers are attached; start the nodes with --attach NAMESRV to attach them.")
+		return
+	case api.ModeReadOnly:
+		a.say("Mode: read-only. Gantry writes to no broker until the nodes are started with --manage.")
+	default:
+		a.say("Mode: %s.", reply.Mode)
+	}
+	if len(reply.Brokers) == 0 {
+		a.say("No broker has been found yet.")
+	} else {
+		t := a.newTable("BROKER", "CLUSTER", "MASTER", "SLAVES", "RELAYS", "LAST LOOK", "PENDING", "LOSSES", "PROBLEM")
+		for _, b := range reply.Brokers {
+			lastLook := "never"
+			if !b.LastLook.IsZero() {
+				lastLook = b.LastLook.Local().Format(time.RFC3339)
+			}
+			t.row(b.Name, b.Cluster, b.Master, list(b.Slaves), list(b.Relays), lastLook, b.Pending, b.Losses, describeTrouble(b))
+		}
+		t.print()
+	}
+	a.printPending(reply.Pending, all)
+	if slices.ContainsFunc(reply.Brokers, func(b api.Broker) bool { return b.Held != "" || b.Losses > 0 }) {
+		a.say("")
+		a.say("`gantryctl drift` shows what differs, and how to settle it.")
+	}
+}
+
+func describeTrouble(b api.Broker) string {
+	if b.Held == "" {
+		return b.Problem
+	}
+	return joinGiven("; ", b.Problem, "held: "+b.Held)
+}
+
+func (a *app) printPending(pending []api.Delivery, all bool) {
+	if len(pending) == 0 {
+		return
+	}
+	a.say("")
+	a.say("Pending, not yet confirmed by the broker:")
+	t, listed := a.newTable("CHANGE", "BROKER", "SUBJECT", "STATE", "PROBLEM"), head(pending, all)
+	for _, d := range listed {
+		subject := describeSubject(d.Subject)
+		if d.Delete {
+			subject = "delete " + subject
+		}
+		t.row(d.Change, d.Broker, subject, d.State, d.Problem)
+	}
+	t.print()
+	a.sayOmitted(len(pending)-len(listed), "pending", all)
+	if slices.ContainsFunc(pending, func(d api.Delivery) bool { return d.State == stateUnconfirmed }) {
+		a.say("An unconfirmed change may have arrived, and is not safe to repeat.")
+	}
+}
+
+func describeSubject(s api.Subject) string {
+	if s.Type == "offsets" {
+		return fmt.Sprintf("offsets of %s on %s", s.Group, s.Topic)
+	}
+	return joinGiven(" ", s.Type, s.Group, s.Topic)
+}
+
+// warnUnreachableBrokers goes to standard error, so that it reaches scripts' logs too.
+func (a *app) warnUnreachableBrokers(brokers []string) {
+	if len(brokers) > 0 {
+		a.toStderr().say("Warning: no answer from broker %s; clients connected straight to it may be missing.", strings.Join(brokers, ", "))
+	}
+}
