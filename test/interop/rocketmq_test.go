@@ -104,16 +104,27 @@ func freeBrokerAddress(t *testing.T) string {
 
 func portOf(addr string) string { return addr[strings.LastIndex(addr, ":")+1:] }
 
-// send fills the queues of a real broker with the given numbers of messages.
+// send adds the given numbers of messages to the queues of a real broker.
 func (g *target) send(t *testing.T, topic string, counts ...int) {
 	t.Helper()
-	conn := dial(t, g.broker, nil)
 	for queue, count := range counts {
-		for range count {
-			require.Equal(t, remoting.Success, call(t, conn, sendRequest(topic, queue)).Code)
-		}
-		await(t, "the messages are in their queue", func() bool {
-			return number(call(t, conn, request(remoting.GetMaxOffset, "topic", topic, "queueId", queue)), "offset") == int64(count)
-		})
+		g.append(t, topic, queue, count)
 	}
+}
+
+func (g *target) append(t *testing.T, topic string, queue, count int) {
+	t.Helper()
+	conn := dial(t, g.broker, nil)
+	defer conn.Close()
+	want := g.end(t, topic, queue) + int64(count)
+	for range count {
+		require.Equal(t, remoting.Success, call(t, conn, sendRequest(topic, queue)).Code)
+	}
+	await(t, "the messages are in their queue", func() bool { return g.end(t, topic, queue) == want })
+}
+
+// end returns the offset that a queue's next message will get.
+func (g *target) end(t *testing.T, topic string, queue int) int64 {
+	t.Helper()
+	return number(succeed(t, g.broker, request(remoting.GetMaxOffset, "topic", topic, "queueId", queue)), "offset")
 }
