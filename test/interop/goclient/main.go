@@ -1,7 +1,7 @@
 //go:build interop
 
-// Goclient runs consumers of the official Go client for the interop tests. It
-// takes the commands start, queues and stop as ../java/Driver.java does.
+// Goclient runs the official Go client for the interop tests. It takes the
+// commands start, queues, stop and app as ../java/Driver.java does.
 package main
 
 import (
@@ -27,7 +27,8 @@ type client struct {
 }
 
 type driver struct {
-	running sync.Map // instance name to client
+	running      sync.Map // instance name to client
+	applications applications
 }
 
 func main() {
@@ -64,6 +65,8 @@ func (d *driver) run(verb, name string, args []string) (string, error) {
 			return "", c.(client).shutdown()
 		}
 		return "", nil
+	case "app":
+		return d.applications.run(name, args[0], args[1:])
 	default:
 		return "", fmt.Errorf("unknown verb %s", verb)
 	}

@@ -65,7 +65,7 @@ final class Clients {
         }
     }
 
-    private static <T extends ClientConfig> T configure(T client, String name, String nameServer) {
+    static <T extends ClientConfig> T configure(T client, String name, String nameServer) {
         client.setInstanceName(name);
         client.setNamesrvAddr(nameServer);
         client.setMqClientApiTimeout(CALL_MILLIS);

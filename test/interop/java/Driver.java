@@ -19,6 +19,7 @@ import java.util.List;
 public final class Driver {
     private final PrintStream answers = System.out;
     private final Clients clients = new Clients();
+    private final Applications applications = new Applications();
 
     private Driver() {
     }
@@ -66,6 +67,8 @@ public final class Driver {
             case "stop":
                 clients.stop(args.get(0));
                 return "";
+            case "app":
+                return applications.run(args.get(0), args.get(1), args.subList(2, args.size()));
             default:
                 throw new IllegalArgumentException("unknown verb " + verb);
         }
