@@ -26,10 +26,15 @@ func (s *Service) RestoreBackup(ctx context.Context, by Actor, terms api.Terms, 
 	if err != nil {
 		return api.Change{}, err
 	}
-	return s.carryOut(ctx, move{terms: terms, subject: subjectOf(contents), prepare: func(*fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{terms: terms, subject: subjectOf(contents), local: true, prepare: func(*fsm.State) (prepared, error) {
 		return prepared{
 			note: fmt.Sprintf("backup of cluster %s from %s", contents.Cluster, contents.Time.Format(time.RFC3339)),
 			edit: loading(by, fsm.ChangeBackup, snapshot),
+			explain: func(reply *api.Change) {
+				if s.attached != nil {
+					reply.Warnings = append(reply.Warnings, "this puts the brokers on hold: Gantry writes nothing to them until `gantryctl drift` has been repaired or accepted")
+				}
+			},
 		}, nil
 	}})
 }

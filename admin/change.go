@@ -22,6 +22,8 @@ type move struct {
 	// subject is what was asked for, without the terms. It keeps a request id that
 	// is used again for something else from returning the wrong change.
 	subject []byte
+	// local means that nothing is written to an attached broker, or told to its consumers.
+	local bool
 	// prepare turns the request into a command. state is current.
 	prepare func(state *fsm.State) (prepared, error)
 }
@@ -30,7 +32,9 @@ type prepared struct {
 	// groups are those whose offsets may move; nil for any.
 	groups []string
 	note   string
-	edit   func(fsm.Terms) fsm.Edit
+	// atMillis is for fsm.Terms.
+	atMillis *int64
+	edit     func(fsm.Terms) fsm.Edit
 	// explain adds to the reply what only this operation knows.
 	explain func(*api.Change)
 }
@@ -53,7 +57,7 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 	if size := len(m.terms.RequestID); size > maxRequestIDLength {
 		return api.Change{}, fsm.Invalid("requestId", "has %d bytes; the limit is %d", size, maxRequestIDLength)
 	}
-	unreachable := s.channels.Refresh(ctx)
+	stale, unreachable := s.syncBrokers(ctx), s.channels.Refresh(ctx)
 	state, err := s.viewForChange(ctx)
 	if err != nil {
 		return api.Change{}, err
@@ -68,9 +72,18 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 		return api.Change{}, err
 	}
 	online := s.onlineMembers(p.groups, unreachable)
-	terms := fsm.Terms{RequestID: m.requestKey(), Plan: m.terms.Plan, Note: p.note, Members: map[string][]string{}}
+	if m.local && s.attached != nil {
+		clear(online)
+	}
+	terms := fsm.Terms{RequestID: m.requestKey(), Plan: m.terms.Plan, Note: p.note, AtMillis: p.atMillis, Members: map[string][]string{}}
 	for group, members := range online {
 		terms.Members[group] = members.IDs()
+	}
+	var warnings []string
+	if !m.local {
+		if warnings, err = s.vet(ctx, state, p.edit(terms), m.terms.DryRun); err != nil {
+			return api.Change{}, err
+		}
 	}
 	var reply api.Change
 	if m.terms.DryRun {
@@ -81,6 +94,7 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 	if reply.UnreachableNodes = unreachable; err == nil && p.explain != nil {
 		p.explain(&reply)
 	}
+	reply.Warnings = slices.Concat(reply.Warnings, stale, warnings)
 	return reply, err
 }
 
@@ -138,10 +152,11 @@ func (s *Service) apply(ctx context.Context, edit fsm.Edit, online map[string]ch
 	if gone != nil { // Only a flood of large changes evicts one this soon.
 		return api.Change{}, fmt.Errorf("%w: %s", cluster.ErrOutcomeUnknown, gone.Message)
 	}
-	if !result.Repeated {
+	if !result.Repeated && change.Kind != fsm.ChangeRepair { // A repair moves the broker, to where the members are.
 		s.announce(ctx, change, online)
 	}
 	reply := s.describeRecorded(state, change)
+	reply.Pending = s.awaitDelivery(ctx, change.ID)
 	reply.Repeated, reply.Skipped = result.Repeated, describeSkipped(result.Skipped)
 	return reply, nil
 }
@@ -149,10 +164,48 @@ func (s *Service) apply(ctx context.Context, edit fsm.Edit, online map[string]ch
 // describeRecorded adds to a change which of the members online then have moved since.
 func (s *Service) describeRecorded(state *fsm.State, change fsm.Change) api.Change {
 	reply := describeChange(change)
+	reply.Pending = pendingOf(state, change.ID)
 	members := func(group string) channels.Members { return s.channels.Members(channels.Group{Name: group}) }
 	reply.Clients = clientMoves(change, members, func(row fsm.RowKey, client string) (concerned, moved bool) {
 		reset := state.Reset(row)
 		return reset.Epoch == change.Index && slices.Contains(reset.Members, client), slices.Contains(reset.Moved, client)
 	})
 	return reply
+}
+
+// configOutcome is a change to topics or groups, with what has yet to reach a broker.
+type configOutcome struct {
+	change  uint64
+	pending []api.Delivery
+}
+
+// configure applies a change to topics or groups.
+func (s *Service) configure(ctx context.Context, build func(*fsm.State) (fsm.Edit, error)) (configOutcome, error) {
+	s.syncBrokers(ctx)
+	state, err := s.viewForChange(ctx)
+	if err != nil {
+		return configOutcome{}, err
+	}
+	edit, err := build(state)
+	if err == nil {
+		_, err = s.vet(ctx, state, edit, false)
+	}
+	if err != nil {
+		return configOutcome{}, err
+	}
+	result, err := s.node.Propose(ctx, edit)
+	if err != nil {
+		return configOutcome{}, err
+	}
+	return configOutcome{change: result.Change, pending: s.awaitDelivery(ctx, result.Change)}, nil
+}
+
+// awaitDelivery gives the attached brokers a moment to get a change, and returns the rest.
+func (s *Service) awaitDelivery(ctx context.Context, change uint64) []api.Delivery {
+	if s.attached == nil {
+		return nil
+	}
+	s.syncBrokers(ctx)
+	s.freshen(ctx)
+	return pendingOf(s.node.Local().View(), change)
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/channels"
 )
 
 // Clone replaces the target group's offsets with a copy of the source's, in one
@@ -19,7 +18,7 @@ func (s *Service) Clone(ctx context.Context, by Actor, request api.CloneRequest)
 	request.Terms = api.Terms{}
 	return s.carryOut(ctx, move{terms: terms, subject: subjectOf(request), prepare: func(*fsm.State) (prepared, error) {
 		if request.SubscribedOnly {
-			command.Subscribed = s.channels.Members(channels.Group{Name: request.Source}).Topics()
+			command.Subscribed = s.members(ctx, request.Source).Topics()
 		}
 		return prepared{
 			groups: []string{request.Target}, note: request.Source + " to " + onTopic(request.Target, request.Topic),

@@ -33,11 +33,14 @@ func describeChange(change fsm.Change) api.Change {
 
 func appendConfigs[Config any](list []api.ConfigChange, kind string, changes []fsm.ConfigChange[Config]) []api.ConfigChange {
 	for _, c := range changes[:min(len(changes), api.MaxListed-len(list))] {
-		before, _ := json.Marshal(c.Before) // They were stored as JSON.
-		after, _ := json.Marshal(c.After)
-		list = append(list, api.ConfigChange{Type: kind, Scope: c.Scope, Name: c.Name, Old: before, New: after})
+		list = append(list, api.ConfigChange{Type: kind, Scope: c.Scope, Name: c.Name, Old: rawJSON(c.Before), New: rawJSON(c.After)})
 	}
 	return list
+}
+
+func rawJSON[T any](value *T) json.RawMessage {
+	data, _ := json.Marshal(value) // It was stored as JSON, or is a number.
+	return data
 }
 
 func describeRecord(change fsm.Change) api.Record {
@@ -70,7 +73,7 @@ func summarize(change fsm.Change) string {
 			names = append(names, r.Group+" on "+r.Topic)
 		}
 	}
-	return abridge(names)
+	return abridge(slices.Compact(names))
 }
 
 func configNames[Config any](changes []fsm.ConfigChange[Config]) []string {

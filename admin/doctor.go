@@ -37,7 +37,9 @@ func (s *Service) Diagnose(ctx context.Context, group string) (api.Diagnosis, er
 }
 
 func (s *Service) examine(ctx context.Context, group string) (doctor.Examination, error) {
-	members, unreachable := s.members(ctx, group)
+	roster := s.members(ctx, group)
+	members := roster.Members
+	s.syncBrokers(ctx)
 	clients := s.interview(ctx, group, members)
 	state, err := s.viewForChange(ctx)
 	if err != nil {
@@ -47,7 +49,8 @@ func (s *Service) examine(ctx context.Context, group string) (doctor.Examination
 		return doctor.Examination{}, noGroup(group)
 	}
 	return doctor.Examine(doctor.Facts{
-		Group: group, Broker: brokerName, State: state, Clients: clients, UnreachableNodes: unreachable, Now: time.Now(),
+		Group: group, State: state, Clients: clients, Now: time.Now(),
+		UnreachableNodes: roster.missedNodes, UnreachableBrokers: roster.missedBrokers,
 	}), nil
 }
 
@@ -77,7 +80,7 @@ func (s *Service) askEachConnection(ctx context.Context, member channels.Member)
 	for _, channel := range member.Channels {
 		each = append(each, channels.Member{Channel: channel})
 	}
-	answers := s.channels.Ask(ctx, each, runningInfoQuestion(member.Group.Name, member.ClientID, false), statusTimeout)
+	answers := s.ask(ctx, each, runningInfoQuestion(member.Group.Name, member.ClientID, false), statusTimeout)
 	connections := make([]doctor.Connection, len(each))
 	for i, answer := range answers {
 		connections[i] = doctor.Connection{Channel: each[i].Channel, Missed: answer.Missed}

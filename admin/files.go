@@ -18,6 +18,11 @@ import (
 // Import stores the rows of a broker's files in place of those with the same keys,
 // all or nothing, and leaves the other rows alone.
 func (s *Service) Import(ctx context.Context, by Actor, terms api.Terms, files []brokerfile.File) (api.Change, error) {
+	return s.ImportTo(ctx, by, terms, "", files)
+}
+
+// ImportTo is Import for one of several broker names.
+func (s *Service) ImportTo(ctx context.Context, by Actor, terms api.Terms, broker string, files []brokerfile.File) (api.Change, error) {
 	if len(files) == 0 {
 		return api.Change{}, fsm.Invalid("the import", "has no files")
 	}
@@ -29,7 +34,10 @@ func (s *Service) Import(ctx context.Context, by Actor, terms api.Terms, files [
 	for _, file := range files {
 		names = append(names, fmt.Sprintf("%.100s", path.Base(file.Name)))
 	}
-	encoded := encodeTables(tables)
+	if broker, err = s.oneBroker(s.node.Local().View(), broker); err != nil {
+		return api.Change{}, err
+	}
+	encoded := encodeTables(broker, tables)
 	digest := sha256.Sum256(encoded)
 	return s.carryOut(ctx, move{terms: terms, subject: digest[:], prepare: func(state *fsm.State) (prepared, error) {
 		return prepared{note: abridge(names), edit: loading(by, fsm.ChangeImport, encoded), explain: func(reply *api.Change) {
@@ -38,16 +46,16 @@ func (s *Service) Import(ctx context.Context, by Actor, terms api.Terms, files [
 	}})
 }
 
-func encodeTables(tables brokerfile.Tables) []byte {
+func encodeTables(broker string, tables brokerfile.Tables) []byte {
 	topics, groups, rows := make([]fsm.Topic, len(tables.Topics)), make([]fsm.Group, len(tables.Groups)), make([]fsm.Row, len(tables.Rows))
 	for i, topic := range tables.Topics {
-		topics[i] = fsm.Topic{Broker: brokerName, TopicConfig: topic}
+		topics[i] = fsm.Topic{Broker: broker, TopicConfig: topic}
 	}
 	for i, group := range tables.Groups {
-		groups[i] = fsm.Group{Broker: brokerName, GroupConfig: group}
+		groups[i] = fsm.Group{Broker: broker, GroupConfig: group}
 	}
 	for i, row := range tables.Rows {
-		rows[i] = fsm.Row{RowKey: fsm.RowKey{Group: row.Group, Broker: brokerName, Topic: row.Topic}, Offsets: row.Offsets}
+		rows[i] = fsm.Row{RowKey: fsm.RowKey{Group: row.Group, Broker: broker, Topic: row.Topic}, Offsets: row.Offsets}
 	}
 	return fsm.EncodeTables(topics, groups, rows)
 }
@@ -82,19 +90,29 @@ func orphanWarnings(state *fsm.State, tables brokerfile.Tables) (warnings []stri
 }
 
 // Export returns the three files from which a broker starts, as of one moment.
-func (s *Service) Export(ctx context.Context) (api.Export, error) {
+func (s *Service) Export(ctx context.Context) (api.Export, error) { return s.ExportFrom(ctx, "") }
+
+// ExportFrom is Export for one of several broker names.
+func (s *Service) ExportFrom(ctx context.Context, broker string) (api.Export, error) {
 	state, err := s.viewForChange(ctx)
+	if err == nil {
+		broker, err = s.oneBroker(state, broker)
+	}
 	if err != nil {
 		return api.Export{}, err
 	}
 	var tables brokerfile.Tables
 	for topic := range state.Topics() {
-		tables.Topics = append(tables.Topics, topic.TopicConfig)
+		if topic.Broker == broker {
+			tables.Topics = append(tables.Topics, topic.TopicConfig)
+		}
 	}
 	for group := range state.Groups() {
-		tables.Groups = append(tables.Groups, group.GroupConfig)
+		if group.Broker == broker {
+			tables.Groups = append(tables.Groups, group.GroupConfig)
+		}
 	}
-	for _, row := range state.RowsChangedSince(nil) {
+	for row := range state.RowsOn(broker) {
 		tables.Rows = append(tables.Rows, brokerfile.Row{Group: row.Group, Topic: row.Topic, Offsets: row.Offsets})
 	}
 	files, err := brokerfile.Write(tables, time.Now().UnixMilli())

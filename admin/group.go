@@ -2,10 +2,12 @@ package admin
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/broker"
 	"github.com/gantrymq/gantry/internal/channels"
 )
 
@@ -17,8 +19,10 @@ func (s *Service) Groups(ctx context.Context) (api.Groups, error) {
 		return list, err
 	}
 	for _, name := range s.groupNames(state) {
+		_, direct := authorsOf(state, name)
+		_, lag := progressOf(state, name)
 		list.Groups = append(list.Groups, api.GroupSummary{
-			Name: name, Members: len(s.channels.Members(channels.Group{Name: name})), Topics: topicsWithOffsets(state, name),
+			Name: name, Members: direct + len(s.channels.Members(channels.Group{Name: name})), Topics: topicsWithOffsets(state, name), Lag: lag,
 		})
 	}
 	return list, nil
@@ -46,12 +50,15 @@ func sortedSet(names []string) []string {
 	return slices.Compact(names)
 }
 
+func sortedKeys[V any](table map[string]V) []string { return slices.Sorted(maps.Keys(table)) }
+
 // DescribeGroup returns a group's members and stored offsets.
 func (s *Service) DescribeGroup(ctx context.Context, name string) (api.Group, error) {
 	if err := fsm.CheckGroup("group", name); err != nil {
 		return api.Group{}, err
 	}
-	members, unreachable := s.members(ctx, name)
+	roster := s.members(ctx, name)
+	members := roster.Members
 	state, err := s.view(ctx)
 	if err != nil {
 		return api.Group{}, err
@@ -59,7 +66,9 @@ func (s *Service) DescribeGroup(ctx context.Context, name string) (api.Group, er
 	if len(members) == 0 && !groupExists(state, name) {
 		return api.Group{}, noGroup(name)
 	}
-	group := api.Group{Name: name, Members: []api.Member{}, Offsets: []api.QueueOffset{}, UnreachableNodes: unreachable}
+	group := api.Group{Name: name, Members: []api.Member{}, Offsets: []api.QueueOffset{}, UnreachableNodes: roster.missedNodes, UnreachableBrokers: roster.missedBrokers}
+	group.Progress, group.Lag = progressOf(state, name)
+	group.Authors, _ = authorsOf(state, name)
 	for _, member := range members {
 		group.Members = append(group.Members, describeMember(member))
 	}
@@ -74,12 +83,12 @@ func (s *Service) DescribeGroup(ctx context.Context, name string) (api.Group, er
 func describeMember(m channels.Member) api.Member {
 	nodes := []string{}
 	for _, c := range m.Channels {
-		if c.LostAt == "" {
+		if c.LostAt == "" && !c.Direct() {
 			nodes = append(nodes, c.Node)
 		}
 	}
 	return api.Member{
-		ClientID: m.ClientID, Address: m.Address, Language: m.Language,
+		ClientID: m.ClientID, Address: m.Address, Language: m.Language, Direct: m.Direct(),
 		Nodes: sortedSet(nodes), Topics: append([]string{}, channels.Members{m}.Topics()...),
 	}
 }
@@ -89,31 +98,39 @@ func queueOf(key fsm.QueueKey) api.Queue {
 }
 
 func groupExists(state *fsm.State, name string) bool {
-	_, configured := state.Group(brokerName, name)
-	return configured || len(state.Rows(name)) > 0
+	return len(slices.Collect(state.GroupsNamed(name))) > 0 || len(state.Rows(name)) > 0
 }
 
 func noGroup(name string) error { return notFoundError("group " + name + " does not exist") }
 
 // groupConfig returns the defaults for a group that has no configuration.
-func groupConfig(state *fsm.State, name string) fsm.GroupConfig {
-	if group, ok := state.Group(brokerName, name); ok {
+func groupConfig(state *fsm.State, broker, name string) fsm.GroupConfig {
+	if group, ok := state.Group(broker, name); ok {
 		return group.GroupConfig
 	}
 	return fsm.NewGroupConfig(name)
 }
 
 func (s *Service) wantsNotices(group string) (wants bool) {
-	s.node.Local().Read(func(state *fsm.State) { wants = groupConfig(state, group).NotifyMembersChanged })
+	wants = true
+	s.node.Local().Read(func(state *fsm.State) {
+		for config := range state.GroupsNamed(group) {
+			wants = wants && config.NotifyMembersChanged
+		}
+	})
 	return wants
 }
 
-func (s *Service) putGroups(ctx context.Context, by Actor, groups []fsm.GroupConfig) error {
+func (s *Service) putGroups(ctx context.Context, by Actor, brokerName string, groups []fsm.GroupConfig) (configOutcome, error) {
 	for _, group := range groups {
 		if err := checkAttributes(group.Attributes, groupAttributeRules()); err != nil {
-			return err
+			return configOutcome{}, err
+		}
+		if s.attached != nil && !broker.AdoptsGroup(group.Name) {
+			return configOutcome{}, fsm.Invalid("groupName", "%q is not one that Gantry keeps", group.Name)
 		}
 	}
-	_, err := s.node.Propose(ctx, fsm.PutGroups{Audit: by.audit(), Broker: brokerName, Groups: groups})
-	return err
+	return s.configure(ctx, func(*fsm.State) (fsm.Edit, error) {
+		return fsm.PutGroups{Audit: by.audit(), Broker: brokerName, Groups: groups}, nil
+	})
 }

@@ -47,6 +47,7 @@ func changeKinds() []string {
 	for _, kind := range []fsm.ChangeKind{
 		fsm.ChangeClone, fsm.ChangeReset, fsm.ChangeUndo, fsm.ChangeImport, fsm.ChangeCheckpoint, fsm.ChangeBackup, fsm.ChangeToolCommit,
 		fsm.ChangeRewind, fsm.ChangeTopics, fsm.ChangeDeleteTopic, fsm.ChangeGroups, fsm.ChangeDeleteGroup, fsm.ChangeSetting,
+		fsm.ChangeObserved, fsm.ChangeClamp, fsm.ChangeRepair, fsm.ChangeAccept, fsm.ChangeForget,
 	} {
 		names = append(names, string(kind))
 	}

@@ -8,10 +8,8 @@ import (
 	"github.com/gantrymq/gantry/remoting"
 )
 
-// brokerConfig serves 26, with the settings that mqadmin cannot do without.
-func (c *call) brokerConfig() (*remoting.Command, error) {
-	reply := success(remoting.Field{Key: "version", Value: `{"counter":0,"stateVersion":0,"timestamp":0}`})
-	reply.Body = fmt.Appendf(nil, `autoCreateSubscriptionGroup=true
+// ownBrokerConfig has the settings that mqadmin cannot do without.
+const ownBrokerConfig = `autoCreateSubscriptionGroup=true
 autoCreateTopicEnable=false
 brokerClusterName=%s
 brokerId=0
@@ -27,7 +25,12 @@ slaveReadEnable=false
 traceOn=false
 traceTopicEnable=false
 useTLS=false
-`, clusterName, brokerName)
+`
+
+// brokerConfig serves 26.
+func (c *call) brokerConfig() (*remoting.Command, error) {
+	reply := success(remoting.Field{Key: "version", Value: `{"counter":0,"stateVersion":0,"timestamp":0}`})
+	reply.Body = fmt.Appendf(nil, ownBrokerConfig, standaloneCluster, standaloneBroker)
 	return reply, nil
 }
 

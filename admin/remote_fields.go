@@ -14,6 +14,7 @@ import (
 // a handler checks err once.
 type fieldReader struct {
 	fields remoting.Fields
+	broker string
 	err    error
 }
 
@@ -70,7 +71,7 @@ func (r *fieldReader) queueID() int32 { return int32(r.number("queueId", 0, fsm.
 
 // queue reads the fields that name a group's place in a queue.
 func (r *fieldReader) queue() fsm.QueueKey {
-	return queueKey(r.group("consumerGroup"), r.topic("topic"), r.queueID())
+	return queueKey(r.broker, r.group("consumerGroup"), r.topic("topic"), r.queueID())
 }
 
 func (r *fieldReader) flag(key string) bool {

@@ -12,7 +12,7 @@ func (c *call) updateGroup() (*remoting.Command, error) {
 	if err := readBody(c.Request, &group); err != nil {
 		return nil, err
 	}
-	return success(), c.service.putGroups(c.ctx, c.actor(), []fsm.GroupConfig{group})
+	return configured(c.service.putGroups(c.ctx, c.actor(), c.broker, []fsm.GroupConfig{group}))
 }
 
 // updateGroupList serves 225, all or nothing.
@@ -21,20 +21,19 @@ func (c *call) updateGroupList() (*remoting.Command, error) {
 	if err := readBody(c.Request, &list); err != nil {
 		return nil, err
 	}
-	return success(), c.service.putGroups(c.ctx, c.actor(), list.Groups)
+	return configured(c.service.putGroups(c.ctx, c.actor(), c.broker, list.Groups))
 }
 
 // deleteGroup serves 207. Its flag is removeOffset in 4.x and cleanOffset in 5.x.
 func (c *call) deleteGroup() (*remoting.Command, error) {
 	command := fsm.DeleteGroup{
-		Audit: c.actor().audit(), Broker: brokerName, Name: c.fields.group("groupName"),
+		Audit: c.actor().audit(), Broker: c.broker, Name: c.fields.group("groupName"),
 		DeleteOffsets: c.fields.flag("removeOffset") || c.fields.flag("cleanOffset"),
 	}
 	if c.fields.err != nil {
 		return nil, c.fields.err
 	}
-	_, err := c.service.node.Propose(c.ctx, command)
-	return success(), err
+	return configured(c.service.configure(c.ctx, func(*fsm.State) (fsm.Edit, error) { return command, nil }))
 }
 
 // groupConfig serves 352. A broker would create the group, though this is a read.
@@ -47,7 +46,7 @@ func (c *call) groupConfig() (*remoting.Command, error) {
 	if !groupExists(state, name) {
 		return failure(remoting.GroupNotExist, "%v", noGroup(name)), nil
 	}
-	return successWith(groupConfig(state, name))
+	return successWith(groupConfig(state, c.broker, name))
 }
 
 // allGroupConfigs serves 201.

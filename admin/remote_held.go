@@ -27,10 +27,11 @@ type heldPulls struct {
 	held map[*heldPull]bool
 }
 
-func (s *Service) holdPull(p *heldPull) {
+// holdPull reports whether p is still unanswered.
+func (s *Service) holdPull(p *heldPull) bool {
 	if p.wait == 0 {
 		s.answerPull(p)
-		return
+		return false
 	}
 	s.pulls.mu.Lock()
 	full := len(p.session.pulls) >= maxHeldPulls
@@ -42,11 +43,15 @@ func (s *Service) holdPull(p *heldPull) {
 		p.timer = time.AfterFunc(p.wait, func() { s.releasePull(p) })
 	}
 	s.pulls.mu.Unlock()
-	if full {
+	switch {
+	case full:
 		p.request.Reply(failure(remoting.SystemBusy, "this connection has %d pulls waiting already", maxHeldPulls))
-	} else if s.wasMoved(p) { // The reset may have come just before the pull was listed.
+	case s.wasMoved(p): // The reset may have come just before the pull was listed.
 		s.releasePull(p)
+	default:
+		return true
 	}
+	return false
 }
 
 // unlist reports whether p was still held.

@@ -24,18 +24,24 @@ const (
 
 // heartbeat serves 34. Membership needs no quorum.
 func (s *session) heartbeat(request *remoting.Request) {
+	if beat, joined := s.joinByHeartbeat(request); joined {
+		s.spawn(request, func(c *call) (*remoting.Command, error) {
+			c.ensureGroups(beat)
+			return success(), nil
+		})
+	}
+}
+
+// joinByHeartbeat answers a heartbeat that is faulty.
+func (s *session) joinByHeartbeat(request *remoting.Request) (_ body.Heartbeat, joined bool) {
 	beat, err := readHeartbeat(request)
 	if err == nil {
 		err = s.join(request, beat)
 	}
 	if err != nil {
 		request.Reply(errorReply(err))
-		return
 	}
-	s.spawn(request, func(c *call) (*remoting.Command, error) {
-		c.ensureGroups(beat)
-		return success(), nil
-	})
+	return beat, err == nil
 }
 
 func readHeartbeat(request *remoting.Request) (beat body.Heartbeat, err error) {
@@ -65,6 +71,9 @@ func (s *session) join(request *remoting.Request, beat body.Heartbeat) error {
 	client := channels.Channel{
 		ClientID: beat.ClientID, Address: s.conn.RemoteAddr().String(), Version: request.Version,
 		Language: strings.Clone(request.Language[:min(len(request.Language), 32)]),
+	}
+	if s.link != nil {
+		client.Broker = s.broker
 	}
 	var joining []channels.Channel
 	for _, producer := range beat.Producers {
@@ -103,7 +112,7 @@ func (c *call) ensureGroups(beat body.Heartbeat) {
 	node := c.service.node
 	var creating sync.WaitGroup
 	for _, consumer := range beat.Consumers {
-		command := fsm.EnsureGroup{Audit: c.actor().audit(), Broker: brokerName, Name: consumer.Group}
+		command := fsm.EnsureGroup{Audit: c.actor().audit(), Broker: standaloneBroker, Name: consumer.Group}
 		var needed bool
 		if node.Local().Read(func(state *fsm.State) { needed = command.Needed(state) }); needed {
 			creating.Go(func() {
@@ -118,12 +127,15 @@ func (c *call) ensureGroups(beat body.Heartbeat) {
 
 // unregister serves 35.
 func (s *session) unregister(request *remoting.Request) {
-	fields := fieldReader{fields: request.Fields}
+	fields := s.reader(request)
 	if fields.text("clientID"); fields.err != nil {
 		request.Reply(errorReply(fields.err))
 		return
 	}
 	s.storeLastCommits()
+	if s.link != nil {
+		s.unregisterOnBroker(request)
+	}
 	s.mu.Lock()
 	for _, group := range []channels.Group{
 		{Name: request.Fields.Get("consumerGroup")},
@@ -138,6 +150,22 @@ func (s *session) unregister(request *remoting.Request) {
 
 // consumerList serves 38, with each client id once.
 func (c *call) consumerList() (*remoting.Command, error) {
+	members, err := c.listedMembers()
+	if err != nil {
+		return nil, err
+	}
+	return listConsumers(c.Fields.Get("consumerGroup"), members)
+}
+
+func listConsumers(group string, members channels.Members) (*remoting.Command, error) {
+	if len(members) == 0 {
+		return failure(remoting.SystemError, "no consumer for this group, %s", group), nil
+	}
+	return successWith(body.ConsumerList{ClientIDs: members.IDs()})
+}
+
+// listedMembers returns those on Gantry's nodes.
+func (c *call) listedMembers() (channels.Members, error) {
 	group := channels.Group{Name: c.fields.group("consumerGroup")}
 	if c.fields.err != nil {
 		return nil, c.fields.err
@@ -150,11 +178,7 @@ func (c *call) consumerList() (*remoting.Command, error) {
 	if !isMember || !registry.Settled() {
 		registry.Refresh(c.ctx)
 	}
-	members := registry.Members(group)
-	if len(members) == 0 {
-		return failure(remoting.SystemError, "no consumer for this group, %s", group.Name), nil
-	}
-	return successWith(body.ConsumerList{ClientIDs: members.IDs()})
+	return registry.Members(group), nil
 }
 
 // checkClientConfig serves 46. No filter is ever evaluated here, so any will do.

@@ -3,6 +3,7 @@ package admin
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,7 +26,7 @@ func (c *call) cloneOffsets() (*remoting.Command, error) {
 	if c.fields.err != nil {
 		return nil, c.fields.err
 	}
-	result, err := c.service.Clone(c.ctx, c.actor(), request)
+	result, err := c.cloneOnce(request)
 	if err != nil {
 		return nil, err
 	}
@@ -33,9 +34,15 @@ func (c *call) cloneOffsets() (*remoting.Command, error) {
 	reply.Remark = sentences(
 		enumerate("copied", copiedTopics(result), func(topic string) string { return topic }),
 		enumerate("skipped", result.Skipped, func(t api.SkippedTopic) string { return fmt.Sprintf("%s (%s)", t.Topic, t.Explanation) }),
-		describeUnreachable(result.UnreachableNodes),
+		describeUnreachable(result.UnreachableNodes), describePending(result.Pending),
 	)
 	return reply, nil
+}
+
+func describePending(pending []api.Delivery) string {
+	return enumerate("still pending:", pending, func(d api.Delivery) string {
+		return sentences(strings.TrimSpace(d.Group+" "+d.Topic)+" on "+d.Broker, d.Problem)
+	})
 }
 
 func copiedTopics(change api.Change) (topics []string) {
@@ -76,7 +83,7 @@ func enumerate[T any](heading string, items []T, describe func(T) string) string
 // resetOffsets serves 222. Like a 5.x broker it stores the offsets itself, for
 // offline groups too. Like a 4.x broker it moves forward only with isForce.
 func (c *call) resetOffsets() (*remoting.Command, error) {
-	request := api.ResetRequest{Group: c.fields.group("group"), Topic: c.fields.topic("topic"), BackOnly: !c.fields.flag("isForce")}
+	request := api.ResetRequest{Broker: c.broker, Group: c.fields.group("group"), Topic: c.fields.topic("topic"), BackOnly: !c.fields.flag("isForce")}
 	unixMillis := c.fields.number("timestamp", math.MinInt64, math.MaxInt64)
 	queue, offset := int32(c.fields.numberOr("queueId", -1, -1, fsm.MaxQueues-1)), c.fields.numberOr("offset", -1, -1, math.MaxInt64)
 	if c.fields.err != nil {
@@ -95,7 +102,7 @@ func (c *call) resetOffsets() (*remoting.Command, error) {
 	}
 	var hasTopic, hasGroup bool
 	err := c.service.read(c.ctx, func(state *fsm.State) {
-		_, hasTopic = state.Topic(brokerName, request.Topic)
+		hasTopic = len(slices.Collect(state.TopicsNamed(request.Topic))) > 0
 		hasGroup = groupExists(state, request.Group)
 	})
 	if err != nil {
@@ -113,7 +120,7 @@ func (c *call) resetOffsets() (*remoting.Command, error) {
 		offsets[wireQueue(move.Queue)] = *move.New
 	}
 	reply, err := successWith(body.ResetOffsets{Offsets: offsets})
-	reply.Remark = describeUnreachable(result.UnreachableNodes)
+	reply.Remark = sentences(describeUnreachable(result.UnreachableNodes), describePending(result.Pending))
 	return reply, err
 }
 

@@ -12,22 +12,13 @@ import (
 // commitOffset serves 15. Like a 4.x broker it takes any topic and group, since
 // consumers never see a refusal. Go's -1, for "none yet", is not stored.
 func (s *session) commitOffset(request *remoting.Request) {
-	fields := fieldReader{fields: request.Fields}
+	fields := s.reader(request)
 	key, offset := fields.queue(), fields.number("commitOffset", fsm.NoOffset, math.MaxInt64)
-	switch {
-	case fields.err != nil:
-		request.Reply(errorReply(fields.err))
-	case offset == fsm.NoOffset:
-		request.Reply(success())
-	default:
-		s.commit(fsm.Commit{QueueKey: key, Offset: offset, Sender: s.committer(key, offset)}, func(err error) {
-			if err != nil {
-				request.Reply(errorReply(err))
-			} else {
-				request.Reply(success())
-			}
-		})
+	if fields.err != nil || offset == fsm.NoOffset {
+		request.Reply(replyTo(fields.err))
+		return
 	}
+	s.commit(fsm.Commit{QueueKey: key, Offset: offset, Sender: s.committer(key, offset)}, func(err error) { request.Reply(replyTo(err)) })
 }
 
 func (s *session) commit(commit fsm.Commit, done func(error)) {
@@ -67,19 +58,17 @@ func (c *call) allOffsets() (*remoting.Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	return successWith(offsetTable(state))
+	return successWith(offsetTable(state, c.broker))
 }
 
-func offsetTable(state *fsm.State) body.OffsetTable {
+func offsetTable(state *fsm.State, broker string) body.OffsetTable {
 	table := body.OffsetTable{Offsets: map[string]map[int32]int64{}}
-	for _, group := range state.GroupsWithOffsets() {
-		for _, row := range state.Rows(group) {
-			offsets := map[int32]int64{}
-			for o := range state.Offsets(row) {
-				offsets[o.Queue] = o.Offset
-			}
-			table.Offsets[row.Topic+"@"+group] = offsets
+	for row := range state.RowsOn(broker) {
+		offsets := map[int32]int64{}
+		for o := range state.Offsets(row.RowKey) {
+			offsets[o.Queue] = o.Offset
 		}
+		table.Offsets[row.Topic+"@"+row.Group] = offsets
 	}
 	return table
 }
@@ -108,7 +97,7 @@ func (c *call) earliestStoreTime() (*remoting.Command, error) {
 }
 
 func (c *call) queueOffset(find func(*fsm.State, fsm.QueueKey) int64) (*remoting.Command, error) {
-	key := queueKey("", c.fields.topic("topic"), c.fields.queueID())
+	key := queueKey(c.broker, "", c.fields.topic("topic"), c.fields.queueID())
 	if c.fields.err != nil {
 		return nil, c.fields.err
 	}

@@ -22,7 +22,7 @@ func TestFetchingPastAResetDoesNotLetTheOldOffsetBack(t *testing.T) {
 		"the old offset, reached again":          {old, old, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, key := new(session), queueKey("billing", "orders", 0)
+			s, key := new(session), queueKey(standaloneBroker, "billing", "orders", 0)
 			view := queueView{stored: target, fence: fsm.Fence{Epoch: 5, Replaced: []int64{old}, Blocks: true}}
 			for _, offset := range []int64{target, c.fetched} {
 				require.True(t, s.passByPull(pullRequest{key: key, offset: offset, commit: fsm.NoOffset}, view))

@@ -28,7 +28,7 @@ func (c *call) consumeStats() (*remoting.Command, error) {
 	}
 	stats := body.ConsumeStats{Queues: map[remoting.MessageQueue]body.Progress{}}
 	for _, name := range topics {
-		if topic, exists := state.Topic(brokerName, name); exists {
+		if topic, exists := state.Topic(standaloneBroker, name); exists {
 			addProgress(stats, state, group, name, topic.ReadQueues)
 		}
 	}
@@ -44,8 +44,8 @@ func (s *Service) stillSubscribed(group string, topics []string) []string {
 // addProgress shows a missing offset as 0, as a broker does, and returns the lag.
 func addProgress(stats body.ConsumeStats, state *fsm.State, group, topic string, queues int32) (lag int64) {
 	for queue := range queues {
-		key := queueKey(group, topic, queue)
-		offset, end := max(0, state.Offset(key)), state.QueueEnd(brokerName, topic, queue)
+		key := queueKey(standaloneBroker, group, topic, queue)
+		offset, end := max(0, state.Offset(key)), state.QueueEnd(standaloneBroker, topic, queue)
 		stats.Queues[messageQueue(key)] = body.Progress{End: end, Consumed: offset, Pulled: offset}
 		lag += end - offset
 	}
@@ -63,7 +63,7 @@ func (c *call) brokerConsumeStats() (*remoting.Command, error) {
 	for _, group := range c.service.groupNames(state) {
 		var list []body.ConsumeStats
 		for _, name := range c.service.stillSubscribed(group, topicsWithOffsets(state, group)) {
-			if topic, exists := state.Topic(brokerName, name); exists && (topic.Order || !orderedOnly) {
+			if topic, exists := state.Topic(standaloneBroker, name); exists && (topic.Order || !orderedOnly) {
 				stats := body.ConsumeStats{Queues: map[remoting.MessageQueue]body.Progress{}}
 				reply.TotalDiff += addProgress(stats, state, group, name, topic.WriteQueues)
 				list = append(list, withUnknownTimes(stats))
@@ -93,7 +93,7 @@ func (c *call) topicConsumers() (*remoting.Command, error) {
 		return nil, err
 	}
 	groups := slices.DeleteFunc(c.service.groupNames(state), func(group string) bool {
-		return !state.HasOffsets(fsm.RowKey{Group: group, Broker: brokerName, Topic: topic}) &&
+		return !state.HasOffsets(fsm.RowKey{Group: group, Broker: standaloneBroker, Topic: topic}) &&
 			!slices.Contains(c.service.channels.Members(channels.Group{Name: group}).Topics(), topic)
 	})
 	return successWith(body.GroupList{Groups: groups})

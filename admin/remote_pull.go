@@ -17,7 +17,7 @@ const (
 // maxPullHold stays under the 30 s after which clients give a pull up.
 const maxPullHold = 25 * time.Second
 
-// pullRequest is what matters of a pull when there are no messages.
+// pullRequest is what matters of a pull to the offsets.
 type pullRequest struct {
 	key    fsm.QueueKey
 	offset int64
@@ -25,8 +25,8 @@ type pullRequest struct {
 	wait   time.Duration
 }
 
-func readPull(request *remoting.Request) (pullRequest, error) {
-	fields := fieldReader{fields: request.Fields}
+func (s *session) readPull(request *remoting.Request) (pullRequest, error) {
+	fields := s.reader(request)
 	p := pullRequest{key: fields.queue(), offset: fields.number("queueOffset", 0, math.MaxInt64), commit: fsm.NoOffset}
 	flags := fields.int32("sysFlag")
 	if flags&pullCommits != 0 {
@@ -41,7 +41,7 @@ func readPull(request *remoting.Request) (pullRequest, error) {
 // pull serves 11 and 361. It reads the local state, so that consumers carry on
 // without a quorum.
 func (s *session) pull(request *remoting.Request) {
-	p, err := readPull(request)
+	p, err := s.readPull(request)
 	if err != nil {
 		request.Reply(errorReply(err))
 		return
@@ -67,7 +67,7 @@ func (s *Service) refusePull(key fsm.QueueKey) (refusal *remoting.Command) {
 	}
 	s.node.Local().Read(func(state *fsm.State) {
 		switch topic, exists := routedTopic(state, key.Topic); {
-		case !groupConfig(state, key.Group).ConsumeEnable:
+		case !groupConfig(state, key.Broker, key.Group).ConsumeEnable:
 			refusal = failure(remoting.NoPermission, "group %s has consumeEnable off", key.Group)
 		case !exists:
 			refusal = errorReply(fsm.NoTopic(key.Topic))
@@ -80,10 +80,18 @@ func (s *Service) refusePull(key fsm.QueueKey) (refusal *remoting.Command) {
 	return refusal
 }
 
-func (s *session) acceptPull(request *remoting.Request, p pullRequest) {
+// admitPull answers a pull that a fence holds back.
+func (s *session) admitPull(request *remoting.Request, p pullRequest) (_ queueView, passes bool) {
 	view := s.service.queueView(p.key, s.sender(p.key))
-	if view.fence.Epoch != 0 && !s.passByPull(p, view) {
+	if passes = view.fence.Epoch == 0 || s.passByPull(p, view); !passes {
 		request.Reply(view.moved())
+	}
+	return view, passes
+}
+
+func (s *session) acceptPull(request *remoting.Request, p pullRequest) {
+	view, passes := s.admitPull(request, p)
+	if !passes {
 		return
 	}
 	if p.commit != fsm.NoOffset {

@@ -31,6 +31,14 @@ func failure(code remoting.Code, format string, args ...any) *remoting.Command {
 	return &remoting.Command{Code: code, Remark: fmt.Sprintf(format, args...)}
 }
 
+// replyTo is success for no error.
+func replyTo(err error) *remoting.Command {
+	if err != nil {
+		return errorReply(err)
+	}
+	return success()
+}
+
 // errorReply maps every error to its response code. Code 2 promises that nothing
 // was done.
 func errorReply(err error) *remoting.Command {

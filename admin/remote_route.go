@@ -27,18 +27,20 @@ func (c *call) route() (*remoting.Command, error) {
 	}
 	return successWith(body.Route{
 		Brokers: []body.Broker{c.service.broker()},
-		Queues: []body.Queues{{
-			Broker: brokerName, Perm: topic.Perm, ReadQueues: topic.ReadQueues, WriteQueues: topic.WriteQueues, SysFlag: topic.SysFlag,
-		}},
+		Queues:  []body.Queues{queuesOf(standaloneBroker, topic)},
 	})
+}
+
+func queuesOf(broker string, topic fsm.TopicConfig) body.Queues {
+	return body.Queues{Broker: broker, Perm: topic.Perm, ReadQueues: topic.ReadQueues, WriteQueues: topic.WriteQueues, SysFlag: topic.SysFlag}
 }
 
 // clusterInfo serves 106.
 func (c *call) clusterInfo() (*remoting.Command, error) {
 	c.service.freshen(c.ctx)
 	return successWith(body.ClusterInfo{
-		Brokers:  map[string]body.Broker{brokerName: c.service.broker()},
-		Clusters: map[string][]string{clusterName: {brokerName}},
+		Brokers:  map[string]body.Broker{standaloneBroker: c.service.broker()},
+		Clusters: map[string][]string{standaloneCluster: {standaloneBroker}},
 	})
 }
 
@@ -49,9 +51,13 @@ func (s *Service) broker() body.Broker {
 	if s.cfg.Balancer == "" {
 		addresses = s.node.Route()
 	}
-	broker := body.Broker{Name: brokerName, Cluster: clusterName, Addresses: map[int64]string{}}
+	return body.Broker{Name: standaloneBroker, Cluster: standaloneCluster, Addresses: byBrokerID(addresses)}
+}
+
+func byBrokerID(addresses []string) map[int64]string {
+	byID := map[int64]string{}
 	for id, address := range addresses {
-		broker.Addresses[int64(id)] = address
+		byID[int64(id)] = address
 	}
-	return broker
+	return byID
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/channels"
+	"github.com/gantrymq/gantry/internal/relay"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -31,6 +32,11 @@ type session struct {
 	service *Service
 	conn    *remoting.Conn
 	handle  *channels.Handle
+	// broker is the broker name that the port stands for, or "" for all that are attached.
+	broker string
+	// link leads to that broker if it is attached.
+	link          *relay.Client
+	writesThrough backlog
 	// commits counts those that have been queued and have not finished.
 	commits atomic.Int64
 	pulls   map[*heldPull]bool // guarded by the lock of the service's pulls
@@ -44,10 +50,21 @@ type session struct {
 	heldSince   time.Time // when a held request last ended, or the first began
 }
 
-// NewSession serves RocketMQ's protocol on a connection, as both a name server
-// and a broker.
+// NewSession serves RocketMQ's protocol on a connection, as a name server and,
+// unless the node is attached, as the only broker.
 func (s *Service) NewSession(conn *remoting.Conn) remoting.Session {
-	return &session{service: s, conn: conn, handle: s.channels.Connect(conn)}
+	if s.attached != nil {
+		return nameServerSession{s.newSession("", conn)}
+	}
+	return s.newSession(standaloneBroker, conn)
+}
+
+func (s *Service) newSession(broker string, conn *remoting.Conn) *session {
+	return &session{service: s, conn: conn, handle: s.channels.Connect(conn), broker: broker}
+}
+
+func (s *session) reader(request *remoting.Request) fieldReader {
+	return fieldReader{fields: request.Fields, broker: s.broker}
 }
 
 // Closed keeps the members listed if their client hung up on a held request: it is
@@ -57,6 +74,9 @@ func (s *session) Closed() {
 	gaveUp := s.held > 0 && time.Since(s.heldSince) > hangUpAfter
 	s.mu.Unlock()
 	s.storeLastCommits()
+	if s.link != nil {
+		s.link.Close()
+	}
 	s.handle.Disconnect(gaveUp)
 	s.service.dropPulls(s)
 }
@@ -66,6 +86,7 @@ func (s *session) Closed() {
 func (s *session) storeLastCommits() {
 	ctx, cancel := context.WithTimeout(s.service.ctx, leaveTimeout)
 	defer cancel()
+	s.writesThrough.wait(ctx)
 	s.awaitCommits(ctx)
 }
 
@@ -98,6 +119,12 @@ func (s *session) spawn(request *remoting.Request, handle handler) {
 		}
 		request.Reply(reply)
 	})
+}
+
+// spawnTool is spawn for what only admin tools send.
+func (s *session) spawnTool(request *remoting.Request, handle handler) {
+	s.markAsTool()
+	s.spawn(request, afterCommits(handle))
 }
 
 // hold is spawn for the requests that must never be answered "unavailable". Java 4
@@ -143,7 +170,7 @@ func (s *session) run(request *remoting.Request, timeout time.Duration, serve fu
 		}()
 		ctx, cancel := context.WithTimeout(s.service.ctx, timeout)
 		defer cancel()
-		serve(&call{session: s, Request: request, fields: fieldReader{fields: request.Fields}, ctx: ctx})
+		serve(&call{session: s, Request: request, fields: s.reader(request), ctx: ctx})
 	})
 }
 

@@ -43,7 +43,7 @@ func (c *call) consumerStatus() (*remoting.Command, error) {
 		table.Clients[client.ClientID] = offsets
 	}
 	reply, err := successWith(table)
-	reply.Remark = sentences(describeUnreachable(status.UnreachableNodes), describeMissed(status.Missed))
+	reply.Remark = sentences(roster{missedNodes: status.UnreachableNodes, missedBrokers: status.UnreachableBrokers}.describeMissed(), describeMissed(status.Missed))
 	return reply, err
 }
 
@@ -69,14 +69,15 @@ func (c *call) runningInfo() (*remoting.Command, error) {
 	if c.fields.err != nil {
 		return nil, c.fields.err
 	}
-	members, unreachable := c.service.members(c.ctx, group)
-	if members = members.Only(clientID); len(members) == 0 {
-		return nil, notFoundError(sentences(fmt.Sprintf("The Consumer <%s> <%s> not online", group, clientID), describeUnreachable(unreachable)))
+	roster := c.service.members(c.ctx, group)
+	members := roster.Only(clientID)
+	if len(members) == 0 {
+		return nil, notFoundError(sentences(fmt.Sprintf("The Consumer <%s> <%s> not online", group, clientID), roster.describeMissed()))
 	}
 	if members[0].Version < firstVersionWithRunningInfo {
 		return failure(remoting.SystemError, "client %q is too old to report its running info", clientID), nil
 	}
-	answer := c.service.channels.Ask(c.ctx, members, runningInfoQuestion(group, clientID, withStack), runningInfoTimeout)[0]
+	answer := c.service.ask(c.ctx, members, runningInfoQuestion(group, clientID, withStack), runningInfoTimeout)[0]
 	switch {
 	case answer.Silent:
 		return failure(remoting.ConsumeTimeout, "client %q: %s", clientID, answer.Missed), nil
@@ -93,9 +94,10 @@ func (c *call) consumerConnections() (*remoting.Command, error) {
 	if c.fields.err != nil {
 		return nil, c.fields.err
 	}
-	members, unreachable := c.service.members(c.ctx, group)
+	roster := c.service.members(c.ctx, group)
+	members := roster.Members
 	if len(members) == 0 {
-		return failure(remoting.ConsumerNotOnline, "%s", sentences("the consumer group["+group+"] not online", describeUnreachable(unreachable))), nil
+		return failure(remoting.ConsumerNotOnline, "%s", sentences("the consumer group["+group+"] not online", roster.describeMissed())), nil
 	}
 	subscriptions := members.Subscriptions()
 	for topic, s := range subscriptions {
@@ -104,7 +106,7 @@ func (c *call) consumerConnections() (*remoting.Command, error) {
 	reply, err := successWith(body.ConsumerConnections{
 		Connections: c.connections(members), ConsumeMode: members[0].Mode.Known(c.Version), Subscriptions: subscriptions,
 	})
-	reply.Remark = describeUnreachable(unreachable)
+	reply.Remark = roster.describeMissed()
 	return reply, err
 }
 
@@ -114,8 +116,9 @@ func (c *call) producerConnections() (*remoting.Command, error) {
 	if c.fields.err != nil {
 		return nil, c.fields.err
 	}
-	unreachable := describeUnreachable(c.service.channels.Refresh(c.ctx))
-	members := c.service.channels.Members(group)
+	direct, missedBrokers := c.service.directProducers(c.ctx, group)
+	unreachable := roster{missedNodes: c.service.channels.Refresh(c.ctx), missedBrokers: missedBrokers}.describeMissed()
+	members := c.service.channels.Members(group).With(direct)
 	if len(members) == 0 {
 		return nil, notFoundError(sentences("the producer group["+group.Name+"] not exist", unreachable))
 	}

@@ -27,8 +27,7 @@ func (s *session) Serve(request *remoting.Request) {
 		if handle := clientHandler(request.Code); handle != nil {
 			s.spawn(request, handle)
 		} else if handle := toolHandler(request.Code); handle != nil {
-			s.markAsTool()
-			s.spawn(request, afterCommits(handle))
+			s.spawnTool(request, handle)
 		} else {
 			request.Reply(failure(remoting.NotSupported, "request type %d not supported", request.Code))
 		}

@@ -22,7 +22,16 @@ func (c *call) updateTopic() (*remoting.Command, error) {
 	if c.fields.note(err); c.fields.err != nil {
 		return nil, c.fields.err
 	}
-	return success(), c.service.putTopics(c.ctx, fsm.PutTopics{Audit: c.actor().audit(), Topics: []fsm.TopicConfig{topic}})
+	return c.putTopics([]fsm.TopicConfig{topic})
+}
+
+func (c *call) putTopics(topics []fsm.TopicConfig) (*remoting.Command, error) {
+	return configured(c.service.putTopics(c.ctx, fsm.PutTopics{Audit: c.actor().audit(), Broker: c.broker, Topics: topics}))
+}
+
+// configured says in the remark what has yet to reach an attached broker.
+func configured(outcome configOutcome, err error) (*remoting.Command, error) {
+	return &remoting.Command{Code: remoting.Success, Remark: describePending(outcome.pending)}, err
 }
 
 // updateTopicList serves 18, all or nothing. A broker stops, and applies nothing, at
@@ -32,7 +41,7 @@ func (c *call) updateTopicList() (*remoting.Command, error) {
 	if err := readBody(c.Request, &list); err != nil {
 		return nil, err
 	}
-	return success(), c.service.putTopics(c.ctx, fsm.PutTopics{Audit: c.actor().audit(), Topics: list.Topics})
+	return c.putTopics(list.Topics)
 }
 
 // deleteTopicInBroker serves 215, and like a 5.x broker removes the offsets too.
@@ -40,7 +49,7 @@ func (c *call) deleteTopicInBroker() (*remoting.Command, error) { return c.delet
 
 // deleteTopicInNameServer serves 216, which removes a route and never an offset.
 func (c *call) deleteTopicInNameServer() (*remoting.Command, error) {
-	if c.fields.has("clusterName") && c.Fields.Get("clusterName") != clusterName || isSystemTopic(c.Fields.Get("topic")) {
+	if c.fields.has("clusterName") && c.Fields.Get("clusterName") != standaloneCluster || isSystemTopic(c.Fields.Get("topic")) {
 		return success(), nil
 	}
 	return c.deleteTopic(true)
@@ -48,11 +57,11 @@ func (c *call) deleteTopicInNameServer() (*remoting.Command, error) {
 
 // deleteTopic succeeds for an unknown topic: tools send 215 and then 216 to every node.
 func (c *call) deleteTopic(keepOffsets bool) (*remoting.Command, error) {
-	_, err := c.service.deleteTopic(c.ctx, fsm.DeleteTopic{Audit: c.actor().audit(), Name: c.Fields.Get("topic"), KeepOffsets: keepOffsets})
+	outcome, err := c.service.deleteTopic(c.ctx, fsm.DeleteTopic{Audit: c.actor().audit(), Broker: c.broker, Name: c.Fields.Get("topic"), KeepOffsets: keepOffsets})
 	if fsm.Refused(err, fsm.NoSuchTopic) {
 		err = nil
 	}
-	return success(), err
+	return configured(outcome, err)
 }
 
 // namedTopic returns the state with the topic that the request names.
@@ -86,7 +95,7 @@ func (c *call) topicStats() (*remoting.Command, error) {
 	}
 	stats := body.TopicStats{Queues: map[remoting.MessageQueue]body.QueueRange{}}
 	for queue := range topic.Queues() {
-		stats.Queues[messageQueue(queueKey("", topic.Name, queue))] = body.QueueRange{Max: state.QueueEnd(brokerName, topic.Name, queue)}
+		stats.Queues[messageQueue(queueKey(c.broker, "", topic.Name, queue))] = body.QueueRange{Max: state.QueueEnd(standaloneBroker, topic.Name, queue)}
 	}
 	return successWith(stats)
 }
@@ -108,7 +117,7 @@ func (c *call) allTopicConfigs() (*remoting.Command, error) {
 
 // topicList serves 206 and 224.
 func (c *call) topicList() (*remoting.Command, error) {
-	if c.Code == remoting.GetTopicsByCluster && c.fields.text("cluster") != clusterName && c.fields.err == nil {
+	if c.Code == remoting.GetTopicsByCluster && c.fields.text("cluster") != standaloneCluster && c.fields.err == nil {
 		return successWith(body.TopicList{})
 	}
 	state, err := c.view()

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/api"
 )
@@ -24,14 +25,18 @@ func (s *Service) Reset(ctx context.Context, by Actor, request api.ResetRequest)
 	terms := request.Terms
 	request.Terms = api.Terms{}
 	return s.carryOut(ctx, move{terms: terms, subject: subjectOf(request), prepare: func(state *fsm.State) (prepared, error) {
-		offsets, skipped, err := resetOffsets(state, request, to)
+		offsets, skipped, err := s.resetOffsets(ctx, state, request, to)
+		if s.attached == nil || len(request.Queues) > 0 || request.BackOnly {
+			to.atMillis = nil
+		}
 		return prepared{
-			groups: []string{request.Group}, note: onTopic(request.Group, request.Topic) + " " + to.words,
+			atMillis: to.atMillis,
+			groups:   []string{request.Group}, note: onTopic(request.Group, request.Topic) + " " + to.words,
 			edit: func(terms fsm.Terms) fsm.Edit {
 				return fsm.ResetOffsets{Audit: by.audit(), Terms: terms, Offsets: offsets, Relative: request.To.Shift != nil, BackOnly: request.BackOnly}
 			},
 			explain: func(reply *api.Change) {
-				if reply.Skipped = describeSkipped(skipped); to.warning != "" {
+				if reply.Skipped = describeSkipped(skipped); to.warning != "" && s.attached == nil {
 					reply.Warnings = append(reply.Warnings, to.warning)
 				}
 				if !groupExists(state, request.Group) {
@@ -47,6 +52,29 @@ type destination struct {
 	words, warning string
 	// find is nil for a list of offsets.
 	find func(*fsm.State, fsm.QueueKey) int64
+	// atMillis is set if an attached broker knows better: a time, 0 for the start, or -1 for the end.
+	atMillis *int64
+}
+
+// offsetOn asks an attached broker, where the destination depends on its messages.
+func (s *Service) offsetOn(ctx context.Context, state *fsm.State, to destination, key fsm.QueueKey) (offset int64, _ error) {
+	if s.attached == nil || to.atMillis == nil {
+		return to.find(state, key), nil
+	}
+	master, err := s.attached.Master(ctx, key.Broker)
+	switch {
+	case err != nil:
+	case *to.atMillis < 0:
+		offset, err = master.End(ctx, key.Topic, key.Queue)
+	case *to.atMillis == 0:
+		offset, err = master.Start(ctx, key.Topic, key.Queue)
+	default:
+		offset, err = master.Search(ctx, key.Topic, key.Queue, *to.atMillis)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%w: broker %s cannot be asked for the offset: %s", cluster.ErrUnavailable, key.Broker, err.Error())
+	}
+	return offset, nil
 }
 
 func readDestination(to api.Target) (destination, error) {
@@ -55,10 +83,10 @@ func readDestination(to api.Target) (destination, error) {
 		return func(*fsm.State, fsm.QueueKey) int64 { return offset }
 	}
 	if to.Earliest {
-		chosen = append(chosen, destination{words: "to the earliest offset", find: constant(0)})
+		chosen = append(chosen, destination{words: "to the earliest offset", find: constant(0), atMillis: new(int64(0))})
 	}
 	if to.Latest {
-		chosen = append(chosen, destination{words: "to the latest offset", find: queueEnd})
+		chosen = append(chosen, destination{words: "to the latest offset", find: queueEnd, atMillis: new(int64(-1))})
 	}
 	if to.Time != nil {
 		chosen = append(chosen, atTime(*to.Time))
@@ -99,7 +127,7 @@ const presentSpan = 10 * time.Second
 // atTime finds a time in queues that have no messages to search. The present is
 // their end. The past is their start, since repeating a message beats skipping one.
 func atTime(at time.Time) destination {
-	to := destination{words: "to " + at.UTC().Format(time.RFC3339), find: queueEnd}
+	to := destination{words: "to " + at.UTC().Format(time.RFC3339), find: queueEnd, atMillis: new(max(0, at.UnixMilli()))}
 	if time.Since(at) > presentSpan {
 		to.find = func(*fsm.State, fsm.QueueKey) int64 { return 0 }
 		to.warning = "Gantry stores no messages to search by time, so a past time means offset 0; " +
@@ -112,20 +140,30 @@ func queueEnd(state *fsm.State, key fsm.QueueKey) int64 {
 	return state.QueueEnd(key.Broker, key.Topic, key.Queue)
 }
 
-func resetOffsets(state *fsm.State, request api.ResetRequest, to destination) (offsets []fsm.QueueOffset, skipped []fsm.SkippedTopic, err error) {
+func (s *Service) resetOffsets(ctx context.Context, state *fsm.State, request api.ResetRequest, to destination) (offsets []fsm.QueueOffset, skipped []fsm.SkippedTopic, _ error) {
+	brokers, err := s.selectBrokers(state, request.Broker)
+	if err != nil {
+		return nil, nil, err
+	}
 	if to.find == nil {
-		offsets, err = listedOffsets(request)
+		offsets, err = s.listedOffsets(state, request)
 		return offsets, nil, err
 	}
-	topics, skipped, err := topicsToReset(state, request)
+	topics, skipped, err := topicsToReset(state, request, brokers)
+	if len(topics) > 1 && len(request.Queues) > 0 {
+		err = fsm.Invalid("broker", "is missing; each broker name has its own queues with those ids")
+	}
 	for _, topic := range topics {
 		queues := slices.Compact(slices.Sorted(slices.Values(request.Queues)))
 		for queue := int32(0); len(request.Queues) == 0 && queue < topic.ReadQueues; queue++ {
 			queues = append(queues, queue)
 		}
 		for _, queue := range queues {
-			key := queueKey(request.Group, topic.Name, queue)
-			offsets = append(offsets, fsm.QueueOffset{QueueKey: key, Offset: to.find(state, key)})
+			o := fsm.QueueOffset{QueueKey: queueKey(topic.Broker, request.Group, topic.Name, queue)}
+			if err == nil {
+				o.Offset, err = s.offsetOn(ctx, state, to, o.QueueKey)
+			}
+			offsets = append(offsets, o)
 		}
 	}
 	return offsets, skipped, err
@@ -133,15 +171,17 @@ func resetOffsets(state *fsm.State, request api.ResetRequest, to destination) (o
 
 // topicsToReset leaves the retry topic out unless it is named: its offsets have
 // nothing to do with those of the other topics.
-func topicsToReset(state *fsm.State, request api.ResetRequest) (topics []fsm.Topic, skipped []fsm.SkippedTopic, _ error) {
+func topicsToReset(state *fsm.State, request api.ResetRequest, brokers []string) (topics []fsm.Topic, skipped []fsm.SkippedTopic, _ error) {
 	if request.Topic != "" {
-		if topic, exists := state.Topic(brokerName, request.Topic); exists {
-			return []fsm.Topic{topic}, nil, nil
+		topics = slices.DeleteFunc(slices.Collect(state.TopicsNamed(request.Topic)), func(t fsm.Topic) bool { return !slices.Contains(brokers, t.Broker) })
+		if len(topics) == 0 {
+			return nil, nil, fsm.NoTopic(request.Topic)
 		}
-		return nil, nil, fsm.NoTopic(request.Topic)
+		return topics, nil, nil
 	}
 	for _, row := range state.Rows(request.Group) {
 		switch topic, exists := state.Topic(row.Broker, row.Topic); {
+		case !slices.Contains(brokers, row.Broker):
 		case row.Topic == fsm.RetryTopic(request.Group):
 			skipped = append(skipped, fsm.SkippedTopic{Broker: row.Broker, Topic: row.Topic, Reason: fsm.SkipRetryTopic})
 		case !exists:
@@ -157,14 +197,15 @@ func topicsToReset(state *fsm.State, request api.ResetRequest) (topics []fsm.Top
 }
 
 // listedOffsets keeps the listed queues that the request selects.
-func listedOffsets(request api.ResetRequest) ([]fsm.QueueOffset, error) {
+func (s *Service) listedOffsets(state *fsm.State, request api.ResetRequest) ([]fsm.QueueOffset, error) {
 	var offsets []fsm.QueueOffset
 	for _, o := range request.To.Offsets {
-		key := queueKey(request.Group, cmp.Or(o.Topic, request.Topic), o.ID)
-		if o.Broker != "" && o.Broker != brokerName {
-			return nil, fsm.Invalid("broker", "is %.80q, but the only broker name is %s", o.Broker, brokerName)
+		broker, err := s.oneBroker(state, cmp.Or(o.Broker, request.Broker))
+		if err != nil {
+			return nil, err
 		}
-		if (request.Topic == "" || key.Topic == request.Topic) && (len(request.Queues) == 0 || slices.Contains(request.Queues, key.Queue)) {
+		key := queueKey(broker, request.Group, cmp.Or(o.Topic, request.Topic), o.ID)
+		if (request.Broker == "" || broker == request.Broker) && (request.Topic == "" || key.Topic == request.Topic) && (len(request.Queues) == 0 || slices.Contains(request.Queues, key.Queue)) {
 			offsets = append(offsets, fsm.QueueOffset{QueueKey: key, Offset: o.Offset})
 		}
 	}
@@ -174,6 +215,6 @@ func listedOffsets(request api.ResetRequest) ([]fsm.QueueOffset, error) {
 	return offsets, nil
 }
 
-func queueKey(group, topic string, queue int32) fsm.QueueKey {
-	return fsm.QueueKey{RowKey: fsm.RowKey{Group: group, Broker: brokerName, Topic: topic}, Queue: queue}
+func queueKey(broker, group, topic string, queue int32) fsm.QueueKey {
+	return fsm.QueueKey{RowKey: fsm.RowKey{Group: group, Broker: broker, Topic: topic}, Queue: queue}
 }

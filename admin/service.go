@@ -3,10 +3,12 @@
 //
 // An operation gathers live facts from all nodes, proposes one command that holds
 // them, and names whatever it could not reach. The remote_*.go files translate
-// RocketMQ's requests; remote_table.go lists the codes.
+// RocketMQ's requests; remote_table.go lists the codes. The relay_*.go files do the
+// same in place of attached brokers.
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -16,14 +18,16 @@ import (
 
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/attach"
 	"github.com/gantrymq/gantry/internal/channels"
 	"github.com/gantrymq/gantry/internal/checkpoint"
+	"github.com/gantrymq/gantry/internal/relay"
 )
 
-// The names under which Gantry appears to RocketMQ clients.
+// The names under which a standalone Gantry appears to RocketMQ clients.
 const (
-	clusterName = "DefaultCluster"
-	brokerName  = "broker-a"
+	standaloneCluster = "DefaultCluster"
+	standaloneBroker  = "broker-a"
 )
 
 // ErrNotFound is wrapped by errors about a group or a client that does not exist.
@@ -41,6 +45,12 @@ type Config struct {
 	// Checkpoints gets the offsets every CheckpointInterval.
 	Checkpoints        *checkpoint.Store
 	CheckpointInterval time.Duration
+
+	// NameServers attaches the node to real brokers, which it reads every AttachInterval.
+	NameServers    []string
+	AttachInterval time.Duration
+	// Manage lets it write to them and relay their traffic.
+	Manage bool
 }
 
 // Service is one node's admin plane.
@@ -50,6 +60,11 @@ type Service struct {
 	channels *channels.Registry
 	pulls    heldPulls
 	started  time.Time
+
+	attached *attach.Keeper  // nil if standalone
+	presence *relay.Presence // nil unless it relays
+	claims   sync.Map        // of the fsm.ClaimGroup under way
+	clones   cloneEchoes
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -65,10 +80,28 @@ func Start(cfg Config) *Service {
 		Cluster: cfg.Node, Transport: cfg.Transport, Logger: cfg.Logger, Notifies: s.wantsNotices,
 	})
 	methodFindCheckpoint.Handle(cfg.Transport, s.serveFindCheckpoint)
+	s.startAttached()
 	s.workers.Go(s.takeCheckpoints)
 	s.workers.Go(s.releasePullsOnReset)
 	s.workers.Go(func() { s.node.WhileLeading(s.ctx, s.keepTime) })
 	return s
+}
+
+func (s *Service) startAttached() {
+	cfg := s.cfg
+	if len(cfg.NameServers) == 0 {
+		s.workers.Go(func() {
+			s.node.WhileLeading(s.ctx, func(ctx context.Context) { attach.Detach(ctx, s.node, cfg.Logger) })
+		})
+		return
+	}
+	s.attached = attach.Start(attach.Config{
+		Node: s.node, Transport: cfg.Transport, Channels: s.channels, Logger: cfg.Logger.Named("attach"),
+		NameServers: cfg.NameServers, Manage: cfg.Manage, Interval: cmp.Or(cfg.AttachInterval, attach.DefaultInterval),
+	})
+	if cfg.Manage {
+		s.presence = relay.StartPresence(relay.PresenceConfig{Node: s.node, Channels: s.channels, Brokers: s.attached, Balanced: cfg.Balancer != ""})
+	}
 }
 
 // Quiesce prepares for the closing of client connections: it answers the pulls
@@ -83,6 +116,12 @@ func (s *Service) Close() {
 	s.channels.Close()
 	s.stop()
 	s.workers.Wait()
+	if s.presence != nil {
+		s.presence.Close()
+	}
+	if s.attached != nil {
+		s.attached.Close()
+	}
 }
 
 // Actor is who asks for a change.
@@ -116,21 +155,12 @@ func (s *Service) view(ctx context.Context) (*fsm.State, error) {
 // freshenTimeout is well inside the 3 s that clients wait for a route.
 const freshenTimeout = time.Second
 
-// freshen brings the local state up to date if that can be done at once. It serves
-// what must work without a quorum.
-func (s *Service) freshen(ctx context.Context) {
-	if s.node.Leader() != "" {
-		ctx, cancel := context.WithTimeout(ctx, freshenTimeout)
-		defer cancel()
-		_ = s.node.Barrier(ctx)
-	}
-}
-
-// members returns a consumer group's clients on all nodes, and the nodes that
-// could not be asked.
-func (s *Service) members(ctx context.Context, group string) (_ channels.Members, unreachable []string) {
-	unreachable = s.channels.Refresh(ctx)
-	return s.channels.Members(channels.Group{Name: group}, unreachable...), unreachable
+// freshen brings the local state up to date if that can be done at once, and reports
+// whether it did. It serves what must work without a quorum.
+func (s *Service) freshen(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, freshenTimeout)
+	defer cancel()
+	return s.node.Leader() != "" && s.node.Barrier(ctx) == nil
 }
 
 // notFoundError keeps a message free of the sentinel's text.

@@ -37,10 +37,11 @@ func (s *Service) ConsumerStatus(ctx context.Context, query StatusQuery) (api.Co
 	if err := cmp.Or(fsm.CheckGroup("group", query.Group), checkOptionalTopic(query.Topic)); err != nil {
 		return api.ConsumerStatus{}, err
 	}
-	members, unreachable := s.members(ctx, query.Group)
+	roster := s.members(ctx, query.Group)
+	members := roster.Members
 	if len(members) == 0 {
 		return api.ConsumerStatus{}, notFoundError(sentences(
-			fmt.Sprintf("No Any Consumer online in the consumer group: [%s]", query.Group), describeUnreachable(unreachable)))
+			fmt.Sprintf("No Any Consumer online in the consumer group: [%s]", query.Group), roster.describeMissed()))
 	}
 	if query.ClientID != "" {
 		members = members.Only(query.ClientID)
@@ -52,7 +53,7 @@ func (s *Service) ConsumerStatus(ctx context.Context, query StatusQuery) (api.Co
 		}
 	}
 	status := s.askForOffsets(ctx, members, query, time.Until(deadline))
-	status.UnreachableNodes = unreachable
+	status.UnreachableNodes, status.UnreachableBrokers = roster.missedNodes, roster.missedBrokers
 	return status, nil
 }
 
@@ -90,7 +91,7 @@ func (s *Service) askForOffsets(ctx context.Context, members channels.Members, q
 			{Key: "topic", Value: topic}, {Key: "group", Value: query.Group},
 		}}
 		asking.Go(func() {
-			replies := s.channels.Ask(ctx, asked, question, wait)
+			replies := s.ask(ctx, asked, question, wait)
 			mu.Lock()
 			defer mu.Unlock()
 			for i, member := range asked {

@@ -3,11 +3,11 @@ package admin
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/broker"
 )
 
 // Topics lists all topics.
@@ -37,59 +37,76 @@ func (s *Service) CreateTopic(ctx context.Context, by Actor, request api.NewTopi
 	}
 	config := fsm.NewTopicConfig(request.Name, request.Queues)
 	config.Order, config.Attributes = request.Order, request.Attributes
-	err := s.putTopics(ctx, fsm.PutTopics{Audit: by.audit(), Topics: []fsm.TopicConfig{config}, MustBeNew: true})
-	return describeTopic(fsm.Topic{Broker: brokerName, TopicConfig: config}), err
+	outcome, err := s.putTopics(ctx, fsm.PutTopics{Audit: by.audit(), Topics: []fsm.TopicConfig{config}, MustBeNew: true})
+	if err != nil {
+		return api.Topic{}, err
+	}
+	topic := describeTopic(fsm.Topic{Broker: strings.Join(s.localBrokerNames(), ","), TopicConfig: config})
+	topic.Pending = outcome.pending
+	return topic, nil
 }
 
-func (s *Service) putTopics(ctx context.Context, command fsm.PutTopics) error {
+// putTopics takes a blank broker name for all.
+func (s *Service) putTopics(ctx context.Context, command fsm.PutTopics) (configOutcome, error) {
 	for _, topic := range command.Topics {
-		if err := cmp.Or(checkNotSystemTopic(topic.Name), checkAttributes(topic.Attributes, topicAttributeRules())); err != nil {
-			return err
+		if err := cmp.Or(s.checkNotSystemTopic(topic.Name), checkAttributes(topic.Attributes, topicAttributeRules())); err != nil {
+			return configOutcome{}, err
 		}
 	}
-	command.Broker = brokerName
-	_, err := s.node.Propose(ctx, command)
-	return err
+	return s.configure(ctx, func(state *fsm.State) (fsm.Edit, error) {
+		names, err := s.selectBrokers(state, command.Broker)
+		if err == nil {
+			command.Broker, command.AlsoOn = names[0], names[1:]
+		}
+		return command, err
+	})
 }
 
 // DeleteTopic deletes a topic with every group's offsets on it.
 func (s *Service) DeleteTopic(ctx context.Context, by Actor, name string) (api.DeletedTopic, error) {
-	result, err := s.deleteTopic(ctx, fsm.DeleteTopic{Audit: by.audit(), Name: name})
-	return api.DeletedTopic{Name: name, Change: result.Change}, err
+	outcome, err := s.deleteTopic(ctx, fsm.DeleteTopic{Audit: by.audit(), Name: name})
+	return api.DeletedTopic{Name: name, Change: outcome.change, Pending: outcome.pending}, err
 }
 
-func (s *Service) deleteTopic(ctx context.Context, command fsm.DeleteTopic) (fsm.Result, error) {
-	if err := checkNotSystemTopic(command.Name); err != nil {
-		return fsm.Result{}, err
+// deleteTopic takes a blank broker name for all.
+func (s *Service) deleteTopic(ctx context.Context, command fsm.DeleteTopic) (configOutcome, error) {
+	if err := s.checkNotSystemTopic(command.Name); err != nil {
+		return configOutcome{}, err
 	}
-	command.Broker = brokerName
-	return s.node.Propose(ctx, command)
+	return s.configure(ctx, func(state *fsm.State) (fsm.Edit, error) {
+		names, err := s.selectBrokers(state, command.Broker)
+		if err == nil {
+			command.Broker, command.AlsoOn = names[0], names[1:]
+		}
+		return command, err
+	})
 }
 
 // routedTopic returns a topic as clients should see it. Admin tools find a group
 // through its retry topic, so a group with offsets has one before any heartbeat.
 func routedTopic(state *fsm.State, name string) (fsm.TopicConfig, bool) {
-	if topic, ok := state.Topic(brokerName, name); ok {
+	if topic, ok := state.Topic(standaloneBroker, name); ok {
 		return topic.TopicConfig, true
 	}
 	if group, ok := fsm.RetryGroup(name); ok && len(state.Rows(group)) > 0 {
-		return groupConfig(state, group).RetryTopicConfig(), true
+		return groupConfig(state, standaloneBroker, group).RetryTopicConfig(), true
 	}
 	return fsm.TopicConfig{}, false
 }
 
-// isSystemTopic names the topics that a broker keeps for itself.
+// isSystemTopic names the topics that the standalone broker would keep for itself.
 func isSystemTopic(name string) bool {
-	return strings.HasPrefix(name, "rmq_sys_") || slices.Contains([]string{
-		"TBW102", "SCHEDULE_TOPIC_XXXX", "BenchmarkTest", "SELF_TEST_TOPIC", "OFFSET_MOVED_EVENT", "CHECKPOINT_TOPIC",
-		"RMQ_SYS_TRANS_HALF_TOPIC", "RMQ_SYS_TRANS_OP_HALF_TOPIC", "RMQ_SYS_TRACE_TOPIC", "TRANS_CHECK_MAX_TIME_TOPIC",
-		"RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC", "RMQ_SYS_ROCKSDB_TRANS_OP_HALF_TOPIC",
-		clusterName, brokerName, clusterName + "_REPLY_TOPIC",
-	}, name)
+	return broker.Name{Broker: standaloneBroker, Cluster: standaloneCluster}.Reserves(name)
 }
 
-func checkNotSystemTopic(name string) error {
-	if isSystemTopic(name) {
+func (s *Service) checkNotSystemTopic(name string) error {
+	reserved := isSystemTopic(name)
+	s.node.Local().Read(func(state *fsm.State) {
+		for b := range state.Brokers() {
+			reserved = reserved || broker.Name{Broker: b.Name, Cluster: b.Cluster}.Reserves(name)
+		}
+	})
+	if reserved {
 		return fsm.Invalid("topic", "%q is reserved by RocketMQ", name)
 	}
 	return nil

@@ -89,6 +89,16 @@ func (n *Node) awaitLevel(ctx context.Context, level int) error {
 // Without a leader it is the last route, with this node in place of an id 0
 // that it cannot reach.
 func (n *Node) Route() []string {
+	route := n.RouteNodes()
+	addresses := make([]string, len(route))
+	for i, node := range route {
+		addresses[i] = node.Address
+	}
+	return addresses
+}
+
+// RouteNodes is Route with the nodes' ids.
+func (n *Node) RouteNodes() []fsm.RouteNode {
 	var route []fsm.RouteNode
 	n.machine.Read(func(s *fsm.State) { route = slices.Clone(s.Route()) })
 	self := fsm.RouteNode{ID: n.cfg.Self.ID, Address: n.cfg.ClientAddress}
@@ -98,11 +108,7 @@ func (n *Node) Route() []string {
 		others := slices.DeleteFunc(route[1:], func(r fsm.RouteNode) bool { return r.ID == self.ID })
 		route = append([]fsm.RouteNode{self}, others...)
 	}
-	addresses := make([]string, len(route))
-	for i, node := range route {
-		addresses[i] = node.Address
-	}
-	return addresses
+	return route
 }
 
 func (n *Node) routed(s *fsm.State) bool {

@@ -26,6 +26,11 @@ const (
 	ChangeBackup      ChangeKind = "restore-backup"
 	ChangeToolCommit  ChangeKind = "tool-commit"
 	ChangeRewind      ChangeKind = "rewind"
+	ChangeObserved    ChangeKind = "observed"
+	ChangeClamp       ChangeKind = "clamp"
+	ChangeRepair      ChangeKind = "drift-repair"
+	ChangeAccept      ChangeKind = "drift-accept"
+	ChangeForget      ChangeKind = "forget-broker"
 )
 
 // Change is everything that one operation alters, with the values before and
@@ -64,7 +69,8 @@ type ConfigChange[Config any] struct {
 // Move is one queue of a Change. Before and After may be NoOffset, or equal.
 type Move struct {
 	QueueKey
-	Before, After int64
+	Before int64 `json:"before"`
+	After  int64 `json:"after"`
 }
 
 // Moves yields every queue that c touches.
@@ -140,10 +146,14 @@ func presentIf[T any](exists bool, value T) *T {
 	return &value
 }
 
-// appendIfChanged compares records as they are stored, where nil and empty lists
-// may look alike: a replica that was restored from a snapshot must agree.
+// SameConfig compares records as they are stored, where nil and empty lists may look
+// alike: a replica that was restored from a snapshot must agree.
+func SameConfig[T any](a, b *T) bool {
+	return reflect.DeepEqual(a, b) || a != nil && b != nil && slices.Equal(appendJSON(nil, a), appendJSON(nil, b))
+}
+
 func appendIfChanged[T any](changes []ConfigChange[T], scope, name string, before, after *T) []ConfigChange[T] {
-	if reflect.DeepEqual(before, after) || before != nil && after != nil && slices.Equal(appendJSON(nil, before), appendJSON(nil, after)) {
+	if SameConfig(before, after) {
 		return changes
 	}
 	return append(changes, ConfigChange[T]{Scope: scope, Name: name, Before: before, After: after})

@@ -7,7 +7,7 @@ import (
 
 // Level is the newest set of commands that this version applies. A cluster
 // starts at level 0 and rises only to a level that all its members have.
-const Level = 1
+const Level = 2
 
 // Command is one change to the State.
 type Command interface {
@@ -39,6 +39,13 @@ const (
 	kindPutSetting
 	kindUndo
 	kindLoad
+	kindMeetMaster
+	kindObserve
+	kindAdvanceDeliveries
+	kindSettle
+	kindClaimGroup
+	kindRelay
+	kindForgetBroker
 )
 
 // decodeCommand is the table of all commands.
@@ -80,17 +87,36 @@ func decodeCommand(k kind, payload []byte) (Command, error) {
 		return decodeStrictly[Undo](payload)
 	case kindLoad:
 		return decodeStrictly[Load](payload)
+	case kindMeetMaster:
+		return decodeStrictly[MeetMaster](payload)
+	case kindObserve:
+		return decodeStrictly[Observe](payload)
+	case kindAdvanceDeliveries:
+		return decodeStrictly[AdvanceDeliveries](payload)
+	case kindSettle:
+		return decodeStrictly[Settle](payload)
+	case kindClaimGroup:
+		return decodeStrictly[ClaimGroup](payload)
+	case kindRelay:
+		return decodeStrictly[Relay](payload)
+	case kindForgetBroker:
+		return decodeStrictly[ForgetBroker](payload)
 	default:
 		return nil, fmt.Errorf("command %d: %w", k, ErrNewerFormat)
 	}
 }
 
 // LevelOf returns the level that a cluster needs before c may be proposed.
+// Fields that only concern attached brokers need none: a Broker in the state implies it.
 func LevelOf(c Command) int {
-	if c.kind() <= kindSetRoute {
+	switch {
+	case c.kind() <= kindSetRoute:
 		return 0
+	case c.kind() <= kindLoad:
+		return 1
+	default:
+		return 2
 	}
-	return 1
 }
 
 // Audit says who asked for an admin change, and when.
@@ -104,8 +130,8 @@ type Audit struct {
 type Result struct {
 	// Refusal is set if the command changed nothing because of the state.
 	Refusal *Refusal `json:"refusal,omitempty"`
-	// Denied lists the positions in Commits that were fenced, or in LockQueues
-	// that another client holds.
+	// Denied lists the positions in Commits that were fenced, in LockQueues that
+	// another client holds, or in AdvanceDeliveries that were outdated.
 	Denied  []int          `json:"denied,omitempty"`
 	Skipped []SkippedTopic `json:"skipped,omitempty"`
 	// Change is the ID under which the history records the command's effect.

@@ -25,16 +25,21 @@ type Terms struct {
 	Note string `json:"note,omitempty"`
 	// Members are the online clients of each group that is moved.
 	Members map[string][]string `json:"members,omitempty"`
+	// AtMillis is the time to which a reset goes on attached brokers. A 4.x broker can
+	// move its consumers to nothing else.
+	AtMillis *int64 `json:"atMillis,omitempty"`
+
+	dropOffsets bool
 }
 
 // Preview returns what e would change in s, and the result that it would have.
 func (s *State) Preview(e Edit) (Change, Result) { return e.plan(s) }
 
 // applyConfig applies an edit that leaves no record if it changes nothing.
-func (s *State) applyConfig(e Edit, by Audit) Result {
+func (s *State) applyConfig(e Edit, by Audit, terms Terms) Result {
 	change, result := e.plan(s)
 	if result.Refusal == nil && !change.Empty() {
-		result.Change = s.enact(change, by, Terms{})
+		result.Change = s.enact(change, by, terms)
 	}
 	return result
 }
@@ -62,8 +67,37 @@ func (c *Change) CheckPlan(plan string) *Refusal {
 	return refuse(StalePlan, "plan %.40s no longer holds: something that it lists has changed since, so nothing was applied; ask for a new plan, or apply without one", plan)
 }
 
-// enact makes a change and records it.
+// enact makes a change, records it, and queues it for the attached brokers.
 func (s *State) enact(change Change, by Audit, terms Terms) (id uint64) {
+	change.Audit, change.Note, change.RequestID = by, terms.Note, terms.RequestID
+	if change.Kind == ChangeBackup && s.brokers.Len() > 0 {
+		return s.enactOnHold(change)
+	}
+	s.clampReborn(change.Topics, terms.Members, by)
+	s.storeConfigs(change, by)
+	s.enactRows(change.Rows, terms.Members)
+	if change.ID = s.record(change); s.brokers.Len() > 0 {
+		s.dispatch(change, terms)
+	}
+	return change.ID
+}
+
+// enactOnHold moves no consumer and writes to no broker: a backup may be far older
+// than either.
+func (s *State) enactOnHold(change Change) (id uint64) {
+	s.storeConfigs(change, change.Audit)
+	for _, r := range change.Rows {
+		s.liftReset(r.RowKey)
+		s.enactRow(r, nil, false)
+	}
+	for _, b := range slices.Collect(s.Brokers()) {
+		s.hold(&b, HeldForRestore)
+		s.revise(b)
+	}
+	return s.record(change)
+}
+
+func (s *State) storeConfigs(change Change, by Audit) {
 	for _, t := range change.Topics {
 		if t.After == nil {
 			s.topics.Delete(topicKey(t.Scope, t.Name))
@@ -91,9 +125,6 @@ func (s *State) enact(change Change, by Audit, terms Terms) (id uint64) {
 	if len(change.Groups) > 0 {
 		s.meta.GroupsVersion.advance(by)
 	}
-	s.enactRows(change.Rows, terms.Members)
-	change.Audit, change.Note, change.RequestID = by, terms.Note, terms.RequestID
-	return s.record(change)
 }
 
 func (s *State) enactRows(rows []RowChange, online map[string][]string) {

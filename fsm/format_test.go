@@ -123,12 +123,12 @@ func TestWhatALaterVersionWroteIsNeverSkipped(t *testing.T) {
 		"command":     command(99, "{}"),
 		"field":       command(kindUndo, `{"id":1,"partly":true}`),
 		"commit flag": command(kindCommits, "\x01\x80\x04"),
-		"level":       command(kindRaiseLevel, `{"level":2}`),
+		"level":       command(kindRaiseLevel, `{"level":9}`),
 	} {
 		_, err := New().Apply(1, entry)
 		require.ErrorIs(t, err, ErrNewerFormat, name)
 	}
-	for name, blocks := range map[string][]string{"version": {"\x02"}, "section": {"\x01", "brokers"}, "level": {"\x01", "meta", "\x0b" + `{"level":2}`}} {
+	for name, blocks := range map[string][]string{"version": {"\x02"}, "section": {"\x01", "future"}, "level": {"\x01", "meta", "\x0b" + `{"level":9}`}} {
 		data := bytes.NewBufferString(snapshotMagic)
 		w := blockWriter{out: data}
 		for _, block := range blocks {

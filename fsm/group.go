@@ -97,6 +97,11 @@ func (s *State) Group(broker, name string) (Group, bool) { return s.groups.Get(g
 // Groups yields all configured groups, by name and then broker name.
 func (s *State) Groups() iter.Seq[Group] { return s.groups.all() }
 
+// GroupsNamed yields a group on each broker name that has it.
+func (s *State) GroupsNamed(name string) iter.Seq[Group] {
+	return s.groups.span(groupKey("", name), func(g Group) bool { return g.Name == name })
+}
+
 // GroupsVersion changes whenever a group does.
 func (s *State) GroupsVersion() ConfigVersion { return s.meta.GroupsVersion }
 
@@ -114,7 +119,7 @@ func (c PutGroups) Validate() error {
 	return cmp.Or(CheckText("broker", c.Broker), checkEach(c.Groups, GroupConfig.validate))
 }
 
-func (c PutGroups) apply(s *State) Result { return s.applyConfig(c, c.Audit) }
+func (c PutGroups) apply(s *State) Result { return s.applyConfig(c, c.Audit, Terms{}) }
 
 func (c PutGroups) plan(s *State) (Change, Result) {
 	change := Change{Kind: ChangeGroups}
@@ -180,7 +185,9 @@ func (c DeleteGroup) Validate() error {
 	return cmp.Or(CheckText("broker", c.Broker), CheckGroup("groupName", c.Name))
 }
 
-func (c DeleteGroup) apply(s *State) Result { return s.applyConfig(c, c.Audit) }
+func (c DeleteGroup) apply(s *State) Result {
+	return s.applyConfig(c, c.Audit, Terms{dropOffsets: c.DeleteOffsets})
+}
 
 func (c DeleteGroup) plan(s *State) (Change, Result) {
 	change := Change{Kind: ChangeDeleteGroup}

@@ -3,7 +3,6 @@ package fsm
 import (
 	"bytes"
 	"cmp"
-	"math"
 	"slices"
 )
 
@@ -13,6 +12,9 @@ type Row struct {
 	RowKey
 	Offsets []int64
 }
+
+// At returns a queue's offset, or NoOffset.
+func (r Row) At(queue int32) int64 { return row{offsets: r.Offsets}.at(queue) }
 
 // EncodeTables returns a snapshot that holds just these records.
 func EncodeTables(topics []Topic, groups []Group, rows []Row) []byte {
@@ -86,8 +88,7 @@ func (c Load) Validate() error {
 	}
 	for r := range tables.offsets.all() {
 		err = cmp.Or(err, CheckText("group", r.Group), CheckText("broker", r.Broker), CheckText("topic", r.Topic),
-			checkRange("queues", int64(len(r.offsets)), 0, MaxQueues),
-			checkEach(r.offsets, func(offset int64) error { return checkRange("offset", offset, NoOffset, math.MaxInt64) }))
+			checkOffsets(r.offsets))
 	}
 	return err
 }

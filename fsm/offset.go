@@ -147,8 +147,12 @@ func (w *offsetWriter) put(key QueueKey, offset int64) {
 // Offset returns a stored offset, or NoOffset.
 func (s *State) Offset(key QueueKey) int64 { return s.offsets.row(key.RowKey).at(key.Queue) }
 
-// QueueEnd returns the highest offset ever stored for a queue, or 0.
+// QueueEnd returns a queue's end on an attached broker, and otherwise the highest
+// offset ever stored for it. It is 0 where nothing is known.
 func (s *State) QueueEnd(broker, topic string, queue int32) int64 {
+	if s.attached(broker) {
+		return max(0, s.KnownEnd(broker, topic, queue))
+	}
 	return max(0, s.ends.row(RowKey{Broker: broker, Topic: topic}).at(queue))
 }
 
@@ -166,6 +170,14 @@ func (s *State) Rows(group string) []RowKey {
 
 // Offsets yields a row's stored offsets by queue id.
 func (s *State) Offsets(key RowKey) iter.Seq[QueueOffset] { return s.offsets.row(key).stored }
+
+// RowsOn yields, by group and then topic, the rows of a frozen State on one broker name.
+// Their offsets must not be changed.
+func (s *State) RowsOn(broker string) iter.Seq[Row] {
+	return func(yield func(Row) bool) {
+		s.offsets.Scan(func(r row) bool { return r.Broker != broker || yield(Row{RowKey: r.RowKey, Offsets: r.offsets}) })
+	}
+}
 
 // GroupsWithOffsets returns the sorted names of the groups that have offsets.
 func (s *State) GroupsWithOffsets() []string {

@@ -47,7 +47,7 @@ func (c PutSetting) Validate() error {
 	return cmp.Or(CheckText("namespace", c.Setting.Namespace), CheckText("key", c.Setting.Key))
 }
 
-func (c PutSetting) apply(s *State) Result { return s.applyConfig(c, c.Audit) }
+func (c PutSetting) apply(s *State) Result { return s.applyConfig(c, c.Audit, Terms{}) }
 
 func (c PutSetting) plan(s *State) (Change, Result) {
 	change := Change{Kind: ChangeSetting}

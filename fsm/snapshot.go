@@ -41,6 +41,12 @@ func (s *State) sections() []section {
 		ledgerSection("changes", &s.changes),
 		ledgerSection("rewinds", &s.rewinds),
 		tableSection("sessions", s.sessions),
+		tableSection("brokers", s.brokers),
+		tableSection("relays", s.relays),
+		tableSection("authors", s.authors),
+		tableSection("deliveries", s.deliveries),
+		tableSection("losses", s.losses),
+		offsetSection("spans", s.spans.table),
 	}
 }
 

@@ -14,6 +14,15 @@ type State struct {
 	sessions table[session]
 	changes  ledger
 	rewinds  ledger
+
+	// These are empty unless the cluster is attached.
+	brokers    table[Broker]
+	relays     table[Relay]
+	authors    table[Authorship]
+	deliveries table[Delivery]
+	losses     table[Loss]
+	spans      offsetTable // queue ends, with a replica's address in place of the group
+
 	// now is the time of the entry being applied, by its proposer's clock.
 	now int64
 }
@@ -53,6 +62,13 @@ func newState() *State {
 		sessions: newTable(compareSessions),
 		changes:  newLedger(),
 		rewinds:  newLedger(),
+
+		brokers:    newTable(compareBrokers),
+		relays:     newTable(compareRelays),
+		authors:    newTable(compareAuthorships),
+		deliveries: newTable(compareDeliveries),
+		losses:     newTable(compareLosses),
+		spans:      newOffsetTable(),
 	}
 }
 
@@ -71,6 +87,13 @@ func (s *State) freeze() *State {
 		sessions: s.sessions.freeze(),
 		changes:  s.changes.freeze(),
 		rewinds:  s.rewinds.freeze(),
+
+		brokers:    s.brokers.freeze(),
+		relays:     s.relays.freeze(),
+		authors:    s.authors.freeze(),
+		deliveries: s.deliveries.freeze(),
+		losses:     s.losses.freeze(),
+		spans:      s.spans.freeze(),
 	}
 }
 

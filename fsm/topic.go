@@ -92,6 +92,8 @@ type PutTopics struct {
 	Topics []TopicConfig `json:"topics"`
 	// MustBeNew refuses the command if one of the topics exists.
 	MustBeNew bool `json:"mustBeNew,omitempty"`
+	// AlsoOn names further attached brokers.
+	AlsoOn []string `json:"alsoOn,omitempty"`
 }
 
 func (PutTopics) kind() kind { return kindPutTopics }
@@ -101,20 +103,22 @@ func (c PutTopics) Validate() error {
 	return cmp.Or(CheckText("broker", c.Broker), checkEach(c.Topics, TopicConfig.validate))
 }
 
-func (c PutTopics) apply(s *State) Result { return s.applyConfig(c, c.Audit) }
+func (c PutTopics) apply(s *State) Result { return s.applyConfig(c, c.Audit, Terms{}) }
 
 func (c PutTopics) plan(s *State) (Change, Result) {
 	change := Change{Kind: ChangeTopics}
-	for _, config := range lastOfEach(c.Topics, func(t TopicConfig) string { return t.Name }) {
-		old, exists := s.Topic(c.Broker, config.Name)
-		if exists && c.MustBeNew {
-			return change, Result{Refusal: refuse(AlreadyExists, "topic %s already exists", config.Name)}
+	for _, broker := range append([]string{c.Broker}, c.AlsoOn...) {
+		for _, config := range lastOfEach(c.Topics, func(t TopicConfig) string { return t.Name }) {
+			old, exists := s.Topic(broker, config.Name)
+			if exists && c.MustBeNew {
+				return change, Result{Refusal: refuse(AlreadyExists, "topic %s already exists", config.Name)}
+			}
+			var refusal *Refusal
+			if config.Attributes, refusal = config.Attributes.applyTo(old.Attributes, exists); refusal != nil {
+				return change, Result{Refusal: refusal}
+			}
+			change.setTopic(s, broker, config.Name, &config)
 		}
-		var refusal *Refusal
-		if config.Attributes, refusal = config.Attributes.applyTo(old.Attributes, exists); refusal != nil {
-			return change, Result{Refusal: refusal}
-		}
-		change.setTopic(s, c.Broker, config.Name, &config)
 	}
 	return change, Result{}
 }
@@ -127,6 +131,8 @@ type DeleteTopic struct {
 	Name   string `json:"name"`
 	// KeepOffsets removes the configuration alone.
 	KeepOffsets bool `json:"keepOffsets,omitempty"`
+	// AlsoOn names further attached brokers.
+	AlsoOn []string `json:"alsoOn,omitempty"`
 }
 
 func (DeleteTopic) kind() kind { return kindDeleteTopic }
@@ -137,7 +143,7 @@ func (c DeleteTopic) Validate() error {
 }
 
 func (c DeleteTopic) apply(s *State) Result {
-	result := s.applyConfig(c, c.Audit)
+	result := s.applyConfig(c, c.Audit, Terms{})
 	if !c.KeepOffsets {
 		s.ends.Delete(row{RowKey: RowKey{Broker: c.Broker, Topic: c.Name}})
 	}
@@ -146,10 +152,12 @@ func (c DeleteTopic) apply(s *State) Result {
 
 func (c DeleteTopic) plan(s *State) (Change, Result) {
 	change := Change{Kind: ChangeDeleteTopic}
-	change.setTopic(s, c.Broker, c.Name, nil)
-	if !c.KeepOffsets {
+	for _, broker := range append([]string{c.Broker}, c.AlsoOn...) {
+		if change.setTopic(s, broker, c.Name, nil); c.KeepOffsets {
+			continue
+		}
 		for _, group := range s.GroupsWithOffsets() {
-			change.replaceRow(s, RowKey{Group: group, Broker: c.Broker, Topic: c.Name}, nil, false)
+			change.replaceRow(s, RowKey{Group: group, Broker: broker, Topic: c.Name}, nil, false)
 		}
 	}
 	if change.Empty() {

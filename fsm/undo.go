@@ -21,6 +21,9 @@ func (c Undo) plan(s *State) (Change, Result) {
 	change := Change{Kind: ChangeUndo, Undoes: c.ID}
 	for move := range done.Moves() {
 		if now := s.Offset(move.QueueKey); now != NoOffset || move.Before != NoOffset {
+			if s.startsAfresh(move.Broker, move.Topic) {
+				move.Before = min(move.Before, 0) // The messages went with the topic.
+			}
 			change.move(move.QueueKey, now, move.Before)
 		}
 	}

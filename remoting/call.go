@@ -61,11 +61,15 @@ func (c *Conn) Call(ctx context.Context, req *Command) (*Command, error) {
 	case len(replies) > 0: // A peer may reply and hang up at once.
 		return <-replies, nil
 	case c.ctx.Err() != nil:
-		// The reason is not wrapped: one given to Abort may be another call's error.
-		return nil, fmt.Errorf("%w: %s", ErrClosed, context.Cause(c.ctx).Error())
+		return nil, c.closedError()
 	default:
 		return nil, fmt.Errorf("%w: %w", ErrTimeout, ctx.Err())
 	}
+}
+
+// closedError does not wrap the reason: one given to Abort may be another call's error.
+func (c *Conn) closedError() error {
+	return fmt.Errorf("%w: %s", ErrClosed, context.Cause(c.ctx).Error())
 }
 
 // Send queues req as a one-way request. It never blocks and does not modify req.

@@ -71,9 +71,10 @@ type Conn struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 
-	outbox   outbox
-	inFlight inFlight
-	calls    callTable
+	outbox    outbox
+	inFlight  inFlight
+	calls     callTable
+	callbacks callbackTable
 
 	readerDone chan struct{}
 	done       chan struct{} // Closed when both goroutines have finished.

@@ -21,6 +21,7 @@ const (
 func (c *Conn) readLoop(session Session) {
 	defer close(c.readerDone)
 	c.guard(func() { c.cancel(c.dispatchFrames(session)) })
+	c.guard(func() { c.callbacks.close(c.closedError()) })
 	c.guard(session.Closed)
 	// Closing a socket with unread input sends RST, which can destroy the replies
 	// being flushed. The writer ends this copy by closing the socket.
@@ -47,6 +48,7 @@ func (c *Conn) dispatchFrames(session Session) error {
 		}
 		if request.Response {
 			c.calls.deliver(&request.Command)
+			c.callbacks.finish(request.Opaque, &request.Command, nil)
 		} else if c.inFlight.acquire(c.ctx, request.size) {
 			session.Serve(request)
 		}

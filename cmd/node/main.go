@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/internal/attach"
 	"github.com/gantrymq/gantry/internal/checkpoint"
 	"github.com/gantrymq/gantry/internal/node"
 	"github.com/gantrymq/gantry/internal/version"
@@ -75,6 +76,10 @@ func parse(args []string, help io.Writer) (options, error) {
 	flags.StringVar(&o.HTTP.Listen, "http-listen", "127.0.0.1:9878", "address for the HTTP API")
 	flags.StringVar(&o.HTTP.Advertise, "http-advertise", "", "HTTP address that cluster status shows (default: --http-listen)")
 	flags.StringVar(&o.Balancer, "balancer", "", "one address that routes give in place of the nodes'; the same on every node")
+	flags.StringVar(&o.Attach, "attach", "", "real name servers, as HOST:PORT;HOST:PORT, whose brokers to watch (default: standalone)")
+	flags.BoolVar(&o.Manage, "manage", false, "write changes to the attached brokers, and relay their traffic; the same on every node")
+	flags.DurationVar(&o.AttachInterval, "attach-interval", attach.DefaultInterval, "time between looks at each attached broker")
+	flags.StringVar(&o.RelayPorts, "relay-ports", "", "ports for the attached broker names, as FIRST-LAST (default: free ones, remembered)")
 	flags.BoolVar(&o.Insecure, "insecure", false, "allow listening beyond loopback, though no port is authenticated")
 	flags.DurationVar(&o.ElectionTimeout, "election-timeout", cluster.DefaultElectionTimeout, "silence after which the leader counts as dead")
 	flags.Uint64Var(&o.SnapshotEntries, "snapshot-entries", cluster.DefaultSnapshotEntries, "log entries between snapshots")

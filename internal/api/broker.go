@@ -11,6 +11,14 @@ type Brokers struct {
 	Mode    Mode       `json:"mode"`
 	Brokers []Broker   `json:"brokers"`
 	Pending []Delivery `json:"pending"`
+	// Problem says why the name servers are of no help.
+	Problem string `json:"problem,omitempty"`
+}
+
+// ForgetRequest drops a broker name that has been retired.
+type ForgetRequest struct {
+	Terms
+	Broker string `json:"broker"`
 }
 
 // Mode is how a node stands to real brokers.

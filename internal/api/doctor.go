@@ -20,18 +20,19 @@ type FindingKind string
 
 // The kinds of finding.
 const (
-	FindingUnreachableNode FindingKind = "unreachable-node"
-	FindingNoMembers       FindingKind = "no-members"
-	FindingDisabled        FindingKind = "consumption-disabled"
-	FindingUnreadableTopic FindingKind = "unreadable-topic"
-	FindingClashingID      FindingKind = "clashing-client-id"
-	FindingSubscriptions   FindingKind = "different-subscriptions"
-	FindingSilentClient    FindingKind = "silent-client"
-	FindingNoOwner         FindingKind = "no-owner"
-	FindingTwoOwners       FindingKind = "two-owners"
-	FindingForeignLock     FindingKind = "lock-held-by-other"
-	FindingNotStored       FindingKind = "offset-not-stored"
-	FindingStalled         FindingKind = "stalled"
+	FindingUnreachableNode   FindingKind = "unreachable-node"
+	FindingUnreachableBroker FindingKind = "unreachable-broker"
+	FindingNoMembers         FindingKind = "no-members"
+	FindingDisabled          FindingKind = "consumption-disabled"
+	FindingUnreadableTopic   FindingKind = "unreadable-topic"
+	FindingClashingID        FindingKind = "clashing-client-id"
+	FindingSubscriptions     FindingKind = "different-subscriptions"
+	FindingSilentClient      FindingKind = "silent-client"
+	FindingNoOwner           FindingKind = "no-owner"
+	FindingTwoOwners         FindingKind = "two-owners"
+	FindingForeignLock       FindingKind = "lock-held-by-other"
+	FindingNotStored         FindingKind = "offset-not-stored"
+	FindingStalled           FindingKind = "stalled"
 )
 
 // QueueReport is one queue of a diagnosed group.

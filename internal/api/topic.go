@@ -9,6 +9,8 @@ type Topic struct {
 	Perm        int32             `json:"perm"`
 	Order       bool              `json:"order"`
 	Attributes  map[string]string `json:"attributes,omitempty"`
+	// Pending is set only for a new topic, which is created on every broker name.
+	Pending []Delivery `json:"pending,omitempty"`
 }
 
 // Topics lists topics by name.
@@ -29,4 +31,6 @@ type DeletedTopic struct {
 	Name string `json:"name"`
 	// Change is the id under which the deletion can be undone.
 	Change uint64 `json:"change"`
+	// Pending lists the attached brokers that still have the topic.
+	Pending []Delivery `json:"pending,omitempty"`
 }

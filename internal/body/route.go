@@ -5,6 +5,9 @@ type Route struct {
 	Brokers       []Broker            `json:"brokerDatas"`
 	FilterServers map[string][]string `json:"filterServerTable"`
 	Queues        []Queues            `json:"queueDatas"`
+	OrderConfig   string              `json:"orderTopicConf,omitempty"`
+	// Static is set for a topic whose queues are mapped from one broker name to another.
+	Static map[string]struct{} `json:"topicQueueMappingByBroker,omitempty"`
 }
 
 // Broker is a broker name with the address of each id.

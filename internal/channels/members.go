@@ -3,6 +3,7 @@ package channels
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/gantrymq/gantry/internal/body"
 )
@@ -92,6 +93,16 @@ func (members Members) Subscriptions() map[string]body.Subscription {
 
 // Topics returns the sorted topics to which any member subscribes.
 func (members Members) Topics() []string { return slices.Sorted(maps.Keys(members.Subscriptions())) }
+
+// With returns members together with those of others that have another client id.
+func (members Members) With(others Members) Members {
+	if len(others) == 0 {
+		return members
+	}
+	all := slices.Concat(members, others)
+	slices.SortStableFunc(all, func(a, b Member) int { return strings.Compare(a.ClientID, b.ClientID) })
+	return slices.CompactFunc(all, func(a, b Member) bool { return a.ClientID == b.ClientID })
+}
 
 // Only returns the member with that client id, if there is one.
 func (members Members) Only(clientID string) Members {

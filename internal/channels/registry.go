@@ -73,7 +73,16 @@ type Channel struct {
 	// LostAt is set on a channel that stands in for a member during its grace
 	// period, and names the node to which the member was connected.
 	LostAt string `json:"lostAt,omitempty"`
+	// Broker is the attached broker name for which the connection stands.
+	Broker string `json:"broker,omitempty"`
+	// Carrier is not 0 if this connection lists the client on that broker. Of two, the
+	// higher does.
+	Carrier uint64 `json:"carrier,omitempty"`
 }
+
+// Direct reports whether c stands for a connection straight to its Broker. A Registry
+// holds none of those.
+func (c *Channel) Direct() bool { return c.Node == "" }
 
 // Registry holds the channels of all nodes.
 type Registry struct {

@@ -15,11 +15,12 @@ import (
 
 // Facts are a group at one moment.
 type Facts struct {
-	Group, Broker    string
-	State            *fsm.State
-	Clients          []Client
-	UnreachableNodes []string
-	Now              time.Time
+	Group              string
+	State              *fsm.State
+	Clients            []Client
+	UnreachableNodes   []string
+	UnreachableBrokers []string
+	Now                time.Time
 }
 
 // Client is a member with what it said.
@@ -53,6 +54,7 @@ type symptom struct {
 // Examination is the result of one look at a group.
 type Examination struct {
 	group    string
+	attached bool
 	symptoms []symptom
 	queues   []api.QueueReport
 }
@@ -60,6 +62,7 @@ type Examination struct {
 // Examine looks at the facts.
 func Examine(facts Facts) Examination {
 	e := Examination{group: facts.Group, queues: []api.QueueReport{}}
+	e.attached = len(slices.Collect(facts.State.Brokers())) > 0
 	e.checkGroup(facts)
 	e.checkSubscriptions(facts.Clients)
 	for _, client := range facts.Clients {
@@ -87,8 +90,8 @@ func (e Examination) Diagnosis(earlier Examination) api.Diagnosis {
 		confirmed[s] = true
 	}
 	type subject struct {
-		finding api.Finding
-		topic   string
+		finding       api.Finding
+		broker, topic string
 	}
 	var order []subject
 	queues := map[subject][]int32{}
@@ -96,7 +99,7 @@ func (e Examination) Diagnosis(earlier Examination) api.Diagnosis {
 		if s.passing && !confirmed[s] {
 			continue
 		}
-		key := subject{s.finding, s.queue.Topic}
+		key := subject{s.finding, s.queue.Broker, s.queue.Topic}
 		if queues[key] == nil {
 			order = append(order, key)
 		}
@@ -106,7 +109,11 @@ func (e Examination) Diagnosis(earlier Examination) api.Diagnosis {
 	for _, key := range order {
 		finding := key.finding
 		if key.topic != "" {
-			finding.Message = fmt.Sprintf("%s of %s: %s", nameQueues(queues[key]), key.topic, finding.Message)
+			where := key.topic
+			if e.attached {
+				where += " on " + key.broker
+			}
+			finding.Message = fmt.Sprintf("%s of %s: %s", nameQueues(queues[key]), where, finding.Message)
 		}
 		diagnosis.Findings = append(diagnosis.Findings, finding)
 	}

@@ -29,7 +29,7 @@ func healthy(t *testing.T, also ...fsm.Command) Facts {
 	machine := fsm.New()
 	_, err := machine.Apply(1, fsm.Entry{Stamp: fsm.Stamp{Node: "n1"}, Commands: append(commands, also...)}.Encode())
 	require.NoError(t, err)
-	facts := Facts{Group: "billing", Broker: "b", State: machine.View(), Now: time.UnixMilli(1700000000000)}
+	facts := Facts{Group: "billing", State: machine.View(), Now: time.UnixMilli(1700000000000)}
 	for i, id := range []string{"a", "b"} {
 		pulling := body.QueueInfo{Offset: 10, LastPullMillis: facts.Now.UnixMilli(), LastConsumeMillis: 1}
 		info := body.RunningInfo{Queues: map[remoting.MessageQueue]body.QueueInfo{queue(int32(2 * i)): pulling, queue(int32(2*i + 1)): pulling}}

@@ -18,10 +18,14 @@ func (e *Examination) checkGroup(facts Facts) {
 		e.report(api.FindingUnreachableNode, "Run `gantryctl cluster status`, and bring the node back.",
 			"node %s is unreachable, so clients connected only there were not examined", node)
 	}
-	if group, exists := facts.State.Group(facts.Broker, facts.Group); exists && !group.ConsumeEnable {
+	for _, name := range facts.UnreachableBrokers {
+		e.report(api.FindingUnreachableBroker, "Run `gantryctl broker list`, and bring the broker back.",
+			"broker %s is unreachable, so its queues stand still and its direct clients were not examined", name)
+	}
+	if slices.ContainsFunc(slices.Collect(facts.State.GroupsNamed(facts.Group)), func(g fsm.Group) bool { return !g.ConsumeEnable }) {
 		e.report(api.FindingDisabled, "Turn it on with `mqadmin updateSubGroup -s true`.", "the group has consumeEnable off, so its pulls are refused")
 	}
-	if len(facts.Clients) == 0 {
+	if len(facts.Clients) == 0 && !facts.pops() {
 		e.report(api.FindingNoMembers, "Start a consumer, and check its group name and name server address.", "no consumer is online")
 	}
 }
@@ -49,14 +53,14 @@ func (e *Examination) checkClient(client Client) {
 }
 
 // differentProcesses tells two connections with one client id apart. A single
-// process has one to each node, from one host, and has one start time.
+// process has one to each node for each broker name, from one host, and has one start time.
 func differentProcesses(a, b Connection) bool {
 	if a.Info != nil && b.Info != nil && a.Info.Properties.StartMillis != "" && b.Info.Properties.StartMillis != "" {
 		return a.Info.Properties != b.Info.Properties
 	}
 	hostA, _, _ := net.SplitHostPort(a.Address)
 	hostB, _, _ := net.SplitHostPort(b.Address)
-	return a.Node == b.Node || hostA != hostB
+	return a.Node == b.Node && a.Broker == b.Broker || hostA != hostB
 }
 
 func (e *Examination) checkSubscriptions(clients []Client) {
@@ -109,4 +113,12 @@ func normalFilter(s body.Subscription) string {
 	}
 	slices.Sort(tags)
 	return cmp.Or(strings.Join(tags, " || "), "*")
+}
+
+// pops reports whether the brokers hand out the group's messages, to clients that own no
+// queues and may be listed nowhere.
+func (facts Facts) pops() bool {
+	return slices.ContainsFunc(slices.Collect(facts.State.Brokers()), func(b fsm.Broker) bool {
+		return facts.State.Authorship(b.Name, facts.Group).Author == fsm.AuthorPOP
+	})
 }

@@ -28,7 +28,7 @@ type claims struct {
 	byQueue map[remoting.MessageQueue][]claim
 	// incomplete is set if some member does not tell which queues it has.
 	incomplete bool
-	// shared is set for a broadcasting group, whose members each read every queue.
+	// shared is set for a broadcasting or POP group, whose members each read every queue.
 	shared bool
 }
 
@@ -71,36 +71,43 @@ func (e *Examination) checkQueues(facts Facts) {
 		members = append(members, client.Member)
 	}
 	subscribed, all := members.Topics(), gatherClaims(facts.Clients)
+	all.shared = all.shared || facts.pops()
 	topics := slices.Clone(subscribed)
 	for _, row := range facts.State.Rows(facts.Group) {
 		topics = append(topics, row.Topic)
 	}
 	slices.Sort(topics)
 	for _, name := range slices.Compact(topics) {
-		topic, exists := facts.State.Topic(facts.Broker, name)
+		placed := slices.Collect(facts.State.TopicsNamed(name))
 		// Go takes up to 30 s to learn of its retry topic, and broadcasting has none.
 		wanted := slices.Contains(subscribed, name) && name != fsm.RetryTopic(facts.Group)
-		if wanted && (!exists || !topic.Readable()) {
+		if wanted && !slices.ContainsFunc(placed, fsm.Topic.Readable) {
 			e.report(api.FindingUnreadableTopic, "Create the topic or give it read permission, or correct the subscription.",
 				"members subscribe to topic %s, which does not exist or cannot be read", name)
-			wanted = false
 		}
-		// Clients let go of their queues for a while to take a new position.
-		if reset := facts.State.Reset(fsm.RowKey{Group: facts.Group, Broker: facts.Broker, Topic: name}); reset.Open && len(reset.Moved) < len(reset.Members) {
-			wanted = false
+		for _, topic := range placed {
+			e.checkTopic(facts, topic, wanted && topic.Readable(), all, members)
 		}
-		for id := range topic.ReadQueues {
-			key := fsm.QueueKey{RowKey: fsm.RowKey{Group: facts.Group, Broker: facts.Broker, Topic: name}, Queue: id}
-			q := queueFacts{
-				queue: api.Queue{Broker: key.Broker, Topic: name, ID: id}, lockHolder: facts.State.LockHolder(key),
-				stored: facts.State.Offset(key), end: facts.State.QueueEnd(key.Broker, name, id),
-				owners: all.byQueue[remoting.MessageQueue{BrokerName: key.Broker, Topic: name, QueueID: id}],
-			}
-			e.queues = append(e.queues, q.report())
-			if !all.shared {
-				e.checkOwners(q, wanted && !all.incomplete, members)
-				e.checkProgress(q, facts.Now)
-			}
+	}
+}
+
+func (e *Examination) checkTopic(facts Facts, topic fsm.Topic, wanted bool, all claims, members channels.Members) {
+	row := fsm.RowKey{Group: facts.Group, Broker: topic.Broker, Topic: topic.Name}
+	// Clients let go of their queues for a while to take a new position.
+	if reset := facts.State.Reset(row); reset.Open && len(reset.Moved) < len(reset.Members) {
+		wanted = false
+	}
+	for id := range topic.ReadQueues {
+		key := fsm.QueueKey{RowKey: row, Queue: id}
+		q := queueFacts{
+			queue: api.Queue{Broker: key.Broker, Topic: topic.Name, ID: id}, lockHolder: facts.State.LockHolder(key),
+			stored: facts.State.Offset(key), end: facts.State.QueueEnd(key.Broker, topic.Name, id),
+			owners: all.byQueue[remoting.MessageQueue{BrokerName: key.Broker, Topic: topic.Name, QueueID: id}],
+		}
+		e.queues = append(e.queues, q.report())
+		if !all.shared {
+			e.checkOwners(q, wanted && !all.incomplete, members)
+			e.checkProgress(q, facts.Now)
 		}
 	}
 }

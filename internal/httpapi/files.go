@@ -20,7 +20,7 @@ func importFiles(r request, terms api.Terms) (api.Change, error) {
 	if err != nil {
 		return api.Change{}, fsm.Invalid("the body", "must be multipart/form-data with a part for each file: %v", err)
 	}
-	return r.service.Import(r.Context(), r.actor(), terms, files)
+	return r.service.ImportTo(r.Context(), r.actor(), terms, r.query("broker"), files)
 }
 
 func readParts(r request) (files []brokerfile.File, _ error) {

@@ -45,7 +45,7 @@ const (
 )
 
 func routes() []route {
-	return slices.Concat(clusterRoutes(), tableRoutes(), offsetRoutes(), fileRoutes())
+	return slices.Concat(clusterRoutes(), tableRoutes(), offsetRoutes(), brokerRoutes(), fileRoutes())
 }
 
 func clusterRoutes() []route {
@@ -101,12 +101,26 @@ func offsetRoutes() []route {
 	}
 }
 
+func brokerRoutes() []route {
+	return []route{
+		plain("GET /v1/brokers", "The attached brokers, and the changes that have yet to reach them", readTimeout, func(r request) (api.Brokers, error) {
+			return r.service.Brokers(r.Context())
+		}),
+		change("POST /v1/brokers/forget", "Drop a broker name that has been retired", bulkTimeout, (*admin.Service).ForgetBroker),
+		plain("GET /v1/drift", "Where masters and slaves differ from Gantry", longTimeout, func(r request) (api.Drift, error) {
+			return r.service.Drift(r.Context(), admin.DriftQuery{Broker: r.query("broker"), Group: r.query("group"), Topic: r.query("topic")})
+		}, "broker", "group", "topic"),
+		change("POST /v1/drift/repair", "Make the brokers match Gantry", bulkTimeout, (*admin.Service).RepairDrift),
+		change("POST /v1/drift/accept", "Make Gantry match the masters", bulkTimeout, (*admin.Service).AcceptDrift),
+	}
+}
+
 func fileRoutes() []route {
 	return []route{
-		upload("POST /v1/import", "Import a broker's files, one part each", mediaForm, importFiles),
+		upload("POST /v1/import", "Import a broker's files, one part each", mediaForm, importFiles, "broker"),
 		plain("GET /v1/export", "The files from which a broker starts", bulkTimeout, func(r request) (api.Export, error) {
-			return r.service.Export(r.Context())
-		}),
+			return r.service.ExportFrom(r.Context(), r.query("broker"))
+		}, "broker"),
 		{pattern: "GET /v1/backup", summary: "Download a backup", replyMedia: mediaBinary, timeout: bulkTimeout, serve: saveBackup},
 		taking(mediaBinary, plain("POST /v1/backup/inspect", "Verify a backup", bulkTimeout, func(r request) (api.Backup, error) {
 			contents, _, err := backup.Read(r.Body)
@@ -146,14 +160,14 @@ func change[Body, Reply any](pattern, summary string, timeout time.Duration, ope
 }
 
 // upload is a change whose body is a file, and whose terms are in the query.
-func upload(pattern, summary, media string, operation func(request, api.Terms) (api.Change, error)) route {
+func upload(pattern, summary, media string, operation func(request, api.Terms) (api.Change, error), parameters ...string) route {
 	return taking(media, plain(pattern, summary, bulkTimeout, func(r request) (api.Change, error) {
 		dryRun, err := r.flag("dryRun")
 		if err != nil {
 			return api.Change{}, err
 		}
 		return operation(r, api.Terms{DryRun: dryRun, Plan: r.query("plan"), RequestID: r.query("requestId")})
-	}, "dryRun", "plan", "requestId"))
+	}, append([]string{"dryRun", "plan", "requestId"}, parameters...)...))
 }
 
 // taking gives a route a body that is not JSON.

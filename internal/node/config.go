@@ -23,6 +23,11 @@ type Config struct {
 	// Peers is "id=host:port,…". Blank means a cluster of this node alone.
 	Peers    string
 	Balancer string
+	// Attach is "host:port;…", the real name servers. Blank means standalone.
+	Attach         string
+	AttachInterval time.Duration
+	Manage         bool
+	RelayPorts     string
 	// Insecure allows listeners beyond loopback, though nothing is authenticated.
 	Insecure bool
 
@@ -68,6 +73,9 @@ func (c Config) Check() error {
 		if err := cluster.CheckAddress(address[1]); err != nil && address[1] != "" {
 			return fmt.Errorf("%s: %w", address[0], err)
 		}
+	}
+	if err := c.checkAttach(); err != nil {
+		return err
 	}
 	peers, err := parsePeers(c.Peers)
 	if listed := addressOf(peers, c.ID); listed != "" && c.Peer.Advertise != "" && listed != c.Peer.Advertise {

@@ -86,18 +86,29 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 	service := admin.Start(admin.Config{
 		Node: member, Transport: transport, Logger: log, Balancer: cfg.Balancer, Version: version.String(),
 		Checkpoints: checkpoints, CheckpointInterval: cmp.Or(cfg.CheckpointInterval, checkpoint.DefaultInterval),
+		NameServers: cfg.nameServers(), AttachInterval: cfg.AttachInterval, Manage: cfg.Manage,
 	})
 	defer service.Close()
 	api.Attach(service)
-	return serveClients(ctx, clients, member, service, log)
+	if cfg.Manage {
+		relays, err := cfg.openRelays(clients, member, service, log)
+		if err != nil {
+			return err
+		}
+		defer relays.Close()
+	}
+	defer serveRemoting(clients, service.NewSession, log).Close()
+	defer service.Quiesce()
+	return runUntilStopped(ctx, member, log)
 }
 
-func serveClients(ctx context.Context, clients net.Listener, member *cluster.Node, service *admin.Service, log hclog.Logger) error {
-	server := remoting.NewServer(clients, remoting.ServerOptions{Options: remoting.Options{
-		NewSession: service.NewSession, Version: admin.ProtocolVersion, Logger: log.Named("remoting"),
+func serveRemoting(l net.Listener, newSession func(*remoting.Conn) remoting.Session, log hclog.Logger) *remoting.Server {
+	return remoting.NewServer(l, remoting.ServerOptions{Options: remoting.Options{
+		NewSession: newSession, Version: admin.ProtocolVersion, Logger: log.Named("remoting"),
 	}})
-	defer server.Close()
-	defer service.Quiesce()
+}
+
+func runUntilStopped(ctx context.Context, member *cluster.Node, log hclog.Logger) error {
 	select {
 	case <-member.Failed().Done():
 		return context.Cause(member.Failed())

@@ -123,6 +123,16 @@ func TestEveryDocumentedOperationAnswersAsDocumented(t *testing.T) {
 	api.call(http.StatusNotFound, "GET /v1/groups/{group}", "nobody", "")
 	api.call(http.StatusConflict, "POST /v1/undo", "", `{"id":2,"plan":"stale"}`)
 
+	attached := newAPIContract(t, startBesideNothing(t))
+	attached.used = api.used
+	api.call(ok, "GET /v1/brokers", "", "")
+	api.call(ok, "GET /v1/drift", "", "")
+	api.call(http.StatusConflict, "POST /v1/drift/repair", "", `{}`)
+	attached.call(ok, "GET /v1/brokers", "", "")
+	attached.call(ok, "POST /v1/drift/repair", "", `{"dryRun":true}`)
+	attached.call(ok, "POST /v1/drift/accept", "", `{}`)
+	attached.call(ok, "POST /v1/brokers/forget", "", `{"broker":"broker-a"}`)
+
 	api.call(ok, "POST /v1/cluster/leader", "", `{"id":"n2"}`)
 	api.call(ok, "GET /v1/cluster/leader", "", "")
 	api.call(ok, "POST /v1/members/drain", "", `{"id":"n3","waitMillis":0}`)
@@ -140,4 +150,16 @@ func TestEveryDocumentedOperationAnswersAsDocumented(t *testing.T) {
 			require.True(t, api.used[method+" "+template], "%s %s was not tried", method, template)
 		}
 	}
+}
+
+// startBesideNothing attaches a node that has standalone data to a name server that is down.
+func startBesideNothing(t *testing.T) *harness.Node {
+	t.Helper()
+	n := harness.StartCluster(t, 1).Nodes[0]
+	n.Dial().CreateTopic("orders", 1)
+	n.Kill()
+	n.Flags = []string{"--attach", harness.FreeAddress(t), "--manage"}
+	n.Start()
+	n.AwaitReady()
+	return n
 }

@@ -1,0 +1,227 @@
+package fsm
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// Broker is a real broker name to which the cluster is attached.
+type Broker struct {
+	Name    string `json:"name"`
+	Cluster string `json:"cluster"`
+	// Slot places its relay port in a range, alike on every node.
+	Slot   int      `json:"slot"`
+	Master Master   `json:"master"`
+	Slaves []string `json:"slaves,omitempty"`
+	// SeenMillis is when the master was last known to hold what the state says of it.
+	SeenMillis int64 `json:"seenMillis"`
+	// Unchecked is set from a change of Master until its losses have been noted.
+	Unchecked bool `json:"unchecked,omitempty"`
+	// Held says why nothing is written to it or adopted from it.
+	Held HoldReason `json:"held,omitempty"`
+	// Keeper is the id of the Gantry cluster that knows it so. A recovery changes that id.
+	Keeper string `json:"keeper"`
+	// Revision changes with whatever would outdate a look at the broker.
+	Revision uint64 `json:"revision"`
+}
+
+// Master is one run of one broker process.
+type Master struct {
+	Address    string `json:"address"`
+	BootMillis int64  `json:"bootMillis"`
+}
+
+// HoldReason is why the state cannot be trusted to be newer than a broker.
+type HoldReason string
+
+// The reasons to hold a broker.
+const (
+	HeldForRestore  HoldReason = "a backup was restored"
+	HeldForRecovery HoldReason = "the cluster was recovered"
+	HeldForOldData  HoldReason = "Gantry had data under this broker name before it was attached"
+)
+
+func compareBrokers(a, b Broker) int { return strings.Compare(a.Name, b.Name) }
+
+// Broker returns an attached broker.
+func (s *State) Broker(name string) (Broker, bool) { return s.brokers.Get(Broker{Name: name}) }
+
+// Brokers yields the attached brokers by name.
+func (s *State) Brokers() iter.Seq[Broker] { return s.brokers.all() }
+
+func (s *State) attached(broker string) bool {
+	_, known := s.Broker(broker)
+	return known
+}
+
+func (s *State) revise(b Broker) {
+	b.Revision = s.meta.Index
+	s.brokers.Set(b)
+}
+
+// hold drops what was pending: the operator decides from the drift, which shows it all.
+func (s *State) hold(b *Broker, reason HoldReason) {
+	b.Held = reason
+	s.deliveries.deleteAll(s.Deliveries(b.Name))
+	s.losses.deleteAll(s.Losses(b.Name))
+}
+
+// ReplicaEnds returns a topic's queue ends as last read from the replica at an
+// address, or nil. They must not be changed.
+func (s *State) ReplicaEnds(broker, address, topic string) []int64 {
+	return s.spans.row(RowKey{Group: address, Broker: broker, Topic: topic}).offsets
+}
+
+// KnownEnds returns a topic's queue ends as last read from its master.
+func (s *State) KnownEnds(broker, topic string) Row {
+	b, _ := s.Broker(broker)
+	return Row{Offsets: s.ReplicaEnds(broker, b.Master.Address, topic)}
+}
+
+// KnownEnd returns one of the KnownEnds, or NoOffset.
+func (s *State) KnownEnd(broker, topic string, queue int32) int64 {
+	return s.KnownEnds(broker, topic).At(queue)
+}
+
+// keepReplicas forgets the ends of a broker's other replicas.
+func (s *State) keepReplicas(broker string, addresses []string) {
+	s.spans.deleteAll(filter(s.spans.all(), func(r row) bool { return r.Broker == broker && !slices.Contains(addresses, r.Group) }))
+}
+
+// MeetMaster records a broker name's first master, or one that has restarted or taken over.
+type MeetMaster struct {
+	Audit    Audit  `json:"audit"`
+	Broker   string `json:"broker"`
+	Revision uint64 `json:"revision"`
+	Cluster  string `json:"cluster"`
+	Master   Master `json:"master"`
+	Keeper   string `json:"keeper"`
+	Cuts     Cuts   `json:"cuts"`
+}
+
+func (MeetMaster) kind() kind { return kindMeetMaster }
+
+// Validate implements Command.
+func (c MeetMaster) Validate() error {
+	return cmp.Or(CheckText("broker", c.Broker), CheckText("address", c.Master.Address), c.Cuts.validate())
+}
+
+func (c MeetMaster) apply(s *State) Result {
+	b, known := s.Broker(c.Broker)
+	switch {
+	case b.Revision != c.Revision:
+		return outdated(c.Broker)
+	case !known:
+		b = Broker{Name: c.Broker, Slot: s.freeSlot(), SeenMillis: c.Audit.UnixMillis}
+		if all := s.recordsOf(c.Broker); !all.Empty() {
+			b.Held = HeldForOldData
+		}
+	case b.Keeper != c.Keeper:
+		s.hold(&b, HeldForRecovery)
+	}
+	if b.Master != c.Master {
+		b.Unchecked = true
+		s.keepReplicas(b.Name, append(slices.Clone(b.Slaves), c.Master.Address))
+	}
+	b.Cluster, b.Master, b.Keeper = c.Cluster, c.Master, c.Keeper
+	s.revise(b)
+	s.clamp(c.Broker, c.Cuts, c.Audit)
+	return Result{}
+}
+
+func outdated(broker string) Result {
+	return Result{Refusal: refuse(StalePlan, "what is known of broker %s has changed since it was read", broker)}
+}
+
+func (s *State) freeSlot() (slot int) {
+	taken := map[int]bool{}
+	for b := range s.Brokers() {
+		taken[b.Slot] = true
+	}
+	for taken[slot] {
+		slot++
+	}
+	return slot
+}
+
+// recordsOf plans the removal of everything stored under a broker name.
+func (s *State) recordsOf(broker string) (change Change) {
+	for r := range filter(s.offsets.all(), func(r row) bool { return r.Broker == broker }) {
+		change.replaceRow(s, r.RowKey, nil, false)
+	}
+	for t := range filter(s.Topics(), func(t Topic) bool { return t.Broker == broker }) {
+		change.setTopic(s, broker, t.Name, nil)
+	}
+	for g := range filter(s.Groups(), func(g Group) bool { return g.Broker == broker }) {
+		change.setGroup(s, broker, g.Name, nil)
+	}
+	return change
+}
+
+// ForgetBroker detaches a broker name. Nothing is deleted on the broker.
+type ForgetBroker struct {
+	Audit  Audit  `json:"audit"`
+	Terms  Terms  `json:"terms"`
+	Broker string `json:"broker"`
+	// KeepRecords leaves its topics, groups and offsets, for a cluster that goes on standalone.
+	KeepRecords bool `json:"keepRecords,omitempty"`
+}
+
+func (ForgetBroker) kind() kind { return kindForgetBroker }
+
+// Validate implements Command.
+func (c ForgetBroker) Validate() error { return CheckText("broker", c.Broker) }
+
+func (c ForgetBroker) plan(s *State) (change Change, result Result) {
+	if !c.KeepRecords {
+		change = s.recordsOf(c.Broker)
+	}
+	if change.Kind = ChangeForget; change.Empty() && !s.attached(c.Broker) {
+		result.Refusal = refuse(NotFound, "there is no broker name %s", c.Broker)
+	}
+	return change, result
+}
+
+func (c ForgetBroker) apply(s *State) Result {
+	result := s.applyOnTerms(c.plan, c.Audit, c.Terms)
+	if result.Refusal == nil && !result.Repeated {
+		s.brokers.Delete(Broker{Name: c.Broker})
+		s.keepReplicas(c.Broker, nil)
+		s.deliveries.deleteAll(s.Deliveries(c.Broker))
+		s.losses.deleteAll(s.Losses(c.Broker))
+		s.authors.deleteAll(filter(s.authors.all(), func(a Authorship) bool { return a.Broker == c.Broker }))
+		s.relays.deleteAll(filter(s.relays.all(), func(r Relay) bool { return r.Broker == c.Broker }))
+	}
+	return result
+}
+
+// Relay is where one node stands in for one broker name. As a Command it records that.
+type Relay struct {
+	Broker  string `json:"broker"`
+	Node    string `json:"node"`
+	Address string `json:"address"`
+}
+
+func compareRelays(a, b Relay) int {
+	return cmp.Or(strings.Compare(a.Broker, b.Broker), strings.Compare(a.Node, b.Node))
+}
+
+// RelayAddress returns where a node stands in for a broker name, or "".
+func (s *State) RelayAddress(broker, node string) string {
+	relay, _ := s.relays.Get(Relay{Broker: broker, Node: node})
+	return relay.Address
+}
+
+func (Relay) kind() kind { return kindRelay }
+
+// Validate implements Command.
+func (c Relay) Validate() error {
+	return cmp.Or(CheckText("broker", c.Broker), CheckText("node", c.Node), CheckText("address", c.Address))
+}
+
+func (c Relay) apply(s *State) Result {
+	s.relays.Set(c)
+	return Result{}
+}

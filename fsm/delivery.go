@@ -1,0 +1,187 @@
+package fsm
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+)
+
+// Delivery is a topic, a group or a row that an admin change has left to be written to an
+// attached broker. It holds no values: what is written is what the state holds by then.
+type Delivery struct {
+	RowKey
+	Change uint64 `json:"change"`
+	Stage  Stage  `json:"stage"`
+	// StageMillis is when the stage began.
+	StageMillis int64  `json:"stageMillis"`
+	Problem     string `json:"problem,omitempty"`
+
+	Delete      bool `json:"delete,omitempty"`
+	DropOffsets bool `json:"dropOffsets,omitempty"` // with a deleted group
+
+	Queues []DeliveredQueue `json:"queues,omitempty"` // by id
+	// AtMillis is the time to which a reset went, if it went to one.
+	AtMillis *int64 `json:"atMillis,omitempty"`
+	// Online means that the group had direct members when this was sent.
+	Online bool `json:"online,omitempty"`
+}
+
+// DeliveredQueue is one queue of a Delivery.
+type DeliveredQueue struct {
+	ID int32 `json:"id"`
+	// From is the broker's offset before, and Sent the one sent to it, or NoOffset.
+	From int64 `json:"from"`
+	Sent int64 `json:"sent"`
+	// RaiseOnly leaves a consumer alone that has got further by itself.
+	RaiseOnly bool `json:"raiseOnly,omitempty"`
+}
+
+// Stage is how far a Delivery has come.
+type Stage string
+
+// The stages. Sent is recorded before a write that must not happen twice.
+const (
+	Waiting Stage = "waiting"
+	Sent    Stage = "sent"
+	// Unconfirmed may have arrived, and is left for the operator to judge.
+	Unconfirmed Stage = "unconfirmed"
+	// Delivered offsets are remembered until the broker's disk and slaves must have them.
+	Delivered Stage = "delivered"
+	// Finished removes the Delivery.
+	Finished Stage = "finished"
+)
+
+func compareDeliveries(a, b Delivery) int { return a.compare(b.RowKey) }
+
+// Queue returns the part of d that concerns a queue.
+func (d Delivery) Queue(id int32) (DeliveredQueue, bool) {
+	if i, found := slices.BinarySearchFunc(d.Queues, id, func(q DeliveredQueue, id int32) int { return cmp.Compare(q.ID, id) }); found {
+		return d.Queues[i], true
+	}
+	return DeliveredQueue{}, false
+}
+
+// Delivery returns the latest delivery of a topic, a group or a row.
+func (s *State) Delivery(subject RowKey) (Delivery, bool) {
+	return s.deliveries.Get(Delivery{RowKey: subject})
+}
+
+// Deliveries yields those of one broker name.
+func (s *State) Deliveries(broker string) iter.Seq[Delivery] {
+	return filter(s.deliveries.all(), func(d Delivery) bool { return d.Broker == broker })
+}
+
+// Undelivered reports whether the broker's value of a subject is about to be replaced, or
+// deleted with its topic or group.
+func (s *State) Undelivered(subject RowKey) bool {
+	if s.deliveries.Len() == 0 {
+		return false
+	}
+	underWay := func(subject RowKey) (Delivery, bool) {
+		d, _ := s.Delivery(subject)
+		return d, d.Stage == Waiting || d.Stage == Sent
+	}
+	_, own := underWay(subject)
+	topic, topicUnderWay := underWay(TopicSubject(subject.Broker, subject.Topic))
+	group, groupUnderWay := underWay(GroupSubject(subject.Broker, subject.Group))
+	return own || topicUnderWay && topic.Delete || groupUnderWay && group.DropOffsets
+}
+
+// dispatch queues a recorded change for the attached brokers. Only an explicit delete
+// is passed on: whatever else a change removes stays on the broker, and is adopted again.
+func (s *State) dispatch(change Change, terms Terms) {
+	base := Delivery{Change: change.ID, Stage: Waiting, StageMillis: change.Audit.UnixMillis}
+	config := func(subject RowKey, removed, explicit bool) {
+		d := base
+		d.RowKey, d.Delete = subject, removed
+		d.DropOffsets = removed && change.Kind == ChangeDeleteGroup && terms.dropOffsets
+		if s.losses.Delete(Loss{QueueKey: QueueKey{RowKey: subject}}); removed && !explicit {
+			s.deliveries.Delete(d)
+		} else if s.attached(subject.Broker) {
+			s.deliveries.Set(d)
+		}
+	}
+	for _, t := range change.Topics {
+		config(TopicSubject(t.Scope, t.Name), t.After == nil, change.Kind == ChangeDeleteTopic)
+	}
+	for _, g := range change.Groups {
+		config(GroupSubject(g.Scope, g.Name), g.After == nil, change.Kind == ChangeDeleteGroup)
+	}
+	for _, r := range change.Rows {
+		if change.Kind == ChangeDeleteGroup { // The group may have had offsets and no config.
+			config(GroupSubject(r.Broker, r.Group), true, true)
+		}
+		if s.attached(r.Broker) {
+			d := base
+			d.RowKey, d.AtMillis = r.RowKey, terms.AtMillis
+			s.dispatchRow(d, r, change.Kind == ChangeRepair)
+		}
+	}
+}
+
+// dispatchRow adds to what is still waiting. A queue that is back where it stood before
+// that has nothing left to deliver.
+func (s *State) dispatchRow(d Delivery, r RowChange, repair bool) {
+	earlier, _ := s.Delivery(r.RowKey)
+	if earlier.Stage != Waiting {
+		earlier = Delivery{}
+	}
+	touched := map[int32]bool{}
+	for i, id := range r.Queues {
+		touched[id] = true
+		s.losses.Delete(Loss{QueueKey: QueueKey{r.RowKey, id}})
+		q, waited := earlier.Queue(id)
+		if !waited {
+			q = DeliveredQueue{ID: id, From: r.Before[i], Sent: NoOffset}
+		}
+		q.RaiseOnly = repair && r.After[i] > r.Before[i]
+		if r.After[i] != NoOffset && (!waited || r.After[i] != q.From || r.After[i] == r.Before[i]) {
+			d.Queues = append(d.Queues, q)
+		}
+	}
+	for _, q := range earlier.Queues {
+		if !touched[q.ID] {
+			d.Queues, d.AtMillis = append(d.Queues, q), nil
+		}
+	}
+	slices.SortFunc(d.Queues, func(a, b DeliveredQueue) int { return cmp.Compare(a.ID, b.ID) })
+	if len(d.Queues) > 0 {
+		s.deliveries.Set(d)
+	} else {
+		s.deliveries.Delete(d)
+	}
+}
+
+// AdvanceDeliveries replaces deliveries that are still of the same change and stage. So of
+// two leaders only one marks a delivery Sent. The others are listed in Result.Denied.
+type AdvanceDeliveries struct {
+	Steps []DeliveryStep `json:"steps"`
+}
+
+// DeliveryStep is one delivery of AdvanceDeliveries.
+type DeliveryStep struct {
+	From Stage    `json:"from"`
+	To   Delivery `json:"to"`
+}
+
+func (AdvanceDeliveries) kind() kind { return kindAdvanceDeliveries }
+
+// Validate implements Command.
+func (AdvanceDeliveries) Validate() error { return nil }
+
+func (c AdvanceDeliveries) apply(s *State) (result Result) {
+	for i, step := range c.Steps {
+		if b, known := s.Broker(step.To.Broker); known {
+			s.revise(b)
+		}
+		switch now, exists := s.Delivery(step.To.RowKey); {
+		case !exists || now.Change != step.To.Change || now.Stage != step.From:
+			result.Denied = append(result.Denied, i)
+		case step.To.Stage == Finished:
+			s.deliveries.Delete(now)
+		default:
+			s.deliveries.Set(step.To)
+		}
+	}
+	return result
+}

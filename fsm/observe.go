@@ -1,0 +1,140 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Observe stores what one look at an attached broker found. The look is compared with
+// the state outside, and each value here replaces only the one that it was compared with.
+type Observe struct {
+	Audit    Audit    `json:"audit"`
+	Broker   string   `json:"broker"`
+	Revision uint64   `json:"revision"`
+	Slaves   []string `json:"slaves,omitempty"`
+
+	Topics  []ConfigChange[TopicConfig] `json:"topics,omitempty"`
+	Groups  []ConfigChange[GroupConfig] `json:"groups,omitempty"`
+	Offsets []Move                      `json:"offsets,omitempty"` // sorted
+	Ends    []QueueEnds                 `json:"ends,omitempty"`
+	Authors []Authorship                `json:"authors,omitempty"`
+	Lost    []Loss                      `json:"lost,omitempty"`
+	Found   []QueueKey                  `json:"found,omitempty"`
+	Cuts    Cuts                        `json:"cuts"`
+}
+
+// QueueEnds are a topic's ends on one replica, by queue id. With none, it is gone there.
+type QueueEnds struct {
+	Address string  `json:"address"`
+	Topic   string  `json:"topic"`
+	Ends    []int64 `json:"ends,omitempty"`
+}
+
+func (Observe) kind() kind { return kindObserve }
+
+// Validate implements Command.
+func (c Observe) Validate() error {
+	return cmp.Or(
+		CheckText("broker", c.Broker), c.Cuts.validate(), checkEach(c.Offsets, Move.validate),
+		checkEach(c.Ends, func(e QueueEnds) error { return checkOffsets(e.Ends) }),
+	)
+}
+
+func (m Move) validate() error {
+	return cmp.Or(CheckQueueID("queue", int64(m.Queue)), checkOffsets([]int64{m.Before, m.After}))
+}
+
+// Needed reports whether c would change s.
+func (c Observe) Needed(s *State) bool {
+	b, _ := s.Broker(c.Broker)
+	return b.Unchecked || !slices.Equal(b.Slaves, c.Slaves) ||
+		len(c.Topics)+len(c.Groups)+len(c.Offsets)+len(c.Ends)+len(c.Authors)+len(c.Lost)+len(c.Found)+len(c.Cuts.Topics) > 0
+}
+
+func (c Observe) apply(s *State) Result {
+	b, known := s.Broker(c.Broker)
+	if !known || b.Revision != c.Revision {
+		return outdated(c.Broker)
+	}
+	// A slave that has only gone quiet may still come back as the master.
+	if slices.ContainsFunc(c.Slaves, func(address string) bool { return !slices.Contains(b.Slaves, address) }) {
+		s.keepReplicas(b.Name, append(slices.Clone(c.Slaves), b.Master.Address))
+	}
+	b.Slaves, b.SeenMillis, b.Unchecked = c.Slaves, c.Audit.UnixMillis, false
+	s.revise(b)
+	for _, e := range c.Ends {
+		if r := (row{RowKey: RowKey{Group: e.Address, Broker: b.Name, Topic: e.Topic}, offsets: e.Ends}); len(e.Ends) > 0 {
+			s.spans.Set(r)
+		} else {
+			s.spans.Delete(r)
+		}
+	}
+	for _, a := range c.Authors {
+		s.putAuthorship(a)
+	}
+	for _, key := range c.Found {
+		s.losses.Delete(Loss{QueueKey: key})
+	}
+	for _, loss := range c.Lost {
+		if !s.Undelivered(loss.RowKey) {
+			s.losses.Set(loss)
+		}
+	}
+	s.clamp(b.Name, c.Cuts, c.Audit)
+	c.adoptConfigs(s)
+	c.adoptOffsets(s)
+	return Result{}
+}
+
+// adoptConfigs records changes and deletions. Brokers create topics and groups by
+// themselves all day, and those would crowd the history.
+func (c Observe) adoptConfigs(s *State) {
+	var adopted Change
+	for _, t := range c.Topics {
+		if !s.Undelivered(TopicSubject(c.Broker, t.Name)) {
+			adopted.setTopic(s, c.Broker, t.Name, t.After)
+		}
+	}
+	for _, g := range c.Groups {
+		if !s.Undelivered(GroupSubject(c.Broker, g.Name)) {
+			adopted.setGroup(s, c.Broker, g.Name, g.After)
+		}
+	}
+	s.clampReborn(adopted.Topics, c.Cuts.Members, c.Audit)
+	s.storeConfigs(adopted, c.Audit)
+	notable := Change{Kind: ChangeObserved, Audit: c.Audit, Topics: withoutCreations(adopted.Topics), Groups: withoutCreations(adopted.Groups)}
+	if !notable.Empty() {
+		s.record(notable)
+	}
+}
+
+func withoutCreations[T any](changes []ConfigChange[T]) []ConfigChange[T] {
+	return slices.Collect(filter(slices.Values(changes), func(c ConfigChange[T]) bool { return c.Before != nil }))
+}
+
+// adoptOffsets records what went down or vanished, group by group, so that each can be undone.
+func (c Observe) adoptOffsets(s *State) {
+	var adopted Change
+	var lowered []Change
+	for _, m := range c.Offsets {
+		if s.Offset(m.QueueKey) != m.Before || s.Undelivered(m.RowKey) {
+			continue
+		}
+		if adopted.move(m.QueueKey, m.Before, m.After); m.After >= m.Before {
+			continue
+		}
+		if len(lowered) == 0 || lowered[len(lowered)-1].Rows[0].Group != m.Group {
+			lowered = append(lowered, Change{Kind: ChangeRewind, Audit: c.Audit})
+		}
+		change := &lowered[len(lowered)-1]
+		if change.move(m.QueueKey, m.Before, m.After); m.After == NoOffset {
+			change.Kind = ChangeObserved
+		}
+	}
+	for _, r := range adopted.Rows {
+		s.enactRow(r, nil, false)
+	}
+	for _, change := range lowered {
+		s.record(change)
+	}
+}

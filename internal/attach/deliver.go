@@ -1,0 +1,230 @@
+package attach
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+// deliveryBatch bounds what is in doubt if the leader dies while it delivers.
+const deliveryBatch = 64
+
+// errand is what is to be done about one delivery.
+type errand struct {
+	from fsm.Delivery
+	// to is what it becomes if there is no write, or if the write succeeds.
+	to    fsm.Delivery
+	write func(context.Context) error
+	// once means that the write must not be repeated, so it is recorded first.
+	once bool
+}
+
+// deliver writes what is due: groups, then topics, then offsets, since 5.x refuses an
+// offset without either.
+func (w *watcher) deliver(ctx context.Context, state *fsm.State, l *look) error {
+	c := courier{state: state, look: l, directory: w.keeper.Directory}
+	var groups, topics, rows []errand
+	for d := range state.Deliveries(w.name) {
+		switch {
+		case d.Topic == "":
+			groups = appendErrand(groups, c.group(d))
+		case d.Group == "":
+			topics = appendErrand(topics, c.topic(d))
+		default:
+			e, err := c.row(ctx, d)
+			if err != nil {
+				return err
+			}
+			rows = appendErrand(rows, e)
+		}
+	}
+	for _, errands := range [][]errand{groups, topics, rows} {
+		for batch := range slices.Chunk(errands, deliveryBatch) {
+			if err := w.runErrands(ctx, batch); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func appendErrand(errands []errand, e errand) []errand {
+	if e.write == nil && e.to.Stage == e.from.Stage && e.to.Problem == e.from.Problem {
+		return errands
+	}
+	return append(errands, e)
+}
+
+func (w *watcher) runErrands(ctx context.Context, errands []errand) error {
+	errands, err := w.markSent(ctx, errands)
+	if err != nil {
+		return err
+	}
+	steps, _ := forEach(ctx, errands, func(ctx context.Context, e errand) (fsm.DeliveryStep, error) {
+		return fsm.DeliveryStep{From: e.from.Stage, To: e.run(ctx)}, nil
+	})
+	var command fsm.AdvanceDeliveries
+	for i, step := range steps {
+		if from := errands[i].from; step.To.Stage != from.Stage || step.To.Problem != from.Problem {
+			command.Steps = append(command.Steps, step)
+		}
+	}
+	if len(command.Steps) > 0 {
+		_, err = w.keeper.cfg.Node.Propose(ctx, command)
+	}
+	return err
+}
+
+// markSent leaves out the errands that another leader, or a later change, has taken over.
+func (w *watcher) markSent(ctx context.Context, errands []errand) ([]errand, error) {
+	var command fsm.AdvanceDeliveries
+	var marked, rest []errand
+	for _, e := range errands {
+		if !e.once {
+			rest = append(rest, e)
+			continue
+		}
+		step := fsm.DeliveryStep{From: e.from.Stage, To: staged(e.to, fsm.Sent, "")}
+		e.from = step.To
+		command.Steps, marked = append(command.Steps, step), append(marked, e)
+	}
+	if len(marked) == 0 {
+		return rest, nil
+	}
+	result, err := w.keeper.cfg.Node.Propose(ctx, command)
+	for i, e := range marked {
+		if !slices.Contains(result.Denied, i) {
+			rest = append(rest, e)
+		}
+	}
+	return rest, err
+}
+
+// errPartial marks a failure after which some of the write had been done.
+var errPartial = errors.New("written in part")
+
+func (e errand) run(ctx context.Context) fsm.Delivery {
+	if e.write == nil {
+		return e.to
+	}
+	switch err := e.write(ctx); {
+	case err == nil:
+		return staged(e.to, e.to.Stage, "")
+	case !e.once, !errors.Is(err, errPartial) && (broker.Refused(err) || errors.Is(err, remoting.ErrNotSent)):
+		return staged(e.from, fsm.Waiting, err.Error())
+	default: // The next look may tell whether it arrived.
+		return staged(e.from, fsm.Sent, err.Error())
+	}
+}
+
+func staged(d fsm.Delivery, stage fsm.Stage, problem string) fsm.Delivery {
+	d.Stage, d.StageMillis, d.Problem = stage, time.Now().UnixMilli(), problem
+	return d
+}
+
+func moveTo(d fsm.Delivery, stage fsm.Stage, problem string) errand {
+	return errand{from: d, to: staged(d, stage, problem)}
+}
+
+// courier turns deliveries into errands.
+type courier struct {
+	state     *fsm.State
+	look      *look
+	directory *broker.Directory
+	// serverSide is nil until the broker has been asked how it resets.
+	serverSide *bool
+}
+
+func (c *courier) group(d fsm.Delivery) errand {
+	theirs, onBroker := c.look.Groups[d.Group]
+	ours, exists := c.state.Group(d.Broker, d.Group)
+	return configErrand(d, exists, onBroker, func(ctx context.Context) error {
+		if d.Delete {
+			return c.look.client.DeleteGroup(ctx, d.Group, d.DropOffsets)
+		}
+		return c.look.client.PutGroup(ctx, ours.GroupConfig, theirs.Attributes)
+	})
+}
+
+func (c *courier) topic(d fsm.Delivery) errand {
+	theirs, onBroker := c.look.Topics[d.Topic]
+	ours, exists := c.state.Topic(d.Broker, d.Topic)
+	return configErrand(d, exists, onBroker, func(ctx context.Context) error {
+		if !d.Delete {
+			return c.look.client.PutTopic(ctx, ours.TopicConfig, theirs.Attributes)
+		}
+		if err := c.look.client.DeleteTopic(ctx, d.Topic); err != nil || c.routedElsewhere(d.Topic) {
+			return err
+		}
+		if err := c.directory.DeleteRoute(ctx, c.look.listing.Cluster, d.Topic); err != nil {
+			return fmt.Errorf("%w: %w", errPartial, err)
+		}
+		return nil
+	})
+}
+
+// routedElsewhere reports whether another broker of the cluster is to keep a topic.
+func (c *courier) routedElsewhere(topic string) bool {
+	for t := range c.state.TopicsNamed(topic) {
+		if b, _ := c.state.Broker(t.Broker); b.Cluster == c.look.listing.Cluster {
+			return true
+		}
+	}
+	return false
+}
+
+// configErrand repeats a put freely. It never repeats a delete, which would destroy a topic
+// that a producer has created since.
+func configErrand(d fsm.Delivery, exists, onBroker bool, write func(context.Context) error) errand {
+	switch {
+	case d.Stage == fsm.Waiting && (exists || d.Delete):
+		return errand{from: d, to: staged(d, fsm.Finished, ""), write: write, once: d.Delete}
+	case d.Stage == fsm.Waiting || !onBroker:
+		return moveTo(d, fsm.Finished, "")
+	default:
+		return moveTo(d, fsm.Unconfirmed, "the delete may have arrived, but the broker has one of that name; delete it again if you mean to")
+	}
+}
+
+// writeBack restores what a broker has lost or missed. What fails is found again next round.
+func (w *watcher) writeBack(ctx context.Context, state *fsm.State, l *look, keys []fsm.QueueKey) {
+	var configs, queues []fsm.QueueKey
+	for _, key := range keys {
+		switch {
+		case state.Undelivered(key.RowKey):
+		case key.Group == "" || key.Topic == "":
+			configs = append(configs, key)
+		default:
+			queues = append(queues, key)
+		}
+	}
+	for _, batch := range [][]fsm.QueueKey{configs, queues} {
+		failures, _ := forEach(ctx, batch, func(ctx context.Context, key fsm.QueueKey) (error, error) { return restoreOne(ctx, state, l, key), nil })
+		if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
+			w.log.Debug("could not write back", "group", batch[i].Group, "topic", batch[i].Topic, "error", failures[i])
+		} else if len(batch) > 0 {
+			w.log.Info("wrote back what the broker lacked", "records", len(batch))
+		}
+	}
+}
+
+func restoreOne(ctx context.Context, state *fsm.State, l *look, key fsm.QueueKey) error {
+	group, hasGroup := state.Group(key.Broker, key.Group)
+	topic, hasTopic := state.Topic(key.Broker, key.Topic)
+	switch offset := state.Offset(key); {
+	case key.Topic == "" && hasGroup:
+		return l.client.PutGroup(ctx, group.GroupConfig, l.Groups[key.Group].Attributes)
+	case key.Group == "" && hasTopic:
+		return l.client.PutTopic(ctx, topic.TopicConfig, l.Topics[key.Topic].Attributes)
+	case offset != fsm.NoOffset:
+		return commitWithGroup(ctx, state, l, key, offset)
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,154 @@
+package attach
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+const (
+	// settleTime is by when a broker has flushed an offset and its slaves have copied it.
+	settleTime = 75 * time.Second
+	// recentTime is too short for a consumer to have come and gone unseen, or for a
+	// queue's end to have moved far.
+	recentTime = 10 * time.Second
+)
+
+func (c *courier) age(d fsm.Delivery) time.Duration {
+	return c.look.at.Sub(time.UnixMilli(d.StageMillis))
+}
+
+func (c *courier) row(ctx context.Context, d fsm.Delivery) (errand, error) {
+	switch {
+	case d.Stage == fsm.Waiting:
+		return c.waitingRow(ctx, d)
+	case d.Stage == fsm.Sent:
+		return c.doubtfulRow(d), nil
+	case d.Stage == fsm.Delivered && c.age(d) > settleTime && !c.anyLost(d):
+		return moveTo(d, fsm.Finished, ""), nil
+	default:
+		return errand{from: d, to: d}, nil
+	}
+}
+
+func (c *courier) anyLost(d fsm.Delivery) bool {
+	return slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool {
+		_, lost := c.state.Loss(fsm.QueueKey{RowKey: d.RowKey, Queue: q.ID})
+		return lost
+	})
+}
+
+func (c *courier) waitingRow(ctx context.Context, d fsm.Delivery) (errand, error) {
+	a, asked := c.look.authors[d.Group]
+	if !asked { // It was queued during this round, and the next follows at once.
+		return errand{from: d, to: d}, nil
+	}
+	to := staged(d, fsm.Delivered, "")
+	to.Online, to.Queues = a.Direct > 0, nil
+	for _, q := range d.Queues {
+		q.From, q.Sent = c.look.Offsets[d.RowKey].At(q.ID), c.state.Offset(fsm.QueueKey{RowKey: d.RowKey, Queue: q.ID})
+		if q.Sent != fsm.NoOffset && (!q.RaiseOnly || q.From < q.Sent) {
+			to.Queues = append(to.Queues, q)
+		}
+	}
+	if c.serverSide == nil {
+		serverSide, err := c.look.client.ResetsOnServer(ctx)
+		if err != nil {
+			return errand{}, err
+		}
+		c.serverSide = &serverSide
+	}
+	e := errand{from: d, to: to, once: true}
+	switch {
+	case len(to.Queues) == 0:
+		return moveTo(d, fsm.Finished, ""), nil
+	case a.Author == fsm.AuthorPOP:
+		return moveTo(d, fsm.Unconfirmed, "it was not sent: the group uses POP or gRPC, so its offsets stay with the broker"), nil
+	case !to.Online:
+		e.write = c.eachQueue(to, c.store)
+	case *c.serverSide:
+		e.write = c.eachQueue(to, c.look.client.ResetQueue)
+	case d.AtMillis != nil && (*d.AtMillis >= 0 || d.Problem == "" && c.age(d) < recentTime):
+		e.write = func(ctx context.Context) error {
+			// The broker refuses to reset a group that lacks an offset, and stores none itself.
+			if err := c.eachQueue(to, c.store)(ctx); err != nil {
+				return err
+			}
+			return c.look.client.ResetToTime(ctx, d.RowKey, *d.AtMillis)
+		}
+	default:
+		return moveTo(d, fsm.Waiting, "this broker can move direct consumers only to a time; it is delivered once they have all stopped"), nil
+	}
+	return e, nil
+}
+
+func (c *courier) eachQueue(d fsm.Delivery, write func(context.Context, fsm.QueueKey, int64) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for i, q := range d.Queues {
+			if err := write(ctx, fsm.QueueKey{RowKey: d.RowKey, Queue: q.ID}, q.Sent); err != nil && i > 0 {
+				return fmt.Errorf("%w: %w", errPartial, err)
+			} else if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// store writes an offline group's offset. A 5.x broker drops a commit while it has an
+// earlier reset for the queue that no consumer has taken; only another reset replaces that.
+func (c *courier) store(ctx context.Context, key fsm.QueueKey, offset int64) error {
+	if err := commitWithGroup(ctx, c.state, c.look, key, offset); err != nil || !*c.serverSide {
+		return err
+	}
+	if stored, err := c.look.client.Committed(ctx, key); err != nil || stored == offset {
+		return err
+	}
+	return c.look.client.ResetQueue(ctx, key, offset)
+}
+
+// commitWithGroup creates the group for a 5.x broker, which takes no offset without one.
+func commitWithGroup(ctx context.Context, state *fsm.State, l *look, key fsm.QueueKey, offset int64) error {
+	err := l.client.Commit(ctx, key, offset)
+	if !broker.Refused(err, remoting.GroupNotExist) {
+		return err
+	}
+	group, exists := state.Group(key.Broker, key.Group)
+	if !exists {
+		group.GroupConfig = fsm.NewGroupConfig(key.Group)
+	}
+	if err := l.client.PutGroup(ctx, group.GroupConfig, nil); err != nil {
+		return err
+	}
+	return l.client.Commit(ctx, key, offset)
+}
+
+// doubtfulRow judges a write whose outcome nobody saw. A consumer that was rewound and has
+// caught up looks just like one that never was, so such a rewind is not sent again.
+func (c *courier) doubtfulRow(d fsm.Delivery) errand {
+	a := c.look.authorship(c.state, d.Group)
+	unseen := !d.Online && a.Direct == 0 && (c.age(d) < recentTime || a.Author == fsm.AuthorGantry)
+	again := staged(d, fsm.Waiting, "")
+	again.Queues, again.AtMillis = nil, nil
+	for _, q := range d.Queues {
+		switch now := c.look.Offsets[d.RowKey].At(q.ID); {
+		case q.Sent > q.From:
+			q.RaiseOnly = true
+			again.Queues = append(again.Queues, q)
+		case now < q.From || q.Sent == q.From: // It arrived, or there was nothing to move.
+		case unseen:
+			again.Queues = append(again.Queues, q)
+		default:
+			return moveTo(d, fsm.Unconfirmed, "the rewind may have arrived and been consumed since, so it is not repeated; check the group, and reset it again if need be")
+		}
+	}
+	if len(again.Queues) == 0 {
+		return moveTo(d, fsm.Delivered, "")
+	}
+	return errand{from: d, to: again}
+}

@@ -1,0 +1,132 @@
+package attach
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/broker"
+)
+
+// Selection narrows drift down. A blank name selects all.
+type Selection struct{ Broker, Group, Topic string }
+
+// Has reports whether a topic, a group or a row is selected.
+func (s Selection) Has(subject fsm.RowKey) bool {
+	return (s.Broker == "" || s.Broker == subject.Broker) && (s.Group == "" || s.Group == subject.Group) && (s.Topic == "" || s.Topic == subject.Topic)
+}
+
+// Replica is where one master or slave differs from the state: Before is the state's value,
+// and After the replica's.
+type Replica struct {
+	Broker, Address string
+	Master          bool
+	fsm.Findings
+	// Err says why it could not be read.
+	Err error
+}
+
+// Drift reads the selected replicas now, masters first. It leaves out what a master has
+// only just changed by itself, which the leader is about to adopt.
+func (k *Keeper) Drift(ctx context.Context, state *fsm.State, selection Selection) []Replica {
+	var masters, slaves []Replica
+	for b := range state.Brokers() {
+		if selection.Broker != "" && selection.Broker != b.Name {
+			continue
+		}
+		masters = append(masters, Replica{Broker: b.Name, Address: k.MasterAddress(b.Name), Master: true})
+		for _, address := range k.Directory.Listing(b.Name).Slaves {
+			slaves = append(slaves, Replica{Broker: b.Name, Address: address})
+		}
+	}
+	replicas := slices.Concat(masters, slaves)
+	var reading sync.WaitGroup
+	for i := range replicas {
+		reading.Go(func() { replicas[i].Findings, replicas[i].Err = k.readDrift(ctx, state, replicas[i], selection) })
+	}
+	reading.Wait()
+	return replicas
+}
+
+func (k *Keeper) readDrift(ctx context.Context, state *fsm.State, r Replica, selection Selection) (fsm.Findings, error) {
+	if r.Address == "" {
+		return fsm.Findings{}, errNoMaster
+	}
+	client, err := k.Pool.Get(ctx, r.Address)
+	if err != nil {
+		return fsm.Findings{}, err
+	}
+	runtime, err := client.Runtime(ctx)
+	if err != nil {
+		return fsm.Findings{}, err
+	}
+	b, _ := state.Broker(r.Broker)
+	if r.Master && (b.Unchecked || b.Master != fsm.Master{Address: r.Address, BootMillis: runtime.BootMillis}) {
+		return fsm.Findings{}, errUnchecked
+	}
+	name := broker.Name{Broker: b.Name, Cluster: b.Cluster}
+	tables, err := client.Tables(ctx, name)
+	if err != nil {
+		return fsm.Findings{}, err
+	}
+	found := differences(state, name, tables)
+	kept, _ := Split(found, func(key fsm.QueueKey, _ Values) bool {
+		_, flagged := state.Loss(key)
+		return selection.Has(key.RowKey) && (!r.Master || flagged || k.Held(b) != "" || state.Undelivered(key.RowKey))
+	})
+	return kept, nil
+}
+
+// Values describes one difference: whether each side has the record at all, and for an
+// offset whether the replica's is the higher.
+type Values struct{ Ours, Theirs, Ahead bool }
+
+// Split divides findings by a rule.
+func Split(all fsm.Findings, belongs func(fsm.QueueKey, Values) bool) (in, out fsm.Findings) {
+	in.Topics, out.Topics = divide(all.Topics, func(c fsm.ConfigChange[fsm.TopicConfig]) bool { return belongs(topicKey(c), ConfigValues(c)) })
+	in.Groups, out.Groups = divide(all.Groups, func(c fsm.ConfigChange[fsm.GroupConfig]) bool { return belongs(groupKey(c), ConfigValues(c)) })
+	in.Offsets, out.Offsets = divide(all.Offsets, func(m fsm.Move) bool { return belongs(m.QueueKey, OffsetValues(m)) })
+	return in, out
+}
+
+// ConfigValues describes a difference in a topic or a group.
+func ConfigValues[T any](c fsm.ConfigChange[T]) Values {
+	return Values{Ours: c.Before != nil, Theirs: c.After != nil}
+}
+
+// OffsetValues describes a difference in an offset.
+func OffsetValues(m fsm.Move) Values {
+	return Values{Ours: m.Before != fsm.NoOffset, Theirs: m.After != fsm.NoOffset, Ahead: m.After > m.Before}
+}
+
+func divide[T any](items []T, belongs func(T) bool) (in, out []T) {
+	for _, item := range items {
+		if belongs(item) {
+			in = append(in, item)
+		} else {
+			out = append(out, item)
+		}
+	}
+	return in, out
+}
+
+// RepairSlave writes the state's offsets to a slave, which would otherwise get them from its
+// master within a minute. Slaves take no configs.
+func (k *Keeper) RepairSlave(ctx context.Context, state *fsm.State, slave Replica) error {
+	client, err := k.Pool.Get(ctx, slave.Address)
+	if err != nil {
+		return err
+	}
+	due := slices.DeleteFunc(slices.Clone(slave.Offsets), func(m fsm.Move) bool {
+		return state.Offset(m.QueueKey) == fsm.NoOffset || state.Authorship(m.Broker, m.Group).Author == fsm.AuthorPOP
+	})
+	_, err = forEach(ctx, due, func(ctx context.Context, m fsm.Move) (bool, error) {
+		err := client.Commit(ctx, m.QueueKey, state.Offset(m.QueueKey))
+		if broker.Refused(err) { // It has yet to copy the topic or the group.
+			return false, nil
+		}
+		return err == nil, err
+	})
+	return err
+}

@@ -1,0 +1,253 @@
+// Package attach keeps the state and the real brokers in step.
+//
+// The leader runs a watcher for each broker name. Each round it looks at the broker,
+// compares, stores what it adopts, and then writes what is due. Start with [Keeper], then
+// watcher.go; compare.go holds the rules of whose value wins.
+package attach
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/channels"
+)
+
+// DefaultInterval is the pause between looks at a broker.
+const DefaultInterval = 2 * time.Second
+
+// directoryInterval bounds how long traffic goes on to a deposed master.
+const directoryInterval = 500 * time.Millisecond
+
+const methodSync cluster.Method[syncRequest, map[string]Health] = "attach-sync"
+
+// Config describes a Keeper.
+type Config struct {
+	Node      *cluster.Node
+	Transport cluster.Transport
+	Channels  *channels.Registry
+	Logger    hclog.Logger
+
+	NameServers []string
+	// Manage allows writes to the brokers.
+	Manage   bool
+	Interval time.Duration
+}
+
+// Keeper is one node's access to the attached brokers.
+type Keeper struct {
+	Directory *broker.Directory
+	Pool      *broker.Pool
+
+	cfg     Config
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+
+	mu       sync.Mutex
+	watchers map[string]*watcher // nil unless this node leads
+}
+
+// Start returns a Keeper that works until Close.
+func Start(cfg Config) *Keeper {
+	k := &Keeper{cfg: cfg, Pool: broker.NewPool(cfg.Logger)}
+	k.Directory = broker.NewDirectory(k.Pool, cfg.NameServers)
+	ctx, stop := context.WithCancel(context.Background())
+	k.stop = stop
+	methodSync.Handle(cfg.Transport, k.serveSync)
+	k.workers.Go(func() { k.followNameServers(ctx) })
+	k.workers.Go(func() { cfg.Node.WhileLeading(ctx, k.lead) })
+	return k
+}
+
+// Close stops watching.
+func (k *Keeper) Close() {
+	k.stop()
+	k.workers.Wait()
+	k.Pool.Close()
+}
+
+// followNameServers runs on every node, so that traffic finds a new master without a quorum.
+func (k *Keeper) followNameServers(ctx context.Context) {
+	ticker := time.NewTicker(directoryInterval)
+	defer ticker.Stop()
+	for failing := false; ctx.Err() == nil; {
+		switch err := k.Directory.Refresh(ctx); {
+		case err != nil && !failing && ctx.Err() == nil:
+			failing = true
+			k.cfg.Logger.Warn("no name server answers", "error", err)
+		case err == nil && failing:
+			failing = false
+			k.cfg.Logger.Info("a name server answers again")
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// lead keeps a watcher running for each broker name that is listed or known.
+func (k *Keeper) lead(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	watchers := map[string]*watcher{}
+	defer k.publish(nil)
+	ticker := time.NewTicker(directoryInterval / 5)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		names := k.Directory.Names()
+		k.cfg.Node.Local().Read(func(state *fsm.State) {
+			for b := range state.Brokers() {
+				names = append(names, b.Name)
+			}
+		})
+		for name, w := range watchers {
+			if !slices.Contains(names, name) {
+				w.stop()
+				delete(watchers, name)
+			}
+		}
+		for _, name := range names {
+			if watchers[name] == nil {
+				w := newWatcher(ctx, k, name)
+				watchers[name] = w
+				running.Go(w.run)
+			}
+			watchers[name].noticeMaster()
+		}
+		k.publish(maps.Clone(watchers))
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (k *Keeper) publish(watchers map[string]*watcher) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.watchers = watchers
+}
+
+// Health is how the leader's watch over one broker name is going.
+type Health struct {
+	LastLook time.Time `json:"lastLook"`
+	Problem  string    `json:"problem,omitempty"`
+}
+
+type syncRequest struct {
+	Broker string        `json:"broker,omitempty"`
+	Wait   time.Duration `json:"wait,omitempty"`
+}
+
+// Sync has the leader make a fresh round with one broker name, or with "" all, and waits
+// that long for it. With no wait it only reports.
+func (k *Keeper) Sync(ctx context.Context, name string, wait time.Duration) (map[string]Health, error) {
+	ctx, cancel := context.WithTimeout(ctx, wait+time.Second)
+	defer cancel()
+	node, request := k.cfg.Node, syncRequest{Broker: name, Wait: wait}
+	members, leader := node.Members(), node.Leader()
+	switch i := slices.IndexFunc(members, func(m cluster.Member) bool { return m.ID == leader }); {
+	case i < 0:
+		return nil, errors.New("there is no leader")
+	case leader == node.Self().ID:
+		return k.serveSync(ctx, request)
+	default:
+		return methodSync.Call(ctx, k.cfg.Transport, members[i], request)
+	}
+}
+
+func (k *Keeper) serveSync(ctx context.Context, request syncRequest) (map[string]Health, error) {
+	ctx, cancel := context.WithTimeout(ctx, request.Wait)
+	defer cancel()
+	k.mu.Lock()
+	watchers := k.watchers
+	k.mu.Unlock()
+	if watchers == nil {
+		return nil, errors.New("the leader has only just taken over")
+	}
+	rounds := map[string]<-chan struct{}{}
+	for name, w := range watchers {
+		if request.Wait > 0 && (request.Broker == "" || request.Broker == name) {
+			rounds[name] = w.requestRound()
+		}
+	}
+	report := map[string]Health{}
+	for name, w := range watchers {
+		late := rounds[name] != nil && !closedInTime(ctx, rounds[name])
+		health := w.currentHealth()
+		if late && health.Problem == "" {
+			health.Problem = fmt.Sprintf("it was not read within %s", request.Wait)
+		}
+		report[name] = health
+	}
+	return report, nil
+}
+
+func closedInTime(ctx context.Context, done <-chan struct{}) bool {
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+// MasterAddress returns where a broker name's master is, or "".
+func (k *Keeper) MasterAddress(name string) string {
+	return k.Directory.Listing(name).MasterOr(k.known(name).Master.Address)
+}
+
+func (k *Keeper) known(name string) (b fsm.Broker) {
+	k.cfg.Node.Local().Read(func(state *fsm.State) { b, _ = state.Broker(name) })
+	return b
+}
+
+var errNoMaster = errors.New("the name servers list no master")
+
+// Master returns the shared connection to a broker name's master.
+func (k *Keeper) Master(ctx context.Context, name string) (*broker.Client, error) {
+	address := k.MasterAddress(name)
+	if address == "" {
+		return nil, errNoMaster
+	}
+	return k.Pool.Get(ctx, address)
+}
+
+// Held says why nothing may be written to a broker, or is blank. A recovery holds it from
+// the start, before the leader has recorded that.
+func (k *Keeper) Held(b fsm.Broker) fsm.HoldReason {
+	if b.Held == "" && b.Keeper != "" && b.Keeper != k.cfg.Node.ClusterID() {
+		return fsm.HeldForRecovery
+	}
+	return b.Held
+}
+
+// Detach is the duty of a standalone leader. What was pending must not reach a broker
+// weeks later, should the cluster be attached again.
+func Detach(ctx context.Context, node *cluster.Node, log hclog.Logger) {
+	for b := range node.Local().View().Brokers() {
+		log.Warn("started without --attach, so the broker is no longer watched; its records stay", "broker", b.Name)
+		command := fsm.ForgetBroker{Audit: ownAudit(""), Terms: fsm.Terms{Note: b.Name + " was detached"}, Broker: b.Name, KeepRecords: true}
+		if _, err := node.Propose(ctx, command); err != nil && ctx.Err() == nil {
+			log.Warn("could not detach a broker", "broker", b.Name, "error", err)
+		}
+	}
+}
+
+func ownAudit(brokerAddress string) fsm.Audit {
+	return fsm.Audit{UnixMillis: time.Now().UnixMilli(), Actor: "gantry", Address: brokerAddress}
+}

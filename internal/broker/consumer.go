@@ -1,0 +1,63 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+// Consumers returns a group's connections, which are none if it is offline.
+func (c *Client) Consumers(ctx context.Context, group string) (body.ConsumerConnections, error) {
+	list, err := fetch[body.ConsumerConnections](ctx, c, request(remoting.GetConsumerConnections, field("consumerGroup", group)))
+	if Refused(err, remoting.ConsumerNotOnline) {
+		err = nil
+	}
+	return list, err
+}
+
+// Producers returns a producer group's connections.
+func (c *Client) Producers(ctx context.Context, group string) ([]body.Connection, error) {
+	list, err := fetch[body.ProducerConnections](ctx, c, request(remoting.GetProducerConnections, field("producerGroup", group)))
+	if Refused(err, remoting.SystemError) { // Its way of saying that there are none.
+		err = nil
+	}
+	return list.Connections, err
+}
+
+// ClientOffsets has the broker ask one client for the offsets in its memory. The broker
+// leaves out a client that does not answer.
+func (c *Client) ClientOffsets(ctx context.Context, group, topic, clientID string) (_ body.QueueOffsets, answered bool, _ error) {
+	status, err := fetch[body.ConsumerStatus](ctx, c, request(remoting.GetConsumerStatus, field("group", group), field("topic", topic), field("clientAddr", clientID)))
+	offsets, answered := status.Clients[clientID]
+	return offsets, answered, err
+}
+
+// requestModes is the reply of code 402, by topic and then group.
+type requestModes struct {
+	Modes map[string]map[string]struct {
+		Mode string `json:"mode"`
+	} `json:"messageRequestModeMap"`
+}
+
+// GroupsSetToPOP returns the groups that an operator has switched to POP, on 5.x.
+func (c *Client) GroupsSetToPOP(ctx context.Context) (map[string]bool, error) {
+	table, err := fetch[requestModes](ctx, c, request(remoting.GetAllRequestModes))
+	groups := map[string]bool{}
+	for _, byGroup := range table.Modes {
+		for group, setting := range byGroup {
+			groups[group] = groups[group] || setting.Mode == "POP"
+		}
+	}
+	return groups, err
+}
+
+// HasPopped reports whether a 5.x broker has served POP to a group since it started.
+// Its statistics are the only sign of gRPC clients, whose proxy does not register them.
+func (c *Client) HasPopped(ctx context.Context, group, topic string) (bool, error) {
+	_, err := c.call(ctx, request(remoting.GetBrokerStatsData, field("statsName", "GROUP_CK_NUMS"), field("statsKey", topic+"@"+group)))
+	if Refused(err, remoting.SystemError) {
+		return false, nil
+	}
+	return err == nil, err
+}

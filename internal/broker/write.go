@@ -1,0 +1,94 @@
+package broker
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+func (c *Client) do(ctx context.Context, request *remoting.Command) error {
+	_, err := c.call(ctx, request)
+	return err
+}
+
+// PutTopic makes a topic, which now has the attributes old, equal to topic.
+func (c *Client) PutTopic(ctx context.Context, topic fsm.TopicConfig, old fsm.Attributes) error {
+	var changes []string
+	signed := attributeChange(old, topic.Attributes)
+	for _, key := range slices.Sorted(maps.Keys(signed)) {
+		changes = append(changes, strings.TrimSuffix(key+"="+signed[key], "="))
+	}
+	return c.do(ctx, request(remoting.UpdateTopic,
+		field("topic", topic.Name), field("defaultTopic", "TBW102"), field("readQueueNums", topic.ReadQueues), field("writeQueueNums", topic.WriteQueues),
+		field("perm", topic.Perm), field("topicFilterType", topic.FilterType), field("topicSysFlag", topic.SysFlag), field("order", topic.Order),
+		field("attributes", strings.Join(changes, ","))))
+}
+
+// PutGroup is PutTopic for a group.
+func (c *Client) PutGroup(ctx context.Context, group fsm.GroupConfig, old fsm.Attributes) error {
+	group.Attributes = attributeChange(old, group.Attributes)
+	data, err := remoting.MarshalBody(group)
+	if err != nil {
+		return err
+	}
+	return c.do(ctx, &remoting.Command{Code: remoting.UpdateGroup, Body: data})
+}
+
+// attributeChange names only what differs: a broker refuses to set a fixed attribute again.
+func attributeChange(old, next fsm.Attributes) fsm.Attributes {
+	change := fsm.Attributes{}
+	for key, value := range next {
+		if old[key] != value {
+			change["+"+key] = value
+		}
+	}
+	for key := range old {
+		if _, kept := next[key]; !kept {
+			change["-"+key] = ""
+		}
+	}
+	return change
+}
+
+// DeleteTopic destroys a topic's queues.
+func (c *Client) DeleteTopic(ctx context.Context, topic string) error {
+	return c.do(ctx, request(remoting.DeleteTopicInBroker, field("topic", topic)))
+}
+
+// DeleteGroup spells its flag both as 4.x and as 5.x reads it.
+func (c *Client) DeleteGroup(ctx context.Context, group string, withOffsets bool) error {
+	return c.do(ctx, request(remoting.DeleteGroup, field("groupName", group), field("removeOffset", withOffsets), field("cleanOffset", withOffsets)))
+}
+
+func queueFields(key fsm.QueueKey, more ...remoting.Field) []remoting.Field {
+	return append(more, field("consumerGroup", key.Group), field("topic", key.Topic), field("queueId", key.Queue))
+}
+
+// Commit stores an offset, which a live consumer will overwrite.
+func (c *Client) Commit(ctx context.Context, key fsm.QueueKey, offset int64) error {
+	return c.do(ctx, request(remoting.UpdateConsumerOffset, queueFields(key, field("commitOffset", offset))...))
+}
+
+// Committed returns the offset from which a consumer would start.
+func (c *Client) Committed(ctx context.Context, key fsm.QueueKey) (int64, error) {
+	return c.offset(ctx, request(remoting.QueryConsumerOffset, queueFields(key)...))
+}
+
+// ResetQueue stores an offset and sends the queue's next pull there. It is only for a broker
+// that ResetsOnServer: any other ignores the offset, and rewinds the whole topic.
+func (c *Client) ResetQueue(ctx context.Context, key fsm.QueueKey, offset int64) error {
+	return c.do(ctx, resetRequest(key.RowKey, -1, field("queueId", key.Queue), field("offset", offset)))
+}
+
+// ResetToTime has the broker move a group's live consumers, on every queue. -1 means the end.
+func (c *Client) ResetToTime(ctx context.Context, key fsm.RowKey, unixMillis int64) error {
+	return c.do(ctx, resetRequest(key, unixMillis))
+}
+
+func resetRequest(key fsm.RowKey, unixMillis int64, more ...remoting.Field) *remoting.Command {
+	return request(remoting.ResetOffset, append(more, field("group", key.Group), field("topic", key.Topic), field("timestamp", unixMillis), field("isForce", true))...)
+}

@@ -1,0 +1,61 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gantrymq/gantry/admin"
+	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/internal/relay"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+const minAttachInterval = 100 * time.Millisecond
+
+func (c Config) nameServers() []string {
+	return strings.FieldsFunc(c.Attach, func(r rune) bool { return r == ';' || r == ',' || r == ' ' })
+}
+
+func (c Config) checkAttach() error {
+	addresses := c.nameServers()
+	for _, address := range addresses {
+		if err := cluster.CheckAddress(address); err != nil {
+			return fmt.Errorf("--attach: %w", err)
+		}
+	}
+	ports, err := relay.ParsePortRange(c.RelayPorts)
+	switch {
+	case err != nil:
+		return fmt.Errorf("--relay-ports: %w", err)
+	case len(addresses) == 0 && (c.Attach != "" || c.Manage || c.RelayPorts != ""):
+		return errors.New("--attach names no name server, and --manage and --relay-ports need one")
+	case slices.Contains(addresses, c.Client.Listen) || slices.Contains(addresses, c.Client.Advertise) || slices.Contains(addresses, c.Balancer):
+		return errors.New("--attach names Gantry's own address; give it the real name servers, and --listen another port")
+	case c.AttachInterval != 0 && c.AttachInterval < minAttachInterval:
+		return fmt.Errorf("--attach-interval is %s; the least is %s", c.AttachInterval, minAttachInterval)
+	case c.Manage && c.Balancer != "" && ports.First == 0:
+		return errors.New("--balancer needs --relay-ports, so that the balancer knows each broker name's port")
+	default:
+		return nil
+	}
+}
+
+// openRelays listens for each broker name on the host of the client port.
+func (c Config) openRelays(clients listener, member *cluster.Node, service *admin.Service, log hclog.Logger) (*relay.Ports, error) {
+	ports, _ := relay.ParsePortRange(c.RelayPorts)
+	bound, _, _ := net.SplitHostPort(clients.Addr().String())
+	advertised, _, _ := net.SplitHostPort(clients.advertised)
+	return relay.OpenPorts(relay.PortsConfig{
+		Node: member, Logger: log, File: filepath.Join(c.DataDir, "relay-ports.json"), Range: ports, ListenHost: bound, AdvertiseHost: advertised,
+		Serve: func(name string, l net.Listener) *remoting.Server {
+			return serveRemoting(l, func(conn *remoting.Conn) remoting.Session { return service.NewRelaySession(name, conn) }, log)
+		},
+	})
+}

@@ -1,0 +1,190 @@
+// Package relay carries clients' traffic to attached brokers.
+//
+// Each client connection has a [Link] of its own, because a broker knows a client by its
+// connection. [Ports] stand in for the broker names, and [Presence] has each broker list
+// each client exactly once.
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+const (
+	// replyTimeout outlasts every client's patience, which is 30 s for a pull.
+	replyTimeout = 35 * time.Second
+	// connectTimeout is inside the 3 s that a producer waits.
+	connectTimeout = 2800 * time.Millisecond
+	// redialPause keeps a busy client from dialling a dead broker for every request.
+	redialPause = 200 * time.Millisecond
+	maxWaiting  = 8192
+)
+
+var (
+	errLinkClosed    = errors.New("the client has disconnected")
+	errMasterChanged = errors.New("another master has taken over")
+)
+
+// Brokers is the way to the masters.
+type Brokers interface {
+	// Admit opens a connection to a broker name's master, once traffic may flow to it.
+	Admit(ctx context.Context, name string, callbacks remoting.Session) (*broker.Client, fsm.Master, error)
+	MasterAddress(name string) string
+}
+
+// Link is a connection to one broker name's master. It is opened when needed, again after
+// a failure, and keeps requests in order.
+type Link struct {
+	name    string
+	brokers Brokers
+	// callback serves the broker's requests. greeting is sent first on each new connection,
+	// unless it is nil.
+	callback func(*remoting.Request)
+	greeting func() *remoting.Command
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	dialing sync.WaitGroup
+
+	mu       sync.Mutex // Guards the fields below; never held across a callback.
+	client   *broker.Client
+	master   fsm.Master
+	waiting  []outgoing // not nil while a connection is being opened
+	failure  error
+	failedAt time.Time
+}
+
+type outgoing struct {
+	request *remoting.Command
+	done    func(*remoting.Command, error)
+}
+
+func newLink(name string, brokers Brokers, callback func(*remoting.Request), greeting func() *remoting.Command) *Link {
+	l := &Link{name: name, brokers: brokers, callback: callback, greeting: greeting}
+	l.ctx, l.stop = context.WithCancel(context.Background())
+	return l
+}
+
+// Pass sends a request, and never blocks. done is called once and must not block either.
+func (l *Link) Pass(request *remoting.Command, done func(*remoting.Command, error)) {
+	switch client, err := l.route(outgoing{request, done}); {
+	case err != nil:
+		done(nil, err)
+	case client != nil:
+		client.Pass(request, replyTimeout, done)
+	}
+}
+
+// route returns the connection, or neither that nor an error if the request was queued.
+func (l *Link) route(o outgoing) (*broker.Client, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.ctx.Err() != nil:
+		return nil, errLinkClosed
+	case len(l.waiting) >= maxWaiting:
+		return nil, fmt.Errorf("%d requests are waiting for it already", maxWaiting)
+	case l.waiting != nil:
+	case l.client != nil && l.client.Context().Err() == nil:
+		return l.client, nil
+	case time.Since(l.failedAt) < redialPause:
+		return nil, l.failure
+	default:
+		l.dialing.Go(l.connect)
+	}
+	l.waiting = append(l.waiting, o)
+	return nil, nil
+}
+
+func (l *Link) connect() {
+	ctx, cancel := context.WithTimeout(l.ctx, connectTimeout)
+	defer cancel()
+	client, master, err := l.brokers.Admit(ctx, l.name, callbacks(l.callback))
+	if greeting := l.greeting(); err == nil && greeting != nil {
+		// A pull would otherwise race the subscription that it needs.
+		_, _ = client.Exchange(ctx, greeting)
+	}
+	for batch := l.takeWaiting(client, master, err); len(batch) > 0; batch = l.takeWaiting(client, master, err) {
+		for _, o := range batch {
+			if err != nil {
+				o.done(nil, err)
+			} else {
+				client.Pass(o.request, replyTimeout, o.done)
+			}
+		}
+	}
+}
+
+// takeWaiting lets requests go straight through only once none is left to overtake.
+func (l *Link) takeWaiting(client *broker.Client, master fsm.Master, err error) []outgoing {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.client = client; err == nil {
+		l.master = master
+	} else {
+		l.failure, l.failedAt = err, time.Now()
+	}
+	batch := l.waiting
+	if l.waiting = []outgoing{}; len(batch) == 0 {
+		l.waiting = nil
+	}
+	return batch
+}
+
+// Call is Pass for a caller that can wait.
+func (l *Link) Call(ctx context.Context, request *remoting.Command) (*remoting.Command, error) {
+	type result struct {
+		reply *remoting.Command
+		err   error
+	}
+	results := make(chan result, 1)
+	l.Pass(request, func(reply *remoting.Command, err error) { results <- result{reply, err} })
+	select {
+	case r := <-results:
+		return r.reply, r.err
+	case <-ctx.Done():
+		return nil, fmt.Errorf("%w: %w", remoting.ErrTimeout, ctx.Err())
+	}
+}
+
+// Master returns the one to which the link is connected, if any.
+func (l *Link) Master() (_ fsm.Master, up bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.master, l.client != nil && l.client.Context().Err() == nil
+}
+
+// connected hangs up on a master that has been replaced, and reports whether a connection
+// is left or on its way.
+func (l *Link) connected() bool {
+	l.mu.Lock()
+	client, dialing := l.client, l.waiting != nil
+	l.mu.Unlock()
+	if client != nil && client.Address != l.brokers.MasterAddress(l.name) {
+		client.Abort(errMasterChanged)
+	}
+	return dialing || client != nil && client.Context().Err() == nil
+}
+
+// Close waits for the link's goroutines, so no callback may call it.
+func (l *Link) Close() {
+	l.mu.Lock()
+	l.stop()
+	l.mu.Unlock()
+	l.dialing.Wait()
+	if l.client != nil {
+		l.client.Close()
+	}
+}
+
+type callbacks func(*remoting.Request)
+
+func (serve callbacks) Serve(request *remoting.Request) { serve(request) }
+func (callbacks) Closed()                               {}
