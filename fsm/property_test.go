@@ -65,6 +65,35 @@ func anyCommand(t *rapid.T, s *State) Command {
 	}
 }
 
+// anyAttachedCommand also draws what a leader proposes about an attached broker.
+func anyAttachedCommand(t *rapid.T, s *State) Command {
+	b, _ := s.Broker(broker)
+	k, offset := anyKey(t), rapid.Int64Range(-1, 9).Draw(t, "offset")
+	found := Findings{Offsets: []Move{{k, s.Offset(k), offset}}, Topics: []ConfigChange[TopicConfig]{{Scope: broker, Name: k.Topic, After: presentIf(offset > 2, NewTopicConfig(k.Topic, 4))}}}
+	cuts := Cuts{Topics: []Cut{{Topic: k.Topic, Ends: []int64{offset, 5}, Shorter: offset > 5}}, Members: map[string][]string{k.Group: {"m1"}}}
+	switch rapid.IntRange(0, 11).Draw(t, "attached") {
+	case 0:
+		return MeetMaster{Broker: broker, Revision: b.Revision, Master: Master{masterAddress, offset}, Keeper: k.Topic, Cuts: cuts}
+	case 1, 2:
+		return Observe{
+			Broker: broker, Revision: b.Revision, Slaves: []string{k.Group}, Topics: found.Topics, Offsets: found.Offsets, Lost: []Loss{{k, offset}},
+			Ends: []QueueEnds{{masterAddress, k.Topic, []int64{offset}}}, Authors: []Authorship{{k.Group, broker, AuthorGantry, int(k.Queue)}},
+		}
+	case 3:
+		d, _ := s.Delivery(k.RowKey)
+		step := DeliveryStep{From: d.Stage, To: d}
+		step.To.Stage = rapid.SampledFrom([]Stage{Sent, Delivered, Finished}).Draw(t, "stage")
+		return AdvanceDeliveries{Steps: []DeliveryStep{step}}
+	case 4:
+		return rapid.SampledFrom([]Command{
+			Settle{Kind: ChangeRepair, Push: found, Release: []string{broker}}, Settle{Kind: ChangeAccept, Take: found, Cancel: []RowKey{k.RowKey}},
+			ClaimGroup{broker, k.Group}, Relay{broker, "n1", k.Group}, ForgetBroker{Broker: broker, KeepRecords: offset > 0},
+		}).Draw(t, "other")
+	default:
+		return anyCommand(t, s)
+	}
+}
+
 func anyReplica(t *rapid.T) *replica {
 	r := newReplica(t)
 	for range rapid.IntRange(0, 25).Draw(t, "steps") {
@@ -88,7 +117,7 @@ func TestReplicasAgreeWheneverTheySnapshotOrRestore(t *testing.T) {
 			if rapid.Bool().Draw(t, "restore") {
 				require.NoError(t, restless.Restore(bytes.NewReader(before)))
 			}
-			command := anyCommand(t, frozen)
+			command := anyAttachedCommand(t, frozen)
 			require.Equal(t, steady.apply(command), restless.apply(command))
 			require.Equal(t, before, snapshotOf(t, frozen), "a frozen state changed")
 		}
@@ -133,7 +162,11 @@ func TestACommitThatIsCalledUnchangedOrFencedChangesNothing(t *testing.T) {
 
 func TestAFenceAlwaysHasAPositionToSendClientsTo(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		state := anyReplica(t).View()
+		r := anyReplica(t)
+		for range 25 {
+			r.apply(anyAttachedCommand(t, r.View()))
+		}
+		state := r.View()
 		for f := range state.fences.all() {
 			require.NotEqual(t, NoOffset, state.Offset(f.QueueKey))
 			require.NotZero(t, state.Reset(f.RowKey).Epoch)

@@ -26,7 +26,20 @@ func namesBrokers[T any](items []T, brokerOf func(T) string) bool {
 }
 
 func (a *app) brokerCommand() *cobra.Command {
-	return noun("broker", "Inspect the attached brokers", a.brokerListCommand())
+	return noun("broker", "Inspect the attached brokers", a.brokerListCommand(), a.brokerForgetCommand())
+}
+
+func (a *app) brokerForgetCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "forget BROKER", Short: "Drop a retired broker name, with its topics, groups and offsets", Args: cobra.ExactArgs(1),
+		Example: "  gantryctl broker forget broker-c --dry-run",
+	}
+	flags := addChangeFlags(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		request := api.ForgetRequest{Broker: args[0]}
+		return a.runChange(command.Context(), flags, jsonChange("/v1/brokers/forget", &request, &request.Terms))
+	}
+	return command
 }
 
 func (a *app) brokerListCommand() *cobra.Command {
@@ -55,6 +68,9 @@ func (a *app) printBrokers(reply api.Brokers, all bool) {
 		a.say("Mode: read-only. Gantry writes to no broker until the nodes are started with --manage.")
 	default:
 		a.say("Mode: %s.", reply.Mode)
+	}
+	if reply.Problem != "" {
+		a.say("Problem: %s", reply.Problem)
 	}
 	if len(reply.Brokers) == 0 {
 		a.say("No broker has been found yet.")

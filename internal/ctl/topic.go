@@ -1,6 +1,8 @@
 package ctl
 
 import (
+	"context"
+	"errors"
 	"maps"
 	"net/url"
 	"slices"
@@ -23,7 +25,10 @@ func (a *app) topicCreateCommand() *cobra.Command {
 			request.Name = args[0]
 			topic, err := post[api.Topic](command.Context(), a.client, "/v1/topics", request)
 			if err == nil {
-				show(a, topic, func() { a.say("Created topic %s with %s.", topic.Name, count(int(topic.ReadQueues), "queue")) })
+				show(a, topic, func() {
+					a.say("Created topic %s with %s.", topic.Name, count(int(topic.ReadQueues), "queue"))
+					a.printPending(topic.Pending, true)
+				})
 			}
 			return err
 		},
@@ -60,17 +65,44 @@ func (a *app) printTopics(topics []api.Topic) {
 }
 
 func (a *app) topicDeleteCommand() *cobra.Command {
-	return &cobra.Command{
+	var yes bool
+	command := &cobra.Command{
 		Use: "delete TOPIC", Short: "Delete a topic and every group's offsets on it", Args: cobra.ExactArgs(1),
 		Example: "  gantryctl topic delete orders",
 		RunE: func(command *cobra.Command, args []string) error {
-			deleted, err := remove[api.DeletedTopic](command.Context(), a.client, "/v1/topics/"+url.PathEscape(args[0]))
-			if err == nil {
-				show(a, deleted, func() {
-					a.say("Deleted topic %s. `gantryctl undo %d` brings it back with its offsets.", deleted.Name, deleted.Change)
-				})
-			}
-			return err
+			return a.deleteTopic(command.Context(), args[0], yes)
 		},
 	}
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask, though attached brokers destroy the topic's messages")
+	return command
+}
+
+// deleteTopic asks first where there are messages, which no undo brings back.
+func (a *app) deleteTopic(ctx context.Context, name string, yes bool) error {
+	brokers, err := get[api.Brokers](ctx, a.client, "/v1/brokers")
+	if missing, ok := errors.AsType[*api.Error](err); ok && missing.Code == api.CodeNotFound {
+		err = nil // The node is of a version that cannot attach.
+	}
+	destroys, restored := brokers.Mode == api.ModeManaged, "with its offsets"
+	switch {
+	case err != nil || !destroys || yes:
+	case a.hasTerminal():
+		err = a.confirm(ctx, "The brokers will destroy the topic's messages for good. Delete it?")
+	default:
+		err = invalid("nothing was changed: the brokers would destroy the topic's messages for good; pass --yes to delete it")
+	}
+	if err != nil {
+		return err
+	}
+	if destroys {
+		restored = "without its messages"
+	}
+	deleted, err := remove[api.DeletedTopic](ctx, a.client, "/v1/topics/"+url.PathEscape(name))
+	if err == nil {
+		show(a, deleted, func() {
+			a.say("Deleted topic %s. `gantryctl undo %d` brings it back %s.", deleted.Name, deleted.Change, restored)
+			a.printPending(deleted.Pending, true)
+		})
+	}
+	return err
 }
