@@ -4,9 +4,11 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/internal/broker"
 	"github.com/gantrymq/gantry/internal/channels"
 )
 
@@ -49,9 +51,11 @@ func (w *watcher) takeCensus(ctx context.Context, state *fsm.State, l *look) err
 	counts, err := forEach(ctx, groups, func(ctx context.Context, group string) (count headCount, err error) {
 		count.ConsumerConnections, err = l.client.Consumers(ctx, group)
 		count.pops = setToPOP[group] || count.ConsumeType == "CONSUME_POP"
-		for _, topic := range topics[group] {
-			if l.runtime.Version5 && !count.pops && err == nil {
-				count.pops, err = l.client.HasPopped(ctx, group, topic)
+		if l.runtime.Version5 && !count.pops && err == nil {
+			idle := len(count.Connections) == 0
+			// A group keeps its author while it has no members, so there is nothing to ask.
+			if count.pops = idle && state.Authorship(w.name, group).Author == fsm.AuthorPOP; !count.pops {
+				count.pops, err = popsAny(ctx, l.client, group, topics[group], idle)
 			}
 		}
 		return count, err
@@ -66,6 +70,22 @@ func (w *watcher) takeCensus(ctx context.Context, state *fsm.State, l *look) err
 	}
 	w.census.relayed = before
 	return nil
+}
+
+// popsAny goes by the distant past only for an idle group, so one that has left POP is let go.
+func popsAny(ctx context.Context, client *broker.Client, group string, topics []string, idle bool) (pops bool, err error) {
+	for _, topic := range topics {
+		if strings.HasPrefix(topic, "%RETRY%") {
+			continue
+		}
+		if pops, err = client.Pops(ctx, group, topic); idle && !pops && err == nil {
+			pops, err = client.HasPopped(ctx, group, topic)
+		}
+		if pops || err != nil {
+			break
+		}
+	}
+	return pops, err
 }
 
 func (c *census) due(state *fsm.State, l *look, relayed map[string][]string) []string {

@@ -165,13 +165,15 @@ func (c *comparison) ruleOnOffset(m fsm.Move) ruling {
 	sent, wasSent := d.Queue(m.Queue)
 	wasSent = wasSent && d.Stage == fsm.Delivered
 	// No consumer has acted on such a change, so to deliver it again rewinds none twice.
-	unused := wasSent && !d.Online && a.Direct == 0 && stored == sent.Sent
+	unused := wasSent && !d.Online && a.Direct == 0 && stored == sent.Sent && (seen < stored || seen == sent.From && c.look.watched(d))
+	// Beyond where it was rewound from, a group has got by consuming.
+	rewindLost := wasSent && stored < seen && seen <= sent.From
 	switch {
 	case c.state.Undelivered(m.RowKey):
 		return leave
 	case stored == fsm.NoOffset:
 		return adopt
-	case c.known.Unchecked && (seen < stored || flagged || wasSent && sent.Sent < sent.From && seen > stored):
+	case c.known.Unchecked && (seen < stored || flagged || rewindLost):
 		return lost(ours || unused)
 	case flagged && (seen < stored || seen == loss.Seen):
 		return stillLost(ours || unused)

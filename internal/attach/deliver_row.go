@@ -14,8 +14,7 @@ import (
 const (
 	// settleTime is by when a broker has flushed an offset and its slaves have copied it.
 	settleTime = 75 * time.Second
-	// recentTime is too short for a consumer to have come and gone unseen, or for a
-	// queue's end to have moved far.
+	// recentTime is too short for a queue's end to have moved far.
 	recentTime = 10 * time.Second
 )
 
@@ -132,7 +131,8 @@ func commitWithGroup(ctx context.Context, state *fsm.State, l *look, key fsm.Que
 // caught up looks just like one that never was, so such a rewind is not sent again.
 func (c *courier) doubtfulRow(d fsm.Delivery) errand {
 	a := c.look.authorship(c.state, d.Group)
-	unseen := !d.Online && a.Direct == 0 && (c.age(d) < recentTime || a.Author == fsm.AuthorGantry)
+	// Only relayed consumers cannot have come and gone between two looks unnoticed.
+	unseen := !d.Online && a.Direct == 0 && a.Author == fsm.AuthorGantry
 	again := staged(d, fsm.Waiting, "")
 	again.Queues, again.AtMillis = nil, nil
 	for _, q := range d.Queues {

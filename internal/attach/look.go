@@ -21,7 +21,8 @@ type look struct {
 	listing broker.Listing
 	master  fsm.Master
 
-	at time.Time
+	// at is when the look began, and since when this leader's watch did.
+	at, since time.Time
 	broker.Tables
 	// ends holds each replica that could be read, by address and then topic.
 	ends map[string]map[string][]int64
@@ -38,8 +39,14 @@ func (l *look) authorship(state *fsm.State, group string) fsm.Authorship {
 	return state.Authorship(l.listing.Broker, group)
 }
 
+// watched reports whether this leader made a delivery, and so lately that it would have seen
+// any consumer since. Otherwise one may have replayed a rewind and gone again.
+func (l *look) watched(d fsm.Delivery) bool {
+	return l.since.UnixMilli() <= d.StageMillis && l.at.Sub(time.UnixMilli(d.StageMillis)) < settleTime
+}
+
 func (w *watcher) look(ctx context.Context, state *fsm.State, l *look) (err error) {
-	l.at = time.Now()
+	l.at, l.since = time.Now(), w.since
 	if l.Tables, err = l.client.Tables(ctx, l.listing.Name); err != nil {
 		return err
 	}

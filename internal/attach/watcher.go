@@ -30,6 +30,7 @@ type watcher struct {
 	ctx    context.Context
 	stop   context.CancelFunc
 	wake   chan struct{}
+	since  time.Time
 
 	memory memory
 	ends   endsCache
@@ -43,6 +44,7 @@ type watcher struct {
 
 func newWatcher(ctx context.Context, k *Keeper, name string) *watcher {
 	w := &watcher{keeper: k, name: name, log: k.cfg.Logger.With("broker", name), wake: make(chan struct{}, 1), nextRound: make(chan struct{})}
+	w.since = time.Now()
 	w.ctx, w.stop = context.WithCancel(ctx)
 	return w
 }

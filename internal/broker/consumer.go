@@ -52,8 +52,26 @@ func (c *Client) GroupsSetToPOP(ctx context.Context) (map[string]bool, error) {
 	return groups, err
 }
 
-// HasPopped reports whether a 5.x broker has served POP to a group since it started.
-// Its statistics are the only sign of gRPC clients, whose proxy does not register them.
+// Pops reports whether a group has asked a 5.x broker for POP in the last ten minutes. A
+// gRPC proxy does not register its clients, but each POP leaves a subscription to the POP
+// retry topic, under one of two names.
+func (c *Client) Pops(ctx context.Context, group, topic string) (bool, error) {
+	for _, separator := range []string{"_", "+"} {
+		found, err := fetch[struct {
+			Subscription *body.Subscription `json:"subscriptionData"`
+		}](ctx, c, request(remoting.GetSubscription, field("group", group), field("topic", "%RETRY%"+group+separator+topic)))
+		if Refused(err, remoting.NotSupported) {
+			return false, nil
+		}
+		if err != nil || found.Subscription != nil {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// HasPopped reports whether a 5.x broker has stored a POP checkpoint for a group since it
+// started. Ordered POP stores none.
 func (c *Client) HasPopped(ctx context.Context, group, topic string) (bool, error) {
 	_, err := c.call(ctx, request(remoting.GetBrokerStatsData, field("statsName", "GROUP_CK_NUMS"), field("statsKey", topic+"@"+group)))
 	if Refused(err, remoting.SystemError) {
