@@ -57,7 +57,7 @@ func (k *Keeper) readDrift(ctx context.Context, state *fsm.State, r Replica, sel
 	if err != nil {
 		return fsm.Findings{}, err
 	}
-	runtime, err := client.Runtime(ctx)
+	runtime, err := client.Identity(ctx)
 	if err != nil {
 		return fsm.Findings{}, err
 	}

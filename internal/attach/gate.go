@@ -23,11 +23,19 @@ func (k *Keeper) Admit(ctx context.Context, name string, callbacks remoting.Sess
 	if address == "" {
 		return nil, fsm.Master{}, errNoMaster
 	}
+	shared, err := k.Pool.Get(ctx, address)
+	if err != nil {
+		return nil, fsm.Master{}, err
+	}
 	client, err := k.Pool.Dial(ctx, address, callbacks)
 	if err != nil {
 		return nil, fsm.Master{}, err
 	}
-	runtime, err := client.Runtime(ctx)
+	// A process that had the address before the dial, and still answers, is the one that took it.
+	runtime, err := shared.Identity(ctx)
+	if err == nil {
+		err = shared.Ping(ctx)
+	}
 	master := fsm.Master{Address: address, BootMillis: runtime.BootMillis}
 	if err == nil && !k.Checked(name, master) {
 		err = k.awaitCheck(ctx, name, master)

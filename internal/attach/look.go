@@ -14,6 +14,9 @@ import (
 // slaveTimeout keeps a slave that hangs from holding up its master's round for long.
 const slaveTimeout = 3 * time.Second
 
+// fewTopics cost a broker less to ask about one by one than to ask whether any has changed.
+const fewTopics = 200
+
 // look is what one round finds out about a broker name.
 type look struct {
 	client  *broker.Client
@@ -97,7 +100,11 @@ func (w *watcher) readSlaveEnds(ctx context.Context, address string, tables brok
 }
 
 func (cache endsCache) read(ctx context.Context, client *broker.Client, tables broker.Tables) (replicaEnds, error) {
-	runtime, err := client.Runtime(ctx)
+	ask := client.Identity
+	if len(tables.Topics) > fewTopics {
+		ask = client.Runtime
+	}
+	runtime, err := ask(ctx)
 	if old, cached := cache[client.Address]; err != nil || cached && runtime.StoreMark != "" && old.runtime == runtime && old.topics == tables.TopicsVersion {
 		return old, err
 	}

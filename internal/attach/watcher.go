@@ -175,7 +175,7 @@ func (w *watcher) reach(ctx context.Context, state *fsm.State) (*look, error) {
 	if err != nil {
 		return nil, err
 	}
-	runtime, err := client.Runtime(ctx)
+	runtime, err := client.Identity(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,9 @@ const (
 type Client struct {
 	Address string
 	conn    *remoting.Conn
+
+	identifying chan struct{} // Holds one token, and guards identity.
+	identity    Runtime
 }
 
 // RefusalError is a reply with a failure code.
@@ -124,7 +127,7 @@ func (p *Pool) Dial(ctx context.Context, address string, session remoting.Sessio
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Address: address, conn: conn}, nil
+	return &Client{Address: address, conn: conn, identifying: make(chan struct{}, 1)}, nil
 }
 
 // Get returns the shared connection to an address.

@@ -41,6 +41,31 @@ func (c *Client) Runtime(ctx context.Context) (Runtime, error) {
 	return runtime, nil
 }
 
+// Identity is Runtime without StoreMark, asked for once per connection: to answer 28, a 5.x
+// broker walks its whole timer wheel.
+func (c *Client) Identity(ctx context.Context) (Runtime, error) {
+	select {
+	case c.identifying <- struct{}{}:
+		defer func() { <-c.identifying }()
+	case <-ctx.Done():
+		return Runtime{}, ctx.Err()
+	}
+	if c.identity.BootMillis == 0 {
+		runtime, err := c.Runtime(ctx)
+		if err != nil {
+			return Runtime{}, err
+		}
+		c.identity, c.identity.StoreMark = runtime, ""
+	}
+	return c.identity, nil
+}
+
+// Ping shows that the process still runs. Any reply will do.
+func (c *Client) Ping(ctx context.Context) error {
+	_, err := c.Exchange(ctx, request(remoting.GetSystemTopicsFromBroker))
+	return err
+}
+
 // ResetsOnServer reports whether the broker can move a live consumer to any offset.
 func (c *Client) ResetsOnServer(ctx context.Context) (bool, error) {
 	reply, err := c.call(ctx, request(remoting.GetBrokerConfig))
