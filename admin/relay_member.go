@@ -1,10 +1,10 @@
 package admin
 
 import (
-	"context"
-	"errors"
+	"fmt"
 	"time"
 
+	"github.com/gantrymq/gantry/internal/channels"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -45,14 +45,25 @@ func (c *call) mergedConsumerList() (*remoting.Command, error) {
 		return nil, err
 	}
 	group := c.Fields.Get("consumerGroup")
-	ctx, cancel := context.WithTimeout(c.ctx, membershipTimeout)
-	defer cancel()
-	direct, err := c.service.directMembersOn(ctx, c.broker, group)
-	if err != nil {
-		var missed []string
-		if direct, missed = c.service.directMembers(c.ctx, group, c.broker); len(missed) == len(c.service.localBrokerNames())-1 {
-			return nil, errors.New("no broker can list the direct members")
+	var direct channels.Members
+	answered := make(chan struct{})
+	go func() { // It ends with c.ctx.
+		defer close(answered)
+		direct, err = c.service.directMembersOn(c.ctx, c.broker, group)
+	}()
+	select {
+	case <-answered:
+		if err == nil {
+			return listConsumers(group, members.With(direct))
 		}
+	case <-time.After(membershipTimeout):
+	}
+	if others, missed := c.service.directMembers(c.ctx, group, c.broker); len(missed) < len(c.service.localBrokerNames())-1 {
+		return listConsumers(group, members.With(others))
+	}
+	// All may only be slow, and a late answer is better than none.
+	if <-answered; err != nil {
+		return nil, fmt.Errorf("no broker can list the direct members: %w", err)
 	}
 	return listConsumers(group, members.With(direct))
 }

@@ -150,9 +150,20 @@ func (c *call) relayQueryOffset() (*remoting.Command, error) {
 	defer cancel()
 	c.awaitCommits(ordered)
 	c.writesThrough.wait(ordered)
+	await := c.link.Start(&c.Command)
 	asked, cancel := context.WithTimeout(c.ctx, brokerQueryTimeout)
 	defer cancel()
-	reply, err := c.link.Call(asked, &c.Command)
+	reply, err := await(asked)
+	if reply, err = c.judgeOffset(key, reply, err); !errors.Is(err, remoting.ErrTimeout) {
+		return reply, err
+	}
+	// Only the broker can tell, and a late answer is better than none.
+	reply, err = await(c.ctx)
+	return c.judgeOffset(key, reply, err)
+}
+
+// judgeOffset chooses between the stored offset and the broker's answer, if it gave one.
+func (c *call) judgeOffset(key fsm.QueueKey, reply *remoting.Command, err error) (*remoting.Command, error) {
 	if err == nil && reply.Code != remoting.Success && reply.Code != remoting.QueryNotFound {
 		err = &broker.RefusalError{Request: c.Code, Code: reply.Code, Remark: reply.Remark}
 	}

@@ -20,8 +20,9 @@ import (
 const (
 	// replyTimeout outlasts every client's patience, which is 30 s for a pull.
 	replyTimeout = 35 * time.Second
-	// connectTimeout is inside the 3 s that a producer waits.
-	connectTimeout = 2800 * time.Millisecond
+	// connectTimeout is for a broker that is slow. To give up before its clients do would only
+	// bring it more connections. One that is down fails the dial much sooner.
+	connectTimeout = 12 * time.Second
 	// redialPause keeps a busy client from dialling a dead broker for every request.
 	redialPause = 200 * time.Millisecond
 	maxWaiting  = 8192
@@ -140,17 +141,25 @@ func (l *Link) takeWaiting(client *broker.Client, master fsm.Master, err error) 
 
 // Call is Pass for a caller that can wait.
 func (l *Link) Call(ctx context.Context, request *remoting.Command) (*remoting.Command, error) {
+	return l.Start(request)(ctx)
+}
+
+// Start sends a request, and returns the wait for its reply. A wait that timed out may be repeated.
+func (l *Link) Start(request *remoting.Command) func(context.Context) (*remoting.Command, error) {
 	type result struct {
 		reply *remoting.Command
 		err   error
 	}
 	results := make(chan result, 1)
 	l.Pass(request, func(reply *remoting.Command, err error) { results <- result{reply, err} })
-	select {
-	case r := <-results:
-		return r.reply, r.err
-	case <-ctx.Done():
-		return nil, fmt.Errorf("%w: %w", remoting.ErrTimeout, ctx.Err())
+	return func(ctx context.Context) (*remoting.Command, error) {
+		select {
+		case r := <-results:
+			results <- r
+			return r.reply, r.err
+		case <-ctx.Done():
+			return nil, fmt.Errorf("%w: %w", remoting.ErrTimeout, ctx.Err())
+		}
 	}
 }
 
