@@ -30,8 +30,8 @@ func (c *Client) Runtime(ctx context.Context) (Runtime, error) {
 	if node := info.Table["gantryNode"]; node != "" {
 		return Runtime{}, fmt.Errorf("%s is Gantry node %.64q, not a broker; attach to the real name servers", c.Address, node)
 	}
-	version, _ := strconv.Atoi(info.Table["brokerVersion"])
-	runtime := Runtime{Version5: version >= body.FirstVersion5}
+	// 5.x leaves out the version's number, and gives only its name.
+	runtime := Runtime{Version5: !strings.HasPrefix(info.Table["brokerVersionDesc"], "V4_")}
 	if runtime.BootMillis, err = strconv.ParseInt(info.Table["bootTimestamp"], 10, 64); err != nil {
 		return runtime, fmt.Errorf("%s does not say when it started: %w", c.Address, err)
 	}
