@@ -52,9 +52,10 @@ type server struct {
 	launches         int
 }
 
-func newServer(owner *testing.T, r release, home, class string) *server {
-	s := &server{owner: owner, release: r, home: home, class: class}
-	harness.LogOnFailure(owner, s.file(".log"))
+func newServer(t *testing.T, r release, home, class string) *server {
+	t.Helper()
+	s := &server{owner: t, release: r, home: home, class: class}
+	harness.LogOnFailure(t, s.file(".log"))
 	return s
 }
 
