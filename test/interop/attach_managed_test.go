@@ -240,8 +240,8 @@ func (s *site) leavesPOPAlone(t *testing.T) {
 	}
 }
 
+// It runs alone, since clusterList sends six costly requests and waits only 5 s for each.
 func (s *site) servesMqadmin(t *testing.T) {
-	t.Parallel()
 	node := s.gantry.Followers()[0].Addr
 	mqadmin := tools{&target{nameServer: node}, s.release}
 	mqadmin.run(t, "clusterList").has(t, clusterName+" "+brokerA+" 0", clusterName+" "+brokerB+" 0")
