@@ -26,6 +26,8 @@ const (
 	// redialPause keeps a busy client from dialling a dead broker for every request.
 	redialPause = 200 * time.Millisecond
 	maxWaiting  = 8192
+	// lastBeatTimeout bounds a closing link's wait for the reply to a heartbeat.
+	lastBeatTimeout = 5 * time.Second
 )
 
 var (
@@ -60,6 +62,7 @@ type Link struct {
 	waiting  []outgoing // not nil while a connection is being opened
 	failure  error
 	failedAt time.Time
+	lastBeat chan struct{} // closed once the latest heartbeat is done
 }
 
 type outgoing struct {
@@ -79,7 +82,36 @@ func (l *Link) Pass(request *remoting.Command, done func(*remoting.Command, erro
 	case err != nil:
 		done(nil, err)
 	case client != nil:
-		client.Pass(request, replyTimeout, done)
+		l.send(client, outgoing{request, done})
+	}
+}
+
+func (l *Link) send(client *broker.Client, o outgoing) {
+	if o.request.Code != remoting.Heartbeat {
+		client.Pass(o.request, replyTimeout, o.done)
+		return
+	}
+	beat := make(chan struct{})
+	l.mu.Lock()
+	l.lastBeat = beat
+	l.mu.Unlock()
+	client.Pass(o.request, replyTimeout, func(reply *remoting.Command, err error) {
+		close(beat)
+		o.done(reply, err)
+	})
+}
+
+// awaitLastBeat comes before hanging up. A broker that gets to a heartbeat only after its
+// connection has closed lists that member for 120 s, and its queues have no reader meanwhile.
+func (l *Link) awaitLastBeat(ctx context.Context) {
+	l.mu.Lock()
+	beat := l.lastBeat
+	l.mu.Unlock()
+	if beat != nil {
+		select {
+		case <-beat:
+		case <-ctx.Done():
+		}
 	}
 }
 
@@ -110,14 +142,15 @@ func (l *Link) connect() {
 	client, master, err := l.brokers.Admit(ctx, l.name, callbacks(l.callback))
 	if greeting := l.greeting(); err == nil && greeting != nil {
 		// A pull would otherwise race the subscription that it needs.
-		_, _ = client.Exchange(ctx, greeting)
+		l.send(client, outgoing{greeting, ignoreReply})
+		l.awaitLastBeat(ctx)
 	}
 	for batch := l.takeWaiting(client, master, err); len(batch) > 0; batch = l.takeWaiting(client, master, err) {
 		for _, o := range batch {
 			if err != nil {
 				o.done(nil, err)
 			} else {
-				client.Pass(o.request, replyTimeout, o.done)
+				l.send(client, o)
 			}
 		}
 	}
@@ -189,6 +222,9 @@ func (l *Link) Close() {
 	l.mu.Unlock()
 	l.dialing.Wait()
 	if l.client != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), lastBeatTimeout)
+		defer cancel()
+		l.awaitLastBeat(ctx)
 		l.client.Close()
 	}
 }
