@@ -33,8 +33,11 @@ const (
 )
 
 // patientBroker sheds no load on a busy machine, and does not give up on a
-// transaction after 15 checks, which the farm makes in 15 s.
-var patientBroker = []string{"brokerFastFailureEnable=false", "osPageCacheBusyTimeOutMills=60000", "transactionCheckMax=1000"}
+// transaction after 15 checks, which the farm makes in 15 s. In 5.x it also drops,
+// within clientPatience, a direct member whose last heartbeat came after its goodbye.
+var patientBroker = []string{
+	"brokerFastFailureEnable=false", "osPageCacheBusyTimeOutMills=60000", "transactionCheckMax=1000", "channelExpiredTimeout=65000",
+}
 
 // TestRelay takes one farm of each release through every scenario, since
 // starting servers costs more than the scenarios do. Each can also be run alone.
@@ -98,6 +101,9 @@ func startDeployment(t *testing.T, r release, network int) *deployment {
 	d := &deployment{farm: f, balanced: string(r) == *balancedRelease}
 	host := func(n int) string { return fmt.Sprintf("127.0.%d.%d", network+1, n) }
 	flags := []string{"--attach", f.nameServer, "--manage", "--relay-ports", "9900-9915"}
+	if !*defaultTimers {
+		flags = append(flags, "--election-timeout", "1s") // The JVMs can starve a node for longer than the default.
+	}
 	if d.balanced {
 		d.gantry = host(10) + ":9976"
 		flags = append(flags, "--balancer", d.gantry)
