@@ -132,10 +132,14 @@ func (d *deployment) promotesSlave(t *testing.T) {
 	f.awaitAllReplicated(t, committed, all)
 	stopAll(t, stopped)
 	// The slave has heard of neither this topic nor this group.
-	d.cluster.Ctl("topic", "create", "late", "--queues", "3").OK()
+	d.cluster.Ctl("topic", "create", "late", "--queues", "4").OK()
 	d.awaitRoute(t, "late", d.names()...)
 	late := startConsumer(t, golang, d.gantry, "late", "late")
-	feed{"late", d.names(), d}.awaitAuthor(t, late.group, "gantry")
+	// Gantry restores by itself only the topics on which its groups have offsets.
+	lateFeed := feed{"late", []string{otherBrokerName}, d}
+	lateFeed.put(t, 0, queuesPerBroker)
+	lateFeed.awaitAllConsumed(t, queuesPerBroker, []*application{late})
+	lateFeed.awaitAllReplicated(t, queuesPerBroker, []*application{late})
 	late.stop(t)
 
 	d.broker(otherBrokerName).kill(t)
