@@ -224,7 +224,7 @@ func (c *comparison) compareEnds(topics []fsm.ConfigChange[fsm.TopicConfig]) {
 			if !slices.Equal(now, before) {
 				c.Ends = append(c.Ends, fsm.QueueEnds{Address: address, Topic: topic, Ends: now})
 			}
-			if address == c.known.Master.Address && !c.known.Unchecked && shorter(now, before) {
+			if address == c.known.Master.Address && (c.look.recreated[topic] || !c.known.Unchecked && shorter(now, before)) {
 				c.Cuts.Topics, c.Cuts.Cause = append(c.Cuts.Topics, fsm.Cut{Topic: topic, Shorter: true}), "a topic was recreated on "+name
 			}
 		}

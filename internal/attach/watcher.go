@@ -17,6 +17,7 @@ const (
 	roundTimeout = 5 * time.Minute
 	// restFactor keeps a broker with large tables from spending its time on Gantry.
 	restFactor = 3
+	maxRest    = 15 * time.Second
 	// maxCalls bounds a watcher's requests in flight.
 	maxCalls = 16
 )
@@ -35,6 +36,8 @@ type watcher struct {
 	memory memory
 	ends   endsCache
 	census census
+	// recreated holds topics until their cuts are recorded.
+	recreated map[string]bool
 
 	mu        sync.Mutex
 	health    Health
@@ -44,7 +47,7 @@ type watcher struct {
 
 func newWatcher(ctx context.Context, k *Keeper, name string) *watcher {
 	w := &watcher{keeper: k, name: name, log: k.cfg.Logger.With("broker", name), wake: make(chan struct{}, 1), nextRound: make(chan struct{})}
-	w.since = time.Now()
+	w.since, w.recreated = time.Now(), map[string]bool{}
 	w.ctx, w.stop = context.WithCancel(ctx)
 	return w
 }
@@ -85,7 +88,7 @@ func (w *watcher) run() {
 		w.mu.Unlock()
 		started := time.Now()
 		err := w.round()
-		rest := max(w.keeper.cfg.Interval, min(restFactor*time.Since(started), time.Minute))
+		rest := max(w.keeper.cfg.Interval, min(restFactor*time.Since(started), maxRest))
 		switch {
 		case fsm.Refused(err, fsm.StalePlan): // An operator's change came in between.
 			err = w.round()
@@ -143,6 +146,7 @@ func (w *watcher) round() error {
 			return err
 		}
 	}
+	clear(w.recreated)
 	if w.memory = verdict.memory; len(verdict.Lost) > 0 {
 		w.log.Warn("the broker came back without some of its data; Gantry keeps the good values: see gantryctl drift", "records", len(verdict.Lost))
 	}

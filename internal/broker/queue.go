@@ -76,7 +76,7 @@ func (c *Client) EndAt(ctx context.Context, topic string, queue int32, r body.Qu
 	if err != nil || offset >= r.Max {
 		return min(offset, r.Max), err
 	}
-	stored, err := c.storeTime(ctx, topic, queue, offset)
+	stored, err := c.StoreTime(ctx, topic, queue, offset)
 	if Refused(err) { // The topic cannot be read.
 		return offset, nil
 	}
@@ -93,7 +93,8 @@ const (
 	bornHostIPv6 = 1 << 4
 )
 
-func (c *Client) storeTime(ctx context.Context, topic string, queue int32, offset int64) (int64, error) {
+// StoreTime returns when a message was stored, by the clock of the master that took it.
+func (c *Client) StoreTime(ctx context.Context, topic string, queue int32, offset int64) (int64, error) {
 	const withSubscription int32 = 4
 	reply, err := c.call(ctx, request(remoting.PullMessage,
 		field("consumerGroup", toolsGroup), field("topic", topic), field("queueId", queue), field("queueOffset", offset),

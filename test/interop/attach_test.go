@@ -4,6 +4,7 @@ package interop
 
 import (
 	"encoding/json"
+	"flag"
 	"net/http"
 	"slices"
 	"strconv"
@@ -37,22 +38,36 @@ type site struct {
 	atMidway position
 }
 
-// The steps follow an operator's path and share one farm, since starting its
-// JVMs costs more than all else. Each step has groups of its own.
-func TestAttachedOffTheDataPath(t *testing.T) {
-	warmUp(t)
-	for _, r := range releases {
-		t.Run(string(r), func(t *testing.T) {
-			t.Parallel()
-			s := startSite(t, r)
-			t.Run("read-only", s.readOnly)
-			s.restartGantry(t, "--manage")
-			t.Run("managed", s.managed)
-			t.Run("a broker crashes", s.crash)
-			t.Run("a slave takes over", s.failover)
-			t.Run("held", s.held)
+var oneReleaseEach = flag.Bool("one-release-each", false,
+	"run each half of TestAttached against one RocketMQ release, which takes half as long")
+
+// Two farms at a time fill two cores.
+func TestAttached(t *testing.T) {
+	if !*defaultTimers {
+		warmUp(t)
+	}
+	rounds := []struct{ watched, relayed release }{{v5, v4}, {v4, v5}}
+	if *oneReleaseEach {
+		rounds = rounds[:1]
+	}
+	for _, round := range rounds {
+		together(t, map[string]func(*testing.T){
+			"watching " + string(round.watched): func(t *testing.T) { t.Helper(); offTheDataPath(t, round.watched) },
+			"relaying " + string(round.relayed): func(t *testing.T) { t.Helper(); onTheDataPath(t, round.relayed) },
 		})
 	}
+}
+
+// offTheDataPath follows an operator's path on one farm, since starting its JVMs costs
+// more than all else. Each step has groups of its own.
+func offTheDataPath(t *testing.T, r release) { //nolint:thelper // It is the test.
+	s := startSite(t, r)
+	t.Run("read-only", s.readOnly)
+	s.restartGantry(t, "--manage")
+	t.Run("managed", s.managed)
+	t.Run("a broker crashes", s.crash)
+	t.Run("a slave takes over", s.failover)
+	t.Run("held", s.held)
 }
 
 func startSite(t *testing.T, r release) *site {

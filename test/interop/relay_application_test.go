@@ -17,7 +17,7 @@ import (
 )
 
 var defaultTimers = flag.Bool("default-timers", false,
-	"leave the Java clients' timers at their defaults in TestRelay, to measure pauses")
+	"leave the Java clients' timers at their defaults when relaying, to measure pauses")
 
 // stockLibraries are the same as libraries, without the JVM-wide settings that shorten timers.
 var stockLibraries = []*driver{javaDriver("java4-stock", v4), javaDriver("java5-stock", v5), golang}

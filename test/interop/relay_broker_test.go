@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gantrymq/gantry/internal/api"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -141,6 +142,13 @@ func (d *deployment) promotesSlave(t *testing.T) {
 	lateFeed.awaitAllConsumed(t, queuesPerBroker, []*application{late})
 	lateFeed.awaitAllReplicated(t, queuesPerBroker, []*application{late})
 	late.stop(t)
+	stoppedAt := time.Now()
+	await(t, "Gantry has had a whole look at the new group's config", func() bool {
+		var list api.Brokers
+		d.cluster.Leader().Get("/v1/drift", nil) // It has the leader look.
+		d.cluster.Leader().Get("/v1/brokers", &list)
+		return len(list.Brokers) == 2 && list.Brokers[1].LastLook.After(stoppedAt)
+	})
 
 	d.broker(otherBrokerName).kill(t)
 	slave.promote(t)
@@ -172,10 +180,8 @@ func (d *deployment) recreatesTopic(t *testing.T) {
 
 	succeed(t, d.broker(brokerName).addr, request(remoting.DeleteTopicInBroker, "topic", f.topic))
 	d.create(t, f.topic, queuesPerBroker, f.brokers)
-	for _, a := range all {
-		await(t, "Gantry has seen that the queues of "+a.group+" are empty", func() bool { return f.inGantry(a.group) == 0 })
-	}
-	fresh := f.put(t, 100, 140)
+	fresh := f.put(t, 100, 140) // Past the old ends, and most often before Gantry's next look.
+	await(t, "the cut is recorded", func() bool { return len(d.records("clamp", "topic="+f.topic)) > 0 })
 	for _, a := range slices.Concat(running, f.consumers(t, d.gantry, "stopped")) {
 		awaitReceived(t, fresh, a)
 	}

@@ -23,8 +23,8 @@ import (
 	"github.com/gantrymq/gantry/test/harness"
 )
 
-var balancedRelease = flag.String("haproxy", string(v4),
-	"the release whose nodes TestRelay puts behind HAProxy; the other has plain routes")
+var balancedRelease = flag.String("haproxy", string(v5),
+	"the release whose relaying nodes are put behind HAProxy; the other has plain routes")
 
 const (
 	otherBrokerName = "broker-b"
@@ -39,31 +39,21 @@ var patientBroker = []string{
 	"brokerFastFailureEnable=false", "osPageCacheBusyTimeOutMills=60000", "transactionCheckMax=1000", "channelExpiredTimeout=65000",
 }
 
-// TestRelay takes one farm of each release through every scenario, since
-// starting servers costs more than the scenarios do. Each can also be run alone.
-func TestRelay(t *testing.T) {
-	if !*defaultTimers {
-		warmUp(t)
-	}
-	scenarios := map[string]func(*testing.T){}
-	for i, r := range releases {
-		scenarios[string(r)] = func(t *testing.T) {
-			t.Helper()
-			d := startDeployment(t, r, i)
-			together(t, map[string]func(*testing.T){
-				"every kind of message arrives":          perLibrary(d.deliversEveryKind),
-				"refused codes change nothing":           d.refusesCodes,
-				"migration keeps every position":         perLibrary(d.migrates),
-				"reset moves a relayed group once":       perLibrary(d.resetsRelayedGroup),
-				"reset moves a mixed group once":         perLibrary(d.resetsMixedGroup),
-				"recreated topic is read from its start": d.recreatesTopic,
-			})
-			t.Run("node kills lose no message", d.losesNodes)
-			t.Run("broker crash rewinds no relayed group", d.crashesBroker)
-			t.Run("promotion skips no new message", d.promotesSlave)
-		}
-	}
-	together(t, scenarios)
+// onTheDataPath takes one farm through every scenario, since starting servers costs
+// more than the scenarios do. Each can also be run alone.
+func onTheDataPath(t *testing.T, r release) { //nolint:thelper // It is the test.
+	d := startDeployment(t, r, slices.Index(releases, r))
+	together(t, map[string]func(*testing.T){
+		"every kind of message arrives":          perLibrary(d.deliversEveryKind),
+		"refused codes change nothing":           d.refusesCodes,
+		"migration keeps every position":         perLibrary(d.migrates),
+		"reset moves a relayed group once":       perLibrary(d.resetsRelayedGroup),
+		"reset moves a mixed group once":         perLibrary(d.resetsMixedGroup),
+		"recreated topic is read from its start": d.recreatesTopic,
+	})
+	t.Run("node kills lose no message", d.losesNodes)
+	t.Run("broker crash rewinds no relayed group", d.crashesBroker)
+	t.Run("promotion skips no new message", d.promotesSlave)
 }
 
 // together runs subtests at once and waits for them. They mostly wait on client
