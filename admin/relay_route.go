@@ -113,19 +113,19 @@ func (s *Service) awaitsAdoption(topic string, route body.Route) (awaits bool) {
 
 // throughRelays leaves out a broker name that has no port yet, rather than let a client
 // bypass Gantry. Producers pass over one that has no master, as they would without it.
-func (s *Service) throughRelays(real body.Route) body.Route {
-	route := body.Route{OrderConfig: real.OrderConfig}
-	for _, b := range real.Brokers {
+func (s *Service) throughRelays(theirs body.Route) body.Route {
+	route := body.Route{OrderConfig: theirs.OrderConfig}
+	for _, b := range theirs.Brokers {
 		masterless := b.Addresses[0] == ""
 		if b.Addresses = byBrokerID(s.relayAddresses(b.Name)); len(b.Addresses) == 0 {
 			continue
 		}
 		route.Brokers = append(route.Brokers, b)
-		if i := slices.IndexFunc(real.Queues, func(q body.Queues) bool { return q.Broker == b.Name }); i >= 0 {
+		if i := slices.IndexFunc(theirs.Queues, func(q body.Queues) bool { return q.Broker == b.Name }); i >= 0 {
 			if masterless {
-				real.Queues[i].Perm &^= permWrite
+				theirs.Queues[i].Perm &^= permWrite
 			}
-			route.Queues = append(route.Queues, real.Queues[i])
+			route.Queues = append(route.Queues, theirs.Queues[i])
 		}
 	}
 	return route
@@ -137,13 +137,13 @@ func (c *call) attachedClusterInfo() (*remoting.Command, error) {
 	if err != nil || !c.service.cfg.Manage || reply.Code != remoting.Success {
 		return reply, err
 	}
-	var real body.ClusterInfo
-	if err := remoting.UnmarshalBody(reply.Body, &real); err != nil {
+	var theirs body.ClusterInfo
+	if err := remoting.UnmarshalBody(reply.Body, &theirs); err != nil {
 		return nil, fmt.Errorf("the name server's reply cannot be read: %w", err)
 	}
 	c.service.freshen(c.ctx)
 	info := body.ClusterInfo{Brokers: map[string]body.Broker{}, Clusters: map[string][]string{}}
-	for _, b := range c.service.throughRelays(body.Route{Brokers: slices.Collect(maps.Values(real.Brokers))}).Brokers {
+	for _, b := range c.service.throughRelays(body.Route{Brokers: slices.Collect(maps.Values(theirs.Brokers))}).Brokers {
 		info.Brokers[b.Name], info.Clusters[b.Cluster] = b, append(info.Clusters[b.Cluster], b.Name)
 	}
 	return successWith(info)

@@ -118,9 +118,14 @@ func (c *call) filteredBrokerConfig() (*remoting.Command, error) {
 	if err != nil {
 		return c.unreachable(remoting.SystemError, err), nil
 	}
+	needed := map[string]bool{}
+	for line := range strings.Lines(ownBrokerConfig) {
+		key, _, _ := strings.Cut(line, "=")
+		needed[key] = true
+	}
 	var kept []byte
 	for line := range strings.Lines(string(reply.Body)) {
-		if key, _, _ := strings.Cut(line, "="); strings.Contains("\n"+ownBrokerConfig, "\n"+key+"=") {
+		if key, _, _ := strings.Cut(line, "="); needed[key] {
 			kept = append(kept, line...)
 		}
 	}

@@ -33,12 +33,15 @@ func (s *Service) checkManaged() error {
 
 // vet refuses a change that the attached brokers must not get, and warns of what they cannot.
 func (s *Service) vet(ctx context.Context, state *fsm.State, edit fsm.Edit, dryRun bool) (warnings []string, _ error) {
-	if s.attached == nil || edit.Validate() != nil {
+	if s.attached == nil {
 		return nil, nil
 	}
+	if err := edit.Validate(); err != nil {
+		return nil, err
+	}
 	change, result := state.Preview(edit)
-	if result.Refusal != nil {
-		return nil, nil // It is refused in its turn.
+	if err := result.Err(); err != nil {
+		return nil, err
 	}
 	if err := s.checkWritable(state, change); err != nil && !dryRun {
 		return nil, err

@@ -148,7 +148,7 @@ func TestACommandWaitsUntilEveryMemberHasItsLevel(t *testing.T) {
 		node.setTamper(func(to, method string, call func() ([]byte, error)) ([]byte, error) {
 			reply, err := call()
 			if method == "status" && to == older {
-				reply = bytes.Replace(reply, []byte(`"level":1`), []byte(`"level":0`), 1)
+				reply = bytes.Replace(reply, fmt.Appendf(nil, `"level":%d`, fsm.Level), []byte(`"level":0`), 1)
 			}
 			return reply, err
 		})

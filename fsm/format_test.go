@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var writeGolden = flag.Bool("write-golden", false, "write the files in testdata; only for a format that has not been released")
+var writeGolden = flag.String("write-golden", "", "write the files of this name in testdata; only for a format that has not been released")
 
 // everyCommand uses each kind and each field, in an order in which all succeed.
 func everyCommand() []Command {
@@ -46,8 +46,37 @@ func everyCommand() []Command {
 	}
 }
 
-func everyEntry() (entries [][]byte) {
-	for i, command := range everyCommand() {
+// everyAttachedCommand is everyCommand for level 2.
+func everyAttachedCommand() []Command {
+	by, q := Audit{UnixMillis: 1700000000000, Actor: "ops"}, key("billing", "orders", 1)
+	topics := []ConfigChange[TopicConfig]{{Scope: broker, Name: "orders", After: new(NewTopicConfig("orders", 2))}}
+	groups := []ConfigChange[GroupConfig]{{Scope: broker, Name: "billing", After: new(NewGroupConfig("billing"))}}
+	cuts := Cuts{Topics: []Cut{{"orders", []int64{0, 45}, true}}, Members: map[string][]string{"billing": {"c@1"}}, Cause: "a failover"}
+	sent := Delivery{RowKey: q.RowKey, Change: 2, Stage: Sent, StageMillis: 1, Problem: "p", Queues: []DeliveredQueue{{1, 45, 40, true}}, AtMillis: new(int64(7)), Online: true}
+	return []Command{
+		RaiseLevel{Level: 2},
+		MeetMaster{Audit: by, Broker: broker, Cluster: "c", Master: Master{masterAddress, 1}, Keeper: "k"},
+		Observe{
+			Audit: by, Broker: broker, Revision: 2, Slaves: []string{"10.0.0.2:10911"}, Topics: topics, Groups: groups, Offsets: []Move{{q, NoOffset, 50}},
+			Ends: []QueueEnds{{masterAddress, "orders", []int64{0, 60}}}, Authors: []Authorship{{"pop", broker, AuthorPOP, 1}},
+			Lost: []Loss{{key("audit", "orders", 0), 3}}, Found: []QueueKey{q},
+		},
+		MeetMaster{Audit: by, Broker: broker, Revision: 3, Cluster: "c", Master: Master{masterAddress, 2}, Keeper: "k", Cuts: cuts},
+		ResetOffsets{Audit: by, Terms: Terms{AtMillis: new(int64(7))}, Offsets: []QueueOffset{{q, 40}}},
+		AdvanceDeliveries{Steps: []DeliveryStep{{Waiting, sent}}},
+		MeetMaster{Audit: by, Broker: "broker-b", Master: Master{"10.0.0.3:10911", 1}, Keeper: "k"},
+		PutTopics{Audit: by, Broker: broker, AlsoOn: []string{"broker-b"}, Topics: []TopicConfig{NewTopicConfig("spare", 1)}},
+		DeleteTopic{Audit: by, Broker: broker, AlsoOn: []string{"broker-b"}, Name: "spare"},
+		Settle{Audit: by, Kind: ChangeRepair, Push: Findings{Topics: []ConfigChange[TopicConfig]{{Scope: broker, Name: "orders"}}}, Take: Findings{Groups: groups}, Cancel: []RowKey{{Broker: broker}}, Release: []string{broker}},
+		DeleteGroup{Audit: by, Broker: broker, Name: "billing"},
+		ClaimGroup{Broker: broker, Group: "billing"},
+		Relay{Broker: broker, Node: "n1", Address: "10.0.0.9:9900"},
+		ForgetBroker{Audit: by, Broker: "broker-b", KeepRecords: true},
+	}
+}
+
+func entriesOf(commands []Command) (entries [][]byte) {
+	for i, command := range commands {
 		entries = append(entries, Entry{Stamp{"n1", 1, uint64(i + 1)}, 1700000000000, []Command{command}}.Encode())
 	}
 	return entries
@@ -66,15 +95,18 @@ func replay(t *testing.T, entries [][]byte) *State {
 	return m.View()
 }
 
-func TestTheLogAndSnapshotOfFormat1StillMeanTheSame(t *testing.T) {
-	const logPath, snapshotPath = "testdata/format1.log.hex", "testdata/format1.snapshot"
-	if *writeGolden {
+// openGolden checks that a stored log still leads to its stored snapshot, and returns that
+// with the kinds of command in the log.
+func openGolden(t *testing.T, name string, commands []Command) (*State, map[kind]bool) {
+	t.Helper()
+	logPath, snapshotPath := "testdata/"+name+".log.hex", "testdata/"+name+".snapshot"
+	if *writeGolden == name {
 		var lines []byte
-		for _, entry := range everyEntry() {
+		for _, entry := range entriesOf(commands) {
 			lines = append(hex.AppendEncode(lines, entry), '\n')
 		}
 		require.NoError(t, os.WriteFile(logPath, lines, 0o600))
-		require.NoError(t, os.WriteFile(snapshotPath, snapshotOf(t, replay(t, everyEntry())), 0o600))
+		require.NoError(t, os.WriteFile(snapshotPath, snapshotOf(t, replay(t, entriesOf(commands))), 0o600))
 	}
 	lines, err := os.ReadFile(logPath)
 	require.NoError(t, err)
@@ -87,13 +119,30 @@ func TestTheLogAndSnapshotOfFormat1StillMeanTheSame(t *testing.T) {
 		require.NoError(t, err)
 		entries, kinds[entry.Commands[0].kind()] = append(entries, data), true
 	}
-	require.Len(t, kinds, int(kindLoad))
 	snapshot, err := os.ReadFile(snapshotPath)
 	require.NoError(t, err)
 	stored, err := ReadSnapshot(bytes.NewReader(snapshot))
 	require.NoError(t, err)
-
 	require.Equal(t, stored.Hash(), replay(t, entries).Hash())
+	return stored, kinds
+}
+
+func TestTheLogAndSnapshotOfLevel2StillMeanTheSame(t *testing.T) {
+	stored, kinds := openGolden(t, "level2", everyAttachedCommand())
+	for k := kindMeetMaster; k <= kindForgetBroker; k++ {
+		require.True(t, kinds[k], "command %d", k)
+	}
+	q := key("billing", "orders", 1)
+	require.EqualValues(t, 40, stored.Offset(q))
+	require.EqualValues(t, 60, stored.KnownEnd(broker, "orders", 1))
+	delivery, _ := stored.Delivery(q.RowKey)
+	require.Equal(t, Sent, delivery.Stage)
+	require.Equal(t, AuthorGantry, stored.Authorship(broker, "billing").Author)
+}
+
+func TestTheLogAndSnapshotOfFormat1StillMeanTheSame(t *testing.T) {
+	stored, kinds := openGolden(t, "format1", everyCommand())
+	require.Len(t, kinds, int(kindLoad))
 	require.Equal(t, []int64{NoOffset, 40}, stored.Row(key("billing", "orders", 0).RowKey).Offsets)
 	require.EqualValues(t, 1<<53, stored.QueueEnd(broker, "orders", 1))
 	topic, _ := stored.Topic(broker, "orders")
@@ -141,7 +190,7 @@ func TestWhatALaterVersionWroteIsNeverSkipped(t *testing.T) {
 
 // An entry that panics would do so on every node, at every start.
 func FuzzApplyNeverPanicsAndItsStateCanBeRestored(f *testing.F) {
-	entries := everyEntry()
+	entries := entriesOf(slices.Concat(everyCommand(), everyAttachedCommand()))
 	for _, entry := range entries {
 		f.Add(entry)
 	}

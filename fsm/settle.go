@@ -69,8 +69,8 @@ func (c Settle) parts(s *State) (pushed, taken Change) {
 }
 
 func (c Settle) plan(s *State) (Change, Result) {
-	pushed, taken := c.parts(s)
-	return c.join(pushed, taken), Result{}
+	change := c.join(c.parts(s))
+	return change, Result{Refusal: change.CheckPlan(c.Terms.Plan)}
 }
 
 func (c Settle) join(pushed, taken Change) Change {

@@ -168,7 +168,7 @@ func (d *deployment) promotesSlave(t *testing.T) {
 }
 
 // recreatesTopic goes behind Gantry's back, and refills the topic beyond the old offsets.
-func (d *deployment) recreatesTopic(t *testing.T) {
+func (d *deployment) recreatesTopic(t *testing.T) { //nolint:thelper // It is the test.
 	const committed = 20
 	f := d.newFeed(t, "recreated", brokerName)
 	running, stopped := f.consumers(t, d.gantry, "running"), f.consumers(t, d.gantry, "stopped")

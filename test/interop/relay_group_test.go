@@ -13,7 +13,7 @@ import (
 )
 
 // migrates replaces a group's two instances one at a time: onto Gantry, and back.
-func (d *deployment) migrates(t *testing.T, library *driver) {
+func (d *deployment) migrates(t *testing.T, library *driver) { //nolint:thelper // It is the test.
 	const batch = 16
 	f := d.newFeed(t, "migration-"+library.name)
 	live := []*application{f.consume(t, library, d.nameServer, "app"), f.consume(t, library, d.nameServer, "app")}
@@ -45,11 +45,11 @@ func (d *deployment) migrates(t *testing.T, library *driver) {
 	}
 }
 
-func (d *deployment) resetsRelayedGroup(t *testing.T, library *driver) {
+func (d *deployment) resetsRelayedGroup(t *testing.T, library *driver) { //nolint:thelper // It is the test.
 	d.resetsOnce(t, library, d.newFeed(t, "reset-relayed-"+library.name), d.gantry, "gantry")
 }
 
-func (d *deployment) resetsMixedGroup(t *testing.T, library *driver) {
+func (d *deployment) resetsMixedGroup(t *testing.T, library *driver) { //nolint:thelper // It is the test.
 	d.resetsOnce(t, library, d.newFeed(t, "reset-mixed-"+library.name), d.nameServer, "broker")
 }
 

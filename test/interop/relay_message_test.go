@@ -15,7 +15,7 @@ import (
 )
 
 // deliversEveryKind sends each kind of message, in its own hundred, to consumers of every kind.
-func (d *deployment) deliversEveryKind(t *testing.T, library *driver) {
+func (d *deployment) deliversEveryKind(t *testing.T, library *driver) { //nolint:thelper // It is the test.
 	const poison, question = 3, 700
 	f := d.newFeed(t, "kinds-"+library.name)
 	// Otherwise a Go consumer would learn of its retry topic only after 30 s.
@@ -92,7 +92,7 @@ func (d *deployment) awaitDeadLetter(t *testing.T, consumer *application, poison
 	awaitReceived(t, []int{poison}, startConsumer(t, consumer.library, d.gantry, topic, consumer.group+"-dead"))
 }
 
-func (d *deployment) refusesCodes(t *testing.T) {
+func (d *deployment) refusesCodes(t *testing.T) { //nolint:thelper // It is the test.
 	const (
 		updateConfig, updateACL, createUser = 25, 50, 3001
 		exchangeHAInfo, replicationStatus   = 906, 905
