@@ -32,7 +32,8 @@ func (s *Service) RestoreBackup(ctx context.Context, by Actor, terms api.Terms, 
 			edit: loading(by, fsm.ChangeBackup, snapshot),
 			explain: func(reply *api.Change) {
 				if s.attached != nil {
-					reply.Warnings = append(reply.Warnings, "this puts the brokers on hold: Gantry writes nothing to them until `gantryctl drift` has been repaired or accepted")
+					reply.Warnings = append(reply.Warnings, "this changes only Gantry's copy and moves no consumer. It puts the brokers on hold: "+
+						"Gantry writes nothing to them, and refuses other changes and undo, until `gantryctl drift` has been repaired or accepted")
 				}
 			},
 		}, nil

@@ -162,7 +162,7 @@ func (s *Service) syncBrokers(ctx context.Context) (warnings []string) {
 	}
 	for _, name := range sortedKeys(health) {
 		if problem := health[name].Problem; problem != "" {
-			warnings = append(warnings, fmt.Sprintf("broker %s could not be read just now: %s", name, strings.TrimSpace(problem)))
+			warnings = append(warnings, fmt.Sprintf("broker %s is not up to date: %s", name, strings.TrimSpace(problem)))
 		}
 	}
 	return warnings

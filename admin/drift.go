@@ -16,13 +16,27 @@ import (
 type DriftQuery struct{ Broker, Group, Topic string }
 
 func (s *Service) readDrift(ctx context.Context, state *fsm.State, query DriftQuery) ([]attach.Replica, error) {
-	if s.attached == nil {
-		return nil, nil
+	if err := s.checkAttached(); err != nil {
+		return nil, err
 	}
 	if _, err := s.selectBrokers(state, query.Broker); err != nil && query.Broker != "" {
 		return nil, err
 	}
-	return s.attached.Drift(ctx, state, attach.Selection(query)), nil
+	replicas := s.attached.Drift(ctx, state, attach.Selection(query))
+	// A mistyped name must not pass for one that is in step.
+	found := slices.ContainsFunc(replicas, func(r attach.Replica) bool {
+		return r.Err != nil || len(r.Topics)+len(r.Groups)+len(r.Offsets) > 0 || slices.ContainsFunc(slices.Collect(state.Deliveries(r.Broker)), func(d fsm.Delivery) bool {
+			return attach.Selection(query).Has(d.RowKey)
+		})
+	})
+	switch {
+	case !found && query.Group != "" && !groupExists(state, query.Group):
+		return nil, noGroup(query.Group)
+	case !found && query.Topic != "" && len(slices.Collect(state.TopicsNamed(query.Topic))) == 0:
+		return nil, fsm.NoTopic(query.Topic)
+	default:
+		return replicas, nil
+	}
 }
 
 // Drift reads every master and slave, and shows where they differ from the state.
@@ -34,7 +48,7 @@ func (s *Service) Drift(ctx context.Context, query DriftQuery) (api.Drift, error
 		return drift, err
 	}
 	replicas, err := s.readDrift(ctx, state, query)
-	if s.attached != nil && len(replicas) == 0 {
+	if len(replicas) == 0 {
 		drift.InSync, drift.Unreachable = false, append(drift.Unreachable, api.BrokerNote{Reason: "no broker is attached yet; see `gantryctl broker list`"})
 	}
 	for _, r := range replicas {
@@ -93,7 +107,7 @@ func describeDifferences(state *fsm.State, r attach.Replica) (list []api.Differe
 	return list
 }
 
-// RepairDrift makes the brokers match the state. What only a broker has is taken, never
+// RepairDrift makes the brokers match the state. What only a broker has is adopted, never
 // deleted, and so is progress that a held broker has made, unless the request says to rewind.
 func (s *Service) RepairDrift(ctx context.Context, by Actor, request api.DriftRequest) (api.Change, error) {
 	return s.settle(ctx, by, fsm.ChangeRepair, request)
@@ -179,29 +193,37 @@ func (p *settlement) addMaster(state *fsm.State, b fsm.Broker, r attach.Replica)
 		p.Release = append(p.Release, b.Name)
 		p.warn("this releases broker %s, which is on hold because %s", b.Name, held)
 	}
-	var push fsm.Findings
-	take := r.Findings
-	if p.Kind == fsm.ChangeRepair {
-		var popping []string
-		due, _ := attach.Split(r.Findings, func(key fsm.QueueKey, v attach.Values) bool {
-			pops := key.Topic != "" && v.Ours && !v.Ahead && state.Authorship(key.Broker, key.Group).Author == fsm.AuthorPOP
-			if pops {
-				popping = append(popping, key.Group)
-			}
-			return !pops && !state.Undelivered(key.RowKey)
-		})
-		if len(popping) > 0 {
-			p.warn("POP and gRPC groups are never written, so these stay as they are on broker %s: %s", b.Name, abridge(sortedSet(popping)))
-		}
-		push, take = attach.Split(due, func(key fsm.QueueKey, v attach.Values) bool {
-			_, lost := state.Loss(key)
-			return v.Ours && (!v.Ahead || (lost || p.request.Rewind) && state.Authorship(key.Broker, key.Group).Author != fsm.AuthorPOP)
-		})
-		if taken := len(take.Topics) + len(take.Groups) + len(take.Offsets); taken > 0 {
-			p.warn("broker %s is ahead in %d of these, so there Gantry takes the broker's value", b.Name, taken)
-		}
+	// Progress is left for the leader to adopt. Were it a part of this change, undoing that
+	// would rewind consumers that it never moved.
+	due, progress := attach.Split(r.Findings, func(key fsm.QueueKey, v attach.Values) bool {
+		_, lost := state.Loss(key)
+		return v.Ours && (!v.Ahead || lost || p.request.Rewind) || state.Undelivered(key.RowKey)
+	})
+	if count := len(progress.Topics) + len(progress.Groups) + len(progress.Offsets); count > 0 {
+		p.warn("broker %s has got further in %d records that are not listed; Gantry adopts those once it is released", b.Name, count)
 	}
-	p.Push, p.Take = joinFindings(p.Push, push), joinFindings(p.Take, take)
+	if p.Kind == fsm.ChangeAccept {
+		p.Take = joinFindings(p.Take, due)
+		return
+	}
+	var popping, pending []string
+	push, _ := attach.Split(due, func(key fsm.QueueKey, _ attach.Values) bool {
+		switch {
+		case state.Undelivered(key.RowKey):
+			pending = append(pending, cmp.Or(key.Group, key.Topic))
+		case key.Topic != "" && state.Authorship(key.Broker, key.Group).Author == fsm.AuthorPOP:
+			popping = append(popping, key.Group)
+		default:
+			return true
+		}
+		return false
+	})
+	if p.Push = joinFindings(p.Push, push); len(popping) > 0 {
+		p.warn("POP and gRPC groups are never written, so these stay as they are on broker %s: %s", b.Name, abridge(sortedSet(popping)))
+	}
+	if len(pending) > 0 {
+		p.warn("a repair does not hasten the changes that are pending on broker %s: %s; `gantryctl broker list` says what they wait for", b.Name, abridge(sortedSet(pending)))
+	}
 }
 
 func joinFindings(a, b fsm.Findings) fsm.Findings {

@@ -69,6 +69,7 @@ func (s *Service) DescribeGroup(ctx context.Context, name string) (api.Group, er
 	group := api.Group{Name: name, Members: []api.Member{}, Offsets: []api.QueueOffset{}, UnreachableNodes: roster.missedNodes, UnreachableBrokers: roster.missedBrokers}
 	group.Progress, group.Lag = progressOf(state, name)
 	group.Authors, _ = authorsOf(state, name)
+	group.Pending, group.Losses = driftOf(state, name)
 	for _, member := range members {
 		group.Members = append(group.Members, describeMember(member))
 	}

@@ -39,3 +39,15 @@ func authorsOf(state *fsm.State, group string) (authors []api.Authorship, direct
 	}
 	return authors, direct
 }
+
+func driftOf(state *fsm.State, group string) (pending []api.Delivery, losses int) {
+	for b := range state.Brokers() {
+		pending = append(pending, pendingDeliveries(state, b.Name, func(d fsm.Delivery) bool { return d.Group == group })...)
+		for loss := range state.Losses(b.Name) {
+			if loss.Group == group {
+				losses++
+			}
+		}
+	}
+	return pending, losses
+}

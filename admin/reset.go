@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/api"
 )
@@ -72,7 +71,7 @@ func (s *Service) offsetOn(ctx context.Context, state *fsm.State, to destination
 		offset, err = master.Search(ctx, key.Topic, key.Queue, *to.atMillis)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("%w: broker %s cannot be asked for the offset: %s", cluster.ErrUnavailable, key.Broker, err.Error())
+		return 0, refusal("broker %s cannot be asked for the offset, so nothing was applied: %v", key.Broker, err)
 	}
 	return offset, nil
 }

@@ -197,7 +197,8 @@ func (c ForgetBroker) apply(s *State) Result {
 	return result
 }
 
-// Relay is where one node stands in for one broker name. As a Command it records that.
+// Relay is where one node stands in for one broker name. As a Command it records that,
+// or with a blank address that it no longer does.
 type Relay struct {
 	Broker  string `json:"broker"`
 	Node    string `json:"node"`
@@ -218,10 +219,14 @@ func (Relay) kind() kind { return kindRelay }
 
 // Validate implements Command.
 func (c Relay) Validate() error {
-	return cmp.Or(CheckText("broker", c.Broker), CheckText("node", c.Node), CheckText("address", c.Address))
+	return cmp.Or(CheckText("broker", c.Broker), CheckText("node", c.Node))
 }
 
 func (c Relay) apply(s *State) Result {
-	s.relays.Set(c)
+	if c.Address == "" {
+		s.relays.Delete(c)
+	} else {
+		s.relays.Set(c)
+	}
 	return Result{}
 }

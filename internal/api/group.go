@@ -28,6 +28,9 @@ type Group struct {
 	Lag      *int64       `json:"lag,omitempty"`
 	Progress []Progress   `json:"progress,omitempty"`
 	Authors  []Authorship `json:"authors,omitempty"`
+	// Pending and Losses are where the brokers do not hold these offsets.
+	Pending []Delivery `json:"pending,omitempty"`
+	Losses  int        `json:"losses,omitempty"`
 	// UnreachableBrokers did not answer, so their direct members may be missing.
 	UnreachableBrokers []string `json:"unreachableBrokers,omitempty"`
 }

@@ -65,7 +65,25 @@ func Start(cfg Config) *Keeper {
 	methodSync.Handle(cfg.Transport, k.serveSync)
 	k.workers.Go(func() { k.followNameServers(ctx) })
 	k.workers.Go(func() { cfg.Node.WhileLeading(ctx, k.lead) })
+	if !cfg.Manage {
+		k.workers.Go(func() { k.withdrawRelays(ctx) })
+	}
 	return k
+}
+
+// withdrawRelays takes the ports that this node had in an earlier run out of the others' routes.
+func (k *Keeper) withdrawRelays(ctx context.Context) {
+	node := k.cfg.Node
+	for done := false; !done && node.Barrier(ctx) == nil; {
+		done = true
+		state := node.Local().View()
+		for b := range state.Brokers() {
+			if state.RelayAddress(b.Name, node.Self().ID) != "" {
+				_, err := node.Propose(ctx, fsm.Relay{Broker: b.Name, Node: node.Self().ID})
+				done = done && err == nil
+			}
+		}
+	}
 }
 
 // Close stops watching.
@@ -147,6 +165,8 @@ type Health struct {
 type syncRequest struct {
 	Broker string        `json:"broker,omitempty"`
 	Wait   time.Duration `json:"wait,omitempty"`
+	// Manage is the caller's flag.
+	Manage bool `json:"manage,omitempty"`
 }
 
 // Sync has the leader make a fresh round with one broker name, or with "" all, and waits
@@ -154,7 +174,7 @@ type syncRequest struct {
 func (k *Keeper) Sync(ctx context.Context, name string, wait time.Duration) (map[string]Health, error) {
 	ctx, cancel := context.WithTimeout(ctx, wait+time.Second)
 	defer cancel()
-	node, request := k.cfg.Node, syncRequest{Broker: name, Wait: wait}
+	node, request := k.cfg.Node, syncRequest{Broker: name, Wait: wait, Manage: k.cfg.Manage}
 	members, leader := node.Members(), node.Leader()
 	switch i := slices.IndexFunc(members, func(m cluster.Member) bool { return m.ID == leader }); {
 	case i < 0:
@@ -187,6 +207,9 @@ func (k *Keeper) serveSync(ctx context.Context, request syncRequest) (map[string
 		health := w.currentHealth()
 		if late && health.Problem == "" {
 			health.Problem = fmt.Sprintf("it was not read within %s", request.Wait)
+		}
+		if request.Manage && !k.cfg.Manage && health.Problem == "" {
+			health.Problem = "nothing is delivered while " + k.cfg.Node.Self().ID + " leads, since it runs without --manage"
 		}
 		report[name] = health
 	}

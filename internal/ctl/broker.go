@@ -49,10 +49,14 @@ func (a *app) brokerListCommand() *cobra.Command {
 		Example: "  gantryctl broker list",
 		RunE: func(command *cobra.Command, _ []string) error {
 			reply, err := get[api.Brokers](command.Context(), a.client, "/v1/brokers")
-			if err == nil {
-				show(a, reply, func() { a.printBrokers(reply, all) })
+			if err != nil {
+				return err
 			}
-			return err
+			show(a, reply, func() { a.printBrokers(reply, all) })
+			if reply.Problem != "" || slices.ContainsFunc(reply.Brokers, func(b api.Broker) bool { return describeTrouble(b) != "" || b.Losses > 0 }) {
+				return incompleteError("not every broker is healthy")
+			}
+			return nil
 		},
 	}
 	command.Flags().BoolVar(&all, "all", false, fmt.Sprint("list every pending change, not only the first ", maxPrinted))

@@ -36,7 +36,7 @@ func TestBrokerListShowsEachBrokerAndWhatIsPending(t *testing.T) {
 			{Subject: api.Subject{Broker: "b", Type: "topic", Topic: "old"}, Change: 8, Delete: true, State: "waiting"},
 		},
 	}}, "broker", "list")
-	require.Zero(t, o.code)
+	require.Equal(t, 5, o.code, "a broker is held")
 	require.Equal(t, `Mode: managed.
 BROKER CLUSTER MASTER SLAVES RELAYS LAST LOOK PENDING LOSSES PROBLEM
 a c m:1 s:1,s:2 r:1 `+look.Format(time.RFC3339)+` 0 0 -

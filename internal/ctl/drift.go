@@ -165,7 +165,7 @@ func (a *app) printBrokerNotes(heading string, notes []api.BrokerNote) {
 	a.say("")
 	a.say("%s", heading)
 	for _, note := range notes {
-		a.say("  %s: %s", joinGiven(" at ", note.Broker, note.Address), note.Reason)
+		a.say("  %s: %s", cmp.Or(joinGiven(" at ", note.Broker, note.Address), "all"), note.Reason)
 	}
 }
 

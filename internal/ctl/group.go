@@ -66,6 +66,10 @@ func (a *app) printGroup(group api.Group) {
 	} else {
 		a.printOffsets(group)
 	}
+	defer a.printPending(group.Pending, false)
+	if group.Losses > 0 {
+		a.say("The brokers have lost %s of this group, and Gantry's are shown: see `gantryctl drift --group %s`.", count(group.Losses, "record"), group.Name)
+	}
 	for _, authorship := range group.Authors {
 		a.say("On %s, %s.", authorship.Broker, describeAuthor(authorship.Author))
 	}

@@ -74,7 +74,18 @@ func (p *Presence) remove(c *Client) {
 	delete(p.clients, c)
 }
 
-func (p *Presence) isFirst() bool { return p.cfg.Node.RouteNodes()[0].ID == p.cfg.Node.Self().ID }
+// isFirst reports whether this node is id 0. Routes pass over one that does not relay.
+func (p *Presence) isFirst() bool {
+	nodes, self := p.cfg.Node.RouteNodes(), p.cfg.Node.Self().ID
+	p.cfg.Node.Local().Read(func(state *fsm.State) {
+		for b := range state.Brokers() {
+			nodes = slices.DeleteFunc(nodes, func(n fsm.RouteNode) bool { return state.RelayAddress(b.Name, n.ID) == "" && n.ID != self })
+			break
+		}
+	})
+	return len(nodes) > 0 && nodes[0].ID == self
+}
+
 func (p *Presence) isEntry() bool { return p.cfg.Balanced || p.isFirst() }
 
 func (p *Presence) keepUp(ctx context.Context) {

@@ -126,7 +126,9 @@ func TestEveryDocumentedOperationAnswersAsDocumented(t *testing.T) {
 	attached := newAPIContract(t, startBesideNothing(t))
 	attached.used = api.used
 	api.call(ok, "GET /v1/brokers", "", "")
-	api.call(ok, "GET /v1/drift", "", "")
+	api.call(http.StatusConflict, "GET /v1/drift", "", "")
+	attached.call(ok, "GET /v1/drift", "", "")
+	attached.call(http.StatusNotFound, "GET /v1/drift?topic=ordrs", "", "")
 	api.call(http.StatusConflict, "POST /v1/drift/repair", "", `{}`)
 	attached.call(ok, "GET /v1/brokers", "", "")
 	attached.call(ok, "POST /v1/drift/repair", "", `{"dryRun":true}`)

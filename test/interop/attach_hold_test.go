@@ -4,6 +4,7 @@ package interop
 
 import (
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -49,7 +50,8 @@ func (s *site) heldAfterRestore(t *testing.T) {
 	require.Contains(t, s.differences(t, "master", "topic=younger"), "broker-a topic extra")
 
 	// A repair neither rewinds nor deletes unless told to.
-	s.change(t, "drift repair")
+	repair := s.change(t, "drift repair")
+	require.False(t, slices.ContainsFunc(repair.Moves, func(m api.Move) bool { return m.Group == "onward" }), "undoing the repair would rewind it")
 	s.awaitActual(t, "backward", all(10))
 	s.awaitStored(t, "onward", all(15))
 	s.awaitQueues(t, "younger", 1, 1)
