@@ -46,6 +46,9 @@ type Options struct {
 	// IdleTimeout closes a connection that has received nothing for this long.
 	// The default is 120 s; a negative value means never.
 	IdleTimeout time.Duration
+	// Finished is told of each request that the peer made, with its reply or nil if it was
+	// dropped. It must not block.
+	Finished func(request Code, reply *Command, took time.Duration)
 	// Logger is told why a connection ended. The default discards it.
 	Logger hclog.Logger
 }

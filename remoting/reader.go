@@ -46,6 +46,9 @@ func (c *Conn) dispatchFrames(session Session) error {
 		if request.size, err = frames.read(&request.Command); err != nil {
 			return readFailure(err, errStalledFrame)
 		}
+		if c.options.Finished != nil {
+			request.received = time.Now()
+		}
 		if request.Response {
 			c.calls.deliver(&request.Command)
 			c.callbacks.finish(request.Opaque, &request.Command, nil)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 )
 
 // maxInFlightBytes bounds the frames of a connection's unanswered requests.
@@ -27,6 +28,7 @@ type Request struct {
 
 	conn     *Conn
 	size     int
+	received time.Time // set only for Options.Finished
 	finished atomic.Bool
 }
 
@@ -40,7 +42,7 @@ func (r *Request) Reply(c *Command) {
 	if r.finished.Swap(true) {
 		return
 	}
-	defer r.conn.inFlight.release(r.size)
+	defer r.finish(c)
 	if r.Oneway {
 		return
 	}
@@ -59,7 +61,14 @@ func (r *Request) send(reply Command) error {
 // Drop finishes the request with no reply.
 func (r *Request) Drop() {
 	if !r.finished.Swap(true) {
-		r.conn.inFlight.release(r.size)
+		r.finish(nil)
+	}
+}
+
+func (r *Request) finish(reply *Command) {
+	r.conn.inFlight.release(r.size)
+	if finished := r.conn.options.Finished; finished != nil {
+		finished(r.Code, reply, time.Since(r.received))
 	}
 }
 
