@@ -8,6 +8,7 @@ import (
 	"net"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -28,6 +29,8 @@ var (
 	errIdle          = errors.New("idle for too long")
 	errStalledFrame  = fmt.Errorf("frame unfinished after %s", frameTimeout)
 	errSlowReader    = errors.New("slow reader")
+	errOverBudget    = errors.New("closed to keep all connections within their memory budget")
+	errDisplaced     = errors.New("closed to make room, having sent no frame")
 	errSessionPanic  = errors.New("panic in session")
 )
 
@@ -46,6 +49,8 @@ type Options struct {
 	// IdleTimeout closes a connection that has received nothing for this long.
 	// The default is 120 s; a negative value means never.
 	IdleTimeout time.Duration
+	// Budget bounds the memory of all connections that share it. The default is no bound.
+	Budget *Budget
 	// Finished is told of each request that the peer made, with its reply or nil if it was
 	// dropped. It must not block.
 	Finished func(request Code, reply *Command, took time.Duration)
@@ -78,6 +83,8 @@ type Conn struct {
 	inFlight  inFlight
 	calls     callTable
 	callbacks callbackTable
+	account   *account    // nil without a Budget
+	spoke     atomic.Bool // Set once a whole frame has arrived.
 
 	readerDone chan struct{}
 	done       chan struct{} // Closed when both goroutines have finished.
@@ -112,6 +119,8 @@ func newConn(nc net.Conn, o Options) *Conn {
 	c.outbox.filled = make(chan struct{}, 1)
 	c.inFlight.freed = make(chan struct{}, 1)
 	c.inFlight.maxCount = int64(c.options.MaxInFlight)
+	c.account = c.options.Budget.open(c)
+	c.outbox.account = c.account
 	return c
 }
 
@@ -124,6 +133,7 @@ func (c *Conn) start(finished func()) {
 		defer finished()
 		c.writeLoop()
 		<-c.readerDone
+		c.account.close()
 		c.logEnd()
 	}()
 }
@@ -176,9 +186,17 @@ func (c *Conn) Abort(reason error) {
 	c.closeSocket()
 }
 
-func (c *Conn) closeSocket() {
+// evict is Abort with RST, so that the kernel drops its buffers too.
+func (c *Conn) evict(reason error) {
+	c.cancel(reason)
+	c.closeSocketWith(lingerReset)
+}
+
+func (c *Conn) closeSocket() { c.closeSocketWith(lingerGraceful) }
+
+func (c *Conn) closeSocketWith(linger int) {
 	c.closeOnce.Do(func() {
-		setLinger(c.socket, lingerGraceful)
+		setLinger(c.socket, linger)
 		_ = c.socket.Close() // The reason is already recorded.
 	})
 }

@@ -8,6 +8,7 @@
 //   - a slow, stuck or malformed peer loses its own connection and delays no other;
 //   - every queue, table and wait is bounded, and an announced length is never
 //     trusted with memory;
+//   - connections that share a [Budget] are bounded in total as well;
 //   - [MarshalBody] writes the one form that the Java and Go clients all accept,
 //     and [UnmarshalBody] reads what any of them writes, with 64-bit integers exact.
 package remoting

@@ -92,6 +92,8 @@ func ReadFrame(r io.Reader) (*Command, error) {
 type frameReader struct {
 	src     io.Reader
 	scratch [scratchSize]byte
+	account *account
+	size    int // Of the frame being read.
 }
 
 // read decodes the next frame into the zero Command c and returns the frame's size.
@@ -110,6 +112,7 @@ func (f *frameReader) read(c *Command) (int, error) {
 	if err := f.fill(word); err != nil {
 		return 0, err
 	}
+	f.size = int(size)
 	c.Encoding = Encoding(word[0])
 	headerSize := int(binary.BigEndian.Uint32(word) & 0xffffff)
 	bodySize := int(size) - prefixSize - headerSize
@@ -158,7 +161,11 @@ func (f *frameReader) readHeader(c *Command, size int) error {
 func (f *frameReader) readGrowing(size int) ([]byte, error) {
 	var buf []byte
 	for len(buf) < size {
-		grown := make([]byte, min(size, max(firstChunkSize, chunkGrowthRate*len(buf))))
+		next := min(size, max(firstChunkSize, chunkGrowthRate*len(buf)))
+		if next > firstChunkSize && !f.account.growFrame(next-len(buf), f.size) {
+			return nil, errOverBudget
+		}
+		grown := make([]byte, next)
 		if err := f.fill(grown[copy(grown, buf):]); err != nil {
 			return nil, err
 		}

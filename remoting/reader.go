@@ -33,7 +33,7 @@ func (c *Conn) readLoop(session Session) {
 func (c *Conn) dispatchFrames(session Session) error {
 	source := &deadlineReader{socket: c.socket, idleTimeout: c.options.IdleTimeout}
 	buffered := bufio.NewReaderSize(source, readBufferSize)
-	frames := frameReader{src: buffered}
+	frames := frameReader{src: buffered, account: c.account}
 	for c.ctx.Err() == nil {
 		source.inFrame = false
 		if _, err := buffered.Peek(1); err != nil {
@@ -46,13 +46,22 @@ func (c *Conn) dispatchFrames(session Session) error {
 		if request.size, err = frames.read(&request.Command); err != nil {
 			return readFailure(err, errStalledFrame)
 		}
+		if !c.spoke.Load() {
+			c.spoke.Store(true)
+		}
 		if c.options.Finished != nil {
 			request.received = time.Now()
 		}
 		if request.Response {
+			c.account.endFrame()
 			c.calls.deliver(&request.Command)
 			c.callbacks.finish(request.Opaque, &request.Command, nil)
 		} else if c.inFlight.acquire(c.ctx, request.size) {
+			c.account.endFrame()
+			request.cost = request.size + requestOverhead + fieldOverhead*cap(request.Fields)
+			if !c.account.charge(forRequests, request.cost) {
+				return errOverBudget
+			}
 			session.Serve(request)
 		}
 	}

@@ -28,6 +28,7 @@ type Request struct {
 
 	conn     *Conn
 	size     int
+	cost     int       // What the Budget was charged.
 	received time.Time // set only for Options.Finished
 	finished atomic.Bool
 }
@@ -67,6 +68,7 @@ func (r *Request) Drop() {
 
 func (r *Request) finish(reply *Command) {
 	r.conn.inFlight.release(r.size)
+	r.conn.account.refund(forRequests, r.cost)
 	if finished := r.conn.options.Finished; finished != nil {
 		finished(r.Code, reply, time.Since(r.received))
 	}

@@ -1,11 +1,13 @@
 package remoting
 
 import (
+	"container/list"
 	"errors"
 	"maps"
 	"net"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -22,7 +24,8 @@ type ServerOptions struct {
 	// Options applies to every accepted connection.
 	Options
 	// MaxConnections bounds the open connections; the default is 20000.
-	// Further ones are closed as soon as they are accepted.
+	// A further one takes the place of the oldest that has yet to send a whole
+	// frame. If there is none, it is closed as soon as it is accepted.
 	MaxConnections int
 }
 
@@ -35,8 +38,10 @@ type Server struct {
 	closeOnce  sync.Once
 	closeErr   error
 
-	mu    sync.Mutex // Guards conns.
+	mu    sync.Mutex // Guards the fields below.
 	conns map[*Conn]struct{}
+	// arrivals holds the connections, oldest first, until displace has looked at them.
+	arrivals list.List
 }
 
 // NewServer takes ownership of l and starts accepting.
@@ -92,6 +97,9 @@ func (s *Server) acceptLoop() {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
+		if errors.Is(err, syscall.EMFILE) && s.displace() {
+			continue
+		}
 		if err != nil {
 			// Errors such as EMFILE pass, and giving up would leave the node deaf.
 			if waitFor(s.closing, backoff) {
@@ -104,7 +112,7 @@ func (s *Server) acceptLoop() {
 			continue
 		}
 		backoff = minAcceptBackoff
-		if s.admit(nc) {
+		if s.admit(nc) || s.displace() && s.admit(nc) {
 			continue
 		}
 		if count, due := refusals.note(); due {
@@ -124,6 +132,7 @@ func (s *Server) admit(nc net.Conn) bool {
 	}
 	c := newConn(nc, s.options.Options)
 	s.conns[c] = struct{}{}
+	arrival := s.arrivals.PushBack(c)
 	s.mu.Unlock()
 
 	setLinger(nc, lingerReset)
@@ -131,7 +140,26 @@ func (s *Server) admit(nc net.Conn) bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.conns, c)
+		s.arrivals.Remove(arrival)
 	})
+	return true
+}
+
+// displace closes the oldest connection that has sent no frame, if there is one.
+func (s *Server) displace() bool {
+	var silent *Conn
+	s.mu.Lock()
+	for silent == nil && s.arrivals.Len() > 0 {
+		if c := s.arrivals.Remove(s.arrivals.Front()).(*Conn); !c.spoke.Load() {
+			silent = c
+		}
+	}
+	s.mu.Unlock()
+	if silent == nil {
+		return false
+	}
+	silent.evict(errDisplaced)
+	<-silent.done
 	return true
 }
 

@@ -33,11 +33,14 @@ var (
 
 // outbox holds encoded frames for the write goroutine.
 type outbox struct {
-	filled chan struct{} // Signalled when queued stops being empty.
+	filled  chan struct{} // Signalled when queued stops being empty.
+	account *account
 
 	mu      sync.Mutex // Guards the fields below; never held across I/O.
 	queued  []byte
 	writing int // Size of the batch that the writer holds.
+	spare   int // Capacity of the buffer that the writer holds.
+	charged int // What the Budget was charged for both buffers.
 	closed  bool
 }
 
@@ -58,7 +61,21 @@ func (o *outbox) put(c *Command) error {
 		signal(o.filled)
 	}
 	o.queued = queued
+	if !o.settle() {
+		return errOverBudget
+	}
 	return nil
+}
+
+// settle charges for the buffers, unless they are as small as any connection's.
+func (o *outbox) settle() bool {
+	held := max(0, cap(o.queued)+o.spare-2*idleBufferSize)
+	change := held - o.charged
+	o.charged = held
+	if change < 0 {
+		o.account.refund(forReplies, -change)
+	}
+	return change <= 0 || o.account.charge(forReplies, change)
 }
 
 // swap trades the writer's finished batch for the queued one.
@@ -66,7 +83,17 @@ func (o *outbox) swap(finished []byte) []byte {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	batch := o.queued
-	o.queued, o.writing = finished[:0], len(batch)
+	if o.charged > 0 && o.account.scarce() {
+		finished = nil // Keeping a buffer for reuse must not cost anyone a connection.
+		if len(batch) == 0 {
+			batch = nil
+		}
+	}
+	o.queued, o.writing, o.spare = finished[:0], len(batch), cap(batch)
+	o.settle()
+	if o.charged > 0 {
+		o.account.restart(forReplies)
+	}
 	return batch
 }
 
@@ -76,6 +103,8 @@ func (o *outbox) releaseBuffer() {
 	if len(o.queued) == 0 {
 		o.queued = nil
 	}
+	o.spare = 0
+	o.settle()
 }
 
 // close refuses further frames and returns those still queued.

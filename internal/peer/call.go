@@ -35,6 +35,12 @@ func (t *Transport) Handle(method string, handler cluster.Handler) {
 	t.handlers[method] = handler
 }
 
+func (t *Transport) handler(method string) cluster.Handler {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.handlers[method]
+}
+
 // HandleIntroductions implements cluster.Transport.
 func (t *Transport) HandleIntroductions(handler cluster.Handler) {
 	t.Handle(introductionMethod, handler)
@@ -126,34 +132,43 @@ func (t *Transport) options(newSession func(*remoting.Conn) remoting.Session) re
 	return remoting.Options{NewSession: newSession, IdleTimeout: idleTimeout, Logger: t.log}
 }
 
-func (t *Transport) serveCalls(socket net.Conn, why purpose) {
+func (t *Transport) serveCalls(socket net.Conn, greeting hello) {
 	t.holdOpen(remoting.NewConn(socket, t.options(func(conn *remoting.Conn) remoting.Session {
-		return callSession{transport: t, ctx: conn.Context(), stranger: why == forIntroduction}
+		return callSession{transport: t, ctx: conn.Context(), from: greeting.From, stranger: greeting.Purpose == forIntroduction}
 	})))
 }
 
 type callSession struct {
 	transport *Transport
 	ctx       context.Context
+	from      string
 	stranger  bool
 }
 
 func (s callSession) Serve(request *remoting.Request) {
 	t, method := s.transport, request.Remark
-	t.mu.Lock()
-	handler := t.handlers[method]
-	t.mu.Unlock()
+	handler := t.handler(method)
 	if handler == nil || s.stranger != (method == introductionMethod) {
 		request.Reply(&remoting.Command{Code: remoting.NotSupported, Remark: fmt.Sprintf("node %s does not serve %.64q", t.self, method)})
 		return
 	}
 	t.workers.Go(func() {
-		if body, err := handler(s.ctx, request.Body); err != nil {
+		if body, err := s.run(handler, request); err != nil {
 			request.Reply(&remoting.Command{Code: remoting.SystemError, Remark: err.Error()})
 		} else {
 			request.Reply(&remoting.Command{Code: remoting.Success, Body: body})
 		}
 	})
+}
+
+// run lets a non-member ask for this node's status, which is how it learns of its removal.
+func (s callSession) run(handler cluster.Handler, request *remoting.Request) ([]byte, error) {
+	if !s.stranger && request.Remark != string(methodStatus) {
+		if err := s.transport.checkMember(s.from); err != nil {
+			return nil, err
+		}
+	}
+	return handler(s.ctx, request.Body)
 }
 
 func (callSession) Closed() {}

@@ -39,12 +39,18 @@ type welcome struct {
 }
 
 func (t *Transport) dial(ctx context.Context, to cluster.Member, why purpose) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", to.Address)
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", to.Address)
 	if err != nil {
 		return nil, err
 	}
+	conn := socket
 	var answer welcome
-	err = duringHello(ctx, conn, func() error {
+	err = duringHello(ctx, socket, func() (err error) {
+		if t.tls != nil {
+			if conn, err = t.tls.Connect(socket, to.ID); err != nil {
+				return err
+			}
+		}
 		if err := writeHello(conn, hello{Purpose: why, Cluster: *t.cluster.Load(), From: t.self, To: to.ID}); err != nil {
 			return err
 		}
@@ -54,40 +60,51 @@ func (t *Transport) dial(ctx context.Context, to cluster.Member, why purpose) (n
 		err = fmt.Errorf("refused: %q", answer.Refusal)
 	}
 	if err != nil {
-		conn.Close()
+		socket.Close()
 		return nil, fmt.Errorf("greet %s: %w", to.Address, err)
 	}
 	return conn, nil
 }
 
-func (t *Transport) answerHello(conn net.Conn) (purpose, error) {
-	var greeting hello
-	err := duringHello(t.ctx, conn, func() error {
+func (t *Transport) answerHello(socket net.Conn) (conn net.Conn, greeting hello, err error) {
+	conn = socket
+	err = duringHello(t.ctx, socket, func() (err error) {
+		var proven string
+		if t.tls != nil {
+			if conn, proven, err = t.tls.Accept(socket); err != nil {
+				return err
+			}
+		}
 		if err := readHello(conn, &greeting); err != nil {
 			return err
 		}
-		if refusal := t.refusal(greeting); refusal != "" {
-			return errors.Join(errors.New(refusal), writeHello(conn, welcome{Refusal: refusal}))
+		if refusal := t.refusal(greeting, proven); refusal != nil {
+			return errors.Join(refusal, writeHello(conn, welcome{Refusal: refusal.Error()}))
 		}
 		return writeHello(conn, welcome{})
 	})
-	return greeting.Purpose, err
+	return conn, greeting, err
 }
 
-func (t *Transport) refusal(h hello) string {
+// refusal judges a hello, whose sender has a certificate for the node proven.
+func (t *Transport) refusal(h hello, proven string) error {
 	switch ours := *t.cluster.Load(); {
+	case t.tls != nil && h.From != proven:
+		return fmt.Errorf("the certificate is for node %.64s, not %.64q", proven, h.From)
 	case h.To != "" && h.To != t.self:
-		return fmt.Sprintf("this is node %s, not %.64s", t.self, h.To)
+		return fmt.Errorf("this is node %s, not %.64s", t.self, h.To)
 	case h.Purpose == forIntroduction:
-		return ""
+		return nil
 	case h.Purpose != forRaft && h.Purpose != forCalls:
-		return fmt.Sprintf("unknown purpose %.64s", h.Purpose)
+		return fmt.Errorf("unknown purpose %.64s", h.Purpose)
 	case ours == "":
-		return fmt.Sprintf("node %s has not joined a cluster", t.self)
+		return fmt.Errorf("node %s has not joined a cluster: %w", t.self, errStarting)
 	case h.Cluster != ours:
-		return fmt.Sprintf("node %s belongs to cluster %s, not %.64s", t.self, ours, h.Cluster)
+		return fmt.Errorf("node %s belongs to cluster %s, not %.64s", t.self, ours, h.Cluster)
+	case h.Purpose == forRaft:
+		return t.checkMember(h.From)
 	default:
-		return ""
+		return nil // Each call is checked.
 	}
 }
 

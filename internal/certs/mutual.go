@@ -1,0 +1,154 @@
+package certs
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+// peerURI is the subject alternative name that makes a certificate a node's peer certificate.
+func peerURI(id string) *url.URL { return &url.URL{Scheme: "gantry", Host: "peer", Path: "/" + id} }
+
+// Mutual secures connections between nodes, on which both ends prove their id.
+type Mutual struct {
+	files *reloader[credentials]
+	id    string
+}
+
+type credentials struct {
+	pair  *tls.Certificate
+	roots *x509.CertPool
+}
+
+// Peer loads a node's peer certificate and the CAs that it trusts, one of which
+// must have signed it. A reload cannot change the node's id.
+func Peer(certFile, keyFile, caFile string, log hclog.Logger) (*Mutual, error) {
+	m := new(Mutual)
+	var err error
+	m.files, err = newReloader(log, func(contents [][]byte) (*credentials, time.Time, error) {
+		pair, err := parsePair(certFile, keyFile, contents[0], contents[1])
+		if err != nil {
+			return nil, time.Time{}, err
+		}
+		authorities, err := parseCertificates(caFile, contents[2])
+		if err != nil {
+			return nil, time.Time{}, err
+		}
+		loaded := &credentials{pair: pair, roots: poolOf(authorities)}
+		chain, _ := parseCertificates(certFile, contents[0]) // parsePair has checked it.
+		switch id, err := loaded.identify(chain); {
+		case err != nil:
+			return nil, time.Time{}, fmt.Errorf("%s with CA %s: %w", certFile, caFile, err)
+		case m.id == "":
+			m.id = id
+		case id != m.id:
+			return nil, time.Time{}, fmt.Errorf("%s is for node %s, not %s", certFile, id, m.id)
+		}
+		return loaded, pair.Leaf.NotAfter, nil
+	}, certFile, keyFile, caFile)
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// ID returns the node that this end's certificate names.
+func (m *Mutual) ID() string { return m.id }
+
+// Accept does the listening end's handshake, and returns the id that the other
+// end proved. The caller bounds the wait, by closing the socket.
+func (m *Mutual) Accept(socket net.Conn) (_ net.Conn, id string, _ error) {
+	return m.handshake(tls.Server, socket, "")
+}
+
+// Connect is Accept for the dialling end. The other must prove the id want, or if that is blank any id.
+func (m *Mutual) Connect(socket net.Conn, want string) (net.Conn, error) {
+	conn, _, err := m.handshake(tls.Client, socket, want)
+	return conn, err
+}
+
+func (m *Mutual) handshake(end func(net.Conn, *tls.Config) *tls.Conn, socket net.Conn, want string) (_ net.Conn, id string, _ error) {
+	ours := m.files.current()
+	conn := end(socket, &tls.Config{
+		MinVersion:             tls.VersionTLS13,
+		Certificates:           []tls.Certificate{*ours.pair},
+		ClientAuth:             tls.RequireAnyClientCert,
+		SessionTicketsDisabled: true,
+		InsecureSkipVerify:     true, // VerifyConnection checks the chain, and an id in place of a host.
+		VerifyConnection: func(state tls.ConnectionState) (err error) {
+			if id, err = ours.identify(state.PeerCertificates); err == nil && want != "" && id != want {
+				return fmt.Errorf("the certificate is for node %.64s, not %s", id, want)
+			}
+			return err
+		},
+	})
+	if err := conn.Handshake(); err != nil {
+		return nil, "", fmt.Errorf("TLS handshake: %w", err)
+	}
+	return peerConn{conn}, id, nil
+}
+
+// peerConn closes without a farewell, which could wait 5 s for a frozen peer.
+type peerConn struct{ *tls.Conn }
+
+func (c peerConn) Close() error { return c.NetConn().Close() }
+
+// identify returns the node that a chain proves its holder to be.
+func (c *credentials) identify(chain []*x509.Certificate) (string, error) {
+	if len(chain) == 0 {
+		return "", errors.New("no certificate")
+	}
+	var ids []string
+	for _, uri := range chain[0].URIs {
+		if id, ok := strings.CutPrefix(uri.String(), peerURI("").String()); ok && id != "" {
+			ids = append(ids, id)
+		}
+	}
+	if len(ids) != 1 {
+		return "", fmt.Errorf("not a peer certificate: it must have one URI name of the form %sID", peerURI(""))
+	}
+	// Verify is content with any one of the usages it is given, and a node needs both.
+	for _, usage := range []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth} {
+		options := x509.VerifyOptions{Roots: c.roots, Intermediates: poolOf(chain[1:]), KeyUsages: []x509.ExtKeyUsage{usage}}
+		if _, err := chain[0].Verify(options); err != nil {
+			return "", err
+		}
+	}
+	return ids[0], nil
+}
+
+func poolOf(certificates []*x509.Certificate) *x509.CertPool {
+	pool := x509.NewCertPool()
+	for _, certificate := range certificates {
+		pool.AddCert(certificate)
+	}
+	return pool
+}
+
+// parseCertificates returns at least one, and refuses a file that is half written.
+func parseCertificates(path string, data []byte) ([]*x509.Certificate, error) {
+	var certificates []*x509.Certificate
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type != "CERTIFICATE" {
+			continue
+		}
+		certificate, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		certificates = append(certificates, certificate)
+	}
+	if len(certificates) == 0 || len(certificates) != bytes.Count(data, []byte("-----BEGIN CERTIFICATE-")) {
+		return nil, fmt.Errorf("%s must hold whole PEM certificates", path)
+	}
+	return certificates, nil
+}

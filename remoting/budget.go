@@ -1,0 +1,244 @@
+package remoting
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// What a decoded request and its session's bookkeeping hold beyond the frame.
+	requestOverhead = 512
+	fieldOverhead   = 32
+	// overdueAfter is longer than a healthy peer takes over a frame or a batch of replies.
+	overdueAfter = 3 * time.Second
+	// reclaimFraction of the budget is freed beyond need, so that few charges pay for a search.
+	reclaimFraction = 16
+)
+
+// use is what memory is held for.
+type use int
+
+const (
+	forFrames   use = iota // partly read
+	forRequests            // unanswered
+	forReplies             // unwritten, and the requests that this end makes
+	uses
+)
+
+// Budget bounds the memory that a set of connections holds in partly read frames,
+// unanswered requests and unwritten replies. A few KiB of buffers for each
+// connection are outside it, as is whatever a Session keeps after its connection ends.
+//
+// Nothing waits for room, since those who hold it may never give it back. Instead,
+// connections are closed. They are chosen within whichever of the three uses holds
+// the most: first those that have held memory for over 3 s, and the largest first.
+// A frame ranks by its announced size, though only what it has been given is charged.
+type Budget struct {
+	limit   int64
+	created time.Time
+	used    atomic.Int64
+	evicted atomic.Uint64
+
+	mu       sync.Mutex // Guards the fields below. Taken after an outbox's lock and before an account's.
+	accounts map[*account]struct{}
+	warnings throttle
+}
+
+// NewBudget returns a budget of so many bytes. One under MaxFrameSize cannot take the largest frames.
+func NewBudget(bytes int) *Budget {
+	return &Budget{limit: int64(bytes), created: time.Now(), accounts: map[*account]struct{}{}}
+}
+
+// Used returns the bytes held now.
+func (b *Budget) Used() int { return int(b.used.Load()) }
+
+// Evicted returns how many connections have been closed to keep within the budget.
+func (b *Budget) Evicted() uint64 { return b.evicted.Load() }
+
+// account is one connection's part of a Budget. A nil account allows everything.
+type account struct {
+	budget  *Budget
+	conn    *Conn
+	inFrame bool // Whether a frame is charged. Only the read goroutine uses it.
+
+	mu        sync.Mutex // Guards the fields below.
+	held      [uses]int
+	since     [uses]time.Duration // On the budget's clock.
+	announced int
+	closed    bool
+}
+
+func (b *Budget) open(c *Conn) *account {
+	if b == nil {
+		return nil
+	}
+	a := &account{budget: b, conn: c}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.accounts[a] = struct{}{}
+	return a
+}
+
+// charge reports false if the connection has been evicted, now or earlier.
+func (a *account) charge(u use, bytes int) bool {
+	if a == nil {
+		return true
+	}
+	a.mu.Lock()
+	if a.closed {
+		a.mu.Unlock()
+		return false
+	}
+	if a.held[u] == 0 {
+		a.since[u] = time.Since(a.budget.created)
+	}
+	a.held[u] += bytes
+	used := a.budget.used.Add(int64(bytes))
+	a.mu.Unlock()
+	if used <= a.budget.limit {
+		return true
+	}
+	for _, victim := range a.budget.reclaim() {
+		victim.conn.evict(errOverBudget)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return !a.closed
+}
+
+func (a *account) refund(u use, bytes int) {
+	if a == nil {
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	bytes = min(bytes, a.held[u]) // Closing has refunded everything.
+	a.held[u] -= bytes
+	a.budget.used.Add(-int64(bytes))
+}
+
+func (a *account) growFrame(bytes, announced int) bool {
+	if a == nil {
+		return true
+	}
+	a.inFrame = true
+	a.mu.Lock()
+	a.announced = announced
+	a.mu.Unlock()
+	return a.charge(forFrames, bytes)
+}
+
+func (a *account) endFrame() {
+	if a != nil && a.inFrame {
+		a.inFrame = false
+		a.refund(forFrames, MaxFrameSize)
+	}
+}
+
+// restart notes progress, so that a busy connection does not look stuck.
+func (a *account) restart(u use) {
+	if a == nil {
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.since[u] = time.Since(a.budget.created)
+}
+
+// scarce reports whether memory should no longer be kept merely for reuse.
+func (a *account) scarce() bool { return a != nil && a.budget.used.Load() > a.budget.limit/4 }
+
+func (a *account) close() {
+	if a == nil {
+		return
+	}
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	a.budget.closeLocked(a)
+}
+
+func (b *Budget) closeLocked(a *account) (freed [uses]int) {
+	delete(b.accounts, a)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	freed, a.held, a.closed = a.held, freed, true
+	for _, bytes := range freed {
+		b.used.Add(-int64(bytes))
+	}
+	return freed
+}
+
+// holding is an account's rank within one use.
+type holding struct {
+	account *account
+	overdue bool
+	size    int
+	since   time.Duration
+}
+
+func worstFirst(a, b holding) int {
+	switch {
+	case a.overdue == b.overdue:
+		return cmp.Or(cmp.Compare(b.size, a.size), cmp.Compare(a.since, b.since))
+	case a.overdue:
+		return -1
+	default:
+		return 1
+	}
+}
+
+// reclaim closes accounts until there is room, and returns them for eviction.
+func (b *Budget) reclaim() (victims []*account) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.used.Load() <= b.limit {
+		return nil
+	}
+	ranked, totals := b.rankLocked()
+	for b.used.Load() > b.limit-b.limit/reclaimFraction {
+		u := slices.Index(totals[:], slices.Max(totals[:]))
+		if len(ranked[u]) == 0 {
+			break // What is left was charged since the ranking, by callers that will come here next.
+		}
+		victim := ranked[u][0].account
+		ranked[u] = ranked[u][1:]
+		if _, open := b.accounts[victim]; !open {
+			continue
+		}
+		for u, bytes := range b.closeLocked(victim) {
+			totals[u] -= bytes
+		}
+		victims = append(victims, victim)
+		b.evicted.Add(1)
+		if count, due := b.warnings.note(); due {
+			victim.conn.options.Logger.Warn("connections hold too much memory, closing the worst",
+				"limit", b.limit, "remote", victim.conn.RemoteAddr(), "closed", count)
+		}
+	}
+	return victims
+}
+
+func (b *Budget) rankLocked() (ranked [uses][]holding, totals [uses]int) {
+	now := time.Since(b.created)
+	for a := range b.accounts {
+		a.mu.Lock()
+		for u, bytes := range a.held {
+			if bytes == 0 {
+				continue
+			}
+			totals[u] += bytes
+			if use(u) == forFrames {
+				bytes = a.announced
+			}
+			ranked[u] = append(ranked[u], holding{account: a, overdue: now-a.since[u] > overdueAfter, size: bytes, since: a.since[u]})
+		}
+		a.mu.Unlock()
+	}
+	for _, holdings := range ranked {
+		slices.SortFunc(holdings, worstFirst)
+	}
+	return ranked, totals
+}
