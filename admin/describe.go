@@ -49,6 +49,9 @@ func describeRecord(change fsm.Change) api.Record {
 		Summary: cmp.Or(change.Note, summarize(change)),
 		Totals:  api.Totals{Topics: len(change.Topics), Groups: len(change.Groups), Settings: len(change.Settings)},
 	}
+	if i := strings.LastIndex(record.Address, " "); i > 0 && change.Kind == fsm.ChangeToolCommit { // See markAsTool.
+		record.Actor, record.Address = record.Address[:i], record.Address[i+1:]
+	}
 	if change.ID != 0 {
 		record.Time = time.UnixMilli(change.Audit.UnixMillis).UTC()
 	}

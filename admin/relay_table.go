@@ -56,7 +56,7 @@ func (s relaySession) serveTool(request *remoting.Request) {
 		remoting.GetTopicConsumers, remoting.GetTopicsByConsumer, remoting.GetSubscription, remoting.GetAllProducers,
 		remoting.GetBrokerRuntimeInfo, remoting.GetBrokerStatsData, remoting.GetAllDelayOffset, remoting.GetAllRequestModes,
 		remoting.QueryConsumeQueue, remoting.ConsumeMessageDirectly:
-		s.markAsTool()
+		s.markAsTool(request)
 		s.pass(request, remoting.SystemError)
 	case remoting.GetBrokerConfig:
 		s.spawnTool(request, (*call).filteredBrokerConfig)

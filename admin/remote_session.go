@@ -3,7 +3,9 @@ package admin
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -90,10 +92,12 @@ func (s *session) storeLastCommits() {
 	s.awaitCommits(ctx)
 }
 
-func (s *session) markAsTool() {
+// markAsTool puts the account in front of the address, since a commit has no other place for it.
+func (s *session) markAsTool(request *remoting.Request) {
+	account := strings.ToValidUTF8(fmt.Sprintf("%.128s", request.Fields.Get("AccessKey")), "?")
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.toolAddress = s.conn.RemoteAddr().String()
+	s.toolAddress = strings.TrimSpace(account + " " + s.conn.RemoteAddr().String())
 }
 
 // call is one request on its way through a handler.
@@ -123,7 +127,7 @@ func (s *session) spawn(request *remoting.Request, handle handler) {
 
 // spawnTool is spawn for what only admin tools send.
 func (s *session) spawnTool(request *remoting.Request, handle handler) {
-	s.markAsTool()
+	s.markAsTool(request)
 	s.spawn(request, afterCommits(handle))
 }
 

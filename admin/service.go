@@ -19,6 +19,7 @@ import (
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/attach"
+	"github.com/gantrymq/gantry/internal/auth"
 	"github.com/gantrymq/gantry/internal/channels"
 	"github.com/gantrymq/gantry/internal/checkpoint"
 	"github.com/gantrymq/gantry/internal/relay"
@@ -51,6 +52,8 @@ type Config struct {
 	AttachInterval time.Duration
 	// Manage lets it write to them and relay their traffic.
 	Manage bool
+	// Signer holds Gantry's account on brokers that use ACL.
+	Signer *auth.Signer
 }
 
 // Service is one node's admin plane.
@@ -97,7 +100,7 @@ func (s *Service) startAttached() {
 	}
 	s.attached = attach.Start(attach.Config{
 		Node: s.node, Transport: cfg.Transport, Channels: s.channels, Logger: cfg.Logger.Named("attach"),
-		NameServers: cfg.NameServers, Manage: cfg.Manage, Interval: cmp.Or(cfg.AttachInterval, attach.DefaultInterval),
+		NameServers: cfg.NameServers, Signer: cfg.Signer, Manage: cfg.Manage, Interval: cmp.Or(cfg.AttachInterval, attach.DefaultInterval),
 	})
 	if cfg.Manage {
 		s.presence = relay.StartPresence(relay.PresenceConfig{Node: s.node, Channels: s.channels, Brokers: s.attached, Balanced: cfg.Balancer != ""})

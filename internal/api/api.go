@@ -17,6 +17,10 @@ type ErrorCode string
 const (
 	// CodeInvalid: the request is wrong in itself.
 	CodeInvalid ErrorCode = "invalid"
+	// CodeUnauthenticated: the node has accounts, and the request proves none.
+	CodeUnauthenticated ErrorCode = "unauthenticated"
+	// CodeForbidden: the account, or the page that sent the request, may not make it.
+	CodeForbidden ErrorCode = "forbidden"
 	// CodeNotFound: what the request names does not exist.
 	CodeNotFound ErrorCode = "not-found"
 	// CodeRefused: the request does not fit the present state.
@@ -30,4 +34,5 @@ const (
 )
 
 // ActorHeader carries the name under which a change is recorded, percent-encoded.
+// A node with accounts ignores it.
 const ActorHeader = "Gantry-Actor"

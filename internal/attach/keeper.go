@@ -18,6 +18,7 @@ import (
 
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/auth"
 	"github.com/gantrymq/gantry/internal/broker"
 	"github.com/gantrymq/gantry/internal/channels"
 )
@@ -38,6 +39,8 @@ type Config struct {
 	Logger    hclog.Logger
 
 	NameServers []string
+	// Signer is nil for brokers without ACL.
+	Signer *auth.Signer
 	// Manage allows writes to the brokers.
 	Manage   bool
 	Interval time.Duration
@@ -58,7 +61,7 @@ type Keeper struct {
 
 // Start returns a Keeper that works until Close.
 func Start(cfg Config) *Keeper {
-	k := &Keeper{cfg: cfg, Pool: broker.NewPool(cfg.Logger)}
+	k := &Keeper{cfg: cfg, Pool: broker.NewPool(cfg.Logger, cfg.Signer)}
 	k.Directory = broker.NewDirectory(k.Pool, cfg.NameServers)
 	ctx, stop := context.WithCancel(context.Background())
 	k.stop = stop

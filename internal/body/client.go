@@ -44,6 +44,13 @@ type Subscription struct {
 	Topic          string   `json:"topic"`
 }
 
+// FilterCheck is the request of code 46.
+type FilterCheck struct {
+	ClientID     string       `json:"clientId"`
+	Group        string       `json:"group"`
+	Subscription Subscription `json:"subscriptionData"`
+}
+
 // ConsumerList is the reply of code 38.
 type ConsumerList struct {
 	ClientIDs []string `json:"consumerIdList"`

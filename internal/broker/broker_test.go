@@ -25,7 +25,7 @@ func (f fake) dial(t *testing.T) *Client {
 	require.NoError(t, err)
 	server := remoting.NewServer(listener, remoting.ServerOptions{Options: remoting.Options{NewSession: func(*remoting.Conn) remoting.Session { return f }}})
 	t.Cleanup(func() { server.Close() })
-	client, err := NewPool(hclog.NewNullLogger()).Dial(t.Context(), listener.Addr().String(), nil)
+	client, err := NewPool(hclog.NewNullLogger(), nil).Dial(t.Context(), listener.Addr().String(), nil)
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
 	return client

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/gantrymq/gantry/internal/auth"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -28,6 +29,7 @@ const (
 type Client struct {
 	Address string
 	conn    *remoting.Conn
+	sign    func(*remoting.Command) *remoting.Command
 
 	identifying chan struct{} // Holds one token, and guards identity.
 	identity    Runtime
@@ -60,7 +62,7 @@ func (c *Client) Abort(reason error) { c.conn.Abort(reason) }
 
 // Pass sends on another's request as remoting's Go does. A one-way request is done at once.
 func (c *Client) Pass(request *remoting.Command, timeout time.Duration, done func(*remoting.Command, error)) {
-	if request.Oneway {
+	if request = c.sign(request); request.Oneway {
 		done(&remoting.Command{}, c.conn.Send(request))
 	} else {
 		c.conn.Go(request, timeout, done)
@@ -71,7 +73,7 @@ func (c *Client) Pass(request *remoting.Command, timeout time.Duration, done fun
 func (c *Client) Exchange(ctx context.Context, request *remoting.Command) (*remoting.Command, error) {
 	bounded, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	reply, err := c.conn.Call(bounded, request)
+	reply, err := c.conn.Call(bounded, c.sign(request))
 	if errors.Is(err, remoting.ErrTimeout) && ctx.Err() == nil {
 		c.conn.Abort(err) // The machine may be gone, and TCP would take minutes to say so.
 	}
@@ -107,14 +109,22 @@ func field[T string | int32 | int64 | bool](key string, value T) remoting.Field 
 
 // Pool makes connections, and keeps one to each address for the node's own calls.
 type Pool struct {
-	log hclog.Logger
+	log  hclog.Logger
+	sign func(*remoting.Command) *remoting.Command
 
 	mu     sync.Mutex
 	shared map[string]*Client // nil once closed
 }
 
-// NewPool returns an empty Pool.
-func NewPool(log hclog.Logger) *Pool { return &Pool{log: log, shared: map[string]*Client{}} }
+// NewPool returns an empty Pool. With a signer, every request goes out under Gantry's own
+// account, clients' too: Gantry has checked those itself.
+func NewPool(log hclog.Logger, signer *auth.Signer) *Pool {
+	p := &Pool{log: log, shared: map[string]*Client{}, sign: func(request *remoting.Command) *remoting.Command { return request }}
+	if signer != nil {
+		p.sign = signer.Sign
+	}
+	return p
+}
 
 // Dial returns a connection that the caller must close. The broker's own requests go to
 // session, unless that is nil.
@@ -127,7 +137,7 @@ func (p *Pool) Dial(ctx context.Context, address string, session remoting.Sessio
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Address: address, conn: conn, identifying: make(chan struct{}, 1)}, nil
+	return &Client{Address: address, conn: conn, sign: p.sign, identifying: make(chan struct{}, 1)}, nil
 }
 
 // Get returns the shared connection to an address.

@@ -1,0 +1,155 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gantrymq/gantry/remoting"
+)
+
+// Reason says why a request was refused.
+type Reason string
+
+// The reasons.
+const (
+	Unauthenticated Reason = "unauthenticated"
+	Forbidden       Reason = "forbidden"
+	ForeignHost     Reason = "foreign-host"
+	CrossSite       Reason = "cross-site"
+)
+
+// Refusal is a request that was turned down. Account is blank unless it was proven, since
+// what a stranger sends in its place may be a secret.
+type Refusal struct {
+	Surface, Request, From, Account string
+	Reason                          Reason
+	Err                             error
+}
+
+// maxLoggedPerSecond keeps a flood of refusals from filling the disk. All are counted.
+const maxLoggedPerSecond = 20
+
+// Auditor logs and counts refusals.
+type Auditor struct {
+	Logger hclog.Logger
+	Count  func(surface, reason string)
+
+	mu               sync.Mutex
+	second           int64
+	logged, unlogged int
+}
+
+// Note records a refusal.
+func (a *Auditor) Note(r Refusal) {
+	a.Count(r.Surface, string(r.Reason))
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if now := time.Now().Unix(); now != a.second {
+		a.second, a.logged = now, 0
+	}
+	if a.logged++; a.logged > maxLoggedPerSecond {
+		a.unlogged++
+		return
+	}
+	details := []any{"surface", r.Surface, "request", r.Request, "from", r.From, "account", r.Account, "reason", r.Err.Error()}
+	if a.unlogged > 0 {
+		details, a.unlogged = append(details, "unlogged", a.unlogged), 0
+	}
+	a.Logger.Warn("refused a request", details...)
+}
+
+// Guard holds the accounts of an ACL file.
+type Guard struct {
+	file    *watched[accountSet]
+	auditor *Auditor
+}
+
+// NewGuard reads an ACL file.
+func NewGuard(path string, auditor *Auditor) (*Guard, error) {
+	file, err := load(path, func(data []byte) (*accountSet, error) {
+		set, err := parseAccounts(data)
+		if err == nil && set.listsAddresses {
+			auditor.Logger.Warn("the ACL file's address lists are ignored: every request must be signed", "file", path)
+		}
+		return set, err
+	})
+	return &Guard{file: file, auditor: auditor}, err
+}
+
+// Follow reloads the file until ctx ends.
+func (g *Guard) Follow(ctx context.Context, reloaded func(ok bool)) {
+	g.file.follow(ctx, g.auditor.Logger, reloaded)
+}
+
+// prove does the same work for an unknown key, so that timing does not tell which exist.
+func (g *Guard) prove(accessKey string, matches func(Secret) bool) *Account {
+	account := g.file.current.Load().byKey[accessKey]
+	if account == nil {
+		matches("")
+	} else if matches(account.SecretKey) {
+		return account
+	}
+	return nil
+}
+
+// Authenticate returns the account that has these credentials, or nil.
+func (g *Guard) Authenticate(c Credentials) *Account { return g.prove(c.AccessKey, c.SecretKey.equal) }
+
+// Protect lets only those requests through to a session that their signer may make.
+func (g *Guard) Protect(conn *remoting.Conn, session remoting.Session) remoting.Session {
+	return &guarded{Session: session, guard: g, from: conn.RemoteAddr().String()}
+}
+
+// guarded is used only by its connection's read goroutine.
+type guarded struct {
+	remoting.Session
+	guard          *Guard
+	from           string
+	isTool, joined bool
+}
+
+var (
+	errUnsigned     = errors.New("it is not signed; give the client an accessKey and a secretKey")
+	errBadSignature = errors.New("its accessKey is unknown, or its signature is wrong")
+	errNoRule       = errors.New("no account may send that code")
+)
+
+func (s *guarded) Serve(request *remoting.Request) {
+	refusal := Refusal{Surface: "remoting", From: s.from, Reason: Unauthenticated, Err: errBadSignature}
+	accessKey := request.Fields.Get(accessKeyField)
+	if account := s.guard.prove(accessKey, func(secret Secret) bool { return verify(secret, &request.Command) }); account != nil {
+		refusal.Account, refusal.Reason, refusal.Err = account.AccessKey, Forbidden, s.authorize(account, &request.Command)
+	} else if accessKey == "" {
+		refusal.Err = errUnsigned
+	}
+	if refusal.Err == nil {
+		s.Session.Serve(request)
+		return
+	}
+	refusal.Request = fmt.Sprint(request.Code)
+	s.guard.auditor.Note(refusal)
+	request.Reply(&remoting.Command{Code: remoting.NoPermission, Remark: fmt.Sprintf("request %d is refused: %v", request.Code, refusal.Err)})
+}
+
+func (s *guarded) authorize(account *Account, request *remoting.Command) error {
+	check := clientRule(request.Code)
+	if check == nil {
+		if check = toolRule(request.Code); check == nil {
+			return errNoRule
+		}
+		s.isTool = true
+	}
+	switch s.joined = s.joined || request.Code == remoting.Heartbeat; {
+	case account.Admin:
+		return nil
+	case request.Code == remoting.UpdateConsumerOffset && s.isTool && !s.joined:
+		return ErrNotAdmin // That is how mqadmin clones, and resets an offline group.
+	default:
+		return check(account, request)
+	}
+}
