@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -28,7 +29,9 @@ func (n *Node) replicate(ctx context.Context, entry []byte) (outcome fsm.Outcome
 		if leader.ID == n.cfg.Self.ID {
 			reply, err = n.appendEntry(ctx, entry)
 		} else {
+			sent := time.Now()
 			reply, err = methodPropose.Call(ctx, n.cfg.Transport, leader, entry)
+			n.counters.writes.count(sent, err == nil && reply.NotAppended == "")
 		}
 		if err != nil {
 			uncertain = uncertain || !errors.Is(err, remoting.ErrNotSent)

@@ -31,6 +31,7 @@ type health struct {
 
 type peerHealth struct {
 	status   *NodeStatus // nil until the peer has answered
+	askedAt  time.Time   // for status, which is no older
 	lastSeen time.Time
 	dead     bool
 	asking   bool
@@ -61,6 +62,7 @@ func (n *Node) runHealthChecks() {
 func (n *Node) checkPeer(member Member, peer *peerHealth) {
 	ctx, cancel := context.WithTimeout(n.ctx, silenceLimit/2)
 	defer cancel()
+	asked := time.Now()
 	status, err := n.statusOf(ctx, member, statusRequest{})
 	n.health.mu.Lock()
 	defer n.health.mu.Unlock()
@@ -69,7 +71,7 @@ func (n *Node) checkPeer(member Member, peer *peerHealth) {
 		if peer.dead {
 			n.log.Info("peer is back", "peer", member.ID)
 		}
-		peer.status, peer.lastSeen, peer.dead = &status, time.Now(), false
+		peer.status, peer.askedAt, peer.lastSeen, peer.dead = &status, asked, time.Now(), false
 		n.noticeRemoval(status)
 	} else if !peer.dead && n.ctx.Err() == nil && (errors.Is(err, syscall.ECONNREFUSED) || time.Since(peer.lastSeen) > silenceLimit) {
 		n.log.Warn("peer is unreachable", "peer", member.ID, "error", err)

@@ -44,8 +44,13 @@ func (n *Node) watchLeader() {
 		_, isChange := o.Data.(raft.LeaderObservation)
 		return isChange
 	}))
+	var countedTerm uint64
 	refresh := func() {
 		address, id := r.LeaderWithID()
+		if term := r.CurrentTerm(); id != "" && term != countedTerm {
+			countedTerm = term
+			n.counters.leaders.Add(1)
+		}
 		view := &leaderView{Member: Member{ID: string(id), Address: string(address)}}
 		view.ctx, view.end = context.WithCancelCause(n.ctx)
 		n.leader.Swap(view).end(errLeaderChanged)

@@ -71,8 +71,8 @@ type Config struct {
 	SnapshotBytes   uint64
 }
 
-// Node is one member of a cluster. Until Start returns, only Waiting, Failed
-// and Close may be called.
+// Node is one member of a cluster. Until Start returns, only Waiting, Failed,
+// Self, Stats and Close may be called.
 type Node struct {
 	cfg     Config
 	log     hclog.Logger
@@ -91,10 +91,12 @@ type Node struct {
 	writes    writeQueue
 	reads     readQueue
 	health    health
+	counters  counters
 	// futures bounds the goroutines that wait on Raft.
 	futures chan struct{}
 	// provenTerm is the latest term in which this node, as leader, committed.
 	provenTerm atomic.Uint64
+	provenAt   atomic.Pointer[time.Time] // stored before provenTerm
 	caughtUp   atomic.Bool
 	draining   atomic.Bool
 	// changingMembers keeps the check of a quorum together with the change.

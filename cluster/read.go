@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -61,7 +62,9 @@ func (n *Node) runReads(logs raft.LogStore) {
 			if leader.ID == n.cfg.Self.ID {
 				index, err = n.readIndex(ctx, logs)
 			} else {
+				sent := time.Now()
 				index, err = methodReadIndex.Call(ctx, n.cfg.Transport, leader, struct{}{})
+				n.counters.reads.count(sent, err == nil)
 			}
 			if err != nil {
 				return err
@@ -107,6 +110,7 @@ func (n *Node) readIndex(ctx context.Context, logs raft.LogStore) (uint64, error
 		if !n.leadsIn(term) {
 			return 0, raft.ErrLeadershipLost
 		}
+		n.provenAt.Store(new(time.Now()))
 		n.provenTerm.Store(term)
 	}
 	committed := r.CommitIndex()

@@ -23,12 +23,14 @@ func (n *Node) runSnapshots() {
 		// Half a period's entries stay, for followers that are a little behind.
 		if err := n.snapshot(entries / 2); err != nil {
 			if n.ctx.Err() == nil {
+				n.counters.failedSnapshots.Add(1)
 				n.log.Error("could not take a snapshot, so the log keeps growing; check that the disk has room",
 					"directory", n.dir.snapshotDir(), "error", err)
 			}
 			pause(n.ctx, snapshotRetryPause)
 			continue
 		}
+		n.counters.snapshots.Add(1)
 		n.applier.entries.Add(-entries)
 		n.applier.bytes.Add(-bytes)
 	}

@@ -27,12 +27,12 @@ const (
 
 // Metrics is one node's series. Its methods may be called from any goroutine.
 type Metrics struct {
-	node     *cluster.Node
-	service  atomic.Pointer[admin.Service]
-	registry *prometheus.Registry
-	scrapes  chan struct{}
+	node    *cluster.Node
+	service atomic.Pointer[admin.Service]
+	own     []prometheus.Collector // what every scraper may see
+	scrapes chan struct{}
 
-	ports      *ports
+	ports      ports
 	denied     *prometheus.CounterVec
 	aclReloads *prometheus.CounterVec
 	aclLoaded  *prometheus.GaugeVec // a vector, so as to be absent until the first reload
@@ -41,7 +41,7 @@ type Metrics struct {
 // New returns the metrics of a node, which need not have started.
 func New(node *cluster.Node, version string) *Metrics {
 	m := &Metrics{
-		node: node, registry: prometheus.NewRegistry(), scrapes: make(chan struct{}, maxScrapes), ports: newPorts(),
+		node: node, scrapes: make(chan struct{}, maxScrapes),
 		denied: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "gantry_denied_requests_total", Help: "Requests that were refused.",
 		}, []string{"surface", "reason"}),
@@ -56,10 +56,10 @@ func New(node *cluster.Node, version string) *Metrics {
 		Name: "gantry_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version, "node": node.Self().ID},
 	})
 	build.Set(1)
-	m.registry.MustRegister(
+	m.own = []prometheus.Collector{
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		build, m.ports, m.denied, m.aclReloads, m.aclLoaded,
-	)
+		build, collector(m.ports.collect), m.denied, m.aclReloads, m.aclLoaded,
+	}
 	return m
 }
 
@@ -78,8 +78,28 @@ func (m *Metrics) Serve(w http.ResponseWriter, r *http.Request, visible func(gro
 		return
 	}
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(sendTimeout)) // Not every writer has deadlines.
-	_ = visible
-	promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(m.own...)
+	registry.MustRegister(collector(func(out sink) { m.collect(out, visible) }))
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+}
+
+func (m *Metrics) collect(out sink, visible func(group, topic string) bool) {
+	stats := m.node.Stats()
+	collectRaft(out, stats)
+	service := m.service.Load()
+	reports := service != nil && stats.SoleLeader
+	out.gauge("gantry_reporting", "1 on the one node that reports offsets, lag and brokers.").add(truth(reports))
+	if !reports {
+		return
+	}
+	if visible == nil {
+		visible = func(string, string) bool { return true }
+	}
+	shared := service.Figures()
+	collectBrokers(out, shared)
+	collectGroups(out, shared, visible)
+	collectTopics(out, shared, visible)
 }
 
 // Port returns the counters of the main client port for "", or else of a broker name's relay port.
@@ -96,11 +116,4 @@ func (m *Metrics) ACLReload(ok bool) {
 	}
 	m.aclReloads.WithLabelValues(result).Inc()
 	m.aclLoaded.WithLabelValues().Set(truth(ok))
-}
-
-func truth(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
 }

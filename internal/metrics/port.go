@@ -56,74 +56,63 @@ func (p *Port) Finished(request remoting.Code, reply *remoting.Command, took tim
 	counts.micros.Add(uint64(max(0, took.Microseconds())))
 }
 
-// ports is the prometheus.Collector of every Port.
 type ports struct {
-	open, accepted, requests, latency *prometheus.Desc
-
 	mu     sync.Mutex
 	byName map[string]*Port
-}
-
-func newPorts() *ports {
-	describe := func(name, help string, labels ...string) *prometheus.Desc {
-		return prometheus.NewDesc(name, help, append([]string{"broker"}, labels...), nil)
-	}
-	return &ports{
-		open:     describe("gantry_connections", "Open client connections."),
-		accepted: describe("gantry_connections_accepted_total", "Client connections accepted."),
-		requests: describe("gantry_requests_total", "Finished remoting requests, by request code and reply code.", "code", "reply"),
-		latency:  describe("gantry_request_duration_seconds", "Time from reading a remoting request to its reply.", "code"),
-		byName:   map[string]*Port{},
-	}
 }
 
 func (ps *ports) get(name string) *Port {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
+	if ps.byName == nil {
+		ps.byName = map[string]*Port{}
+	}
 	if ps.byName[name] == nil {
 		ps.byName[name] = new(Port)
 	}
 	return ps.byName[name]
 }
 
-func (ps *ports) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{ps.open, ps.accepted, ps.requests, ps.latency} {
-		out <- desc
-	}
-}
-
-func (ps *ports) Collect(out chan<- prometheus.Metric) {
+// collect leaves out what has never happened, which is most pairs of codes.
+func (ps *ports) collect(out sink) {
+	open := out.gauge("gantry_connections", "Open client connections.", "broker")
+	accepted := out.counter("gantry_connections_accepted_total", "Client connections accepted.", "broker")
+	requests := out.counter("gantry_requests_total", "Finished remoting requests, by request code and reply code.", "broker", "code", "reply")
+	latency := prometheus.NewDesc("gantry_request_duration_seconds", "Time from reading a remoting request to its reply.", []string{"broker", "code"}, nil)
 	ps.mu.Lock()
 	byName := maps.Clone(ps.byName)
 	ps.mu.Unlock()
 	for name, p := range byName {
-		out <- prometheus.MustNewConstMetric(ps.open, prometheus.GaugeValue, float64(p.open.Load()), name)
-		out <- prometheus.MustNewConstMetric(ps.accepted, prometheus.CounterValue, float64(p.accepted.Load()), name)
+		open.add(float64(p.open.Load()), name)
+		accepted.add(float64(p.accepted.Load()), name)
 		for place := range p.requests {
-			ps.collectCode(out, name, labelAt(requestCodes[:], place), &p.requests[place])
+			counts, code := &p.requests[place], labelAt(requestCodes[:], place)
+			total, buckets := counts.histogram()
+			if total == 0 {
+				continue
+			}
+			out <- prometheus.MustNewConstHistogram(latency, total, float64(counts.micros.Load())/1e6, buckets, name, code)
+			for reply, n := range counts.byReply() {
+				requests.add(float64(n), name, code, reply)
+			}
 		}
 	}
 }
 
-// collectCode leaves out what has never happened, which is most pairs of codes.
-func (ps *ports) collectCode(out chan<- prometheus.Metric, name, code string, counts *requestCounts) {
-	var total uint64
-	buckets := make(map[float64]uint64, len(latencyBounds))
+func (c *requestCounts) histogram() (total uint64, buckets map[float64]uint64) {
+	buckets = make(map[float64]uint64, len(latencyBounds))
 	for i, bound := range latencyBounds {
-		total += counts.buckets[i].Load()
+		total += c.buckets[i].Load()
 		buckets[bound.Seconds()] = total
 	}
-	if total += counts.buckets[len(latencyBounds)].Load(); total == 0 {
-		return
+	return total + c.buckets[len(latencyBounds)].Load(), buckets
+}
+
+func (c *requestCounts) byReply() map[string]uint64 {
+	counts := map[string]uint64{"none": c.dropped.Load()}
+	for place := range c.replies {
+		counts[labelAt(replyCodes[:], place)] = c.replies[place].Load()
 	}
-	out <- prometheus.MustNewConstHistogram(ps.latency, total, float64(counts.micros.Load())/1e6, buckets, name, code)
-	count := func(reply string, n uint64) {
-		if n > 0 {
-			out <- prometheus.MustNewConstMetric(ps.requests, prometheus.CounterValue, float64(n), name, code, reply)
-		}
-	}
-	count("none", counts.dropped.Load())
-	for place := range counts.replies {
-		count(labelAt(replyCodes[:], place), counts.replies[place].Load())
-	}
+	maps.DeleteFunc(counts, func(_ string, n uint64) bool { return n == 0 })
+	return counts
 }

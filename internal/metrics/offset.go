@@ -1,0 +1,64 @@
+package metrics
+
+import (
+	"strings"
+
+	"github.com/gantrymq/gantry/internal/figures"
+)
+
+// rocketmq-exporter gives the topics with these prefixes series of their own.
+const (
+	retryPrefix      = "%RETRY%"
+	deadLetterPrefix = "%DLQ%"
+)
+
+// collectGroups leaves out the exporter's labels countOfOnlineConsumers and msgModel: the
+// first starts a new series, and so restarts an alert's timer, whenever a member comes or goes.
+func collectGroups(out sink, shared figures.Cluster, visible func(group, topic string) bool) {
+	members := out.gauge("gantry_group_members", "Clients in a consumer group.", "group")
+	offsets := out.gauge("rocketmq_consumer_offset", "A group's offsets, summed over a topic's queues.", "cluster", "broker", "topic", "group")
+	lags := out.gauge("rocketmq_group_diff", "Messages of a topic that a group has yet to commit.", "group", "topic")
+	retryLags := out.gauge("rocketmq_group_retrydiff", "Retries that a group has yet to commit.", "group", "topic")
+	deadLags := out.gauge("rocketmq_group_dlqdiff", "Dead letters that a group has yet to commit.", "group", "topic")
+	for _, group := range shared.Groups {
+		if visible(group.Name, "") {
+			members.add(float64(group.Members), group.Name)
+		}
+		for _, sum := range group.Offsets {
+			if visible(group.Name, sum.Topic) {
+				offsets.add(sum.Value, sum.Cluster, sum.Broker, sum.Topic, group.Name)
+			}
+		}
+		for topic, lag := range group.Lag {
+			switch {
+			case !visible(group.Name, topic):
+			case strings.HasPrefix(topic, retryPrefix):
+				retryLags.add(lag, group.Name, topic)
+			case strings.HasPrefix(topic, deadLetterPrefix):
+				deadLags.add(lag, group.Name, topic)
+			default:
+				lags.add(lag, group.Name, topic)
+			}
+		}
+	}
+}
+
+func collectTopics(out sink, shared figures.Cluster, visible func(group, topic string) bool) {
+	ends := out.gauge("rocketmq_producer_offset", "A topic's queue ends, summed.", "cluster", "broker", "topic")
+	retryEnds := out.gauge("rocketmq_topic_retry_offset", "A retry topic's queue ends, summed.", "cluster", "broker", "topic")
+	deadEnds := out.gauge("rocketmq_topic_dlq_offset", "The queue ends of a group's dead letters, summed.", "cluster", "broker", "group")
+	for _, sum := range shared.Ends {
+		group, dead := strings.CutPrefix(sum.Topic, deadLetterPrefix)
+		switch {
+		case dead && group != "":
+			if visible(group, "") {
+				deadEnds.add(sum.Value, sum.Cluster, sum.Broker, group)
+			}
+		case !visible("", sum.Topic):
+		case strings.HasPrefix(sum.Topic, retryPrefix):
+			retryEnds.add(sum.Value, sum.Cluster, sum.Broker, sum.Topic)
+		default:
+			ends.add(sum.Value, sum.Cluster, sum.Broker, sum.Topic)
+		}
+	}
+}
