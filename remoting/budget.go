@@ -34,8 +34,8 @@ const (
 //
 // Nothing waits for room, since those who hold it may never give it back. Instead,
 // connections are closed. They are chosen within whichever of the three uses holds
-// the most: first those that have held memory for over 3 s, and the largest first.
-// A frame ranks by its announced size, though only what it has been given is charged.
+// the most: first those that have left a frame unfinished or replies unread for 3 s,
+// then those that announced the largest frame, or have held the most for longest.
 type Budget struct {
 	limit   int64
 	created time.Time
@@ -175,14 +175,27 @@ func (b *Budget) closeLocked(a *account) (freed [uses]int) {
 type holding struct {
 	account *account
 	overdue bool
-	size    int
+	weight  int64
 	since   time.Duration
+}
+
+func (a *account) holdingLocked(u use, now time.Duration) holding {
+	age := max(0, now-a.since[u])
+	// A request is never overdue: a healthy consumer's pulls are held for long.
+	h := holding{account: a, since: a.since[u], overdue: u != forRequests && age > overdueAfter}
+	if u == forFrames {
+		h.weight = int64(a.announced)
+	} else {
+		// Age spares a large message that is just passing through.
+		h.weight = int64(a.held[u]) * (1 + min(age, overdueAfter).Milliseconds())
+	}
+	return h
 }
 
 func worstFirst(a, b holding) int {
 	switch {
 	case a.overdue == b.overdue:
-		return cmp.Or(cmp.Compare(b.size, a.size), cmp.Compare(a.since, b.since))
+		return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.since, b.since))
 	case a.overdue:
 		return -1
 	default:
@@ -226,14 +239,10 @@ func (b *Budget) rankLocked() (ranked [uses][]holding, totals [uses]int) {
 	for a := range b.accounts {
 		a.mu.Lock()
 		for u, bytes := range a.held {
-			if bytes == 0 {
-				continue
+			if bytes > 0 {
+				totals[u] += bytes
+				ranked[u] = append(ranked[u], a.holdingLocked(use(u), now))
 			}
-			totals[u] += bytes
-			if use(u) == forFrames {
-				bytes = a.announced
-			}
-			ranked[u] = append(ranked[u], holding{account: a, overdue: now-a.since[u] > overdueAfter, size: bytes, since: a.since[u]})
 		}
 		a.mu.Unlock()
 	}

@@ -21,6 +21,8 @@ const (
 	inquiryTimeout = 500 * time.Millisecond
 	// inquiryInterval bounds the calls that a non-member can cause.
 	inquiryInterval = 200 * time.Millisecond
+	// guestLease is how long an inquiry's answer is used without waiting for the next.
+	guestLease = 2 * time.Second
 )
 
 var errStarting = errors.New("it is still starting")
@@ -82,7 +84,7 @@ func (t *Transport) admit(id string, members []cluster.Member) (admitted bool, i
 	case g.asking == nil && time.Since(g.askedAt) > inquiryInterval:
 		t.startInquiry(members)
 	}
-	return g.admitted[id], g.asking
+	return g.admitted[id] && time.Since(g.askedAt) < guestLease, g.asking
 }
 
 // startInquiry needs the guests' lock.
