@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/auth"
 )
 
 const (
@@ -35,14 +36,28 @@ type client struct {
 	endpoints []string
 	timeout   time.Duration
 	actor     string
+	account   auth.Credentials
 	http      *http.Client
 }
 
-func newClient(endpoints string, timeout time.Duration) (*client, error) {
-	c := &client{timeout: timeout, actor: actorName(), http: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+func newClient(endpoints string, timeout time.Duration, access accessFlags) (_ *client, err error) {
+	transport, scheme := &http.Transport{DisableKeepAlives: true}, "http://"
+	c := &client{timeout: timeout, actor: actorName(), http: &http.Client{Transport: transport}}
+	if c.account, err = access.credentials(); err != nil {
+		return nil, err
+	}
+	if access.caFile != "" {
+		if transport.TLSClientConfig, err = access.trust(); err != nil {
+			return nil, err
+		}
+		scheme = "https://"
+	}
 	for endpoint := range strings.FieldsFuncSeq(endpoints, func(r rune) bool { return r == ',' || r == ' ' }) {
 		if !strings.Contains(endpoint, "://") {
-			endpoint = "http://" + endpoint
+			endpoint = scheme + endpoint
+		}
+		if strings.Contains(endpoint, "@") {
+			return nil, errors.New("--endpoints must hold no credentials, which other users could read; use --credentials")
 		}
 		if u, err := url.Parse(endpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 			return nil, fmt.Errorf("--endpoints: %q is not an HTTP URL", endpoint)
@@ -170,6 +185,9 @@ func (c *client) send(ctx context.Context, endpoint string, e exchange, timeout 
 		return invalid("%v", err)
 	}
 	request.Header.Set(api.ActorHeader, url.QueryEscape(c.actor))
+	if c.account.AccessKey != "" && e.path != "/healthz" {
+		request.SetBasicAuth(c.account.AccessKey, string(c.account.SecretKey))
+	}
 	if body != nil {
 		request.Header.Set("Content-Type", cmp.Or(e.contentType, "application/json"))
 	}
@@ -181,7 +199,10 @@ func (c *client) send(ctx context.Context, endpoint string, e exchange, timeout 
 	if response.StatusCode != http.StatusOK {
 		var failure api.Error
 		if decodeInto(&failure)(response.Body) != nil || failure.Code == "" {
-			return fmt.Errorf("it answered %s, and may not be Gantry's HTTP port", response.Status)
+			return fmt.Errorf("it answered %s, and may not be Gantry's HTTP port, or may want https://", response.Status)
+		}
+		if failure.Code == api.CodeUnauthenticated && c.account.AccessKey == "" {
+			failure.Message = "this cluster needs an account: pass --credentials FILE, or set GANTRY_ACCESS_KEY and GANTRY_SECRET_KEY"
 		}
 		return &failure
 	}

@@ -41,7 +41,7 @@ func (a *app) addCompletions(command *cobra.Command) {
 func (a *app) complete(command *cobra.Command, placeholder string) (names []string, _ cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 	defer cancel()
-	client, err := newClient(a.endpoints, a.timeout)
+	client, err := newClient(a.endpoints, a.timeout, a.access)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}

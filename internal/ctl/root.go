@@ -51,6 +51,7 @@ type app struct {
 	endpoints string
 	output    string
 	timeout   time.Duration
+	access    accessFlags
 	client    *client
 	// running is set once the arguments have been accepted.
 	running bool
@@ -115,12 +116,13 @@ func (a *app) rootCommand() *cobra.Command {
 	flags := root.PersistentFlags()
 	endpoints := cmp.Or(os.Getenv("GANTRY_ENDPOINTS"), strings.Join(localcluster.Endpoints(localcluster.DefaultBasePort), ","))
 	flags.StringVar(&a.endpoints, "endpoints", endpoints, "comma-separated node URLs, tried in turn; also GANTRY_ENDPOINTS")
+	a.access.add(flags)
 	flags.StringVarP(&a.output, "output", "o", "table", "table or json")
 	flags.DurationVar(&a.timeout, "timeout", 0, "how long to wait for one node's answer (default: as long as the operation may take)")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp))
 	root.AddCommand(a.clusterCommand(), a.memberCommand(), a.topicCommand(), a.groupCommand(), a.offsetCommand(),
 		a.brokerCommand(), a.driftCommand(), a.historyCommand(), a.undoCommand(), a.importCommand(), a.exportCommand(),
-		a.backupCommand(), a.localCommand())
+		a.backupCommand(), a.certsCommand(), a.localCommand())
 	a.refine(root)
 	return root
 }
@@ -132,7 +134,7 @@ func (a *app) prepare(command *cobra.Command, args []string) (err error) {
 	if err := cmp.Or(checkNothingEmpty(command, args), command.ValidateRequiredFlags()); err != nil {
 		return err
 	}
-	a.client, err = newClient(a.endpoints, a.timeout)
+	a.client, err = newClient(a.endpoints, a.timeout, a.access)
 	a.running = err == nil
 	return err
 }

@@ -25,6 +25,9 @@ type request struct {
 }
 
 func (r request) actor() admin.Actor {
+	if account := accountOf(r.Request); account != nil {
+		return admin.Actor{Name: account.AccessKey, Address: r.RemoteAddr}
+	}
 	name, _ := url.QueryUnescape(r.Header.Get(api.ActorHeader))
 	return admin.Actor{Name: name, Address: r.RemoteAddr}
 }
@@ -69,6 +72,7 @@ func readJSON[Body any](r request) (body Body, _ error) {
 func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // Only a client that has gone can fail it.
 }
@@ -76,12 +80,14 @@ func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {
 func writeError(w http.ResponseWriter, err error) {
 	code := classify(err)
 	status := map[api.ErrorCode]int{
-		api.CodeInvalid:        http.StatusBadRequest,
-		api.CodeNotFound:       http.StatusNotFound,
-		api.CodeRefused:        http.StatusConflict,
-		api.CodeUnavailable:    http.StatusServiceUnavailable,
-		api.CodeOutcomeUnknown: http.StatusGatewayTimeout,
-		api.CodeInternal:       http.StatusInternalServerError,
+		api.CodeInvalid:         http.StatusBadRequest,
+		api.CodeUnauthenticated: http.StatusUnauthorized,
+		api.CodeForbidden:       http.StatusForbidden,
+		api.CodeNotFound:        http.StatusNotFound,
+		api.CodeRefused:         http.StatusConflict,
+		api.CodeUnavailable:     http.StatusServiceUnavailable,
+		api.CodeOutcomeUnknown:  http.StatusGatewayTimeout,
+		api.CodeInternal:        http.StatusInternalServerError,
 	}[code]
 	writeJSON(w, status, api.Error{Code: code, Message: err.Error()})
 }

@@ -1,8 +1,9 @@
 // Package httpapi serves the operations of package admin as JSON over HTTP, with
-// the health checks and metrics. It decides nothing itself.
+// the health checks, metrics and console. It decides nothing itself.
 package httpapi
 
 import (
+	"container/list"
 	"context"
 	"fmt"
 	"net"
@@ -11,13 +12,13 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/auth"
+	"github.com/gantrymq/gantry/internal/console"
+	"github.com/gantrymq/gantry/internal/metrics"
 )
 
 const (
@@ -25,8 +26,23 @@ const (
 	shutdownTimeout = 2 * time.Second
 )
 
+const metricsPattern = "GET /metrics"
+
+// Config describes a Server.
+type Config struct {
+	Node    *cluster.Node
+	Metrics *metrics.Metrics
+	Logger  hclog.Logger
+	// Guard is nil if there are no accounts.
+	Guard   *auth.Guard
+	Auditor *auth.Auditor
+	// Hosts are the names, besides localhost and IP addresses, under which it may be reached.
+	Hosts []string
+}
+
 // Server answers health checks from the start, and the API once it has a Service.
 type Server struct {
+	cfg     Config
 	node    *cluster.Node
 	service atomic.Pointer[admin.Service]
 	http    *http.Server
@@ -34,32 +50,56 @@ type Server struct {
 }
 
 // Serve starts serving on a listener.
-func Serve(listener net.Listener, node *cluster.Node, log hclog.Logger) *Server {
-	s := &Server{node: node, done: make(chan struct{})}
-	metrics := prometheus.NewRegistry()
-	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", s.ready)
-	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
-	for _, r := range routes() {
-		mux.HandleFunc(r.pattern, s.withService(r))
-	}
-	mux.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
-		writeError(w, &api.Error{Code: api.CodeNotFound, Message: fmt.Sprintf("the API has no %s %.200q", r.Method, r.URL.Path)})
-	})
+func Serve(listener net.Listener, cfg Config) *Server {
+	s := &Server{cfg: cfg, node: cfg.Node, done: make(chan struct{})}
 	s.http = &http.Server{
-		Handler:           http.NewCrossOriginProtection().Handler(mux),
+		Handler:           s.keepBrowsersOut(s.newMux()),
+		ConnState:         (&connections{open: map[net.Conn]*list.Element{}}).track,
 		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+		// An API route extends these.
+		ReadTimeout:    30 * time.Second,
+		WriteTimeout:   30 * time.Second,
+		IdleTimeout:    2 * time.Minute,
+		MaxHeaderBytes: 64 << 10,
+		ErrorLog:       cfg.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
 	go func() {
 		defer close(s.done)
 		_ = s.http.Serve(listener) // It returns only on Close.
 	}()
 	return s
+}
+
+func (s *Server) newMux() *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", s.ready)
+	mux.HandleFunc(metricsPattern, s.protect(metricsPattern, s.scrape))
+	reads, changes, uploads := make(slots, maxReads), make(slots, maxChanges), make(slots, maxUploads)
+	for _, r := range routes() {
+		kind := reads
+		if r.request != nil {
+			kind = changes
+		} else if r.requestMedia != "" {
+			kind = uploads
+		}
+		mux.HandleFunc(r.pattern, s.protect(r.pattern, kind.limit(s.withService(r))))
+	}
+	mux.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
+		writeError(w, &api.Error{Code: api.CodeNotFound, Message: fmt.Sprintf("the API has no %s %.200q", r.Method, r.URL.Path)})
+	})
+	mux.Handle("/", console.Handler()) // Its files hold no data.
+	return mux
+}
+
+func (s *Server) scrape(w http.ResponseWriter, r *http.Request) {
+	var visible func(group, topic string) bool
+	if a := accountOf(r); a != nil && !a.Admin {
+		visible = func(group, topic string) bool {
+			return (group == "" || a.MayUseGroup(group)) && (topic == "" || a.MayUseTopic(topic, auth.Pub|auth.Sub))
+		}
+	}
+	s.cfg.Metrics.Serve(w, r, visible)
 }
 
 // Attach opens the API.

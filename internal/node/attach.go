@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/internal/relay"
@@ -48,14 +46,14 @@ func (c Config) checkAttach() error {
 }
 
 // openRelays listens for each broker name on the host of the client port.
-func (c Config) openRelays(clients listener, member *cluster.Node, service *admin.Service, log hclog.Logger) (*relay.Ports, error) {
+func (c Config) openRelays(clients listener, member *cluster.Node, service *admin.Service, serving clientPorts) (*relay.Ports, error) {
 	ports, _ := relay.ParsePortRange(c.RelayPorts)
 	bound, _, _ := net.SplitHostPort(clients.Addr().String())
 	advertised, _, _ := net.SplitHostPort(clients.advertised)
 	return relay.OpenPorts(relay.PortsConfig{
-		Node: member, Logger: log, File: filepath.Join(c.DataDir, "relay-ports.json"), Range: ports, ListenHost: bound, AdvertiseHost: advertised,
+		Node: member, Logger: serving.log, File: filepath.Join(c.DataDir, "relay-ports.json"), Range: ports, ListenHost: bound, AdvertiseHost: advertised,
 		Serve: func(name string, l net.Listener) *remoting.Server {
-			return serveRemoting(l, func(conn *remoting.Conn) remoting.Session { return service.NewRelaySession(name, conn) }, log)
+			return serving.serve(name, l, func(conn *remoting.Conn) remoting.Session { return service.NewRelaySession(name, conn) })
 		},
 	})
 }

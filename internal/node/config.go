@@ -28,7 +28,8 @@ type Config struct {
 	AttachInterval time.Duration
 	Manage         bool
 	RelayPorts     string
-	// Insecure allows listeners beyond loopback, though nothing is authenticated.
+	Security
+	// Insecure allows listeners beyond loopback that are not authenticated.
 	Insecure bool
 
 	ElectionTimeout time.Duration
@@ -74,7 +75,7 @@ func (c Config) Check() error {
 			return fmt.Errorf("%s: %w", address[0], err)
 		}
 	}
-	if err := c.checkAttach(); err != nil {
+	if err := cmp.Or(c.checkAttach(), c.checkSecurity()); err != nil {
 		return err
 	}
 	peers, err := parsePeers(c.Peers)
@@ -119,14 +120,15 @@ type listener struct {
 
 // listen binds an endpoint whose flags are --<prefix>listen and --<prefix>advertise.
 // One that binds all interfaces is advertised under fallbackHost, if there is one.
-func (e Endpoint) listen(prefix, fallbackHost string, insecure bool) (listener, error) {
+// unguarded names the flag without which it must stay on loopback, or is blank.
+func (e Endpoint) listen(prefix, fallbackHost, unguarded string) (listener, error) {
 	address, err := net.ResolveTCPAddr("tcp", e.Listen)
 	if err != nil {
 		return listener{}, fmt.Errorf("--%slisten: %w", prefix, err)
 	}
-	if !address.IP.IsLoopback() && !insecure {
+	if !address.IP.IsLoopback() && unguarded != "" {
 		return listener{}, fmt.Errorf("--%slisten %s would let other machines in without authentication; "+
-			"use a loopback address, or pass --insecure on a network that you trust", prefix, e.Listen)
+			"add %s, use a loopback address, or pass --insecure on a network that you trust", prefix, e.Listen, unguarded)
 	}
 	host, _, _ := net.SplitHostPort(e.Listen)
 	if address.IP == nil || address.IP.IsUnspecified() {

@@ -15,6 +15,7 @@ import (
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/internal/checkpoint"
 	"github.com/gantrymq/gantry/internal/httpapi"
+	"github.com/gantrymq/gantry/internal/metrics"
 	"github.com/gantrymq/gantry/internal/peer"
 	"github.com/gantrymq/gantry/internal/version"
 	"github.com/gantrymq/gantry/remoting"
@@ -31,6 +32,10 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 		return err
 	}
 	peers, _ := parsePeers(cfg.Peers)
+	defend, err := cfg.load(log)
+	if err != nil {
+		return err
+	}
 	// The directory comes first: a second process is then told about that, whatever its ports.
 	dir, err := cluster.OpenDataDir(cfg.DataDir, cfg.ID, log)
 	if err != nil {
@@ -45,23 +50,23 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 		return err
 	}
 
-	clients, err := cfg.Client.listen("", "", cfg.Insecure)
+	clients, err := cfg.Client.listen("", "", cfg.lacking("--acl-file", cfg.ACLFile))
 	if err != nil {
 		return err
 	}
 	defer clients.Close()
 	host, _, _ := net.SplitHostPort(clients.advertised)
-	web, err := cfg.HTTP.listen("http-", host, cfg.Insecure)
+	web, err := cfg.HTTP.listen("http-", host, cfg.lacking("--acl-file", cfg.ACLFile))
 	if err != nil {
 		return err
 	}
 	defer web.Close()
 	cfg.Peer.Advertise = cmp.Or(cfg.Peer.Advertise, addressOf(peers, cfg.ID))
-	raftPort, err := cfg.Peer.listen("peer-", host, cfg.Insecure)
+	raftPort, err := cfg.Peer.listen("peer-", host, cfg.lacking("--peer-cert", cfg.PeerCert))
 	if err != nil {
 		return err
 	}
-	transport := peer.Listen(cfg.ID, raftPort, log.Named("peer"))
+	transport := peer.ListenMutual(cfg.ID, raftPort, defend.peers, log.Named("peer"))
 	defer transport.Close()
 
 	self := cluster.Member{ID: cfg.ID, Address: raftPort.advertised}
@@ -74,8 +79,14 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotEntries: cfg.SnapshotEntries, SnapshotBytes: cfg.SnapshotBytes,
 	})
 	defer member.Close()
+	transport.SetMembers(member.Members)
+	meters := metrics.New(member, version.String())
+	defer defend.follow(meters)()
 	log.Info("starting", "version", version.String(), "clients", clients.advertised, "http", web.advertised, "peer", self.Address)
-	api := httpapi.Serve(web, member, log.Named("http"))
+	api := httpapi.Serve(defend.secureHTTP(web), httpapi.Config{
+		Node: member, Metrics: meters, Logger: log.Named("http"), Guard: defend.guard, Auditor: defend.auditor,
+		Hosts: cfg.hosts(clients.advertised, web.advertised, self.Address),
+	})
 	defer api.Close()
 	if err := member.Start(ctx); err != nil {
 		if ctx.Err() != nil {
@@ -86,26 +97,22 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 	service := admin.Start(admin.Config{
 		Node: member, Transport: transport, Logger: log, Balancer: cfg.Balancer, Version: version.String(),
 		Checkpoints: checkpoints, CheckpointInterval: cmp.Or(cfg.CheckpointInterval, checkpoint.DefaultInterval),
-		NameServers: cfg.nameServers(), AttachInterval: cfg.AttachInterval, Manage: cfg.Manage,
+		NameServers: cfg.nameServers(), AttachInterval: cfg.AttachInterval, Manage: cfg.Manage, Signer: defend.signer,
 	})
 	defer service.Close()
 	api.Attach(service)
+	meters.Attach(service)
+	ports := clientPorts{defences: defend, allowPlain: cfg.AllowPlain, budget: remoting.NewBudget(clientBudget), meters: meters, log: log}
 	if cfg.Manage {
-		relays, err := cfg.openRelays(clients, member, service, log)
+		relays, err := cfg.openRelays(clients, member, service, ports)
 		if err != nil {
 			return err
 		}
 		defer relays.Close()
 	}
-	defer serveRemoting(clients, service.NewSession, log).Close()
+	defer ports.serve("", clients, service.NewSession).Close()
 	defer service.Quiesce()
 	return runUntilStopped(ctx, member, log)
-}
-
-func serveRemoting(l net.Listener, newSession func(*remoting.Conn) remoting.Session, log hclog.Logger) *remoting.Server {
-	return remoting.NewServer(l, remoting.ServerOptions{Options: remoting.Options{
-		NewSession: newSession, Version: admin.ProtocolVersion, Logger: log.Named("remoting"),
-	}})
 }
 
 func runUntilStopped(ctx context.Context, member *cluster.Node, log hclog.Logger) error {

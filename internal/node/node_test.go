@@ -64,16 +64,16 @@ func TestAPortInUseIsReportedUnderItsFlag(t *testing.T) {
 
 func TestAllInterfacesNeedConsentAndAnAddressToAdvertise(t *testing.T) {
 	for _, address := range []string{":0", "0.0.0.0:0", "[::]:0"} {
-		_, err := Endpoint{Listen: address}.listen("peer-", "", false)
+		_, err := Endpoint{Listen: address}.listen("peer-", "", "--acl-file")
 		require.ErrorContains(t, err, "--insecure")
-		_, err = Endpoint{Listen: address}.listen("peer-", "", true)
+		_, err = Endpoint{Listen: address}.listen("peer-", "", "")
 		require.ErrorContains(t, err, "--peer-advertise")
 	}
 }
 
 func TestAListenerAdvertisesItsOwnPortUnlessToldOtherwise(t *testing.T) {
 	for _, advertise := range []string{"", "gantry.example:9876"} {
-		l, err := Endpoint{Listen: "127.0.0.1:0", Advertise: advertise}.listen("", "", false)
+		l, err := Endpoint{Listen: "127.0.0.1:0", Advertise: advertise}.listen("", "", "--acl-file")
 		require.NoError(t, err)
 		require.Equal(t, cmp.Or(advertise, l.Addr().String()), l.advertised)
 		l.Close()
