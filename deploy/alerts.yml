@@ -1,0 +1,135 @@
+# Prometheus alert rules for Gantry; docs/metrics.md describes the series.
+#
+# Scrape each Gantry cluster as one job whose name starts with "gantry". The leader's series
+# move to another instance at a failover, so the rules take the maximum over a job.
+groups:
+  - name: gantry-cluster
+    rules:
+      - alert: GantryNodeDown
+        expr: up{job=~"gantry.*"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped. See gantryctl cluster status."
+      - alert: GantryNoLeader
+        expr: max by (job) (gantry_raft_has_leader) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "There is no leader, so writes fail. A majority of the nodes must be running and connected."
+      - alert: GantryLeaderNotScraped
+        expr: max by (job) (gantry_reporting) == 0 and max by (job) (gantry_raft_has_leader) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "No scraped node reports brokers and lag, so their alerts cannot fire. Scrape every node."
+      - alert: GantryPeerUnreachable
+        expr: min by (job, peer) (gantry_raft_peer_up) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.peer }} does not answer another node. See gantryctl cluster status."
+      - alert: GantryLeaderFlapping
+        expr: max by (job) (increase(gantry_raft_leader_changes_total[15m])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: "The leader keeps changing. Check the disks and the network, or raise --election-timeout."
+      # Nodes are scraped at different moments, so a difference in entries would grow with the load.
+      - alert: GantryReplicaBehind
+        expr: gantry_raft_applied_index < on (job) group_left max by (job) (gantry_raft_applied_index offset 2m)
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} lacks entries that were applied elsewhere two minutes ago."
+      - alert: GantrySnapshotsFailing
+        expr: increase(gantry_raft_snapshots_total{result="failed"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot take snapshots, so its log keeps growing. Check its disk."
+
+  - name: gantry-requests
+    rules:
+      - alert: GantryRequestsFailing
+        expr: >-
+          sum by (job, instance) (rate(gantry_requests_total{reply=~"1|2|14"}[5m]))
+          / sum by (job, instance) (rate(gantry_requests_total[5m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 5% of the requests to {{ $labels.instance }} fail."
+      - alert: GantryCommitsSlow
+        expr: histogram_quantile(0.99, sum by (job, instance, le) (rate(gantry_request_duration_seconds_bucket{code="15"}[5m]))) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 1% of the commits to {{ $labels.instance }} take more than 0.5 s. Check the disks."
+      - alert: GantryRequestsDenied
+        expr: sum by (job, surface, reason) (rate(gantry_denied_requests_total[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.surface }} requests keep being refused ({{ $labels.reason }}). The logs say whose."
+      - alert: GantryACLFileBroken
+        expr: gantry_acl_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot load its ACL file and keeps the old accounts. Its log says why."
+
+  - name: gantry-brokers
+    rules:
+      - alert: GantryNameServersDown
+        expr: max by (job) (gantry_name_servers_up) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "No real name server answers, so a broker's failover would go unnoticed."
+      - alert: GantryBrokerUnreachable
+        expr: max by (job, broker) (gantry_broker_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.broker }} cannot be read, so lag on its topics is unknown. See gantryctl broker list."
+      - alert: GantryBrokerLostData
+        expr: max by (job, broker) (gantry_broker_losses) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.broker }} has lost offsets, topics or groups. See gantryctl drift."
+      - alert: GantryBrokerHeld
+        expr: max by (job, broker) (gantry_broker_held) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.broker }} is on hold until gantryctl drift repair or drift accept."
+      - alert: GantryChangesPending
+        expr: max by (job, broker) (gantry_broker_pending_changes) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Changes have yet to reach {{ $labels.broker }}. See gantryctl broker list."
+      - alert: GantryChangesUnconfirmed
+        expr: max by (job, broker) (gantry_broker_unconfirmed_changes) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A change may not have reached {{ $labels.broker }}. See gantryctl broker list."
+
+  - name: gantry-groups
+    rules:
+      # Choose a threshold that suits your traffic.
+      - alert: GantryGroupLagging
+        expr: max by (job, group, topic) (rocketmq_group_diff) > 10000
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.group }} is over 10,000 messages behind on {{ $labels.topic }}."
+      - alert: GantryGroupStalled
+        expr: >-
+          max by (job, group, topic) (rocketmq_group_diff) > 0
+          and sum by (job, group, topic) (max by (job, group, topic, broker) (rocketmq_consumer_offset))
+          == sum by (job, group, topic) (max by (job, group, topic, broker) (rocketmq_consumer_offset offset 5m))
+          and on (job, group) gantry_group_members > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.group }} has members and lag on {{ $labels.topic }}, but does not advance. See gantryctl doctor."
