@@ -118,12 +118,19 @@ func (s *Store) Save(state *fsm.State, now time.Time) error {
 }
 
 // chainEndingAt returns the files from the last full one up to and including files[i].
-func (s *Store) chainEndingAt(i int) []file {
-	first := i
-	for first > 0 && !s.files[first].full {
-		first--
+func (s *Store) chainEndingAt(i int) []file { return s.files[chainStart(s.files, i) : i+1] }
+
+func chainStart(files []file, i int) int {
+	for i > 0 && !files[i].full {
+		i--
 	}
-	return s.files[first : i+1]
+	return i
+}
+
+// countUpTo counts the files that are not after a time.
+func countUpTo(files []file, at time.Time) int {
+	count, _ := slices.BinarySearchFunc(files, at.Add(time.Nanosecond), func(f file, t time.Time) int { return f.at.Compare(t) })
+	return count
 }
 
 func totalBytes(files []file) (total int64) {
@@ -174,7 +181,7 @@ func (s *Store) Find(group string, at time.Time) (past Past, _ error) {
 	if len(s.files) > 0 {
 		past.Oldest = s.files[0].at
 	}
-	count, _ := slices.BinarySearchFunc(s.files, at.Add(time.Nanosecond), func(f file, t time.Time) int { return f.at.Compare(t) })
+	count := countUpTo(s.files, at)
 	if count == 0 {
 		return past, nil
 	}

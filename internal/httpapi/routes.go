@@ -84,6 +84,9 @@ func tableRoutes() []route {
 		plain("GET /v1/groups/{group}/status", "Ask a group's clients for their offsets", readTimeout, func(r request) (api.ConsumerStatus, error) {
 			return r.service.ConsumerStatus(r.Context(), admin.StatusQuery{Group: r.PathValue("group"), Topic: r.query("topic"), ClientID: r.query("client")})
 		}, "topic", "client"),
+		plain("GET /v1/groups/{group}/progress", "A group's past positions, from this node's checkpoints; by default the last hour's", longTimeout, func(r request) (api.Timeline, error) {
+			return r.service.Timeline(r.Context(), r.PathValue("group"), r.query("span"))
+		}, "span"),
 		plain("GET /v1/groups/{group}/doctor", "Find out why a group is stuck", longTimeout, func(r request) (api.Diagnosis, error) {
 			return r.service.Diagnose(r.Context(), r.PathValue("group"))
 		}),

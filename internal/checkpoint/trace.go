@@ -1,0 +1,127 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/big"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+)
+
+// TraceQuery asks where a group stood between two times.
+type TraceQuery struct {
+	Group        string
+	Since, Until time.Time
+	// MaxPoints is at least 2.
+	MaxPoints int
+	// MaxBytes bounds what is read, though one checkpoint is read whatever its size.
+	MaxBytes int64
+}
+
+// Point is a group at a checkpoint.
+type Point struct {
+	Time time.Time
+	// Queues counts those with an offset, and Sum adds their offsets.
+	Queues int
+	Sum    *big.Int
+}
+
+// Trace returns evenly spaced points, oldest first. The first may be older than
+// Since: it is the one that still held then.
+func (s *Store) Trace(ctx context.Context, query TraceQuery) ([]Point, error) {
+	// Reading is done without the lock, so that a plot never delays a checkpoint.
+	s.mu.Lock()
+	files := slices.Clone(s.files)
+	s.mu.Unlock()
+
+	var points []Point
+	var rows map[fsm.RowKey]fsm.Row // nil while there is no full checkpoint to build on
+	for _, step := range planTrace(files, query) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		state, err := read(s.path(step.file))
+		switch {
+		case errors.Is(err, os.ErrNotExist): // Pruned meanwhile.
+			rows = nil
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", s.path(step.file), err)
+		case step.full:
+			rows = map[fsm.RowKey]fsm.Row{}
+		}
+		if rows == nil {
+			continue
+		}
+		for _, key := range state.Rows(query.Group) {
+			rows[key] = state.Row(key)
+		}
+		if step.wanted {
+			points = append(points, pointOf(step.at, rows))
+		}
+	}
+	return points, nil
+}
+
+// traceStep is a file to read: for a point, or because a later one builds on it.
+type traceStep struct {
+	file
+	wanted bool
+}
+
+// planTrace gives up detail until the reading fits: first the deltas, then every
+// other full checkpoint.
+func planTrace(files []file, query TraceQuery) []traceStep {
+	var wanted []int
+	spacing := query.Until.Sub(query.Since) / time.Duration(query.MaxPoints-1)
+	for back := query.MaxPoints - 1; back >= 0; back-- {
+		if count := countUpTo(files, query.Until.Add(-spacing*time.Duration(back))); count > 0 {
+			wanted = append(wanted, count-1)
+		}
+	}
+	steps, bytes := stepsTo(files, wanted)
+	if bytes <= query.MaxBytes {
+		return steps
+	}
+	for i := range wanted {
+		wanted[i] = chainStart(files, wanted[i])
+	}
+	wanted = slices.Compact(wanted)
+	for {
+		if steps, bytes = stepsTo(files, wanted); bytes <= query.MaxBytes || len(wanted) <= 1 {
+			return steps
+		}
+		var fewer []int
+		for i := (len(wanted) - 1) % 2; i < len(wanted); i += 2 { // The newest stays.
+			fewer = append(fewer, wanted[i])
+		}
+		wanted = fewer
+	}
+}
+
+// stepsTo lists, once each, the files that the wanted ones need. wanted is sorted.
+func stepsTo(files []file, wanted []int) (steps []traceStep, bytes int64) {
+	next := 0
+	for _, last := range wanted {
+		for next = max(next, chainStart(files, last)); next <= last; next++ {
+			steps, bytes = append(steps, traceStep{file: files[next], wanted: next == last}), bytes+files[next].bytes
+		}
+	}
+	return steps, bytes
+}
+
+func pointOf(at time.Time, rows map[fsm.RowKey]fsm.Row) Point {
+	point := Point{Time: at, Sum: new(big.Int)}
+	for _, row := range rows {
+		for _, offset := range row.Offsets {
+			if offset != fsm.NoOffset {
+				point.Queues++
+				point.Sum.Add(point.Sum, big.NewInt(offset))
+			}
+		}
+	}
+	return point
+}
