@@ -16,6 +16,9 @@ const (
 	overdueAfter = 3 * time.Second
 	// reclaimFraction of the budget is freed beyond need, so that few charges pay for a search.
 	reclaimFraction = 16
+	// A reader pauses at most maxPauses times for evicted connections to let go of their memory.
+	maxPauses = 50
+	pauseTime = 10 * time.Millisecond
 )
 
 // use is what memory is held for.
@@ -32,7 +35,7 @@ const (
 // unanswered requests and unwritten replies. A few KiB of buffers for each
 // connection are outside it, as is whatever a Session keeps after its connection ends.
 //
-// Nothing waits for room, since those who hold it may never give it back. Instead,
+// Nothing waits for others to make room, since they may never do so. Instead,
 // connections are closed. They are chosen within whichever of the three uses holds
 // the most: first those that have left a frame unfinished or replies unread for 3 s,
 // then those that announced the largest frame, or have held the most for longest.
@@ -41,6 +44,8 @@ type Budget struct {
 	created time.Time
 	used    atomic.Int64
 	evicted atomic.Uint64
+	// leaving is what evicted connections held, until their goroutines have finished.
+	leaving atomic.Int64
 
 	mu       sync.Mutex // Guards the fields below. Taken after an outbox's lock and before an account's.
 	accounts map[*account]struct{}
@@ -62,7 +67,8 @@ func (b *Budget) Evicted() uint64 { return b.evicted.Load() }
 type account struct {
 	budget  *Budget
 	conn    *Conn
-	inFrame bool // Whether a frame is charged. Only the read goroutine uses it.
+	inFrame bool  // Whether a frame is charged. Only the read goroutine uses it.
+	leaving int64 // Its part of the budget's, whose lock guards it.
 
 	mu        sync.Mutex // Guards the fields below.
 	held      [uses]int
@@ -102,7 +108,8 @@ func (a *account) charge(u use, bytes int) bool {
 		return true
 	}
 	for _, victim := range a.budget.reclaim() {
-		victim.conn.evict(errOverBudget)
+		victim.conn.cancel(errOverBudget)
+		go victim.conn.evict(errOverBudget) // Closing waits for the victim's reader, and a Reply must not.
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -120,10 +127,21 @@ func (a *account) refund(u use, bytes int) {
 	a.budget.used.Add(-int64(bytes))
 }
 
+// pace holds a reader back while evicted connections have yet to run. On a busy
+// machine, readers could otherwise spend the same budget many times over.
+func (a *account) pace() {
+	for i := 0; a != nil && i < maxPauses && a.budget.leaving.Load() > a.budget.limit/4; i++ {
+		if waitFor(a.conn.ctx.Done(), pauseTime) {
+			return
+		}
+	}
+}
+
 func (a *account) growFrame(bytes, announced int) bool {
 	if a == nil {
 		return true
 	}
+	a.pace()
 	a.inFrame = true
 	a.mu.Lock()
 	a.announced = announced
@@ -158,6 +176,7 @@ func (a *account) close() {
 	a.budget.mu.Lock()
 	defer a.budget.mu.Unlock()
 	a.budget.closeLocked(a)
+	a.budget.leaving.Add(-a.leaving)
 }
 
 func (b *Budget) closeLocked(a *account) (freed [uses]int) {
@@ -223,7 +242,9 @@ func (b *Budget) reclaim() (victims []*account) {
 		}
 		for u, bytes := range b.closeLocked(victim) {
 			totals[u] -= bytes
+			victim.leaving += int64(bytes)
 		}
+		b.leaving.Add(victim.leaving)
 		victims = append(victims, victim)
 		b.evicted.Add(1)
 		if count, due := b.warnings.note(); due {

@@ -57,6 +57,7 @@ func (c *Conn) dispatchFrames(session Session) error {
 			c.calls.deliver(&request.Command)
 			c.callbacks.finish(request.Opaque, &request.Command, nil)
 		} else if c.inFlight.acquire(c.ctx, request.size) {
+			c.account.pace()
 			c.account.endFrame()
 			request.cost = request.size + requestOverhead + fieldOverhead*cap(request.Fields)
 			if !c.account.charge(forRequests, request.cost) {

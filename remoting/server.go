@@ -136,6 +136,9 @@ func (s *Server) admit(nc net.Conn) bool {
 	s.mu.Unlock()
 
 	setLinger(nc, lingerReset)
+	if s.options.Budget != nil {
+		limitUnsent(nc)
+	}
 	c.start(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -62,6 +62,7 @@ func (o *outbox) put(c *Command) error {
 	}
 	o.queued = queued
 	if !o.settle() {
+		o.queued, o.closed = nil, true
 		return errOverBudget
 	}
 	return nil

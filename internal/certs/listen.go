@@ -9,6 +9,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -136,6 +137,14 @@ func (c *clientConn) SetLinger(seconds int) error {
 		return tcp.SetLinger(seconds)
 	}
 	return errors.ErrUnsupported
+}
+
+// SyscallConn is that of net.TCPConn, for socket options.
+func (c *clientConn) SyscallConn() (syscall.RawConn, error) {
+	if tcp, ok := c.Conn.(syscall.Conn); ok {
+		return tcp.SyscallConn()
+	}
+	return nil, errors.ErrUnsupported
 }
 
 // sniffed is a socket with its first byte put back.

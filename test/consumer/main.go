@@ -34,6 +34,7 @@ func run() error {
 	instance := flag.String("instance", strconv.Itoa(os.Getpid()), "the part of the client id after the @")
 	orderly := flag.Bool("orderly", false, "lock queues and consume in order")
 	broadcast := flag.Bool("broadcast", false, "consume every queue, with offsets kept locally")
+	useTLS := flag.Bool("tls", false, "connect with TLS; the library verifies no certificate")
 	logLevel := flag.String("log-level", "fatal", "the client library's log level")
 	flag.Parse()
 	rlog.SetLogLevel(*logLevel)
@@ -45,7 +46,7 @@ func run() error {
 	c, err := rocketmq.NewPushConsumer(
 		consumer.WithNameServer(strings.Split(*nameServers, ";")), consumer.WithGroupName(*group),
 		consumer.WithInstance(*instance), consumer.WithConsumerModel(model), consumer.WithConsumerOrder(*orderly),
-		consumer.WithStrategy(announcing(*topic)),
+		consumer.WithStrategy(announcing(*topic)), consumer.WithTls(*useTLS),
 	)
 	if err != nil {
 		return err

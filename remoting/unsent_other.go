@@ -1,0 +1,7 @@
+//go:build !linux
+
+package remoting
+
+import "net"
+
+func limitUnsent(net.Conn) {}
