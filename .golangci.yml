@@ -59,7 +59,7 @@ linters:
             - pkg: github.com/gantrymq/gantry/admin
               desc: admin stands on cluster
         below-admin:
-          files: ["**/internal/peer/**", "**/internal/channels/**", "**/internal/body/**", "**/internal/broker/**", "**/internal/attach/**", "**/internal/relay/**"]
+          files: ["**/internal/peer/**", "**/internal/channels/**", "**/internal/body/**", "**/internal/broker/**", "**/internal/attach/**", "**/internal/relay/**", "**/internal/auth/**", "**/internal/certs/**"]
           deny:
             - pkg: github.com/gantrymq/gantry/admin
               desc: admin stands on this package

@@ -3,7 +3,7 @@ LDFLAGS := -X github.com/gantrymq/gantry/internal/version.version=$(VERSION)
 LINT_VERSION := v2.15.0
 LINT := .cache/bin/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build run consumer test check lint chaos failover soak interop clean
+.PHONY: build run consumer test check lint chaos failover soak interop console alerts clean
 
 build: ## bin/gantry-node and bin/gantryctl
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/gantry-node ./cmd/node
@@ -45,6 +45,12 @@ soak: ## disk use under commits for DURATION
 
 interop: ## against real RocketMQ programs; needs Java, Maven and network namespaces
 	test/interop/run $(ARGS)
+
+console: build ## lint and type-check the console, and test it in a browser; needs Node.js and Chromium
+	test/console/run
+
+alerts: build ## check the alert rules and a scrape; needs promtool
+	test/alerts/run
 
 clean:
 	rm -rf bin

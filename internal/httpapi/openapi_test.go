@@ -42,7 +42,7 @@ func openAPI(t *testing.T) object {
 			return object{media: object{}}
 		}
 		schema, err := jsonschema.ForType(goType, &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-			reflect.TypeFor[json.RawMessage](): {Types: []string{"null", "object", "string"}},
+			reflect.TypeFor[json.RawMessage](): {Types: []string{"null", "object", "string", "integer"}},
 			reflect.TypeFor[time.Time]():       {Type: "string", Format: "date-time"},
 		}})
 		require.NoError(t, err)
@@ -64,7 +64,8 @@ func openAPI(t *testing.T) object {
 		paths[path][strings.ToLower(method)] = operation
 	}
 	return object{
-		"openapi": "3.1.0", "paths": paths, "components": object{"schemas": schemas},
+		"openapi": "3.1.0", "paths": paths, "security": []object{{}, {"account": []string{}}},
+		"components": object{"schemas": schemas, "securitySchemes": object{"account": object{"type": "http", "scheme": "basic"}}},
 		"info": object{"title": "Gantry", "version": "1", "description": "Explained in api.md. Later versions may add properties to any reply."},
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -78,4 +80,22 @@ func TestAListenerAdvertisesItsOwnPortUnlessToldOtherwise(t *testing.T) {
 		require.Equal(t, cmp.Or(advertise, l.Addr().String()), l.advertised)
 		l.Close()
 	}
+}
+
+func TestAPortLeavesLoopbackOnlyOnceItIsAuthenticated(t *testing.T) {
+	acl := filepath.Join(t.TempDir(), "acl.yml")
+	require.NoError(t, os.WriteFile(acl, []byte("accounts: [{accessKey: a, secretKey: s}]"), 0o600))
+	// No test binds these: a port that may leave loopback fails next for want of an address to advertise.
+	cfg := loneNode(t)
+	cfg.Client.Listen = "0.0.0.0:0"
+	require.ErrorContains(t, Run(t.Context(), cfg, hclog.NewNullLogger()), "add --acl-file")
+	cfg.ACLFile = acl
+	require.ErrorContains(t, Run(t.Context(), cfg, hclog.NewNullLogger()), "set --advertise")
+
+	cfg = loneNode(t)
+	cfg.HTTP.Listen = "0.0.0.0:0"
+	require.ErrorContains(t, Run(t.Context(), cfg, hclog.NewNullLogger()), "add --acl-file")
+	cfg = loneNode(t)
+	cfg.ACLFile, cfg.Peer.Listen = acl, "0.0.0.0:0"
+	require.ErrorContains(t, Run(t.Context(), cfg, hclog.NewNullLogger()), "add --peer-cert")
 }

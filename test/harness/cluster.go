@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -25,8 +24,6 @@ type Node struct {
 	HTTPAddr string
 	Peers    string   // the value of --peers
 	Flags    []string // appended to the command line, so they win
-	// Account is what Get signs in with, if the node has accounts.
-	Account *url.Userinfo
 	// Launcher is a command that runs the rest of its arguments, under some limit.
 	Launcher []string
 
@@ -149,7 +146,7 @@ func (n *Node) URL(path string) string { return "http://" + n.HTTPAddr + path }
 // A JSON reply is decoded into reply, unless that is nil.
 func (n *Node) Get(path string, reply any) int {
 	client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	resp, err := client.Get((&url.URL{Scheme: "http", User: n.Account, Host: n.HTTPAddr}).String() + path)
+	resp, err := client.Get(n.URL(path))
 	if err != nil {
 		return 0
 	}

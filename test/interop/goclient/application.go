@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+
+	"github.com/apache/rocketmq-client-go/v2/primitive"
 )
 
 // applications are the producers and consumers of numbered messages, as in ../java/Applications.java.
@@ -20,6 +22,12 @@ type application interface {
 type settings map[string]string
 
 func (s settings) nameServers() []string { return strings.Split(s["nameServer"], ";") }
+
+// credentials reads the setting account=KEY:SECRET.
+func (s settings) credentials() primitive.Credentials {
+	key, secret, _ := strings.Cut(s["account"], ":")
+	return primitive.Credentials{AccessKey: key, SecretKey: secret}
+}
 
 func (a *applications) run(name, verb string, args []string) (string, error) {
 	s := settings{"name": name}

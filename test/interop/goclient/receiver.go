@@ -30,6 +30,7 @@ type receiver struct {
 func startReceiver(s settings) (*receiver, error) {
 	c, err := consumer.NewPushConsumer(
 		consumer.WithInstance(s["name"]), consumer.WithGroupName(s["group"]), consumer.WithNameServer(s.nameServers()),
+		consumer.WithCredentials(s.credentials()), consumer.WithTls(s["tls"] != ""),
 		consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset), consumer.WithMaxReconsumeTimes(1),
 		consumer.WithConsumerOrder(s["orderly"] != ""), consumer.WithRebalanceLockInterval(2*time.Second))
 	if err != nil {

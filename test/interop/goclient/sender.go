@@ -145,6 +145,7 @@ func (s *sender) options(role string) []producer.Option {
 	name := s.settings["name"] + "-" + role
 	options := []producer.Option{
 		producer.WithInstanceName(name), producer.WithGroupName(name), producer.WithNameServer(s.settings.nameServers()),
+		producer.WithCredentials(s.settings.credentials()), producer.WithTls(s.settings["tls"] != ""),
 	}
 	if s.settings["defaultTimers"] == "" {
 		options = append(options, producer.WithSendMsgTimeout(sendTimeout))

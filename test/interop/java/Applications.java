@@ -4,6 +4,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
 
 import org.apache.rocketmq.client.ClientConfig;
+import org.apache.rocketmq.remoting.RPCHook;
 
 /** The producers and consumers of numbered messages, by instance name. */
 final class Applications {
@@ -24,7 +25,13 @@ final class Applications {
             return values.containsKey(key);
         }
 
+        /** Returns what signs requests as the setting account=KEY:SECRET says, or null. */
+        RPCHook signer() {
+            return has("account") ? Tools.signer(get("account")) : null;
+        }
+
         <T extends ClientConfig> T apply(T client) {
+            client.setUseTLS(has("tls"));
             if (!has("defaultTimers")) {
                 return Clients.configure(client, name, get("nameServer"));
             }

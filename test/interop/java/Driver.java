@@ -54,6 +54,8 @@ public final class Driver {
         switch (verb) {
             case "mqadmin":
                 return Tools.mqadmin(args);
+            case "mqadmin-as":
+                return Tools.mqadminAs(args.get(0), args.subList(1, args.size()));
             case "api":
                 return Tools.api(args.get(0), args.get(1), args.subList(2, args.size()));
             case "start":

@@ -9,6 +9,7 @@ import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
 import org.apache.rocketmq.client.consumer.listener.ConsumeOrderlyStatus;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerOrderly;
+import org.apache.rocketmq.client.consumer.rebalance.AllocateMessageQueueAveragely;
 import org.apache.rocketmq.client.exception.MQClientException;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.utils.MessageUtil;
@@ -24,11 +25,12 @@ final class Receiver implements Applications.Application {
 
     Receiver(Applications.Settings settings) throws MQClientException {
         this.settings = settings;
-        replier = settings.apply(new DefaultMQProducer(settings.name()));
+        replier = settings.apply(new DefaultMQProducer(settings.name(), settings.signer()));
         if (settings.has("reply")) {
             replier.start();
         }
-        consumer = settings.apply(new DefaultMQPushConsumer(settings.get("group")));
+        consumer = settings.apply(
+            new DefaultMQPushConsumer(settings.get("group"), settings.signer(), new AllocateMessageQueueAveragely()));
         consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
         consumer.setConsumeThreadMin(2);
         consumer.setMaxReconsumeTimes(1);

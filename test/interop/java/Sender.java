@@ -22,7 +22,7 @@ final class Sender implements Applications.Application, TransactionListener {
 
     Sender(Applications.Settings settings) throws MQClientException {
         topic = settings.get("topic");
-        producer = settings.apply(new TransactionMQProducer(settings.name()));
+        producer = settings.apply(new TransactionMQProducer(settings.name(), settings.signer()));
         if (!settings.has("defaultTimers")) {
             producer.setSendMsgTimeout(SEND_MILLIS);
         }

@@ -1,13 +1,19 @@
 import java.io.ByteArrayOutputStream;
+import java.io.IOException;
 import java.io.PrintStream;
 import java.lang.reflect.Field;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.StringJoiner;
 import java.util.UUID;
 
+import org.apache.rocketmq.acl.common.AclClientRPCHook;
+import org.apache.rocketmq.acl.common.SessionCredentials;
 import org.apache.rocketmq.common.message.MessageQueue;
+import org.apache.rocketmq.remoting.RPCHook;
 import org.apache.rocketmq.tools.admin.DefaultMQAdminExt;
 import org.apache.rocketmq.tools.command.MQAdminStartup;
 
@@ -16,6 +22,12 @@ final class Tools {
     private static final long LISTING_TIMEOUT_MILLIS = 60_000;
 
     private Tools() {
+    }
+
+    /** Takes an account as KEY:SECRET. */
+    static RPCHook signer(String account) {
+        String[] parts = account.split(":", 2);
+        return new AclClientRPCHook(new SessionCredentials(parts[0], parts[1]));
     }
 
     /** Returns what mqadmin prints, stack traces included. It owns the JVM's output, so one runs at a time. */
@@ -32,6 +44,17 @@ final class Tools {
             forgetSubcommands();
         }
         return printed.toString(StandardCharsets.UTF_8);
+    }
+
+    /** Runs mqadmin with an account, given as KEY:SECRET, in its tools.yml. */
+    static synchronized String mqadminAs(String account, List<String> args) throws IllegalAccessException, IOException {
+        Path file = Path.of(System.getProperty("rocketmq.home.dir"), "conf", "tools.yml");
+        Files.writeString(file, "accessKey: " + account.replace(":", "\nsecretKey: "));
+        try {
+            return mqadmin(args);
+        } finally {
+            Files.delete(file);
+        }
     }
 
     /** Some subcommands keep the client that they shut down, so each run needs new ones. */
