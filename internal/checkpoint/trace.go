@@ -75,8 +75,13 @@ type traceStep struct {
 // planTrace gives up detail until the reading fits: first the deltas, then every
 // other full checkpoint.
 func planTrace(files []file, query TraceQuery) []traceStep {
+	if len(files) == 0 {
+		return nil
+	}
+	// No points are spent on the time before the first checkpoint.
+	span := max(0, min(query.Until.Sub(query.Since), query.Until.Sub(files[0].at)))
+	spacing := span / time.Duration(query.MaxPoints-1)
 	var wanted []int
-	spacing := query.Until.Sub(query.Since) / time.Duration(query.MaxPoints-1)
 	for back := query.MaxPoints - 1; back >= 0; back-- {
 		if count := countUpTo(files, query.Until.Add(-spacing*time.Duration(back))); count > 0 {
 			wanted = append(wanted, count-1)

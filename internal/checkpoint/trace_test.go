@@ -42,6 +42,7 @@ func TestATraceIsTrueWithinItsBounds(t *testing.T) {
 			require.EqualValues(t, 1000+point.Time.Sub(minute(0)).Minutes(), point.Sum.Int64(), name)
 		}
 	}
+	require.Len(t, p.trace(TraceQuery{Since: minute(-10000), Until: minute(40), MaxPoints: 41, MaxBytes: DefaultMaxBytes}), 41, "a short past keeps its detail")
 }
 
 func TestATraceKeepsEveryDigitAndSkipsWhatWasPruned(t *testing.T) {

@@ -110,6 +110,8 @@ test('a group shows its members by node as text, and a plot that starts in the p
   await screenshot(page, 'group');
   await page.keyboard.press('ArrowLeft');
   assert.match(await plot.getAttribute('aria-valuetext'), /^1,090 at/);
+  await page.keyboard.press('Home');
+  assert.match(await plot.getAttribute('aria-valuetext'), /^90 at/, 'only a checkpoint knows this value');
 });
 
 test('a clone is previewed, applied, found in the history and undone', async (t) => {
@@ -301,6 +303,11 @@ test('without a leader, or without its node, the console keeps what it knew and 
   await eventually(() => n2.call('offsets/reset', { group: 'billing', to: { offset: 77 } }));
   await refreshesTo(page, main, /^(?![^]*Stale)[^]*broker-a\s+1\s+77/);
   assert.equal(await banner.innerText(), '');
+
+  // The guard against cross-site requests must let such a link through.
+  await follow(page, 'Cluster');
+  const [other] = await Promise.all([page.context().waitForEvent('page'), page.getByRole('link', { name: n2.http }).click({ modifiers: ['ControlOrMeta'] })]);
+  await shows(other.locator('body'), /Connected to n2/);
 });
 
 test('10,000 groups are paged, sorted and searched', async (t) => {
@@ -313,7 +320,7 @@ test('10,000 groups are paged, sorted and searched', async (t) => {
   assert.equal(await groups.locator('tbody tr').count(), 50);
   await screenshot(page, 'groups');
   await press(groups, 'Next');
-  await shows(groups, /group-0050[^]*51–100/);
+  await shows(groups, /51–100[^]*group-0050/);
   await press(groups, 'Group');
   await press(groups, 'Group');
   await shows(groups.locator('tbody'), /^group-9999/);

@@ -62,12 +62,13 @@ export function table({ label, key, columns, none = 'None.', pageSize = 50, chan
     const first = page * pageSize;
     const shown = inOrder(rows).slice(first, first + pageSize);
     return h('div', { class: 'table' },
-      h('div', { class: 'scroll' }, h('table', { 'aria-label': label },
-        h('thead', {}, h('tr', {}, columns.map(header))),
-        h('tbody', {}, shown.map((row) => h('tr', { 'data-key': key(row) }, columns.map((c) => h('td', { class: c.numeric && 'numeric' }, c.cell(row)))))))),
+      // Above the rows, so that Tab reaches it without passing them all.
       lastPage > 0 && h('nav', { class: 'pager', 'aria-label': `Pages of ${label}` },
         h('span', { role: 'status' }, `${number(first + 1)}–${number(first + shown.length)} of ${number(rows.length)}`),
         button('Previous', () => turnTo(page - 1), { off: page === 0 }),
-        button('Next', () => turnTo(page + 1), { off: page === lastPage })));
+        button('Next', () => turnTo(page + 1), { off: page === lastPage })),
+      h('div', { class: 'scroll' }, h('table', { 'aria-label': label },
+        h('thead', {}, h('tr', {}, columns.map(header))),
+        h('tbody', {}, shown.map((row) => h('tr', { 'data-key': key(row) }, columns.map((c) => h('td', { class: c.numeric && 'numeric' }, c.cell(row)))))))));
   };
 }

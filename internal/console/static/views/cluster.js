@@ -51,7 +51,7 @@ export function clusterView() {
         Leader: cluster.leader || 'none',
         'Nodes answering': `${answering.length} of ${cluster.nodes.length}`,
         'Voters needed': Math.floor(cluster.nodes.filter((node) => node.voter).length / 2) + 1,
-        'Most entries behind': number(Math.max(0, ...answering.map((node) => Number(node.lag)))),
+        'Replication lag, in entries': number(Math.max(0, ...answering.map((node) => Number(node.lag)))),
       }),
       cluster.problems.map((problem) => notice('warn', sentence(problem))),
       card('Nodes', nodes(cluster.nodes)),

@@ -45,9 +45,10 @@ function progressCard(path) {
       live = [...live.slice(-MAX_LIVE_SAMPLES), { time: at, position }];
     }
     /** @type {Feed<Api.Timeline>} */
-    const { data, error, at: fetchedAt } = watch(`${path}/progress?span=${minutes}m`, 60_000, SLOW_TIMEOUT_MS);
+    const timeline = watch(`${path}/progress?span=${minutes}m`, 60_000, SLOW_TIMEOUT_MS);
+    const { data, error } = timeline;
     // The browser's clock need not agree with the node's.
-    const skew = data ? fetchedAt - Date.parse(data.until) : 0;
+    const skew = data ? timeline.at - Date.parse(data.until) : 0;
     const past = (data?.points ?? []).map((p) => ({ time: Date.parse(p.time) + skew, position: p.queues > 0 ? BigInt(p.position) : null }));
     const spans = Object.entries(SPAN_MINUTES).map(([label, length]) => button(label, () => {
       minutes = length;

@@ -39,7 +39,7 @@ export function openReset(group) {
     explanation: 'Moves the group’s offsets. Its consumers need not be stopped, and the change can be undone.',
     path: 'offsets/reset',
     fields: ({ to, topic }) => [
-      choice('Move to', 'to', [['earliest', 'The earliest'], ['latest', 'The latest'], ['time', 'A time'], ['offset', 'An offset'], ['shift', 'A shift from now']]),
+      choice('Move to', 'to', [['earliest', 'The earliest'], ['latest', 'The latest'], ['time', 'A time'], ['offset', 'An offset'], ['shift', 'A relative offset']]),
       to === 'time' && field('Local time', { name: 'time', type: 'datetime-local', step: 1, required: true }),
       // Text, since a number field rounds 64 bits.
       to === 'offset' && field('Offset', { name: 'offset', required: true, pattern: '\\d+', title: 'A whole number' }),
