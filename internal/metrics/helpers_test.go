@@ -186,6 +186,12 @@ func startNode(tb testing.TB, interval time.Duration, brokers ...*fakeBroker) te
 	service := admin.Start(cfg)
 	tb.Cleanup(service.Close)
 	n.Attach(service)
+	for _, b := range brokers { // Not by scraping, which would slow the first look at a benchmark's tables.
+		require.Eventually(tb, func() bool {
+			known, met := n.node.Local().View().Broker(b.name)
+			return met && !known.Unchecked
+		}, 4*patience, poll)
+	}
 	n.await("gantry_reporting", 1)
 	for _, b := range brokers {
 		n.await(onBroker("gantry_broker_up", b.name), 1)

@@ -3,6 +3,7 @@ package metrics
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -96,7 +97,15 @@ func TestAScraperSeesOnlyTheNamesThatItMay(t *testing.T) {
 	require.Contains(t, text, `gantry_group_members{group="billing"}`)
 }
 
-// BenchmarkScrape has 5,000 groups that each consume two topics of 8 queues on each broker.
+// cpuTime says more than the clock does on a busy machine.
+func cpuTime(b *testing.B) time.Duration {
+	b.Helper()
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// BenchmarkScrape has 5,000 groups that each consume two topics of 8 queues.
 func BenchmarkScrape(b *testing.B) {
 	const groups, topics = 5000, 500
 	eachRow := func(visit func(group, topic string)) {
@@ -107,9 +116,11 @@ func BenchmarkScrape(b *testing.B) {
 	measure := func(b *testing.B, n testNode) {
 		b.Helper()
 		var text string
+		before := cpuTime(b)
 		for b.Loop() {
 			text = n.text(nil)
 		}
+		b.ReportMetric(float64((cpuTime(b)-before).Milliseconds())/float64(b.N), "cpu-ms/op")
 		b.ReportMetric(float64(strings.Count(text, "\n")-strings.Count(text, "\n#")), "series")
 		b.ReportMetric(float64(len(text))/1e6, "MB")
 	}
@@ -125,21 +136,15 @@ func BenchmarkScrape(b *testing.B) {
 		require.Equal(b, 2*groups, strings.Count(n.text(nil), "\nrocketmq_consumer_offset{"))
 		measure(b, n)
 	})
-	for _, size := range []int{1, 4} {
-		b.Run(fmt.Sprint("brokers=", size), func(b *testing.B) {
-			var brokers []*fakeBroker
-			for i := range size {
-				ends := map[string][]int64{}
-				broker := startBroker(b, fmt.Sprint("broker-", i), ends)
-				eachRow(func(group, topic string) {
-					broker.change(func() { ends[topic] = []int64{9, 9, 9, 9, 9, 9, 9, 9} })
-					broker.commit(group, topic, 1, 2, 3, 4, 5, 6, 7, 8)
-				})
-				brokers = append(brokers, broker)
-			}
-			n := startNode(b, time.Hour, brokers...)
-			n.await(lagOf("group-0", "topic-0"), float64(36*size))
-			measure(b, n)
+	b.Run("attached", func(b *testing.B) {
+		ends := map[string][]int64{}
+		broker := startBroker(b, "a", ends)
+		eachRow(func(group, topic string) {
+			broker.change(func() { ends[topic] = []int64{9, 9, 9, 9, 9, 9, 9, 9} })
+			broker.commit(group, topic, 1, 2, 3, 4, 5, 6, 7, 8)
 		})
-	}
+		n := startNode(b, time.Minute, broker) // The next look comes after the measurement.
+		n.await(lagOf("group-0", "topic-0"), 36)
+		measure(b, n)
+	})
 }
