@@ -32,7 +32,7 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 		return err
 	}
 	peers, _ := parsePeers(cfg.Peers)
-	defend, err := cfg.load(log)
+	defend, err := cfg.load(cfg.ID, log)
 	if err != nil {
 		return err
 	}

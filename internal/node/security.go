@@ -70,7 +70,7 @@ type defences struct {
 	peers   *certs.Mutual
 }
 
-func (s Security) load(log hclog.Logger) (d defences, _ error) {
+func (s Security) load(id string, log hclog.Logger) (d defences, _ error) {
 	var errs [4]error
 	d.auditor = &auth.Auditor{Logger: log.Named("auth")}
 	if s.ACLFile != "" {
@@ -84,6 +84,9 @@ func (s Security) load(log hclog.Logger) (d defences, _ error) {
 	}
 	if s.PeerCert != "" {
 		d.peers, errs[3] = certs.Peer(s.PeerCert, s.PeerKey, s.PeerCA, log.Named("tls"))
+		if errs[3] == nil && d.peers.ID() != id {
+			errs[3] = fmt.Errorf("it is node %s's, and this is node %s", d.peers.ID(), id)
+		}
 	}
 	return d, cmp.Or(flagError("--acl-file", errs[0]), flagError("--broker-credentials", errs[1]), flagError("--tls-cert", errs[2]), flagError("--peer-cert", errs[3]))
 }

@@ -38,19 +38,11 @@ type lockedSite struct {
 	ctl  func(args ...string) harness.Output
 }
 
-func TestAccountsHoldThroughTheRelay(t *testing.T) {
-	warmUp(t)
-	for _, r := range releases {
-		if r == v5 && *oneReleaseEach {
-			break
-		}
-		t.Run(string(r), func(t *testing.T) {
-			s := startLockedSite(t, r)
-			require.NotEqual(t, remoting.Success, callOnce(t, s.broker(brokerName).addr, sendRequest("closed", 0)).Code, "the broker has no ACL")
-			t.Run("mqadmin", s.admitsOnlyAdmins)
-			t.Run("clients", perLibrary(s.servesWhatIsPermitted))
-		})
-	}
+func accountsHoldThroughTheRelay(t *testing.T, r release) { //nolint:thelper // It is the test.
+	s := startLockedSite(t, r)
+	require.NotEqual(t, remoting.Success, callOnce(t, s.broker(brokerName).addr, sendRequest("closed", 0)).Code, "the broker has no ACL")
+	t.Run("mqadmin", s.admitsOnlyAdmins)
+	t.Run("clients", perLibrary(s.servesWhatIsPermitted))
 }
 
 func writeAt(t *testing.T, path, text string) string {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -39,7 +40,7 @@ type site struct {
 }
 
 var oneReleaseEach = flag.Bool("one-release-each", false,
-	"run each half of TestAttached against one RocketMQ release, which takes half as long")
+	"run each part of TestAttached against one RocketMQ release, which takes half as long")
 
 // Two farms at a time fill two cores.
 func TestAttached(t *testing.T) {
@@ -51,10 +52,13 @@ func TestAttached(t *testing.T) {
 		rounds = rounds[:1]
 	}
 	for _, round := range rounds {
-		together(t, map[string]func(*testing.T){
-			"watching " + string(round.watched): func(t *testing.T) { t.Helper(); offTheDataPath(t, round.watched) },
-			"relaying " + string(round.relayed): func(t *testing.T) { t.Helper(); onTheDataPath(t, round.relayed) },
+		var relaying sync.WaitGroup
+		relaying.Go(func() {
+			t.Run("relaying "+string(round.relayed), func(t *testing.T) { onTheDataPath(t, round.relayed) })
 		})
+		t.Run("watching "+string(round.watched), func(t *testing.T) { offTheDataPath(t, round.watched) })
+		t.Run("accounts "+string(round.relayed), func(t *testing.T) { accountsHoldThroughTheRelay(t, round.relayed) })
+		relaying.Wait()
 	}
 }
 
