@@ -69,8 +69,7 @@ type ConfigChange[Config any] struct {
 // Move is one queue of a Change. Before and After may be NoOffset, or equal.
 type Move struct {
 	QueueKey
-	Before int64 `json:"before"`
-	After  int64 `json:"after"`
+	Before, After int64
 }
 
 // Moves yields every queue that c touches.

@@ -15,7 +15,7 @@ type Observe struct {
 
 	Topics  []ConfigChange[TopicConfig] `json:"topics,omitempty"`
 	Groups  []ConfigChange[GroupConfig] `json:"groups,omitempty"`
-	Offsets []Move                      `json:"offsets,omitempty"` // sorted
+	Offsets Moves                       `json:"offsets,omitempty"` // sorted
 	Ends    []QueueEnds                 `json:"ends,omitempty"`
 	Authors []Authorship                `json:"authors,omitempty"`
 	Lost    []Loss                      `json:"lost,omitempty"`
@@ -38,10 +38,6 @@ func (c Observe) Validate() error {
 		CheckText("broker", c.Broker), c.Cuts.validate(), checkEach(c.Offsets, Move.validate),
 		checkEach(c.Ends, func(e QueueEnds) error { return checkOffsets(e.Ends) }),
 	)
-}
-
-func (m Move) validate() error {
-	return cmp.Or(CheckQueueID("queue", int64(m.Queue)), checkOffsets([]int64{m.Before, m.After}))
 }
 
 // Needed reports whether c would change s.

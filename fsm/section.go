@@ -2,9 +2,7 @@ package fsm
 
 import (
 	"encoding/binary"
-	"fmt"
 	"iter"
-	"slices"
 )
 
 // Offsets are stored in binary, for size and speed. All other records are JSON.
@@ -79,14 +77,7 @@ func ledgerSection(name string, l *ledger) section {
 	return section{
 		name: name,
 		records: encodeEach(l.all(), func(dst []byte, change Change) []byte {
-			dst = binary.AppendUvarint(appendJSON(dst, change), uint64(len(change.Rows)))
-			for _, r := range change.Rows {
-				dst = binary.AppendUvarint(appendRowKey(dst, r.RowKey), uint64(len(r.Queues)))
-				for i, queue := range r.Queues {
-					dst = appendOffset(appendOffset(binary.AppendUvarint(dst, uint64(queue)), r.Before[i]), r.After[i])
-				}
-			}
-			return dst
+			return appendRowChanges(appendJSON(dst, change), change.Rows)
 		}),
 		load: func(in *cursor) error {
 			change, err := decodeStrictly[Change](in.bytes())
@@ -97,23 +88,4 @@ func ledgerSection(name string, l *ledger) section {
 			return err
 		},
 	}
-}
-
-func decodeRowChanges(in *cursor) (rows []RowChange, _ error) {
-	var key RowKey
-	count := in.count()
-	rows = slices.Grow(rows, count)
-	for range count {
-		key = in.rowKey(key)
-		size := in.count()
-		r := RowChange{RowKey: key, Queues: make([]int32, size), Before: make([]int64, size), After: make([]int64, size)}
-		for i := range size {
-			r.Queues[i], r.Before[i], r.After[i] = int32(min(in.uint(), MaxQueues)), in.offset(), in.offset()
-		}
-		if size == 0 || slices.Max(r.Queues) == MaxQueues {
-			return nil, fmt.Errorf("%w: a change lists no queue, or one out of range", ErrCorrupt)
-		}
-		rows = append(rows, r)
-	}
-	return rows, in.err
 }

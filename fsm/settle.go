@@ -23,7 +23,7 @@ type Settle struct {
 type Findings struct {
 	Topics  []ConfigChange[TopicConfig] `json:"topics,omitempty"`
 	Groups  []ConfigChange[GroupConfig] `json:"groups,omitempty"`
-	Offsets []Move                      `json:"offsets,omitempty"` // sorted
+	Offsets Moves                       `json:"offsets,omitempty"` // sorted
 }
 
 func (Settle) kind() kind { return kindSettle }

@@ -136,15 +136,21 @@ func BenchmarkScrape(b *testing.B) {
 		require.Equal(b, 2*groups, strings.Count(n.text(nil), "\nrocketmq_consumer_offset{"))
 		measure(b, n)
 	})
-	b.Run("attached", func(b *testing.B) {
-		ends := map[string][]int64{}
-		broker := startBroker(b, "a", ends)
-		eachRow(func(group, topic string) {
-			broker.change(func() { ends[topic] = []int64{9, 9, 9, 9, 9, 9, 9, 9} })
-			broker.commit(group, topic, 1, 2, 3, 4, 5, 6, 7, 8)
+	for _, count := range []int{1, 4} {
+		b.Run(fmt.Sprint("brokers=", count), func(b *testing.B) {
+			var brokers []*fakeBroker
+			for i := range count {
+				ends := map[string][]int64{}
+				broker := startBroker(b, fmt.Sprint("b", i), ends)
+				eachRow(func(group, topic string) {
+					broker.change(func() { ends[topic] = []int64{9, 9, 9, 9, 9, 9, 9, 9} })
+					broker.commit(group, topic, 1, 2, 3, 4, 5, 6, 7, 8)
+				})
+				brokers = append(brokers, broker)
+			}
+			n := startNode(b, time.Minute, brokers...) // The next look comes after the measurement.
+			n.await(lagOf("group-0", "topic-0"), float64(36*count))
+			measure(b, n)
 		})
-		n := startNode(b, time.Minute, broker) // The next look comes after the measurement.
-		n.await(lagOf("group-0", "topic-0"), 36)
-		measure(b, n)
-	})
+	}
 }

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"bytes"
 	"io"
 	"io/fs"
 	"net/http"
@@ -169,7 +170,7 @@ func TestAccountsFollowTheirFileAndSecretsStayInIt(t *testing.T) {
 	require.NotContains(t, scrape, "hush-")
 	require.NoError(t, filepath.WalkDir(c.Dir, func(path string, entry fs.DirEntry, _ error) error {
 		if data, _ := os.ReadFile(path); !entry.IsDir() {
-			require.False(t, strings.Contains(string(data), "hush-"), "%s holds a secret", path)
+			require.Zero(t, bytes.Count(data, []byte("hush-")), "%s holds a secret", path)
 		}
 		return nil
 	}))
