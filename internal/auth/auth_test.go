@@ -96,6 +96,9 @@ func TestEachRequestNeedsItsOwnPermission(t *testing.T) {
 		{withBody(34, "{"), "cannot be read"},
 		{withBody(41, fmt.Sprintf(lock, "billing", "orders")), ""},
 		{withBody(42, fmt.Sprintf(lock, "other", "orders")), `SUB on group "other"`},
+		{request(208, "consumerGroup", "billing"), ""},
+		{request(208, "consumerGroup", "billing", "topic", "hidden"), `on topic "hidden"`},
+		{request(208, "consumerGroup", "billing", "topicList", "orders;hidden"), `on topic "hidden"`},
 		{request(223, "group", "billing"), ""},
 		{request(307, "consumerGroup", "other"), `SUB on group "other"`},
 	} {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
@@ -53,9 +54,13 @@ func toolRule(code remoting.Code) rule {
 		return anyAccount
 	case remoting.GetTopicConfig, remoting.GetTopicStats:
 		return topic(Pub | Sub)
-	case remoting.GetConsumeStats, remoting.GetConsumerConnections, remoting.GetConsumerRunningInfo:
+	case remoting.GetConsumeStats:
+		return progress("consumerGroup")
+	case remoting.GetConsumeTimeSpan:
+		return progress("group")
+	case remoting.GetConsumerConnections, remoting.GetConsumerRunningInfo:
 		return group("consumerGroup")
-	case remoting.GetGroupConfig, remoting.GetConsumerStatus, remoting.GetTopicsByConsumer, remoting.GetSubscription, remoting.GetConsumeTimeSpan:
+	case remoting.GetGroupConfig, remoting.GetConsumerStatus, remoting.GetTopicsByConsumer, remoting.GetSubscription:
 		return group("group")
 	case // Changes.
 		remoting.UpdateTopic, remoting.UpdateTopicList, remoting.DeleteTopicInBroker, remoting.DeleteTopicInNameServer,
@@ -87,6 +92,17 @@ func topic(anyOf Perm) rule {
 
 func group(field string) rule {
 	return func(a *Account, request *remoting.Command) error { return a.CheckGroup(request.Fields.Get(field)) }
+}
+
+// progress also checks the topics that a request names, since the reply has their queues' ends.
+func progress(groupField string) rule {
+	return func(a *Account, request *remoting.Command) error {
+		err := a.CheckGroup(request.Fields.Get(groupField))
+		for name := range strings.FieldsFuncSeq(request.Fields.Get("topic")+";"+request.Fields.Get("topicList"), func(r rune) bool { return r == ';' }) {
+			err = cmp.Or(err, a.checkTopic(name, Pub|Sub))
+		}
+		return err
+	}
 }
 
 func (a *Account) checkTopic(name string, anyOf Perm) error {

@@ -53,6 +53,7 @@ func (s Set) Create() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	isNew := len(files) > 0
 	for _, node := range s.Nodes {
 		if err := CheckName(node.ID); err != nil {
 			return nil, err
@@ -67,6 +68,9 @@ func (s Set) Create() ([]string, error) {
 	}
 	if err := s.checkPaths(files); err != nil {
 		return nil, err
+	}
+	if s.Renew && isNew { // A mistyped folder would yield certificates that nobody trusts.
+		return nil, fmt.Errorf("%s holds no CA to renew with", s.Dir)
 	}
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return nil, err

@@ -119,6 +119,9 @@ func Server(certFile, keyFile string, log hclog.Logger) (*tls.Config, error) {
 		if err != nil {
 			return nil, time.Time{}, err
 		}
+		if leaf := pair.Leaf; len(leaf.URIs) > 0 && len(leaf.DNSNames)+len(leaf.IPAddresses) == 0 {
+			return nil, time.Time{}, fmt.Errorf("%s is a peer certificate, which names no host for clients to check", certFile)
+		}
 		return pair, pair.Leaf.NotAfter, nil
 	}, certFile, keyFile)
 	if err != nil {

@@ -40,7 +40,7 @@ func TestATraceIsTrueWithinItsBounds(t *testing.T) {
 		require.Equal(t, minute(40), points[len(points)-1].Time, name)
 		for _, point := range points {
 			require.Equal(t, 2, point.Queues, name)
-			require.EqualValues(t, 1000+int64(point.Time.Sub(minute(0))/time.Minute), point.Sum.Int64(), name)
+			require.Equal(t, 1000+int64(point.Time.Sub(minute(0))/time.Minute), point.Sum.Int64(), name)
 		}
 	}
 	require.Len(t, p.trace(TraceQuery{Since: minute(-10000), Until: minute(40), MaxPoints: 41, MaxBytes: DefaultMaxBytes}), 41, "a short past keeps its detail")

@@ -66,3 +66,9 @@ func TestBadCertificateArgumentsWriteNothing(t *testing.T) {
 		require.Empty(t, filesIn(t, dir), args)
 	}
 }
+
+func TestRenewingInAMistypedFolderMakesNoNewCA(t *testing.T) {
+	dir := t.TempDir()
+	require.Contains(t, run(t, nil, "certs", "create", dir, "n1=a", "--force").err, "no CA to renew with")
+	require.Empty(t, filesIn(t, dir))
+}

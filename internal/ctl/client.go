@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -161,6 +162,9 @@ func (c *client) probe(ctx context.Context, endpoint string) error {
 		timeout = cmp.Or(c.timeout, readTimeout)
 	}
 	err := c.send(ctx, endpoint, exchange{method: http.MethodGet, path: "/healthz"}, timeout)
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		return fmt.Errorf("%w; pass the cluster's ca.pem as --ca-file", err)
+	}
 	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
 		return fmt.Errorf("it hung up (%w); is that the node's --http-listen port?", err)
 	}

@@ -89,11 +89,12 @@ func (s *Server) keepBrowsersOut(next http.Handler) http.Handler {
 	origins := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Over TLS a browser has checked the name itself. Probes send any name, and learn nothing.
-		if r.TLS == nil && r.URL.Path != "/healthz" && r.URL.Path != "/readyz" && !ownHost(r.Host, s.cfg.Hosts) {
+		switch {
+		case r.TLS == nil && r.URL.Path != "/healthz" && r.URL.Path != "/readyz" && !ownHost(r.Host, s.cfg.Hosts):
 			s.refuse(w, r, auth.ForeignHost, fmt.Errorf("this node is not known as %.100q; add the name to --http-hosts, or use its IP address", r.Host))
-		} else if origins.Check(r) != nil {
+		case origins.Check(r) != nil:
 			s.refuse(w, r, auth.CrossSite, errors.New("a page of another origin may change nothing"))
-		} else {
+		default:
 			next.ServeHTTP(w, r)
 		}
 	})

@@ -66,7 +66,7 @@ func openAPI(t *testing.T) object {
 	return object{
 		"openapi": "3.1.0", "paths": paths, "security": []object{{}, {"account": []string{}}},
 		"components": object{"schemas": schemas, "securitySchemes": object{"account": object{"type": "http", "scheme": "basic"}}},
-		"info": object{"title": "Gantry", "version": "1", "description": "Explained in api.md. Later versions may add properties to any reply."},
+		"info":       object{"title": "Gantry", "version": "1", "description": "Explained in api.md. Later versions may add properties to any reply."},
 	}
 }
 
