@@ -3,7 +3,7 @@ LDFLAGS := -X github.com/gantrymq/gantry/internal/version.version=$(VERSION)
 LINT_VERSION := v2.15.0
 LINT := .cache/bin/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build run consumer test check lint tools chaos failover soak interop console alerts clean
+.PHONY: build run consumer test check lint chaos failover soak interop console alerts clean
 
 build: ## bin/gantry-node and bin/gantryctl
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/gantry-node ./cmd/node
@@ -27,10 +27,8 @@ lint: $(LINT)
 	go mod tidy -diff
 	$(LINT) run
 
-tools: $(LINT)
-
 $(LINT):
-	CGO_ENABLED=0 GOBIN=$(CURDIR)/.cache/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	GOBIN=$(CURDIR)/.cache/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 	mv .cache/bin/golangci-lint $@
 
 chaos: NODES ?= 3,5

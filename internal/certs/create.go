@@ -38,6 +38,8 @@ type Set struct {
 	Lifetime time.Duration
 	// Renew allows replacing the nodes' files. The CA is never replaced.
 	Renew bool
+	// NeedsCA refuses to make a CA: a mistyped folder would yield certificates that nobody trusts.
+	NeedsCA bool
 }
 
 type file struct {
@@ -69,7 +71,7 @@ func (s Set) Create() ([]string, error) {
 	if err := s.checkPaths(files); err != nil {
 		return nil, err
 	}
-	if s.Renew && isNew { // A mistyped folder would yield certificates that nobody trusts.
+	if s.NeedsCA && isNew {
 		return nil, fmt.Errorf("%s holds no CA to renew with", s.Dir)
 	}
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {

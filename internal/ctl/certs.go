@@ -42,7 +42,7 @@ func (a *app) certsCommand() *cobra.Command {
 			if err != nil {
 				return invalid("%v", err)
 			}
-			files, err := certs.Set{Dir: args[0], Nodes: nodes, Lifetime: time.Duration(days) * 24 * time.Hour, Renew: force}.Create()
+			files, err := certs.Set{Dir: args[0], Nodes: nodes, Lifetime: time.Duration(days) * 24 * time.Hour, Renew: force, NeedsCA: force}.Create()
 			if errors.Is(err, fs.ErrExist) {
 				return fmt.Errorf("nothing was written: %w; pass --force to renew it with the same CA", err)
 			} else if err != nil {

@@ -47,7 +47,7 @@ func TestHistoryRecordsWhoChangedWhatThroughAnyInterface(t *testing.T) {
 	}
 	require.Contains(t, records[2].Address, "127.0.0.1:")
 
-	require.Equal(t, records[2:3], historyOf(s.node, "--actor", actor))
+	require.Equal(t, records[1:3], historyOf(s.node, "--actor", actor), "a tool's plain commits bear its account too")
 	require.Equal(t, records[:1], historyOf(s.node, "--group", s.group, "--limit", "1"))
 	require.Equal(t, []string{"put-topic"}, historyKinds(s.node, "--topic", s.topic, "--kind", "put-topic", "--since", "1h"))
 	require.Empty(t, historyOf(s.node, "--group", s.group, "--until", "1h"))
