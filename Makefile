@@ -16,8 +16,8 @@ consumer: ## a real RocketMQ consumer of topic orders in group billing
 	@go build -o bin/consumer ./test/consumer
 	@exec bin/consumer $(ARGS)
 
-test: ## every test that needs only Go
-	go test -count=1 -timeout 15m $(TESTFLAGS) ./...
+test: ## every test that needs only Go; the slowest package starts first
+	go test -count=1 -timeout 15m $(TESTFLAGS) ./test/cluster ./...
 
 check: lint ## lint, then the tests under the race detector
 	$(MAKE) test TESTFLAGS=-race
