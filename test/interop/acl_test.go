@@ -40,7 +40,7 @@ type lockedSite struct {
 
 func accountsHoldThroughTheRelay(t *testing.T, r release) { //nolint:thelper // It is the test.
 	s := startLockedSite(t, r)
-	require.NotEqual(t, remoting.Success, callOnce(t, s.broker(brokerName).addr, sendRequest("closed", 0)).Code, "the broker has no ACL")
+	require.NotEqual(t, remoting.Success, callOnce(t, s.broker(brokerName).Addr, sendRequest("closed", 0)).Code, "the broker has no ACL")
 	t.Run("mqadmin", s.admitsOnlyAdmins)
 	t.Run("clients", perLibrary(s.servesWhatIsPermitted))
 }
@@ -63,7 +63,7 @@ func startLockedSite(t *testing.T, r release) lockedSite {
 		}
 	}
 	b := f.newBroker(brokerName, t.TempDir(), slices.Concat(farmSettings, patientBroker, settings)...)
-	writeAt(t, filepath.Join(b.home, "conf", "plain_acl.yml"), "accounts:\n  - {accessKey: gantry-itself, secretKey: broker-secret, admin: true}\n")
+	writeAt(t, filepath.Join(b.Home, "conf", "plain_acl.yml"), "accounts:\n  - {accessKey: gantry-itself, secretKey: broker-secret, admin: true}\n")
 	f.masters[brokerName] = b
 	b.start(t)
 

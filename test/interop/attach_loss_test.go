@@ -21,9 +21,9 @@ type configFiles map[string][]byte
 func (b *realBroker) flush(t *testing.T) configFiles {
 	t.Helper()
 	return configFiles{
-		"topics.json":            succeed(t, b.addr, request(remoting.GetAllTopicConfig)).Body,
-		"subscriptionGroup.json": succeed(t, b.addr, request(remoting.GetAllGroupConfig)).Body,
-		"consumerOffset.json":    succeed(t, b.addr, request(remoting.GetAllConsumerOffset)).Body,
+		"topics.json":            succeed(t, b.Addr, request(remoting.GetAllTopicConfig)).Body,
+		"subscriptionGroup.json": succeed(t, b.Addr, request(remoting.GetAllGroupConfig)).Body,
+		"consumerOffset.json":    succeed(t, b.Addr, request(remoting.GetAllConsumerOffset)).Body,
 	}
 }
 
@@ -31,7 +31,7 @@ func (b *realBroker) flush(t *testing.T) configFiles {
 func (b *realBroker) leave(t *testing.T, files configFiles) {
 	t.Helper()
 	for name, content := range files {
-		require.NoError(t, os.WriteFile(filepath.Join(b.store(), "config", name), content, 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(b.Store(), "config", name), content, 0o600))
 	}
 }
 
@@ -132,14 +132,14 @@ func (s *site) failover(t *testing.T) {
 	synced := master.flush(t)
 	s.seed(t, 15, "behind")
 	slave := s.addSlave(t, brokerA)
-	front := s.spy.cover(slave.addr)
+	front := s.spy.cover(slave.Addr)
 	await(t, "the slave is listed", func() bool { return slices.Equal(s.listed(t, brokerA).Slaves, []string{front}) })
 
 	// 5.x takes a commit only for a topic and group that it has; 4.x refuses these two.
-	callOnce(t, slave.addr, topicRequest(ledger, 2))
-	callOnce(t, slave.addr, groupRequest("behind"))
+	callOnce(t, slave.Addr, topicRequest(ledger, 2))
+	callOnce(t, slave.Addr, groupRequest("behind"))
 	await(t, "the slave's drift shows", func() bool {
-		succeed(t, slave.addr, commitRequest("behind", ledger, 0, 5)) // Its next sync undoes this.
+		succeed(t, slave.Addr, commitRequest("behind", ledger, 0, 5)) // Its next sync undoes this.
 		return slices.Contains(s.differences(t, "slave", "group=behind"), "broker-a offsets behind 15 5")
 	})
 	s.awaitInSync(t)

@@ -118,8 +118,8 @@ func (s *site) managesTopics(t *testing.T) {
 // It runs alone, since the others' writes would share the connection that it cuts.
 func (s *site) losesARewind(t *testing.T) {
 	b := s.broker(brokerB)
-	succeed(t, b.addr, groupRequest("unlucky"))
-	succeed(t, b.addr, commitRequest("unlucky", ledger, 0, 12))
+	succeed(t, b.Addr, groupRequest("unlucky"))
+	succeed(t, b.Addr, commitRequest("unlucky", ledger, 0, 12))
 	before := position{-1, -1, 12, -1}
 	s.awaitStored(t, "unlucky", before)
 
@@ -146,7 +146,7 @@ func (s *site) rewindsADirectConsumer(t *testing.T) {
 	a.target().createTopic(t, orders, 1)
 	a.target().send(t, orders, end)
 	a.target().createGroup(t, group, orders, 4)
-	seen := startTap(t, []string{s.nameServer}, []string{a.addr})
+	seen := startTap(t, []string{s.nameServer}, []string{a.Addr})
 	consumer := startClient(t, map[release]*driver{v4: java4, v5: java5}[s.release], push, seen.nameServer, group)
 	awaitAt := func(offset int64) {
 		await(t, fmt.Sprint("the group is at ", offset), func() bool {
@@ -217,14 +217,14 @@ func (s *site) leavesPOPAlone(t *testing.T) {
 	const popMessage, setRequestMode remoting.Code = 200050, 401
 	// A Java consumer pops once setConsumeMode tells it to. The gRPC proxy pops without that.
 	for _, b := range s.masters {
-		succeed(t, b.addr, withBody(request(setRequestMode),
+		succeed(t, b.Addr, withBody(request(setRequestMode),
 			object{"topic": ledger, "consumerGroup": "pop-by-mode", "mode": "POP", "popShareQueueNum": 0}))
 	}
 	for _, group := range []string{"pop-by-mode", "pop-by-proxy", "pop-in-order"} {
 		for _, b := range s.masters {
-			succeed(t, b.addr, groupRequest(group))
+			succeed(t, b.Addr, groupRequest(group))
 			for queue := range 2 {
-				succeed(t, b.addr, request(popMessage, "consumerGroup", group, "topic", ledger, "queueId", queue, "maxMsgNums", 7,
+				succeed(t, b.Addr, request(popMessage, "consumerGroup", group, "topic", ledger, "queueId", queue, "maxMsgNums", 7,
 					"invisibleTime", 3_600_000, "pollTime", 0, "bornTime", 0, "initMode", 0, "order", group == "pop-in-order"))
 			}
 		}

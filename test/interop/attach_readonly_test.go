@@ -61,13 +61,13 @@ func (s *site) observes(t *testing.T) {
 	require.EqualValues(t, 10, replayed, "somebody else's rewind is recorded")
 
 	s.createTopic(t, "passing", 1)
-	succeed(t, a.addr, topicRequest("passing", 3))
+	succeed(t, a.Addr, topicRequest("passing", 3))
 	s.awaitQueues(t, "passing", 3, 1)
-	succeed(t, b.addr, request(remoting.DeleteTopicInBroker, "topic", "passing"))
+	succeed(t, b.Addr, request(remoting.DeleteTopicInBroker, "topic", "passing"))
 	s.awaitQueues(t, "passing", 3, 0)
 	require.NotEmpty(t, s.history(t, "kind=observed&topic=passing"))
 
-	succeed(t, b.addr, request(remoting.DeleteGroup, "groupName", "watched", "removeOffset", true, "cleanOffset", true))
+	succeed(t, b.Addr, request(remoting.DeleteGroup, "groupName", "watched", "removeOffset", true, "cleanOffset", true))
 	s.awaitStored(t, "watched", position{9, 9, -1, -1})
 	s.awaitInSync(t)
 }

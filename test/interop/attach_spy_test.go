@@ -47,7 +47,7 @@ func startSpy(t *testing.T, f *farm) *spy {
 	s := &spy{owner: t, fronts: map[string]string{}}
 	s.nameServer = s.cover(f.nameServer)
 	for _, b := range f.masters {
-		s.cover(b.addr)
+		s.cover(b.Addr)
 	}
 	return s
 }
@@ -105,7 +105,7 @@ func (s *spy) disguise(body []byte) []byte {
 }
 
 // front returns the address under which Gantry knows a broker.
-func (s *spy) front(b *realBroker) string { return string(s.disguise([]byte(b.addr))) }
+func (s *spy) front(b *realBroker) string { return string(s.disguise([]byte(b.Addr))) }
 
 func (s *spy) cutWritesOf(group string) {
 	s.mu.Lock()

@@ -88,7 +88,7 @@ func startSite(t *testing.T, r release) *site {
 	}
 	for i := range s.atMidway {
 		search := request(remoting.SearchOffsetByTimestamp, "topic", ledger, "queueId", i%2, "timestamp", s.midway)
-		s.atMidway[i] = number(succeed(t, s.broker(s.names()[i/2]).addr, search), "offset")
+		s.atMidway[i] = number(succeed(t, s.broker(s.names()[i/2]).Addr, search), "offset")
 		require.InDelta(t, ledgerEarly, s.atMidway[i], 4, "4.x gives the nearest message, even an earlier one")
 	}
 	s.commit(t, "veteran", 5)
@@ -137,9 +137,9 @@ func (s *site) commit(t *testing.T, group string, offset int64) {
 
 func (b *realBroker) commit(t *testing.T, group string, offset int64) {
 	t.Helper()
-	succeed(t, b.addr, groupRequest(group))
+	succeed(t, b.Addr, groupRequest(group))
 	for queue := range 2 {
-		succeed(t, b.addr, commitRequest(group, ledger, queue, offset))
+		succeed(t, b.Addr, commitRequest(group, ledger, queue, offset))
 	}
 }
 

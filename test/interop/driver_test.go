@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/gantrymq/gantry/test/harness/rocketmq"
 )
 
 // release is a version of RocketMQ that ./run resolves.
@@ -27,25 +29,12 @@ const (
 
 var releases = []release{v4, v5}
 
-// java returns the command for a main class whose files all stay under home.
-func (r release) java(home string, args ...string) (*exec.Cmd, error) {
-	if err := os.MkdirAll(filepath.Join(home, "conf"), 0o700); err != nil {
-		return nil, err
+// jvm starts quickly and stays small, since dozens run at once.
+func (r release) jvm() rocketmq.JVM {
+	return rocketmq.JVM{
+		ClassPath: cached(string(r), "classes") + ":" + cached(string(r), "lib", "*"),
+		Flags:     []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms64m", "-Xmx2g"},
 	}
-	// The 4.x programs refuse to start without these.
-	for _, name := range []string{"namesrv", "broker", "tools"} {
-		config := []byte(`<configuration><root level="OFF"/></configuration>`)
-		if err := os.WriteFile(filepath.Join(home, "conf", "logback_"+name+".xml"), config, 0o600); err != nil {
-			return nil, err
-		}
-	}
-	cmd := exec.Command("java", append([]string{
-		"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms64m", "-Xmx2g",
-		"-Duser.home=" + home, "-Drocketmq.home.dir=" + home,
-		"-cp", cached(string(r), "classes") + ":" + cached(string(r), "lib", "*"),
-	}, args...)...)
-	cmd.Dir = home
-	return cmd, nil
 }
 
 // driver is a process that runs clients or tools on command; java/Driver.java
@@ -71,7 +60,7 @@ type answer struct {
 
 func javaDriver(name string, r release, flags ...string) *driver {
 	return &driver{name: name, command: func(home string) (*exec.Cmd, error) {
-		return r.java(home, append(flags, "Driver")...)
+		return r.jvm().Command(home, append(flags, "Driver")...)
 	}}
 }
 

@@ -4,17 +4,15 @@ package interop
 
 import (
 	"maps"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/test/harness"
+	"github.com/gantrymq/gantry/test/harness/rocketmq"
 )
 
 // farmSettings allow SQL filters, and shorten the waits for delays, retries and check-backs.
@@ -30,20 +28,18 @@ type farm struct {
 	nameServer string
 	release    release
 
-	owner   *testing.T
-	masters map[string]*realBroker
+	owner    *testing.T
+	registry rocketmq.NameServer
+	masters  map[string]*realBroker
 }
 
 // realBroker is one master or slave. It keeps its address and store across restarts.
 type realBroker struct {
-	*server
-	name, addr string
+	*rocketmq.Broker
 	// settings are lines of broker.conf that override the defaults at the next start.
 	settings []string
 
-	farm   *farm
-	id     int
-	haPort string
+	farm *farm
 }
 
 // startFarm starts a name server and one master for each name.
@@ -61,27 +57,23 @@ func startFarmWith(t *testing.T, r release, settings []string, names ...string) 
 		f.masters[name].launch(t)
 	}
 	for _, b := range f.masters {
-		b.awaitRegistered(t)
+		b.AwaitRegistered(t)
 	}
 	return f
 }
 
-// startNameServer waits for it, since a broker that misses it tries again only after 10 s.
 func startNameServer(t *testing.T, r release) *farm {
 	t.Helper()
-	f := &farm{nameServer: harness.FreeAddress(t), release: r, owner: t, masters: map[string]*realBroker{}}
-	s := newServer(t, r, t.TempDir(), "namesrv.NamesrvStartup")
-	s.launch(t, "listenPort="+portOf(f.nameServer))
-	s.awaitBoot(t)
-	return f
+	jvm := r.jvm()
+	if r == v5 {
+		jvm.Flags = append(jvm.Flags, rocketmq.QuietLogback)
+	}
+	registry := rocketmq.StartNameServer(t, jvm)
+	return &farm{nameServer: registry.Addr, release: r, owner: t, registry: registry, masters: map[string]*realBroker{}}
 }
 
 func (f *farm) newBroker(name, home string, settings ...string) *realBroker {
-	return &realBroker{
-		server: newServer(f.owner, f.release, home, "broker.BrokerStartup"),
-		name:   name, addr: freeBrokerAddress(f.owner), settings: settings,
-		farm: f, haPort: portOf(harness.FreeAddress(f.owner)),
-	}
+	return &realBroker{Broker: f.registry.NewBroker(name, home), settings: settings, farm: f}
 }
 
 // broker returns the present master of a name.
@@ -94,7 +86,7 @@ func (f *farm) names() []string { return slices.Sorted(maps.Keys(f.masters)) }
 func (f *farm) addSlave(t *testing.T, name string) *realBroker {
 	t.Helper()
 	b := f.newBroker(name, f.owner.TempDir(), slices.Clone(f.broker(name).settings)...)
-	b.id = 1
+	b.ID = 1
 	b.start(t)
 	return b
 }
@@ -102,9 +94,9 @@ func (f *farm) addSlave(t *testing.T, name string) *realBroker {
 // promote restarts a slave as the master, as an operator would. Kill the old master first.
 func (b *realBroker) promote(t *testing.T) {
 	t.Helper()
-	require.False(t, b.farm.broker(b.name).Running(), "the old master still runs")
+	require.False(t, b.farm.broker(b.Name).Running(), "the old master still runs")
 	b.kill(t)
-	b.id, b.farm.masters[b.name] = 0, b
+	b.ID, b.farm.masters[b.Name] = 0, b
 	b.start(t)
 }
 
@@ -112,12 +104,10 @@ func (b *realBroker) promote(t *testing.T) {
 func (f *farm) createTopic(t *testing.T, topic string, queues int) {
 	t.Helper()
 	for _, b := range f.masters {
-		succeed(t, b.addr, topicRequest(topic, queues))
+		succeed(t, b.Addr, topicRequest(topic, queues))
 	}
 	for _, b := range f.masters {
-		await(t, topic+" has a route to "+b.name, func() bool {
-			return strings.Contains(string(callOnce(t, f.nameServer, request(remoting.GetRoute, "topic", topic)).Body), b.addr)
-		})
+		f.registry.AwaitRoute(t, topic, b.Addr)
 	}
 }
 
@@ -145,45 +135,23 @@ func (f *farm) awaitSeen(t *testing.T, c *harness.Cluster) {
 }
 
 // target lets the helpers for a single broker work on this one.
-func (b *realBroker) target() *target { return &target{nameServer: b.farm.nameServer, broker: b.addr} }
-
-// store is the broker's storePathRootDir.
-func (b *realBroker) store() string { return filepath.Join(b.home, "store") }
+func (b *realBroker) target() *target { return &target{nameServer: b.farm.nameServer, broker: b.Addr} }
 
 // start returns once the name server lists the broker.
 func (b *realBroker) start(t *testing.T) {
 	t.Helper()
 	b.launch(t)
-	b.awaitRegistered(t)
+	b.AwaitRegistered(t)
 }
 
 // kill is kill -9. It returns once the name server has dropped the broker.
 func (b *realBroker) kill(t *testing.T) {
 	t.Helper()
 	b.Kill()
-	await(t, b.name+" has left the name server", func() bool { return !b.registered(t) })
+	await(t, b.Name+" has left the name server", func() bool { return !b.Registered(t) })
 }
 
 func (b *realBroker) launch(t *testing.T) {
 	t.Helper()
-	role := "ASYNC_MASTER"
-	if b.id != 0 {
-		role = "SLAVE"
-	}
-	b.server.launch(t, append([]string{
-		brokerSettings, "brokerName=" + b.name, "brokerId=" + strconv.Itoa(b.id), "brokerRole=" + role,
-		"listenPort=" + portOf(b.addr), "haListenPort=" + b.haPort,
-		"namesrvAddr=" + b.farm.nameServer, "storePathRootDir=" + b.store(),
-	}, b.settings...)...)
-}
-
-func (b *realBroker) awaitRegistered(t *testing.T) {
-	t.Helper()
-	b.awaitBoot(t)
-	await(t, b.name+" has registered", func() bool { return b.registered(t) })
-}
-
-func (b *realBroker) registered(t *testing.T) bool {
-	t.Helper()
-	return strings.Contains(string(callOnce(t, b.farm.nameServer, request(remoting.GetClusterInfo)).Body), b.addr)
+	b.Launch(t, append([]string{brokerSettings}, b.settings...)...)
 }

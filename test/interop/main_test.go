@@ -7,7 +7,6 @@ package interop
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"testing"
@@ -17,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/test/harness"
+	"github.com/gantrymq/gantry/test/harness/rocketmq"
 )
 
 // cacheVariable names the directory in which ./run left the jars and drivers.
@@ -30,7 +30,7 @@ const clientPatience = 100 * time.Second
 const poll = 100 * time.Millisecond
 
 func TestMain(m *testing.M) {
-	err := checkIsolation()
+	err := checkEnvironment()
 	if err == nil {
 		err = os.RemoveAll(cached("logs"))
 	}
@@ -41,21 +41,11 @@ func TestMain(m *testing.M) {
 	os.Exit(harness.Main(m))
 }
 
-// checkIsolation keeps RocketMQ's servers, which listen on every interface, off the network.
-func checkIsolation() error {
-	interfaces, err := net.Interfaces()
-	if err != nil {
-		return err
-	}
-	for _, i := range interfaces {
-		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
-			return fmt.Errorf("network interface %s is up", i.Name)
-		}
-	}
+func checkEnvironment() error {
 	if os.Getenv(cacheVariable) == "" {
 		return errors.New(cacheVariable + " is not set")
 	}
-	return nil
+	return rocketmq.CheckIsolation()
 }
 
 func cached(path ...string) string {

@@ -53,8 +53,8 @@ func stopAll(t *testing.T, applications []*application) {
 func (b *realBroker) awaitOffsetFlush(t *testing.T) {
 	t.Helper()
 	since := time.Now()
-	await(t, b.name+" flushes its offsets", func() bool {
-		info, err := os.Stat(filepath.Join(b.store(), "config", "consumerOffset.json"))
+	await(t, b.Name+" flushes its offsets", func() bool {
+		info, err := os.Stat(filepath.Join(b.Store(), "config", "consumerOffset.json"))
 		return err == nil && info.ModTime().After(since)
 	})
 }
@@ -123,7 +123,7 @@ func (d *deployment) promotesSlave(t *testing.T) {
 	f.put(t, 0, copied)
 	for queue := range queuesPerBroker {
 		await(t, "the slave has the first messages", func() bool {
-			return number(callOnce(t, slave.addr, request(remoting.GetMaxOffset, "topic", f.topic, "queueId", queue)),
+			return number(callOnce(t, slave.Addr, request(remoting.GetMaxOffset, "topic", f.topic, "queueId", queue)),
 				"offset") == copied/queuesPerBroker
 		})
 	}
@@ -161,8 +161,8 @@ func (d *deployment) promotesSlave(t *testing.T) {
 	await(t, "the new master has the topic and the group", func() bool {
 		var topics struct{ TopicConfigTable map[string]object }
 		var groups struct{ SubscriptionGroupTable map[string]object }
-		require.NoError(t, remoting.UnmarshalBody(succeed(t, slave.addr, request(remoting.GetAllTopicConfig)).Body, &topics))
-		require.NoError(t, remoting.UnmarshalBody(succeed(t, slave.addr, request(remoting.GetAllGroupConfig)).Body, &groups))
+		require.NoError(t, remoting.UnmarshalBody(succeed(t, slave.Addr, request(remoting.GetAllTopicConfig)).Body, &topics))
+		require.NoError(t, remoting.UnmarshalBody(succeed(t, slave.Addr, request(remoting.GetAllGroupConfig)).Body, &groups))
 		return topics.TopicConfigTable["late"] != nil && groups.SubscriptionGroupTable[late.group] != nil
 	})
 }
@@ -178,7 +178,7 @@ func (d *deployment) recreatesTopic(t *testing.T) { //nolint:thelper // It is th
 	f.awaitAllReplicated(t, committed, all)
 	stopAll(t, stopped)
 
-	succeed(t, d.broker(brokerName).addr, request(remoting.DeleteTopicInBroker, "topic", f.topic))
+	succeed(t, d.broker(brokerName).Addr, request(remoting.DeleteTopicInBroker, "topic", f.topic))
 	d.create(t, f.topic, queuesPerBroker, f.brokers)
 	fresh := f.put(t, 100, 140) // Past the old ends, and most often before Gantry's next look.
 	await(t, "the cut is recorded", func() bool { return len(d.records("clamp", "topic="+f.topic)) > 0 })

@@ -74,7 +74,7 @@ func (f feed) requireOrderly(t *testing.T, consumer *application, first, end int
 		require.IsIncreasing(t, numbers, queue)
 	}
 	for _, name := range f.brokers {
-		reply := succeed(t, f.d.broker(name).addr, withBody(request(remoting.LockQueues), object{
+		reply := succeed(t, f.d.broker(name).Addr, withBody(request(remoting.LockQueues), object{
 			"clientId": "rival", "consumerGroup": consumer.group,
 			"mqSet": []remoting.MessageQueue{{BrokerName: name, Topic: f.topic}},
 		}))
@@ -102,7 +102,7 @@ func (d *deployment) refusesCodes(t *testing.T) { //nolint:thelper // It is the 
 	f.put(t, 0, 1)
 	broker := d.broker(brokerName)
 	config := func() []string {
-		return slices.Sorted(strings.Lines(string(succeed(t, broker.addr, request(remoting.GetBrokerConfig)).Body)))
+		return slices.Sorted(strings.Lines(string(succeed(t, broker.Addr, request(remoting.GetBrokerConfig)).Body)))
 	}
 	before := config()
 	for _, addr := range []string{d.relayFor(t, brokerName), d.cluster.Leader().Addr} {
@@ -119,5 +119,5 @@ func (d *deployment) refusesCodes(t *testing.T) { //nolint:thelper // It is the 
 	}
 	require.Equal(t, before, config())
 	require.Empty(t, broker.target().offsets(t, "refused", f.topic))
-	require.NotContains(t, string(succeed(t, broker.addr, request(remoting.GetAllGroupConfig)).Body), `"refused"`)
+	require.NotContains(t, string(succeed(t, broker.Addr, request(remoting.GetAllGroupConfig)).Body), `"refused"`)
 }

@@ -42,7 +42,7 @@ func (d *deployment) startTraffic(t *testing.T) *traffic {
 	}
 	direct := map[string]*remoting.Conn{}
 	for _, name := range f.brokers {
-		direct[name] = dial(t, d.broker(name).addr, nil)
+		direct[name] = dial(t, d.broker(name).Addr, nil)
 	}
 	tr.streams = append(tr.streams, startStream(t, 0, func(n int) error {
 		broker, send := f.placeOf(n)
@@ -171,7 +171,7 @@ func (f feed) length(t *testing.T) (sum int) {
 	t.Helper()
 	for _, name := range f.brokers {
 		for queue := range queuesPerBroker {
-			sum += int(number(succeed(t, f.d.broker(name).addr, request(remoting.GetMaxOffset, "topic", f.topic, "queueId", queue)), "offset"))
+			sum += int(number(succeed(t, f.d.broker(name).Addr, request(remoting.GetMaxOffset, "topic", f.topic, "queueId", queue)), "offset"))
 		}
 	}
 	return sum

@@ -179,7 +179,7 @@ func (d *deployment) newFeed(t *testing.T, topic string, brokers ...string) feed
 func (d *deployment) create(t *testing.T, topic string, queues int, brokers []string) {
 	t.Helper()
 	for _, name := range brokers {
-		succeed(t, d.broker(name).addr, topicRequest(topic, queues))
+		succeed(t, d.broker(name).Addr, topicRequest(topic, queues))
 	}
 	d.awaitRoute(t, topic, brokers...)
 }
@@ -216,7 +216,7 @@ func (f feed) put(t *testing.T, first, end int) []int {
 	t.Helper()
 	for n := first; n < end; n++ {
 		broker, send := f.placeOf(n)
-		succeed(t, f.d.broker(broker).addr, send)
+		succeed(t, f.d.broker(broker).Addr, send)
 	}
 	return span(first, end)
 }
@@ -278,7 +278,7 @@ func (f feed) awaitAuthor(t *testing.T, group, author string) {
 func (f feed) awaitListed(t *testing.T, members ...*application) {
 	t.Helper()
 	for _, name := range f.brokers {
-		for _, addr := range []string{f.d.broker(name).addr, f.d.relayFor(t, name)} {
+		for _, addr := range []string{f.d.broker(name).Addr, f.d.relayFor(t, name)} {
 			await(t, addr+" lists each member of "+members[0].group+" once", func() bool {
 				ids := (&target{broker: addr}).members(t, members[0].group)
 				return len(ids) == len(members) &&

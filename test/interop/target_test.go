@@ -12,10 +12,11 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/test/harness"
+	"github.com/gantrymq/gantry/test/harness/rocketmq"
 )
 
 const (
-	clusterName = "DefaultCluster"
+	clusterName = rocketmq.ClusterName
 	brokerName  = "broker-a"
 )
 
