@@ -23,7 +23,7 @@ func (s *Service) keepTime(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
-		for _, command := range timer.due(s.node.Local().View(), time.Now(), s.anyOnline) {
+		for _, command := range timer.due(s.node.Local().Expiring(), time.Now(), s.anyOnline) {
 			if _, err := s.node.Propose(ctx, command); err != nil && ctx.Err() == nil {
 				s.cfg.Logger.Warn("could not expire locks or fences", "error", err)
 			}

@@ -87,7 +87,9 @@ func (s *State) KnownEnd(broker, topic string, queue int32) int64 {
 
 // keepReplicas forgets the ends of a broker's other replicas.
 func (s *State) keepReplicas(broker string, addresses []string) {
-	s.spans.deleteAll(filter(s.spans.all(), func(r row) bool { return r.Broker == broker && !slices.Contains(addresses, r.Group) }))
+	for _, r := range slices.Collect(filter(s.spans.all(), func(r row) bool { return r.Broker == broker && !slices.Contains(addresses, r.Group) })) {
+		s.spans.delete(r.RowKey)
+	}
 }
 
 // MeetMaster records a broker name's first master, or one that has restarted or taken over.

@@ -57,6 +57,35 @@ type RowChange struct {
 	Before, After []int64
 }
 
+func (r *RowChange) add(queue int32, before, after int64) {
+	r.Queues, r.Before, r.After = append(r.Queues, queue), append(r.Before, before), append(r.After, after)
+}
+
+// restart empties r for another row, and keeps its memory.
+func (r *RowChange) restart(key RowKey) {
+	*r = RowChange{RowKey: key, Queues: r.Queues[:0], Before: r.Before[:0], After: r.After[:0]}
+}
+
+// appendRow appends a copy of r that shares the lists which repeat the last row's. In
+// an import, which the history keeps whole, that is most of Queues and Before.
+func appendRow(rows []RowChange, r RowChange) []RowChange {
+	var last RowChange
+	if len(rows) > 0 {
+		last = rows[len(rows)-1]
+	}
+	return append(rows, RowChange{
+		RowKey: r.RowKey, Queues: copyLike(r.Queues, last.Queues), Before: copyLike(r.Before, last.Before), After: copyLike(r.After, last.After),
+	})
+}
+
+// copyLike leaves no room to append, which would show through in whatever shares the list.
+func copyLike[T comparable](list, like []T) []T {
+	if !slices.Equal(list, like) {
+		like = slices.Clone(list)
+	}
+	return slices.Clip(like)
+}
+
 // ConfigChange is a record before and after; nil means absent. Scope is a broker
 // name, or a setting's namespace.
 type ConfigChange[Config any] struct {
@@ -107,8 +136,7 @@ func (c *Change) move(key QueueKey, before, after int64) {
 	if len(c.Rows) == 0 || c.Rows[len(c.Rows)-1].RowKey != key.RowKey {
 		c.Rows = append(c.Rows, RowChange{RowKey: key.RowKey})
 	}
-	r := &c.Rows[len(c.Rows)-1]
-	r.Queues, r.Before, r.After = append(r.Queues, key.Queue), append(r.Before, before), append(r.After, after)
+	c.Rows[len(c.Rows)-1].add(key.Queue, before, after)
 }
 
 // replaceRow adds the queues in which offsets differ from the stored row. With
@@ -116,10 +144,15 @@ func (c *Change) move(key QueueKey, before, after int64) {
 // ahead of what it has committed.
 func (c *Change) replaceRow(s *State, key RowKey, offsets []int64, evenEqual bool) {
 	old, next := s.offsets.row(key), row{offsets: offsets}
-	for queue := range int32(max(len(old.offsets), len(offsets))) {
+	queues := max(len(old.offsets), len(offsets))
+	r := RowChange{RowKey: key, Queues: make([]int32, 0, queues), Before: make([]int64, 0, queues), After: make([]int64, 0, queues)}
+	for queue := range int32(queues) {
 		if before, after := old.at(queue), next.at(queue); before != after || evenEqual && after != NoOffset {
-			c.move(QueueKey{key, queue}, before, after)
+			r.add(queue, before, after)
 		}
+	}
+	if len(r.Queues) > 0 {
+		c.Rows = appendRow(c.Rows, r)
 	}
 }
 

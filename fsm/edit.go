@@ -141,7 +141,8 @@ func (s *State) enactRows(rows []RowChange, online map[string][]string) {
 }
 
 func (s *State) enactRow(change RowChange, members []string, fenced bool) {
-	offsets := slices.Clone(s.offsets.row(change.RowKey).offsets)
+	old := s.offsets.row(change.RowKey).offsets
+	offsets := append(make([]int64, 0, max(len(old), len(change.Queues))), old...)
 	end := s.ends.row(RowKey{Broker: change.Broker, Topic: change.Topic})
 	for i, queue := range change.Queues {
 		key, after := QueueKey{change.RowKey, queue}, change.After[i]
@@ -160,9 +161,9 @@ func (s *State) enactRow(change RowChange, members []string, fenced bool) {
 		offsets = offsets[:len(offsets)-1]
 	}
 	if len(offsets) > 0 {
-		s.offsets.Set(row{RowKey: change.RowKey, offsets: offsets, generation: s.offsets.generation})
+		s.offsets.set(row{RowKey: change.RowKey, offsets: offsets, generation: s.offsets.generation})
 	} else {
-		s.offsets.Delete(row{RowKey: change.RowKey})
+		s.offsets.delete(change.RowKey)
 		s.liftReset(change.RowKey)
 	}
 }

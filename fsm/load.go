@@ -3,7 +3,6 @@ package fsm
 import (
 	"bytes"
 	"cmp"
-	"slices"
 )
 
 // Row is one group's offsets on one topic, by queue id. With none, it stands for
@@ -28,7 +27,7 @@ func EncodeTables(topics []Topic, groups []Group, rows []Row) []byte {
 		s.groups.Set(group)
 	}
 	for _, r := range rows {
-		s.offsets.Set(row{RowKey: r.RowKey, offsets: r.Offsets})
+		s.offsets.set(row{RowKey: r.RowKey, offsets: r.Offsets})
 	}
 	var data bytes.Buffer
 	_ = s.WriteSnapshot(&data) // A buffer never fails to write.
@@ -41,22 +40,28 @@ func (s *State) Row(key RowKey) Row { return Row{RowKey: key, Offsets: s.offsets
 // RowsChangedSince returns the rows in which one frozen State differs from an
 // earlier one, or with nil all of them.
 func (s *State) RowsChangedSince(earlier *State) []Row {
-	if earlier == nil {
-		earlier = newState()
-	}
 	var changed []Row
-	for r := range s.offsets.all() {
-		if !slices.Equal(r.offsets, earlier.offsets.row(r.RowKey).offsets) {
-			changed = append(changed, Row{RowKey: r.RowKey, Offsets: r.offsets})
-		}
-	}
-	for r := range earlier.offsets.all() {
-		if !s.HasOffsets(r.RowKey) {
-			changed = append(changed, Row{RowKey: r.RowKey})
-		}
+	for r := range s.OffsetsChangedSince(earlier).offsets.all() {
+		changed = append(changed, Row{RowKey: r.RowKey, Offsets: r.offsets})
 	}
 	return changed
 }
+
+// OffsetsChangedSince is RowsChangedSince as a frozen State that holds nothing else.
+// It shares the rows, so its snapshot can be written without a copy of them.
+func (s *State) OffsetsChangedSince(earlier *State) *State {
+	if earlier == nil {
+		earlier = newState()
+	}
+	changed := newState()
+	for r := range s.offsets.changedSince(&earlier.offsets) {
+		changed.offsets.rows.Load(r)
+	}
+	return changed
+}
+
+// RowCount returns how many rows of offsets there are.
+func (s *State) RowCount() int { return s.offsets.rows.Len() }
 
 // Load replaces stored records with those of a snapshot.
 type Load struct {
@@ -104,7 +109,7 @@ func (c Load) tables() *State {
 func (c Load) plan(s *State) (Change, Result) { return c.planFrom(c.tables(), s), Result{} }
 
 func (c Load) planFrom(tables, s *State) Change {
-	change := Change{Kind: c.Kind, Rows: make([]RowChange, 0, tables.offsets.Len())}
+	change := Change{Kind: c.Kind, Rows: make([]RowChange, 0, tables.offsets.rows.Len())}
 	for r := range tables.offsets.all() {
 		change.replaceRow(s, r.RowKey, r.offsets, len(c.Terms.Members[r.Group]) > 0)
 	}
@@ -127,7 +132,7 @@ func (c Load) planFrom(tables, s *State) Change {
 }
 
 func (c *Change) removeAllBut(tables, s *State) {
-	for r := range s.offsets.without(tables.offsets.table) {
+	for r := range s.offsets.rows.without(tables.offsets.rows) {
 		c.replaceRow(s, r.RowKey, nil, false)
 	}
 	for t := range s.topics.without(tables.topics) {

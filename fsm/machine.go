@@ -69,6 +69,16 @@ func (m *Machine) View() *State {
 	return m.state.freeze()
 }
 
+// Expiring is View for the leases and resets alone. After a View each row of offsets is
+// copied on its next commit, which is too much to pay for a look at these every second.
+func (m *Machine) Expiring() *State {
+	view := newState()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	view.meta, view.locks, view.resets = m.state.meta, m.state.locks.freeze(), m.state.resets.freeze()
+	return view
+}
+
 // Index returns the log index applied last.
 func (m *Machine) Index() uint64 { return m.index.Load() }
 
@@ -82,15 +92,19 @@ func (m *Machine) NextReset() <-chan struct{} {
 // Restore replaces the state with a snapshot, if all of it can be read.
 func (m *Machine) Restore(snapshot io.Reader) error {
 	state, err := ReadSnapshot(snapshot)
-	if err != nil {
-		return err
+	if err == nil {
+		m.Install(state)
 	}
+	return err
+}
+
+// Install replaces the state with one from ReadSnapshot, which the caller gives up.
+func (m *Machine) Install(state *State) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.state = state
 	m.index.Store(state.meta.Index)
 	m.announceReset()
-	return nil
 }
 
 func (m *Machine) announceReset() {

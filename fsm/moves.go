@@ -51,20 +51,19 @@ func appendRowChanges(dst []byte, rows []RowChange) []byte {
 }
 
 func decodeRowChanges(in *cursor) (rows []RowChange, _ error) {
-	var key RowKey
+	var keys keyReader
+	var r RowChange // reused, since appendRow copies it
 	count := in.count()
 	rows = slices.Grow(rows, count)
 	for range count {
-		key = in.rowKey(key)
-		size := in.count()
-		r := RowChange{RowKey: key, Queues: make([]int32, size), Before: make([]int64, size), After: make([]int64, size)}
-		for i := range size {
-			r.Queues[i], r.Before[i], r.After[i] = int32(min(in.uint(), MaxQueues)), in.offset(), in.offset()
+		r.restart(keys.read(in))
+		for range in.count() {
+			r.add(int32(min(in.uint(), MaxQueues)), in.offset(), in.offset())
 		}
-		if size == 0 || slices.Max(r.Queues) == MaxQueues {
+		if len(r.Queues) == 0 || slices.Max(r.Queues) == MaxQueues {
 			return nil, fmt.Errorf("%w: a change lists no queue, or one out of range", ErrCorrupt)
 		}
-		rows = append(rows, r)
+		rows = appendRow(rows, r)
 	}
 	return rows, in.err
 }

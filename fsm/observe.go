@@ -60,9 +60,9 @@ func (c Observe) apply(s *State) Result {
 	s.revise(b)
 	for _, e := range c.Ends {
 		if r := (row{RowKey: RowKey{Group: e.Address, Broker: b.Name, Topic: e.Topic}, offsets: e.Ends}); len(e.Ends) > 0 {
-			s.spans.Set(r)
+			s.spans.set(r)
 		} else {
-			s.spans.Delete(r)
+			s.spans.delete(r.RowKey)
 		}
 	}
 	for _, a := range c.Authors {

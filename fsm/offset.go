@@ -3,7 +3,6 @@ package fsm
 import (
 	"cmp"
 	"iter"
-	"slices"
 	"strings"
 )
 
@@ -74,45 +73,6 @@ func (r row) stored(yield func(QueueOffset) bool) {
 	}
 }
 
-// offsetTable changes a row in place if it was made in this generation, since
-// no frozen copy can see it. Any other row is copied first.
-type offsetTable struct {
-	table[row]
-	generation uint64
-}
-
-func newOffsetTable() offsetTable {
-	return offsetTable{table: newTable(func(a, b row) int { return a.compare(b.RowKey) })}
-}
-
-func (t *offsetTable) freeze() offsetTable {
-	t.generation++
-	return offsetTable{table: t.table.freeze()}
-}
-
-func (t *offsetTable) row(key RowKey) row {
-	if r, ok := t.Get(row{RowKey: key}); ok {
-		return r
-	}
-	return row{RowKey: key}
-}
-
-func (t *offsetTable) ofGroup(group string) iter.Seq[row] {
-	return t.span(row{RowKey: RowKey{Group: group}}, func(r row) bool { return r.Group == group })
-}
-
-// put stores an offset in r, which must be t's current row for its key.
-func (t *offsetTable) put(r *row, queue int32, offset int64) {
-	if r.generation != t.generation || int(queue) >= len(r.offsets) {
-		if r.generation != t.generation {
-			r.offsets, r.generation = slices.Clone(r.offsets), t.generation
-		}
-		r.offsets = reaching(r.offsets, queue)
-		t.Set(*r)
-	}
-	r.offsets[queue] = offset
-}
-
 // reaching extends offsets so that they have a place for a queue.
 func reaching(offsets []int64, queue int32) []int64 {
 	for len(offsets) <= int(queue) {
@@ -175,16 +135,16 @@ func (s *State) Offsets(key RowKey) iter.Seq[QueueOffset] { return s.offsets.row
 // Their offsets must not be changed.
 func (s *State) RowsOn(broker string) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
-		s.offsets.Scan(func(r row) bool { return r.Broker != broker || yield(Row{RowKey: r.RowKey, Offsets: r.offsets}) })
+		s.offsets.all()(func(r row) bool { return r.Broker != broker || yield(Row{RowKey: r.RowKey, Offsets: r.offsets}) })
 	}
 }
 
 // GroupsWithOffsets returns the sorted names of the groups that have offsets.
 func (s *State) GroupsWithOffsets() []string {
 	var groups []string
-	for next, found := (row{}), true; found; {
+	for next, found := new(row), true; found; {
 		found = false
-		s.offsets.Ascend(next, func(r row) bool {
+		s.offsets.rows.Ascend(next, func(r *row) bool {
 			groups, next.Group, found = append(groups, r.Group), r.Group+"\x00", true
 			return false
 		})

@@ -28,8 +28,8 @@ func jsonSection[T any](name string, records iter.Seq[T], store func(T) error) s
 	}
 }
 
-func offsetSection(name string, t table[row]) section {
-	var last RowKey
+func offsetSection(name string, t *offsetTable) section {
+	var keys keyReader
 	return section{
 		name: name,
 		records: encodeEach(t.all(), func(dst []byte, r row) []byte {
@@ -41,12 +41,12 @@ func offsetSection(name string, t table[row]) section {
 			return dst
 		}),
 		load: func(in *cursor) error {
-			last = in.rowKey(last)
+			key := keys.read(in)
 			offsets := make([]int64, in.count())
 			for i := range offsets {
 				offsets[i] = in.offset()
 			}
-			t.Load(row{RowKey: last, offsets: offsets})
+			t.load(row{RowKey: key, offsets: offsets})
 			return in.err
 		},
 	}
@@ -67,9 +67,28 @@ func appendRowKey(dst []byte, key RowKey) []byte {
 	return appendBytes(appendBytes(appendBytes(dst, key.Group), key.Broker), key.Topic)
 }
 
-// rowKey shares the names that repeat those of the row before.
-func (c *cursor) rowKey(last RowKey) RowKey {
-	return RowKey{Group: c.stringLike(last.Group), Broker: c.stringLike(last.Broker), Topic: c.stringLike(last.Topic)}
+// keyReader lets the rows that it reads share their names. A group's rows come
+// together, while a topic's are scattered.
+type keyReader struct {
+	last   RowKey
+	topics map[string]string
+}
+
+func (r *keyReader) read(in *cursor) RowKey {
+	r.last = RowKey{Group: in.stringLike(r.last.Group), Broker: in.stringLike(r.last.Broker), Topic: r.topic(in.bytes())}
+	return r.last
+}
+
+func (r *keyReader) topic(data []byte) string {
+	name, seen := r.topics[string(data)]
+	if !seen {
+		if r.topics == nil {
+			r.topics = map[string]string{}
+		}
+		name = string(data)
+		r.topics[name] = name
+	}
+	return name
 }
 
 // ledgerSection stores each change as JSON, followed by its rows.

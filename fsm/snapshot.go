@@ -32,8 +32,8 @@ func (s *State) sections() []section {
 		}),
 		tableSection("topics", s.topics),
 		tableSection("groups", s.groups),
-		offsetSection("offsets", s.offsets.table),
-		offsetSection("ends", s.ends.table),
+		offsetSection("offsets", &s.offsets),
+		offsetSection("ends", &s.ends),
 		tableSection("resets", s.resets),
 		tableSection("fences", s.fences),
 		tableSection("locks", s.locks),
@@ -46,7 +46,7 @@ func (s *State) sections() []section {
 		tableSection("authors", s.authors),
 		tableSection("deliveries", s.deliveries),
 		tableSection("losses", s.losses),
-		offsetSection("spans", s.spans.table),
+		offsetSection("spans", &s.spans),
 	}
 }
 

@@ -145,7 +145,7 @@ func (c DeleteTopic) Validate() error {
 func (c DeleteTopic) apply(s *State) Result {
 	result := s.applyConfig(c, c.Audit, Terms{})
 	if !c.KeepOffsets {
-		s.ends.Delete(row{RowKey: RowKey{Broker: c.Broker, Topic: c.Name}})
+		s.ends.delete(RowKey{Broker: c.Broker, Topic: c.Name})
 	}
 	return result
 }

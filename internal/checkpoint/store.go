@@ -100,19 +100,22 @@ func (s *Store) Save(state *fsm.State, now time.Time) error {
 	if len(s.files) > 0 && !f.at.After(s.files[len(s.files)-1].at) {
 		return fmt.Errorf("the clock is behind the newest checkpoint, %s", s.path(s.files[len(s.files)-1]))
 	}
-	rows := state.RowsChangedSince(s.last)
-	if !f.full && len(rows) == 0 {
+	rows := state.OffsetsChangedSince(s.last)
+	if !f.full && rows.RowCount() == 0 {
 		s.last = state
 		return s.prune(now)
 	}
 	if !f.full && s.chainIsLong(now) {
-		f.full, rows = true, state.RowsChangedSince(nil)
+		f.full, rows = true, state.OffsetsChangedSince(nil)
 	}
-	data := fsm.EncodeTables(nil, nil, rows)
-	if err := atomicfile.WriteBytes(s.path(f), data); err != nil {
+	if err := atomicfile.Write(s.path(f), rows.WriteSnapshot); err != nil {
 		return errors.Join(err, s.prune(now))
 	}
-	f.bytes = onDisk(int64(len(data)))
+	info, err := os.Stat(s.path(f))
+	if err != nil {
+		return err
+	}
+	f.bytes = onDisk(info.Size())
 	s.files, s.last = append(s.files, f), state
 	return s.prune(now)
 }
