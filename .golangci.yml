@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, soak, capture]
+  build-tags: [interop, soak, capture, bench]
 
 linters:
   default: standard

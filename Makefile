@@ -3,7 +3,7 @@ LDFLAGS := -X github.com/gantrymq/gantry/internal/version.version=$(VERSION)
 LINT_VERSION := v2.15.0
 LINT := .cache/bin/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build run consumer test check lint chaos failover soak interop console alerts clean
+.PHONY: build run consumer test check lint chaos failover soak interop bench console alerts clean
 
 build: ## bin/gantry-node and bin/gantryctl
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/gantry-node ./cmd/node
@@ -23,7 +23,7 @@ check: lint ## lint, then the tests under the race detector
 	$(MAKE) test TESTFLAGS=-race
 
 lint: $(LINT)
-	go vet -tags interop,soak,capture ./...
+	go vet -tags interop,soak,capture,bench ./...
 	go mod tidy -diff
 	$(LINT) run
 
@@ -45,6 +45,9 @@ soak: ## disk use under commits for DURATION
 
 interop: ## against real RocketMQ programs; needs Java, Maven and network namespaces
 	test/interop/run $(ARGS)
+
+bench: ## Gantry beside a broker, its proxy and etcd; needs what interop does, and etcd
+	test/bench/run $(ARGS)
 
 console: build ## lint and type-check the console, and test it in a browser; needs Node.js and Chromium
 	test/console/run

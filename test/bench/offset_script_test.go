@@ -77,9 +77,19 @@ func queries(c *consumer) load.Script { return querying{c} }
 // drive gives each consumer a connection to a RocketMQ server for one turn.
 func drive(b *testing.B, address string, consumers []*consumer, script func(*consumer) load.Script, slots int, duration time.Duration) load.Result {
 	b.Helper()
-	var conns []load.Conn
+	var scripts []load.Script
 	for _, c := range consumers {
-		wire, err := load.Dial(address, script(c))
+		scripts = append(scripts, script(c))
+	}
+	return driveScripts(b, address, scripts, slots, duration)
+}
+
+// driveScripts gives each script a connection to a RocketMQ server for one turn.
+func driveScripts(b *testing.B, address string, scripts []load.Script, slots int, duration time.Duration) load.Result {
+	b.Helper()
+	var conns []load.Conn
+	for _, script := range scripts {
+		wire, err := load.Dial(address, script)
 		require.NoError(b, err)
 		defer wire.Close()
 		conns = append(conns, wire)
