@@ -49,6 +49,8 @@ type DataDir struct {
 	current   atomic.Pointer[identity]
 	store     *logStore
 	snapshots *raft.FileSnapshotStore
+	// verified is the newest snapshot as verify decoded it, until a Node takes it.
+	verified atomic.Pointer[fsm.State]
 }
 
 func (d *DataDir) identity() identity   { return *d.current.Load() }
@@ -204,7 +206,9 @@ func (d *DataDir) verifySnapshot() (uint64, error) {
 	}
 	_, file, err := d.snapshots.Open(snapshots[0].ID)
 	if err == nil {
-		_, err = fsm.ReadSnapshot(bufio.NewReader(file))
+		var state *fsm.State
+		state, err = fsm.ReadSnapshot(bufio.NewReader(file))
+		d.verified.Store(state)
 		file.Close()
 	}
 	if err != nil {

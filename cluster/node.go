@@ -141,7 +141,9 @@ func (n *Node) Start(ctx context.Context) error {
 		return err
 	}
 	terms := runningStore{logStore: n.dir.store, started: func() bool { return n.raft.Load() != nil }}
-	r, err := raft.NewRaft(n.raftConfig(), n.applier, logs, terms, n.dir.snapshots, transport)
+	config := n.raftConfig()
+	config.NoSnapshotRestoreOnStart = n.restoreVerified()
+	r, err := raft.NewRaft(config, n.applier, logs, terms, n.dir.snapshots, transport)
 	if err != nil {
 		transport.Close()
 		return fmt.Errorf("start raft: %w", cmp.Or(context.Cause(n.ctx), err))

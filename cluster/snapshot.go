@@ -49,3 +49,13 @@ func (n *Node) snapshot(keepEntries uint64) error {
 	}
 	return err
 }
+
+// restoreVerified starts from the snapshot that was read when the directory was opened,
+// so that Raft need not read it again. It reports whether there was one.
+func (n *Node) restoreVerified() bool {
+	state := n.dir.verified.Swap(nil)
+	if state != nil {
+		n.machine.Install(state)
+	}
+	return state != nil
+}
