@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"iter"
 )
 
 // A block is a 4-byte length, that many bytes, and the CRC-32C of those and of
@@ -24,14 +25,35 @@ type blockWriter struct {
 	err error
 }
 
-func (w *blockWriter) write(data []byte) {
-	length := binary.BigEndian.AppendUint32(nil, uint32(len(data)))
-	w.sum = extendChecksum(extendChecksum(w.sum, length), data)
-	for _, part := range [][]byte{length, data, binary.BigEndian.AppendUint32(nil, w.sum)} {
-		if w.err == nil && len(part) > 0 {
-			_, w.err = w.out.Write(part)
+func (w *blockWriter) write(data []byte) { w.writeJoined(data, nil) }
+
+// writeJoined writes one block of data and then more, which it walks twice.
+func (w *blockWriter) writeJoined(data []byte, more iter.Seq[[]byte]) {
+	w.put(binary.BigEndian.AppendUint32(nil, uint32(len(data)+sizeOf(more))))
+	w.put(data)
+	if more != nil {
+		more(w.put)
+	}
+	sum := w.sum // A checksum covers no checksum.
+	w.put(binary.BigEndian.AppendUint32(nil, sum))
+	w.sum = sum
+}
+
+func (w *blockWriter) put(data []byte) (ok bool) {
+	if w.err == nil && len(data) > 0 {
+		w.sum = extendChecksum(w.sum, data)
+		_, w.err = w.out.Write(data)
+	}
+	return w.err == nil
+}
+
+func sizeOf(parts iter.Seq[[]byte]) (size int) {
+	if parts != nil {
+		for part := range parts {
+			size += len(part)
 		}
 	}
+	return size
 }
 
 type blockReader struct {

@@ -42,10 +42,15 @@ func (moves *Moves) UnmarshalText(text []byte) error {
 func appendRowChanges(dst []byte, rows []RowChange) []byte {
 	dst = binary.AppendUvarint(dst, uint64(len(rows)))
 	for _, r := range rows {
-		dst = binary.AppendUvarint(appendRowKey(dst, r.RowKey), uint64(len(r.Queues)))
-		for i, queue := range r.Queues {
-			dst = appendOffset(appendOffset(binary.AppendUvarint(dst, uint64(queue)), r.Before[i]), r.After[i])
-		}
+		dst = appendRowChange(dst, r)
+	}
+	return dst
+}
+
+func appendRowChange(dst []byte, r RowChange) []byte {
+	dst = binary.AppendUvarint(appendRowKey(dst, r.RowKey), uint64(len(r.Queues)))
+	for i, queue := range r.Queues {
+		dst = appendOffset(appendOffset(binary.AppendUvarint(dst, uint64(queue)), r.Before[i]), r.After[i])
 	}
 	return dst
 }

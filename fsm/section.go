@@ -52,11 +52,11 @@ func offsetSection(name string, t *offsetTable) section {
 	}
 }
 
-func encodeEach[T any](records iter.Seq[T], encode func([]byte, T) []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
+func encodeEach[T any](records iter.Seq[T], encode func([]byte, T) []byte) iter.Seq[record] {
+	return func(yield func(record) bool) {
 		var buffer []byte
-		for record := range records {
-			if buffer = encode(buffer[:0], record); !yield(buffer) {
+		for value := range records {
+			if buffer = encode(buffer[:0], value); !yield(record{data: buffer}) {
 				return
 			}
 		}
@@ -95,9 +95,14 @@ func (r *keyReader) topic(data []byte) string {
 func ledgerSection(name string, l *ledger) section {
 	return section{
 		name: name,
-		records: encodeEach(l.all(), func(dst []byte, change Change) []byte {
-			return appendRowChanges(appendJSON(dst, change), change.Rows)
-		}),
+		records: func(yield func(record) bool) {
+			var r record
+			for change := range l.all() {
+				if r = changeRecord(r.data[:0], change); !yield(r) {
+					return
+				}
+			}
+		},
 		load: func(in *cursor) error {
 			change, err := decodeStrictly[Change](in.bytes())
 			if err == nil {
@@ -107,4 +112,28 @@ func ledgerSection(name string, l *ledger) section {
 			return err
 		},
 	}
+}
+
+// changeRecord encodes a block's worth of rows at once, and any others as they are
+// written: an import is as large as the table.
+func changeRecord(dst []byte, change Change) record {
+	data, rest := fillBlock(binary.AppendUvarint(appendJSON(dst, change), uint64(len(change.Rows))), change.Rows)
+	if len(rest) == 0 {
+		return record{data: data}
+	}
+	return record{data: data, more: func(yield func([]byte) bool) {
+		var part []byte
+		for rows := rest; len(rows) > 0; {
+			if part, rows = fillBlock(part[:0], rows); !yield(part) {
+				return
+			}
+		}
+	}}
+}
+
+func fillBlock(dst []byte, rows []RowChange) (_ []byte, rest []RowChange) {
+	for ; len(rows) > 0 && len(dst) < blockSize; rows = rows[1:] {
+		dst = appendRowChange(dst, rows[0])
+	}
+	return dst, rows
 }

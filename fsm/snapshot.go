@@ -20,8 +20,15 @@ const (
 // records, and an empty block. An empty name ends the snapshot.
 type section struct {
 	name    string
-	records iter.Seq[[]byte] // a record is valid until the next
+	records iter.Seq[record]
 	load    func(*cursor) error
+}
+
+// record is valid until the next.
+type record struct {
+	data []byte
+	// more continues a record that is too large to hold in memory, and so fills a block.
+	more iter.Seq[[]byte]
 }
 
 func (s *State) sections() []section {
@@ -62,23 +69,25 @@ func (s *State) WriteSnapshot(out io.Writer) error {
 		// Empty sections are left out, so that a version that adds one still
 		// writes what its older peers read until the section is used.
 		named := false
-		for record := range sec.records {
+		for r := range sec.records {
 			if !named {
 				w.write([]byte(sec.name))
 				named = true
 			}
-			if len(block) >= blockSize {
-				w.write(block)
+			if block = append(block, r.data...); len(block) >= blockSize || r.more != nil {
+				w.writeJoined(block, r.more)
 				block = block[:0]
 			}
-			if block = append(block, record...); w.err != nil {
+			if w.err != nil {
 				return w.err
 			}
 		}
-		if named {
+		if len(block) > 0 {
 			w.write(block)
-			w.write(nil)
 			block = block[:0]
+		}
+		if named {
+			w.write(nil)
 		}
 	}
 	w.write(nil)
