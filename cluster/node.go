@@ -136,7 +136,7 @@ func (n *Node) Start(ctx context.Context) error {
 	}
 	n.cfg.Transport.SetCluster(n.ClusterID())
 	transport := n.newRaftTransport()
-	logs, err := raft.NewLogCache(logCacheEntries, n.dir.store)
+	logs, err := raft.NewLogCache(logCacheEntries, compactingLog{n.dir.store, n.machine.Index})
 	if err != nil {
 		return err
 	}
