@@ -48,7 +48,7 @@ type DataDir struct {
 	path      string
 	current   atomic.Pointer[identity]
 	store     *logStore
-	snapshots *raft.FileSnapshotStore
+	snapshots steadySnapshots
 	// verified is the newest snapshot as verify decoded it, until a Node takes it.
 	verified atomic.Pointer[fsm.State]
 }
@@ -92,7 +92,8 @@ func OpenDataDir(path, node string, log hclog.Logger) (*DataDir, error) {
 	if d.store, err = openLogStore(filepath.Join(path, logFile)); err != nil {
 		return nil, err
 	}
-	d.snapshots, err = raft.NewFileSnapshotStoreWithLogger(path, retainedSnapshots, log.Named("snapshots"))
+	d.snapshots.dir = d.snapshotDir()
+	d.snapshots.FileSnapshotStore, err = raft.NewFileSnapshotStoreWithLogger(path, retainedSnapshots, log.Named("snapshots"))
 	switch {
 	case err != nil:
 		err = fileError(d.snapshotDir(), err)
@@ -182,7 +183,7 @@ func (d *DataDir) verify() error {
 		return fileError(d.store.path, fmt.Errorf("it was emptied or replaced, and is not the log that %s describes", identityFile))
 	}
 	// Raft leaves the snapshot that it was writing when the node was killed.
-	unfinished, _ := filepath.Glob(filepath.Join(d.snapshotDir(), "*.tmp"))
+	unfinished, _ := filepath.Glob(filepath.Join(d.snapshotDir(), "*"+unfinishedSuffix))
 	for _, path := range unfinished {
 		if err := os.RemoveAll(path); err != nil {
 			return fileError(path, err)
@@ -212,7 +213,7 @@ func (d *DataDir) verifySnapshot() (uint64, error) {
 		file.Close()
 	}
 	if err != nil {
-		return 0, fileError(filepath.Join(d.snapshotDir(), snapshots[0].ID, "state.bin"), err)
+		return 0, fileError(filepath.Join(d.snapshotDir(), snapshots[0].ID, snapshotFile), err)
 	}
 	return snapshots[0].Index, nil
 }
