@@ -15,7 +15,6 @@ import (
 	"github.com/gantrymq/gantry/test/harness"
 )
 
-// Each connection has one request in flight for each queue, so a slot is a queue id.
 const (
 	messageTopic  = "bench-messages"
 	messageQueues = 16
@@ -31,7 +30,7 @@ func messageBody(queue int) []byte {
 	return data
 }
 
-// producer sends as Java does, and counts what was acknowledged.
+// producer sends as Java does, and counts what was acknowledged. Each queue is a slot.
 type producer struct {
 	id       int
 	requests [messageQueues]*remoting.Command
@@ -65,6 +64,8 @@ func (p *producer) Check(queue int, reply *remoting.Command) error {
 	return load.Succeeded(reply)
 }
 
+func (*producer) slots() int { return messageQueues }
+
 func (p *producer) messages() (count int64) {
 	for _, stored := range p.stored {
 		count += stored
@@ -72,13 +73,14 @@ func (p *producer) messages() (count int64) {
 	return count
 }
 
-// puller is a group that reads every queue, and starts again at its end. Like a push
-// consumer's, each pull also commits.
+// puller is a group that reads the queues in turn, and starts each again at its end. Like
+// a push consumer's, each pull also commits.
 type puller struct {
 	group    string
 	requests [messageQueues]*remoting.Command
 	bodies   [messageQueues][]byte
 	next     [messageQueues]int64
+	queue    int // of the pull in flight
 	read     int64
 }
 
@@ -94,19 +96,24 @@ func newPuller(id int) *puller {
 	return p
 }
 
-func (p *puller) Request(queue int) *remoting.Command {
-	request, offset := p.requests[queue], strconv.FormatInt(p.next[queue], 10)
+// slots is 1 because RocketMQ's proxy drops replies while a connection has 64 KiB unsent.
+func (*puller) slots() int { return 1 }
+
+func (p *puller) Request(int) *remoting.Command {
+	p.queue = (p.queue + 1) % messageQueues
+	request, offset := p.requests[p.queue], strconv.FormatInt(p.next[p.queue], 10)
 	request.Fields[0].Value, request.Fields[1].Value = offset, offset
 	return request
 }
 
 // Check requires the queue's next messages, in order and whole.
-func (p *puller) Check(queue int, reply *remoting.Command) error {
+func (p *puller) Check(_ int, reply *remoting.Command) error {
 	// Places in a stored record whose hosts are IPv4.
 	const offsetAt, bodySizeAt, bodyAt = 20, 84, 88
 	if err := load.Succeeded(reply); err != nil {
 		return err
 	}
+	queue := p.queue
 	for records := reply.Body; len(records) > 0; {
 		if len(records) < bodyAt+messageSize {
 			return fmt.Errorf("queue %d: message %d is cut short", queue, p.next[queue])

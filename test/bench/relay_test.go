@@ -19,6 +19,8 @@ import (
 // messenger is a producer or a puller.
 type messenger interface {
 	load.Script
+	// slots is how many requests it keeps in flight.
+	slots() int
 	// messages counts those that it has moved so far.
 	messages() int64
 }
@@ -31,13 +33,15 @@ type way struct {
 
 func BenchmarkRelay(b *testing.B) {
 	// Rows print in reverse.
-	pulled, sent := newRow(b, "Pulls of 32 messages of 1 KiB, 256 in flight"), newRow(b, "Sends of 1 KiB, 256 in flight")
+	pulled, sent := newRow(b, "Pulls of 32 messages of 1 KiB, 64 in flight"), newRow(b, "Sends of 1 KiB, 256 in flight")
 	broker := startBroker(b)
 	broker.createTopic(messageTopic, messageQueues)
-	var producers []*producer
-	var pullers []*puller
-	for id := range connections {
-		producers, pullers = append(producers, newProducer(id)), append(pullers, newPuller(id))
+	producers, pullers := make([]*producer, 16), make([]*puller, 64)
+	for id := range producers {
+		producers[id] = newProducer(id)
+	}
+	for id := range pullers {
+		pullers[id] = newPuller(id)
 		broker.createGroup(pullers[id].group)
 	}
 	proxy := broker.nameServer.StartProxy(b)
@@ -123,7 +127,7 @@ func move[M messenger](b *testing.B, w way, clients []M, duration time.Duration)
 		scripts = append(scripts, c)
 		messages -= c.messages()
 	}
-	result := driveScripts(b, w.address, scripts, messageQueues, duration)
+	result := driveScripts(b, w.address, scripts, clients[0].slots(), duration)
 	for _, c := range clients {
 		messages += c.messages()
 	}
