@@ -29,29 +29,6 @@ func (s *session) commit(commit fsm.Commit, done func(error)) {
 	})
 }
 
-// queryOffset serves 14. With nothing stored a broker may answer 0, if the queue's
-// first message is recent; there are no messages here, so the answer is 22.
-func (c *call) queryOffset() (*remoting.Command, error) {
-	key := c.fields.queue()
-	if c.fields.err != nil {
-		return nil, c.fields.err
-	}
-	c.awaitCommits(c.ctx)
-	var offset int64
-	var fence fsm.Fence
-	err := c.service.read(c.ctx, func(state *fsm.State) { offset, fence = state.Offset(key), state.Fence(key, fsm.Sender{}) })
-	if err != nil {
-		return nil, err
-	}
-	if fence.Epoch != 0 {
-		c.setPass(key, pass{epoch: fence.Epoch})
-	}
-	if offset == fsm.NoOffset {
-		return failure(remoting.QueryNotFound, "no offset is stored for this group and queue"), nil
-	}
-	return success(numberField("offset", offset)), nil
-}
-
 // allOffsets serves 43.
 func (c *call) allOffsets() (*remoting.Command, error) {
 	state, err := c.service.view(c.ctx)

@@ -50,7 +50,7 @@ func (s *session) pull(request *remoting.Request) {
 		s.acceptPull(request, p)
 		return
 	}
-	s.run(request, requestTimeout, func(c *call) {
+	s.run(request, func(c *call) {
 		s.service.freshen(c.ctx) // This node may only have been behind.
 		if refusal := s.service.refusePull(p.key); refusal != nil {
 			request.Reply(refusal)

@@ -41,6 +41,7 @@ type session struct {
 	writesThrough backlog
 	// commits counts those that have been queued and have not finished.
 	commits atomic.Int64
+	queries queryQueue
 	pulls   map[*heldPull]bool // guarded by the lock of the service's pulls
 
 	mu        sync.Mutex
@@ -116,7 +117,7 @@ func (c *call) actor() Actor {
 
 // spawn runs a handler in a goroutine of its own.
 func (s *session) spawn(request *remoting.Request, handle handler) {
-	s.run(request, requestTimeout, func(c *call) {
+	s.run(request, func(c *call) {
 		reply, err := handle(c)
 		if err != nil {
 			reply = errorReply(err)
@@ -135,16 +136,12 @@ func (s *session) spawnTool(request *remoting.Request, handle handler) {
 // reads any failure of 14 as "no offset", and Go any failure of 38 as "no queues".
 // Silence costs them nothing but time.
 func (s *session) hold(request *remoting.Request, handle handler) {
-	s.countHeld(+1)
-	s.run(request, holdTimeout, func(c *call) {
-		var cancel context.CancelFunc
-		c.ctx, cancel = context.WithCancel(c.ctx)
-		defer cancel()
-		defer context.AfterFunc(s.conn.Context(), cancel)()
-		reply, err := handle(c)
-		if s.conn.Context().Err() == nil { // Otherwise Closed must still find it held.
-			s.countHeld(-1)
-		}
+	s.work(request.Code, func() {
+		var reply *remoting.Command
+		err := s.holding(func(ctx context.Context) (err error) {
+			reply, err = handle(s.newCall(ctx, request))
+			return err
+		})
 		switch _, invalid := errors.AsType[*fsm.InvalidError](err); {
 		case err == nil:
 			request.Reply(reply)
@@ -156,6 +153,19 @@ func (s *session) hold(request *remoting.Request, handle handler) {
 	})
 }
 
+// holding runs wait while the connection counts as being kept waiting.
+func (s *session) holding(wait func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(s.service.ctx, holdTimeout)
+	defer cancel()
+	defer context.AfterFunc(s.conn.Context(), cancel)()
+	s.countHeld(+1)
+	err := wait(ctx)
+	if s.conn.Context().Err() == nil { // Otherwise Closed must still find it held.
+		s.countHeld(-1)
+	}
+	return err
+}
+
 func (s *session) countHeld(change int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -164,17 +174,28 @@ func (s *session) countHeld(change int) {
 	}
 }
 
-func (s *session) run(request *remoting.Request, timeout time.Duration, serve func(*call)) {
+func (s *session) run(request *remoting.Request, serve func(*call)) {
+	s.work(request.Code, func() {
+		ctx, cancel := context.WithTimeout(s.service.ctx, requestTimeout)
+		defer cancel()
+		serve(s.newCall(ctx, request))
+	})
+}
+
+func (s *session) newCall(ctx context.Context, request *remoting.Request) *call {
+	return &call{session: s, Request: request, fields: s.reader(request), ctx: ctx}
+}
+
+// work runs in a goroutine of its own, where a panic costs only this connection.
+func (s *session) work(code remoting.Code, do func()) {
 	s.service.workers.Go(func() {
 		defer func() {
 			if cause := recover(); cause != nil {
-				s.service.cfg.Logger.Error("panic in a handler", "code", request.Code, "panic", cause, "stack", string(debug.Stack()))
+				s.service.cfg.Logger.Error("panic in a handler", "code", code, "panic", cause, "stack", string(debug.Stack()))
 				s.conn.Abort(errors.New("panic in a handler"))
 			}
 		}()
-		ctx, cancel := context.WithTimeout(s.service.ctx, timeout)
-		defer cancel()
-		serve(&call{session: s, Request: request, fields: s.reader(request), ctx: ctx})
+		do()
 	})
 }
 

@@ -20,7 +20,7 @@ func (s *session) Serve(request *remoting.Request) {
 	case remoting.UnregisterClient:
 		s.unregister(request)
 	case remoting.QueryConsumerOffset:
-		s.hold(request, (*call).queryOffset)
+		s.queryOffset(request)
 	case remoting.GetConsumerList:
 		s.hold(request, (*call).consumerList)
 	default:
