@@ -34,6 +34,9 @@ const (
 	retryPause = 20 * time.Millisecond
 	// attemptTimeout bounds one call to the leader, whose reply may be lost.
 	attemptTimeout = 2 * time.Second
+	// commitTimeout, or up to twice that, is how late an idle follower applies the last
+	// entry if no read asks for it sooner. An idle cluster pays for a call each time.
+	commitTimeout = 50 * time.Millisecond
 	// closeTimeout bounds each step of Close.
 	closeTimeout = 2 * time.Second
 )
@@ -87,6 +90,7 @@ type Node struct {
 	workers sync.WaitGroup
 
 	admission admission
+	inbox     inbox
 	leader    atomic.Pointer[leaderView]
 	writes    writeQueue
 	reads     readQueue
@@ -136,10 +140,11 @@ func (n *Node) Start(ctx context.Context) error {
 	}
 	n.cfg.Transport.SetCluster(n.ClusterID())
 	transport := n.newRaftTransport()
-	logs, err := raft.NewLogCache(logCacheEntries, compactingLog{n.dir.store, n.machine.Index})
+	cache, err := raft.NewLogCache(logCacheEntries, compactingLog{n.dir.store, n.machine.Index})
 	if err != nil {
 		return err
 	}
+	logs := signallingLog{LogStore: cache, stored: make(chan struct{}, 1)}
 	terms := runningStore{logStore: n.dir.store, started: func() bool { return n.raft.Load() != nil }}
 	config := n.raftConfig()
 	config.NoSnapshotRestoreOnStart = n.restoreVerified()
@@ -154,7 +159,7 @@ func (n *Node) Start(ctx context.Context) error {
 	}
 	n.watchLeader()
 	methodPropose.Handle(n.cfg.Transport, n.servePropose)
-	methodReadIndex.Handle(n.cfg.Transport, func(ctx context.Context, _ struct{}) (uint64, error) { return n.readIndex(ctx, logs) })
+	methodReadIndex.Handle(n.cfg.Transport, func(ctx context.Context, _ struct{}) (readPoint, error) { return n.readIndex(ctx, logs) })
 	methodTerm.Handle(n.cfg.Transport, func(context.Context, struct{}) (uint64, error) { return r.CurrentTerm(), nil })
 	methodStatus.Handle(n.cfg.Transport, n.serveStatus)
 	methodChangeMembers.Handle(n.cfg.Transport, n.serveChangeMembers)
@@ -180,8 +185,7 @@ func (n *Node) raftConfig() *raft.Config {
 	c.HeartbeatTimeout = n.cfg.ElectionTimeout
 	c.ElectionTimeout = n.cfg.ElectionTimeout
 	c.LeaderLeaseTimeout = n.cfg.ElectionTimeout
-	// A follower hears of the last commit this much later, and so a read there waits.
-	c.CommitTimeout = 8 * time.Millisecond
+	c.CommitTimeout = commitTimeout
 	c.BatchApplyCh = true
 	c.MaxAppendEntries = 32
 	c.NoLegacyTelemetry = true

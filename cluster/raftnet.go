@@ -23,13 +23,21 @@ type raftTransport struct {
 }
 
 func (n *Node) newRaftTransport() raftTransport {
-	return raftTransport{node: n, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	return n.adapt(raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:  streamLayer{Listener: n.cfg.Transport.RaftListener(), node: n},
 		MaxPool: raftPoolSize,
 		Timeout: raftTimeout,
 		Logger:  n.raftLogger("raft-net"),
-	})}
+	}))
 }
+
+func (n *Node) adapt(network *raft.NetworkTransport) raftTransport {
+	n.inbox = make(inbox)
+	n.workers.Go(func() { n.inbox.fillFrom(n.ctx, network.Consumer()) })
+	return raftTransport{NetworkTransport: network, node: n}
+}
+
+func (t raftTransport) Consumer() <-chan raft.RPC { return t.node.inbox }
 
 // SetHeartbeatHandler declines Raft's shortcut, so that heartbeats wait for its main
 // loop like any other call. On the shortcut, a new leader's heartbeat raises the term

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	methodReadIndex Method[struct{}, uint64] = "read-index"
-	methodTerm      Method[struct{}, uint64] = "term"
+	methodReadIndex Method[struct{}, readPoint] = "read-index"
+	methodTerm      Method[struct{}, uint64]    = "term"
 )
 
 // readQueue lets all readers that arrived during one round share the next.
@@ -45,7 +45,7 @@ func (n *Node) Barrier(ctx context.Context) error {
 	}
 }
 
-func (n *Node) runReads(logs raft.LogStore) {
+func (n *Node) runReads(logs signallingLog) {
 	q := &n.reads
 	for {
 		select {
@@ -57,26 +57,31 @@ func (n *Node) runReads(logs raft.LogStore) {
 		round := q.next
 		q.next = nil
 		q.mu.Unlock()
-		err := n.retryAtLeader(n.ctx, func(ctx context.Context, leader Member) (err error) {
-			var index uint64
-			if leader.ID == n.cfg.Self.ID {
-				index, err = n.readIndex(ctx, logs)
-			} else {
-				sent := time.Now()
-				index, err = methodReadIndex.Call(ctx, n.cfg.Transport, leader, struct{}{})
-				n.counters.reads.count(sent, err == nil)
-			}
-			if err != nil {
-				return err
-			}
-			return n.applier.awaitState(ctx, func(s *fsm.State) bool { return s.Index() >= index })
-		})
+		err := n.retryAtLeader(n.ctx, func(ctx context.Context, leader Member) error { return n.catchUpWith(ctx, logs, leader) })
 		if err != nil {
 			return // Only the node's end stops the retries.
 		}
 		n.caughtUp.Store(true)
 		close(round)
 	}
+}
+
+func (n *Node) catchUpWith(ctx context.Context, logs signallingLog, leader Member) (err error) {
+	var point readPoint
+	if leader.ID == n.cfg.Self.ID {
+		point, err = n.readIndex(ctx, logs)
+	} else {
+		sent := time.Now()
+		point, err = methodReadIndex.Call(ctx, n.cfg.Transport, leader, struct{}{})
+		n.counters.reads.count(sent, err == nil)
+		if err == nil && n.raft.Load().CommitIndex() < point.Visible {
+			n.learnCommit(ctx, logs, leader, point)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return n.applier.awaitState(ctx, func(s *fsm.State) bool { return s.Index() >= point.Visible })
 }
 
 // catchUp runs the first barrier, even if no client asks for one.
@@ -94,30 +99,31 @@ func (n *Node) CaughtUp() bool { return n.caughtUp.Load() }
 //
 // Raft's own VerifyLeader will not do: it counts learners, and replies to calls
 // that were sent before the read began.
-func (n *Node) readIndex(ctx context.Context, logs raft.LogStore) (uint64, error) {
+func (n *Node) readIndex(ctx context.Context, logs raft.LogStore) (readPoint, error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	r := n.raft.Load()
 	term := r.CurrentTerm()
 	if !n.leadsIn(term) {
-		return 0, raft.ErrNotLeader
+		return readPoint{}, raft.ErrNotLeader
 	}
 	// A new leader learns the true commit index by committing in its own term.
 	if n.provenTerm.Load() != term {
 		if err := n.await(ctx, func() raft.Future { return r.Barrier(attemptTimeout) }); err != nil {
-			return 0, err
+			return readPoint{}, err
 		}
 		if !n.leadsIn(term) {
-			return 0, raft.ErrLeadershipLost
+			return readPoint{}, raft.ErrLeadershipLost
 		}
 		n.provenAt.Store(new(time.Now()))
 		n.provenTerm.Store(term)
 	}
 	committed := r.CommitIndex()
 	if err := n.confirmTerm(ctx, term); err != nil {
-		return 0, err
+		return readPoint{}, err
 	}
-	return n.lastVisibleEntry(logs, committed)
+	visible, err := n.lastVisibleEntry(logs, committed)
+	return readPoint{Visible: visible, Committed: committed, Term: term}, err
 }
 
 // confirmTerm proves that no later leader existed when it was called: one would

@@ -1,0 +1,71 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// readPoint is a leader's answer to a read.
+type readPoint struct {
+	// Visible is the last entry that the reader's state must hold.
+	Visible uint64 `json:"visible"`
+	// Committed is the leader's commit index. That entry is of the leader's own Term.
+	Committed uint64 `json:"committed"`
+	Term      uint64 `json:"term"`
+}
+
+// inbox passes the peers' calls to Raft, so that this node can add one of its own.
+type inbox chan raft.RPC
+
+func (in inbox) fillFrom(ctx context.Context, calls <-chan raft.RPC) {
+	for {
+		select {
+		case call := <-calls:
+			in.deliver(ctx, call)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (in inbox) deliver(ctx context.Context, call raft.RPC) {
+	select {
+	case in <- call:
+	case <-ctx.Done():
+	}
+}
+
+// signallingLog says when entries have been stored.
+type signallingLog struct {
+	raft.LogStore
+	stored chan struct{}
+}
+
+func (l signallingLog) StoreLogs(entries []*raft.Log) error {
+	defer nudge(l.stored)
+	return l.LogStore.StoreLogs(entries)
+}
+
+// learnCommit spares a follower's read the wait for the leader's next append, from
+// which alone Raft learns of a commit. It hands Raft the empty append that the leader
+// could have sent, so Raft checks the term and the log as for any other.
+func (n *Node) learnCommit(ctx context.Context, logs signallingLog, leader Member, point readPoint) {
+	for late := time.After(commitTimeout); !holds(logs, point); {
+		select {
+		case <-logs.stored:
+		case <-late:
+			return // The leader's own append will do.
+		}
+	}
+	n.inbox.deliver(ctx, raft.RPC{RespChan: make(chan raft.RPCResponse, 1), Command: &raft.AppendEntriesRequest{
+		RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(leader.ID), Addr: []byte(leader.Address)},
+		Term:      point.Term, PrevLogEntry: point.Committed, PrevLogTerm: point.Term, LeaderCommitIndex: point.Committed,
+	}})
+}
+
+func holds(logs raft.LogStore, point readPoint) bool {
+	var entry raft.Log
+	return logs.GetLog(point.Committed, &entry) == nil && entry.Term == point.Term
+}
