@@ -17,7 +17,7 @@ type Commit struct {
 
 // Validate reports a commit that cannot be stored.
 func (c Commit) Validate() error {
-	if err := c.validate(); err != nil {
+	if err := c.RowKey.validate(); err != nil {
 		return err
 	}
 	for _, text := range [...]string{c.Sender.Client, c.Sender.Address} {
@@ -27,6 +27,13 @@ func (c Commit) Validate() error {
 		if err := CheckText("client", text); err != nil {
 			return err
 		}
+	}
+	return c.validateNumbers()
+}
+
+func (c *Commit) validateNumbers() error {
+	if err := CheckQueueID("queue", int64(c.Queue)); err != nil {
+		return err
 	}
 	return checkRange("offset", c.Offset, NoOffset, math.MaxInt64)
 }
@@ -62,7 +69,19 @@ type Commits []Commit
 func (Commits) kind() kind { return kindCommits }
 
 // Validate implements Command.
-func (c Commits) Validate() error { return checkEach(c, Commit.Validate) }
+func (c Commits) Validate() error {
+	for i := range c {
+		commit := &c[i]
+		// Checking names is most of the work, and they come in runs.
+		if i > 0 && commit.RowKey == c[i-1].RowKey && commit.Sender == c[i-1].Sender && commit.validateNumbers() == nil {
+			continue
+		}
+		if err := commit.Validate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 func (c Commits) apply(s *State) (result Result) {
 	writer, notable := offsetWriter{state: s}, notable{state: s}
