@@ -17,6 +17,7 @@ import (
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/internal/attach"
 	"github.com/gantrymq/gantry/internal/checkpoint"
+	"github.com/gantrymq/gantry/internal/headroom"
 	"github.com/gantrymq/gantry/internal/node"
 	"github.com/gantrymq/gantry/internal/version"
 )
@@ -27,6 +28,9 @@ const (
 )
 
 func main() {
+	if os.Getenv("GOGC") == "" {
+		headroom.Keep()
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	code := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
