@@ -54,7 +54,9 @@ func (b *batcher) step(oldest time.Time) {
 		finishAll(expired, fmt.Errorf("%w: %w", ErrUnavailable, n.explain(ctx)))
 		return
 	}
-	b.send(n.writes.takeBatch())
+	batch := n.writes.takeBatch()
+	b.send(batch)
+	n.writes.recycle(batch)
 }
 
 func (b *batcher) send(batch []write) {

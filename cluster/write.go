@@ -59,6 +59,7 @@ func (w write) finish(err error) {
 type writeQueue struct {
 	mu     sync.Mutex
 	writes []write
+	spare  []write // empty; saves growing a slice for every batch
 	closed bool
 	wake   chan struct{}
 }
@@ -122,6 +123,9 @@ func (q *writeQueue) add(w write) {
 	q.mu.Lock()
 	closed, full := q.closed, len(q.writes) >= maxQueuedWrites
 	if !closed && !full {
+		if q.writes == nil {
+			q.writes, q.spare = q.spare, nil
+		}
 		q.writes = append(q.writes, w)
 	}
 	q.mu.Unlock()
@@ -143,11 +147,24 @@ func (q *writeQueue) take(fits func(taken int, next write) bool) []write {
 	for count < len(q.writes) && fits(count, q.writes[count]) {
 		count++
 	}
-	taken := q.writes[:count:count]
-	if q.writes = q.writes[count:]; len(q.writes) == 0 {
+	taken := q.writes
+	if count == len(taken) {
 		q.writes = nil
+		return taken
 	}
-	return taken
+	q.writes = taken[count:]
+	return taken[:count:count]
+}
+
+// recycle takes back a batch that has finished.
+func (q *writeQueue) recycle(batch []write) {
+	if cap(batch) > maxBatchWrites {
+		return
+	}
+	clear(batch)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.spare = batch[:0]
 }
 
 func (q *writeQueue) takeBatch() []write {
