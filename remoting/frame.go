@@ -24,6 +24,7 @@ const (
 	scratchSize     = 512     // Holds the header of an ordinary request.
 	firstChunkSize  = 4 << 10 // The most that an announced length alone can allocate.
 	chunkGrowthRate = 4
+	maxEarnedChunk  = 1 << 20
 )
 
 // ErrFrameTooLarge reports a frame past MaxFrameSize, MaxHeaderSize or MaxFields.
@@ -94,6 +95,8 @@ type frameReader struct {
 	scratch [scratchSize]byte
 	account *account
 	size    int // Of the frame being read.
+	// earned is the first chunk for a peer that has sent large frames whole, which saves regrowing.
+	earned int
 }
 
 // read decodes the next frame into the zero Command c and returns the frame's size.
@@ -161,7 +164,7 @@ func (f *frameReader) readHeader(c *Command, size int) error {
 func (f *frameReader) readGrowing(size int) ([]byte, error) {
 	var buf []byte
 	for len(buf) < size {
-		next := min(size, max(firstChunkSize, chunkGrowthRate*len(buf)))
+		next := min(size, max(firstChunkSize, f.earned, chunkGrowthRate*len(buf)))
 		if next > firstChunkSize && !f.account.growFrame(next-len(buf), f.size) {
 			return nil, errOverBudget
 		}
@@ -171,6 +174,7 @@ func (f *frameReader) readGrowing(size int) ([]byte, error) {
 		}
 		buf = grown
 	}
+	f.earned = max(f.earned, min(chunkGrowthRate*size, maxEarnedChunk))
 	return buf, nil
 }
 

@@ -139,6 +139,18 @@ func TestAnnouncedLengthReservesNoMemory(t *testing.T) {
 	require.Less(t, allocatedBy(func() { _, _ = decodeFrame(frame) }), uint64(256<<10))
 }
 
+func TestAPeerEarnsLargeBuffersBySendingLargeFrames(t *testing.T) {
+	const size = 100 << 10
+	frame := frameOf(t, &Command{Body: make([]byte, size)})
+	announcement := rawFrame(JSON, "{}", "a little")
+	binary.BigEndian.PutUint32(announcement, MaxFrameSize-lengthSize)
+	frames := frameReader{src: io.MultiReader(bytes.NewReader(frame), bytes.NewReader(frame), bytes.NewReader(announcement))}
+	next := func() { _, _ = frames.read(new(Command)) }
+	require.Greater(t, allocatedBy(next), uint64(size*3/2))
+	require.Less(t, allocatedBy(next), uint64(size*3/2))
+	require.Less(t, allocatedBy(next), uint64(size*(chunkGrowthRate+1)))
+}
+
 func TestCodeTooWideForBinaryIsSentAsJSON(t *testing.T) {
 	for code, want := range map[Code]Encoding{32767: Binary, 32768: JSON} {
 		got, err := decodeFrame(frameOf(t, &Command{Code: code, Encoding: Binary}))
