@@ -1,4 +1,5 @@
-// Package headroom lets a small heap grow further between collections while it is busy.
+// Package headroom lets a small heap grow further between collections while it is busy,
+// and a large one less far.
 //
 // By default Go collects whenever the heap has doubled, which a busy node with a
 // small table does dozens of times a second. A fixed GOGC would multiply a large
@@ -20,6 +21,9 @@ const (
 	// busyWithin separates a busy process from one that only ticks over.
 	busyWithin     = 2 * time.Second
 	defaultPercent = 100
+	// From largeHeapBytes on, memory counts for more than the collector's time.
+	largeHeapBytes = 48 << 20
+	largePercent   = 50
 )
 
 // Keep adjusts the collector after each collection, for the rest of the process.
@@ -38,8 +42,11 @@ func watch(since time.Time, current int) {
 	}, struct{}{})
 }
 
-// percent moves in whole hundreds, since each change stops the world.
+// percent moves in large steps, since each change stops the world.
 func percent(liveBytes uint64, sinceLastCollection time.Duration) int {
+	if liveBytes >= largeHeapBytes {
+		return largePercent
+	}
 	if sinceLastCollection > busyWithin {
 		return defaultPercent
 	}

@@ -13,7 +13,8 @@ func TestOnlyASmallBusyHeapGetsHeadroom(t *testing.T) {
 	require.Equal(t, 800, percent(1<<20, time.Millisecond))
 	require.Equal(t, 200, percent(16<<20, time.Millisecond))
 	require.Equal(t, 100, percent(17<<20, time.Millisecond))
-	require.Equal(t, 100, percent(1<<30, time.Millisecond))
+	require.Equal(t, 100, percent(largeHeapBytes-1, time.Millisecond))
+	require.Equal(t, 50, percent(largeHeapBytes, time.Millisecond))
 	require.Equal(t, 100, percent(1<<20, time.Minute))
 }
 
