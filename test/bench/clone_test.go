@@ -14,6 +14,8 @@ import (
 const (
 	clonedQueues   = 1000
 	clonesPerRound = 10
+
+	blueGroup, greenGroup, targetGroup = "clone-blue", "clone-green", "clone-target"
 )
 
 // wideGroup has an offset on each of clonedQueues queues, and a slot for each.
@@ -44,14 +46,14 @@ func (g wideQueries) Check(slot int, reply *remoting.Command) error {
 // timeClones copies two groups in turn into a third, so that every clone moves every queue.
 func timeClones(b *testing.B, t *table, address string, took *series) {
 	b.Helper()
-	sources := []wideGroup{{"clone-blue", t.topics, 1_000_000}, {"clone-green", t.topics, 2_000_000}}
+	sources := []wideGroup{{blueGroup, t.topics, 1_000_000}, {greenGroup, t.topics, 2_000_000}}
 	for _, source := range sources {
 		driveScripts(b, address, []load.Script{wideCommits{source}}, clonedQueues, 0)
 	}
 	tool := harness.Dial(b, address)
 	for i := range *rounds * clonesPerRound {
 		source := sources[i%len(sources)]
-		target := wideGroup{"clone-target", t.topics, source.base}
+		target := wideGroup{targetGroup, t.topics, source.base}
 		start := time.Now()
 		tool.Succeed(harness.Request(remoting.CloneGroupOffset, "srcGroup", source.name, "destGroup", target.name, "offline", true))
 		took.add(millis(time.Since(start)))
