@@ -9,10 +9,12 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/test/bench/internal/load"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -20,7 +22,7 @@ const (
 	idleConsumers   = 10_000
 	membersPerGroup = 10
 	// settleTime lets a node's periodic work, and the news of members, run its course.
-	settleTime = 3 * time.Second
+	settleTime = 2 * time.Second
 )
 
 // BenchmarkIdleConsumers measures nodes without clients, and what members that only send heartbeats add.
@@ -35,6 +37,7 @@ func BenchmarkIdleConsumers(b *testing.B) {
 			joinIdle(b, gantry, consumers, nodesOf)
 			added = peakMiB(b, gantry) - before
 			idle.add(before)
+			b.ReportMetric(added, "MiB-added")
 			r.series(name+" add", "MiB").add(added)
 		})
 		return added
@@ -54,17 +57,26 @@ func BenchmarkIdleConsumers(b *testing.B) {
 func joinIdle(b *testing.B, gantry *harness.Cluster, consumers int, nodesOf func(consumer int) []int) {
 	b.Helper()
 	groupOf := func(consumer int) string { return fmt.Sprintf("idle-service-%04d", consumer/membersPerGroup) }
-	var beats []func()
+	var beats []func() error
 	for consumer := range consumers {
 		beat := heartbeatOf(b, consumer, groupOf(consumer), "order-events", "payment-events")
 		for _, node := range nodesOf(consumer) {
 			client := gantry.Nodes[node].Dial(func(notice *remoting.Request) { notice.Drop() })
-			beats = append(beats, func() { client.Succeed(beat) })
+			beats = append(beats, func() error {
+				reply, err := client.Conn.Call(b.Context(), beat)
+				if err != nil {
+					return err
+				}
+				return load.Succeeded(reply)
+			})
 		}
 	}
+	var beating errgroup.Group
+	beating.SetLimit(slotsEach)
 	for _, beat := range slices.Concat(beats, beats) {
-		beat()
+		beating.Go(beat)
 	}
+	require.NoError(b, beating.Wait())
 	time.Sleep(settleTime)
 	tool := gantry.Nodes[2].Dial()
 	for consumer := 0; consumer < consumers; consumer += membersPerGroup {
