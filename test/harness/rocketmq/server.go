@@ -40,10 +40,10 @@ type program struct {
 	booted     string // what it prints once it serves
 }
 
-func newServer(owner testing.TB, jvm JVM, p program, home, addr string) *Server {
-	owner.Helper()
-	s := &Server{Addr: addr, Home: home, owner: owner, jvm: jvm, program: p}
-	harness.LogOnFailure(owner, s.file(".log"))
+func newServer(tb testing.TB, jvm JVM, p program, home, addr string) *Server {
+	tb.Helper()
+	s := &Server{Addr: addr, Home: home, owner: tb, jvm: jvm, program: p}
+	harness.LogOnFailure(tb, s.file(".log"))
 	return s
 }
 
