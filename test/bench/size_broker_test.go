@@ -31,8 +31,7 @@ func BenchmarkBrokerTable(b *testing.B) {
 		rate.add(t.commit(b, broker.Addr, connections, slotsEach, time.Second).PerSecond())
 	}
 	t.verify(b, broker.Addr)
-	_, peak := residentMiB(b, broker.Pid())
-	r.series("peak memory under load, with a heap of 2 GiB", "MiB").add(peak)
+	r.series("peak memory under load, with a heap of 2 GiB", "MiB").add(peakResidentMiB(b, broker.Pid()))
 
 	for _, group := range []string{blueGroup, greenGroup, targetGroup} {
 		broker.createGroup(group)

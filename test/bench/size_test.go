@@ -17,6 +17,8 @@ import (
 const (
 	baseOffsets = 1_000_000
 	growth      = 10
+	// maxTableRounds is low because each round writes or replays a whole log.
+	maxTableRounds = 3
 )
 
 // sizeFigures are what depends on the size of the table.
@@ -27,7 +29,7 @@ func BenchmarkTableSize(b *testing.B) {
 	var base, grown *sizeFigures
 	b.Run("base", func(b *testing.B) {
 		r := newRow(b, "1 million offsets")
-		base = measureTable(b, r, newTable(baseOffsets))
+		base = measureTable(b, r, newTable(baseOffsets), min(*rounds, maxTableRounds))
 		r.atMost("clone, ms", base.clone, 20)
 		r.atMost("peak memory under load, MiB", base.memory, 200)
 		r.atMost("restart, s", base.restart, 2)
@@ -35,7 +37,7 @@ func BenchmarkTableSize(b *testing.B) {
 	})
 	b.Run("grown", func(b *testing.B) {
 		r := newRow(b, "10 million offsets")
-		grown = measureTable(b, r, newTable(growth*baseOffsets))
+		grown = measureTable(b, r, newTable(growth*baseOffsets), 1)
 		r.atMost("clone, ms", grown.clone, 20)
 		r.atMost("stall by a snapshot, ms", grown.stall, growth*10)
 		if base != nil {
@@ -46,7 +48,7 @@ func BenchmarkTableSize(b *testing.B) {
 	})
 }
 
-func measureTable(b *testing.B, r *row, t *table) *sizeFigures {
+func measureTable(b *testing.B, r *row, t *table, rounds int) *sizeFigures {
 	b.Helper()
 	s := tableScene{b: b, row: r, table: t, gantry: harness.StartCluster(b, 3)}
 	start := time.Now()
@@ -55,8 +57,8 @@ func measureTable(b *testing.B, r *row, t *table) *sizeFigures {
 	r.series("peak memory in the import", "MiB").add(peakMiB(b, s.gantry))
 
 	var figures sizeFigures
-	figures.restart = s.timeRestarts()
-	figures.stall = s.timeStalls()
+	figures.restart = s.timeRestarts(rounds)
+	figures.stall = s.timeStalls(rounds)
 	figures.memory = s.loadUntilCheckpoint()
 
 	clones := r.series("clone of 1,000 queues", "ms")
@@ -82,11 +84,11 @@ func (s tableScene) verify() {
 
 // timeRestarts kills nodes when the log to replay is at its longest. It ends with all of
 // them fresh, so that the peaks that follow are not those of the import.
-func (s tableScene) timeRestarts() float64 {
+func (s tableScene) timeRestarts(rounds int) float64 {
 	s.loadThroughSnapshot()
 	s.fillLog()
 	one := s.row.series("restart of one node, with a full log", "s")
-	for range *rounds {
+	for range rounds {
 		n := s.gantry.Followers()[0]
 		n.Kill()
 		start := time.Now()
@@ -131,8 +133,7 @@ func peakMiB(b *testing.B, gantry *harness.Cluster) float64 {
 	b.Helper()
 	var peaks []float64
 	for _, n := range gantry.Nodes {
-		_, peak := residentMiB(b, n.Pid())
-		peaks = append(peaks, peak)
+		peaks = append(peaks, peakResidentMiB(b, n.Pid()))
 	}
 	return slices.Max(peaks)
 }

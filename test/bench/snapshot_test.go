@@ -20,25 +20,26 @@ import (
 )
 
 const (
-	// fullLog leaves the lighter load of a probe a few seconds before the snapshot.
-	fullLog = cluster.DefaultSnapshotBytes - 2*mebibyte
+	// fullLog leaves the lighter load of a probe a second or two before the snapshot.
+	fullLog = cluster.DefaultSnapshotBytes - mebibyte
 	// probeSlots is light enough that a commit waits for the node, not for a core.
 	probeSlots = 16
 	loadSlice  = 200 * time.Millisecond
-	// maxStallRounds is low because each round writes a whole log.
-	maxStallRounds = 3
+	// maxControlProbes ends a control before its entries bring on the next snapshot.
+	// A shorter control can only overstate the stall.
+	maxControlProbes = 15
 
 	snapshotFiles   = "snapshots/*"
 	checkpointFiles = "checkpoints/*"
 )
 
 // timeStalls returns by how much the slowest commit is slower while all three nodes take
-// a snapshot and compact their logs than in as long a time without.
-func (s tableScene) timeStalls() float64 {
+// a snapshot and compact their logs than in the time that follows.
+func (s tableScene) timeStalls(rounds int) float64 {
 	during, control := s.row.series("slowest commit during a snapshot", "ms"), s.row.series("slowest commit without one", "ms")
 	leader := s.gantry.Leader()
 	probe := func() time.Duration { return s.table.commit(s.b, leader.Addr, 1, probeSlots, loadSlice).Max }
-	for range min(*rounds, maxStallRounds) {
+	for range rounds {
 		s.fillLog()
 		var slowest time.Duration
 		probes := s.throughSnapshot(func() { slowest = max(slowest, probe()) })
@@ -46,7 +47,7 @@ func (s tableScene) timeStalls() float64 {
 
 		snapshots := newestFiles(s.gantry, snapshotFiles)
 		slowest = 0
-		for range probes {
+		for range min(probes, maxControlProbes) {
 			slowest = max(slowest, probe())
 		}
 		control.add(millis(slowest))

@@ -3,8 +3,6 @@
 package bench
 
 import (
-	"fmt"
-	"os"
 	"testing"
 	"time"
 
@@ -22,17 +20,12 @@ func cpuTime(b *testing.B, pid int) time.Duration {
 	return time.Duration(stat.CPUTime() * float64(time.Second))
 }
 
-// residentMiB returns a process's resident memory now, and its peak since the start or forgetPeak.
-func residentMiB(b *testing.B, pid int) (now, peak float64) {
+// peakResidentMiB returns the most memory that a process has had.
+func peakResidentMiB(b *testing.B, pid int) float64 {
 	b.Helper()
 	status, err := process(b, pid).NewStatus()
 	require.NoError(b, err)
-	return float64(status.VmRSS) / mebibyte, float64(status.VmHWM) / mebibyte
-}
-
-func forgetPeak(b *testing.B, pid int) {
-	b.Helper()
-	require.NoError(b, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0))
+	return float64(status.VmHWM) / mebibyte
 }
 
 func process(b *testing.B, pid int) procfs.Proc {
