@@ -169,6 +169,7 @@ func (s *logStore) check(err error) error {
 // runningStore is the logStore as a running Raft uses it for terms and votes.
 type runningStore struct {
 	*logStore
+	log     *overlappedLog
 	started func() bool
 }
 
@@ -178,7 +179,10 @@ func (s runningStore) SetUint64(key []byte, value uint64) error {
 	if stored, err := s.GetUint64(key); err == nil && stored == value {
 		return nil // Raft rewrites its term when it starts, which a full disk may refuse.
 	}
-	err := s.logStore.SetUint64(key, value)
+	err := s.log.awaitAll()
+	if err == nil {
+		err = s.logStore.SetUint64(key, value)
+	}
 	if err != nil && s.started() {
 		runtime.Goexit()
 	}

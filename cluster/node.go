@@ -91,6 +91,7 @@ type Node struct {
 
 	admission admission
 	inbox     inbox
+	overlap   *overlappedLog
 	leader    atomic.Pointer[leaderView]
 	writes    writeQueue
 	reads     readQueue
@@ -140,12 +141,13 @@ func (n *Node) Start(ctx context.Context) error {
 	}
 	n.cfg.Transport.SetCluster(n.ClusterID())
 	transport := n.newRaftTransport()
-	cache, err := raft.NewLogCache(logCacheEntries, compactingLog{n.dir.store, n.machine.Index})
+	n.overlap = &overlappedLog{LogStore: compactingLog{n.dir.store, n.machine.Index}, mayOverlap: n.leadsOthers, spawn: n.workers.Go}
+	cache, err := raft.NewLogCache(logCacheEntries, n.overlap)
 	if err != nil {
 		return err
 	}
 	logs := signallingLog{LogStore: cache, stored: make(chan struct{}, 1)}
-	terms := runningStore{logStore: n.dir.store, started: func() bool { return n.raft.Load() != nil }}
+	terms := runningStore{logStore: n.dir.store, log: n.overlap, started: func() bool { return n.raft.Load() != nil }}
 	config := n.raftConfig()
 	config.NoSnapshotRestoreOnStart = n.restoreVerified()
 	r, err := raft.NewRaft(config, n.applier, logs, terms, n.dir.snapshots, transport)

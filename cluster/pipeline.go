@@ -24,15 +24,18 @@ func (t raftTransport) AppendEntriesPipeline(id raft.ServerID, target raft.Serve
 	}
 	ctx, stop := context.WithCancel(t.node.ctx)
 	p := &pipeline{AppendPipeline: inner, replies: make(chan raft.AppendFuture), stop: stop}
-	go p.passReplies(ctx)
+	go p.passReplies(ctx, t.node.overlap)
 	return p, nil
 }
 
-func (p *pipeline) passReplies(ctx context.Context) {
+func (p *pipeline) passReplies(ctx context.Context, log *overlappedLog) {
 	defer p.Close()
 	for succeeded := true; succeeded; {
 		select {
 		case reply := <-p.AppendPipeline.Consumer():
+			if log.awaitSent(reply.Request()) != nil {
+				return
+			}
 			succeeded = reply.Response().Success
 			select {
 			case p.replies <- reply:

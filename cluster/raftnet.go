@@ -50,7 +50,10 @@ func (raftTransport) SetHeartbeatHandler(func(raft.RPC)) {}
 func (t raftTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
 	for {
 		err := t.NetworkTransport.AppendEntries(id, target, request, reply)
-		if err == nil || !pause(t.node.ctx, redialPause) {
+		if err == nil {
+			return t.node.overlap.awaitSent(request)
+		}
+		if !pause(t.node.ctx, redialPause) {
 			return err
 		}
 		isMember := slices.Contains(t.node.Members(), Member{ID: string(id), Address: string(target)})
