@@ -25,6 +25,7 @@ const (
 	rowsPerGroup    = 10
 	groupsPerTopic  = 50
 	offsetsPerGroup = queuesPerRow * rowsPerGroup
+	offsetsPerTopic = queuesPerRow * groupsPerTopic
 	// offsetsPerImport keeps the files of one import well within its limit.
 	offsetsPerImport = 1_000_000
 )
@@ -45,7 +46,7 @@ func newTable(size int) *table {
 	for i := range size / offsetsPerGroup {
 		t.groups = append(t.groups, fmt.Sprintf("billing-service-%06d", i))
 	}
-	for i := range size / queuesPerRow / groupsPerTopic {
+	for i := range size / offsetsPerTopic {
 		t.topics = append(t.topics, fmt.Sprintf("order-events-%05d", i))
 	}
 	return t
@@ -55,7 +56,7 @@ func (t *table) place(queue int) (group, topic string, id int) {
 	return t.groups[queue/offsetsPerGroup], t.topics[queue/queuesPerRow%len(t.topics)], queue % queuesPerRow
 }
 
-// part returns the rows and groups of some queues, and all topics.
+// part returns the rows and groups of some queues, and a like share of the topics.
 func (t *table) part(first, end int) (tables brokerfile.Tables) {
 	for queue := first; queue < end; queue += queuesPerRow {
 		group, topic, _ := t.place(queue)
@@ -64,7 +65,7 @@ func (t *table) part(first, end int) (tables brokerfile.Tables) {
 	for _, group := range t.groups[first/offsetsPerGroup : end/offsetsPerGroup] {
 		tables.Groups = append(tables.Groups, fsm.NewGroupConfig(group))
 	}
-	for _, topic := range t.topics {
+	for _, topic := range t.topics[first/offsetsPerTopic : end/offsetsPerTopic] {
 		tables.Topics = append(tables.Topics, fsm.NewTopicConfig(topic, queuesPerRow))
 	}
 	return tables
