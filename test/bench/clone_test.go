@@ -14,6 +14,7 @@ import (
 const (
 	clonedQueues   = 1000
 	clonesPerRound = 10
+	everyTopic     = ""
 
 	blueGroup, greenGroup, targetGroup = "clone-blue", "clone-green", "clone-target"
 )
@@ -44,7 +45,8 @@ func (g wideQueries) Check(slot int, reply *remoting.Command) error {
 }
 
 // timeClones copies two groups in turn into a third, so that every clone moves every queue.
-func timeClones(b *testing.B, t *table, address string, took *series) {
+// A clone is one request for each of topics.
+func timeClones(b *testing.B, t *table, address string, took *series, topics ...string) {
 	b.Helper()
 	sources := []wideGroup{{blueGroup, t.topics, 1_000_000}, {greenGroup, t.topics, 2_000_000}}
 	for _, source := range sources {
@@ -55,7 +57,9 @@ func timeClones(b *testing.B, t *table, address string, took *series) {
 		source := sources[i%len(sources)]
 		target := wideGroup{targetGroup, t.topics, source.base}
 		start := time.Now()
-		tool.Succeed(harness.Request(remoting.CloneGroupOffset, "srcGroup", source.name, "destGroup", target.name, "offline", true))
+		for _, topic := range topics {
+			tool.Succeed(harness.Request(remoting.CloneGroupOffset, "srcGroup", source.name, "destGroup", target.name, "topic", topic, "offline", true))
+		}
 		took.add(millis(time.Since(start)))
 		driveScripts(b, address, []load.Script{wideQueries{target}}, clonedQueues, 0)
 	}

@@ -36,5 +36,6 @@ func BenchmarkBrokerTable(b *testing.B) {
 	for _, group := range []string{blueGroup, greenGroup, targetGroup} {
 		broker.createGroup(group)
 	}
-	timeClones(b, t, broker.Addr, r.series("clone of 1,000 queues", "ms"))
+	// A broker copies nothing unless the topic is named.
+	timeClones(b, t, broker.Addr, r.series("clone of 1,000 queues, topic by topic", "ms"), t.topics[:clonedQueues/queuesPerRow]...)
 }
