@@ -14,7 +14,6 @@ import (
 const (
 	clonedQueues   = 1000
 	clonesPerRound = 10
-	everyTopic     = ""
 
 	blueGroup, greenGroup, targetGroup = "clone-blue", "clone-green", "clone-target"
 )
@@ -45,8 +44,7 @@ func (g wideQueries) Check(slot int, reply *remoting.Command) error {
 }
 
 // timeClones copies two groups in turn into a third, so that every clone moves every queue.
-// A clone is one request for each of topics.
-func timeClones(b *testing.B, t *table, address string, took *series, topics ...string) {
+func timeClones(b *testing.B, t *table, address string, took *series) {
 	b.Helper()
 	sources := []wideGroup{{blueGroup, t.topics, 1_000_000}, {greenGroup, t.topics, 2_000_000}}
 	for _, source := range sources {
@@ -57,9 +55,7 @@ func timeClones(b *testing.B, t *table, address string, took *series, topics ...
 		source := sources[i%len(sources)]
 		target := wideGroup{targetGroup, t.topics, source.base}
 		start := time.Now()
-		for _, topic := range topics {
-			tool.Succeed(harness.Request(remoting.CloneGroupOffset, "srcGroup", source.name, "destGroup", target.name, "topic", topic, "offline", true))
-		}
+		tool.Succeed(harness.Request(remoting.CloneGroupOffset, "srcGroup", source.name, "destGroup", target.name, "offline", true))
 		took.add(millis(time.Since(start)))
 		driveScripts(b, address, []load.Script{wideQueries{target}}, clonedQueues, 0)
 	}

@@ -32,10 +32,4 @@ func BenchmarkBrokerTable(b *testing.B) {
 	}
 	t.verify(b, broker.Addr)
 	r.series("peak memory under load, with a heap of 2 GiB", "MiB").add(peakResidentMiB(b, broker.Pid()))
-
-	for _, group := range []string{blueGroup, greenGroup, targetGroup} {
-		broker.createGroup(group)
-	}
-	// A broker copies nothing unless the topic is named.
-	timeClones(b, t, broker.Addr, r.series("clone of 1,000 queues, topic by topic", "ms"), t.topics[:clonedQueues/queuesPerRow]...)
 }

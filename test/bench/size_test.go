@@ -62,8 +62,8 @@ func measureTable(b *testing.B, r *row, t *table, rounds int) *sizeFigures {
 	figures.memory = s.loadUntilCheckpoint()
 
 	clones := r.series("clone of 1,000 queues", "ms")
-	timeClones(b, t, s.gantry.Leader().Addr, clones, everyTopic)
-	timeClones(b, t, s.gantry.Followers()[0].Addr, r.series("clone through a follower", "ms"), everyTopic)
+	timeClones(b, t, s.gantry.Leader().Addr, clones)
+	timeClones(b, t, s.gantry.Followers()[0].Addr, r.series("clone through a follower", "ms"))
 	figures.clone = clones.median()
 	return &figures
 }
