@@ -16,15 +16,21 @@ type readPoint struct {
 	Term      uint64 `json:"term"`
 }
 
-// inbox passes the peers' calls to Raft, so that this node can add one of its own.
+// inbox passes the peers' calls to Raft, so that this node can mend them, and add its own.
 type inbox chan raft.RPC
 
-func (in inbox) fillFrom(ctx context.Context, calls <-chan raft.RPC) {
+func (n *Node) fillInbox(calls <-chan raft.RPC) {
 	for {
 		select {
 		case call := <-calls:
-			in.deliver(ctx, call)
-		case <-ctx.Done():
+			switch request := call.Command.(type) {
+			case *raft.AppendEntriesRequest:
+				n.snapshots.vouchFor(request)
+			case *raft.InstallSnapshotRequest:
+				call = abandonOnStall(n.ctx, call)
+			}
+			n.inbox.deliver(n.ctx, call)
+		case <-n.ctx.Done():
 			return
 		}
 	}

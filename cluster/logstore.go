@@ -166,6 +166,12 @@ func (s *logStore) check(err error) error {
 	return err
 }
 
+// Raft's names for the two halves of a vote.
+const (
+	voteTermKey      = "LastVoteTerm"
+	voteCandidateKey = "LastVoteCand"
+)
+
 // runningStore is the logStore as a running Raft uses it for terms and votes.
 type runningStore struct {
 	*logStore
@@ -180,6 +186,10 @@ func (s runningStore) SetUint64(key []byte, value uint64) error {
 		return nil // Raft rewrites its term when it starts, which a full disk may refuse.
 	}
 	err := s.log.awaitAll()
+	if err == nil && string(key) == voteTermKey {
+		// Raft stores the candidate next. After a crash between, the last one would seem to have this vote.
+		err = s.Set([]byte(voteCandidateKey), nil)
+	}
 	if err == nil {
 		err = s.logStore.SetUint64(key, value)
 	}

@@ -80,3 +80,16 @@ func TestALogThatWasOnlyWrittenAndTrimmedAlwaysOpens(t *testing.T) {
 		require.NoError(t, store.Close())
 	}
 }
+
+func TestAVoteThatWasHalfStoredNamesNoCandidate(t *testing.T) {
+	stored, err := openLogStore(filepath.Join(t.TempDir(), logFile))
+	require.NoError(t, err)
+	defer stored.Close()
+	store := runningStore{logStore: stored, log: &overlappedLog{}}
+	require.NoError(t, store.SetUint64([]byte(voteTermKey), 1))
+	require.NoError(t, store.Set([]byte(voteCandidateKey), []byte("n2")))
+	require.NoError(t, store.SetUint64([]byte(voteTermKey), 2))
+	candidate, err := store.Get([]byte(voteCandidateKey))
+	require.NoError(t, err)
+	require.Empty(t, candidate)
+}

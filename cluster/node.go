@@ -92,6 +92,7 @@ type Node struct {
 	admission admission
 	inbox     inbox
 	overlap   *overlappedLog
+	snapshots *joinedSnapshots
 	leader    atomic.Pointer[leaderView]
 	writes    writeQueue
 	reads     readQueue
@@ -99,6 +100,8 @@ type Node struct {
 	counters  counters
 	// futures bounds the goroutines that wait on Raft.
 	futures chan struct{}
+	// transfers counts the followers that are catching up from a snapshot.
+	transfers atomic.Int32
 	// provenTerm is the latest term in which this node, as leader, committed.
 	provenTerm atomic.Uint64
 	provenAt   atomic.Pointer[time.Time] // stored before provenTerm
@@ -140,7 +143,6 @@ func (n *Node) Start(ctx context.Context) error {
 		return err
 	}
 	n.cfg.Transport.SetCluster(n.ClusterID())
-	transport := n.newRaftTransport()
 	n.overlap = &overlappedLog{LogStore: compactingLog{n.dir.store, n.machine.Index}, mayOverlap: n.leadsOthers, spawn: n.workers.Go}
 	cache, err := raft.NewLogCache(logCacheEntries, n.overlap)
 	if err != nil {
@@ -148,9 +150,13 @@ func (n *Node) Start(ctx context.Context) error {
 	}
 	logs := signallingLog{LogStore: cache, stored: make(chan struct{}, 1)}
 	terms := runningStore{logStore: n.dir.store, log: n.overlap, started: func() bool { return n.raft.Load() != nil }}
-	config := n.raftConfig()
+	n.snapshots = &joinedSnapshots{SnapshotStore: n.dir.snapshots, logs: logs}
+	if err := n.snapshots.joinNewest(); err != nil {
+		return err
+	}
+	config, transport := n.raftConfig(), n.newRaftTransport()
 	config.NoSnapshotRestoreOnStart = n.restoreVerified()
-	r, err := raft.NewRaft(config, n.applier, logs, terms, n.dir.snapshots, transport)
+	r, err := raft.NewRaft(config, n.applier, logs, terms, n.snapshots, transport)
 	if err != nil {
 		transport.Close()
 		return fmt.Errorf("start raft: %w", cmp.Or(context.Cause(n.ctx), err))

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/hashicorp/raft"
 	"github.com/stretchr/testify/require"
@@ -38,36 +37,18 @@ func inBackground(work func() error) <-chan error {
 var errDisk = errors.New("disk failed")
 
 func TestAFollowersReplyCountsOnlyOnceTheLeaderHasStoredTheEntry(t *testing.T) {
-	for name, replicate := range map[string]func(leader raftTransport, to raft.ServerAddress, request *raft.AppendEntriesRequest) error{
-		"one call": func(leader raftTransport, to raft.ServerAddress, request *raft.AppendEntriesRequest) error {
-			return leader.AppendEntries("follower", to, request, new(raft.AppendEntriesResponse))
-		},
-		"pipeline": func(leader raftTransport, to raft.ServerAddress, request *raft.AppendEntriesRequest) error {
-			appends, err := leader.AppendEntriesPipeline("follower", to)
-			for err == nil { // It ends by closing itself, or with a reply.
-				_, err = appends.AppendEntries(request, new(raft.AppendEntriesResponse))
-				select {
-				case <-appends.Consumer():
-					return appends.Close()
-				case <-time.After(10 * time.Millisecond):
-				}
-			}
-			return err
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			leader, follower := loopbackRaftTransport(t), loopbackRaftTransport(t)
-			log, disk := overSlowDisk(true)
-			leader.node.overlap = log
-			request := &raft.AppendEntriesRequest{Term: 1, Entries: []*raft.Log{{Index: 1, Term: 1}}}
-			require.NoError(t, log.StoreLogs(request.Entries))
-			replied := inBackground(func() error { return replicate(leader, follower.LocalAddr(), request) })
-			call := <-follower.Consumer()
-			call.Respond(&raft.AppendEntriesResponse{Success: true}, nil)
-			disk <- errDisk
-			require.Error(t, <-replied)
-		})
-	}
+	leader, follower := loopbackRaftTransport(t), loopbackRaftTransport(t)
+	log, disk := overSlowDisk(true)
+	leader.node.overlap = log
+	request := &raft.AppendEntriesRequest{Term: 1, Entries: []*raft.Log{{Index: 1, Term: 1}}}
+	require.NoError(t, log.StoreLogs(request.Entries))
+	replied := inBackground(func() error {
+		return leader.AppendEntries("follower", follower.LocalAddr(), request, new(raft.AppendEntriesResponse))
+	})
+	call := <-follower.Consumer()
+	call.Respond(&raft.AppendEntriesResponse{Success: true}, nil)
+	disk <- errDisk
+	require.ErrorIs(t, <-replied, errDisk)
 }
 
 func TestWhatDependsOnAnOverlappedWriteWaitsForIt(t *testing.T) {

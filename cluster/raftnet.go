@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"io"
 	"net"
 	"slices"
 	"time"
@@ -13,10 +14,11 @@ const (
 	raftPoolSize = 3
 	raftTimeout  = 3 * time.Second
 	redialPause  = 50 * time.Millisecond
+	// maxAppendBytes must cross a slow link within raftTimeout. Raft counts only entries.
+	maxAppendBytes = 1 << 20
 )
 
-// raftTransport hides two costs of a peer's restart from Raft, and keeps it out of
-// two races of its own.
+// raftTransport is Raft's own, with the departures that docs/architecture.md lists.
 type raftTransport struct {
 	*raft.NetworkTransport
 	node *Node
@@ -27,13 +29,15 @@ func (n *Node) newRaftTransport() raftTransport {
 		Stream:  streamLayer{Listener: n.cfg.Transport.RaftListener(), node: n},
 		MaxPool: raftPoolSize,
 		Timeout: raftTimeout,
-		Logger:  n.raftLogger("raft-net"),
+		// No pipeline: it can block for the rest of a term, and drains a backlog by one append a trigger.
+		MaxRPCsInFlight: 1,
+		Logger:          n.raftLogger("raft-net"),
 	}))
 }
 
 func (n *Node) adapt(network *raft.NetworkTransport) raftTransport {
 	n.inbox = make(inbox)
-	n.workers.Go(func() { n.inbox.fillFrom(n.ctx, network.Consumer()) })
+	n.workers.Go(func() { n.fillInbox(network.Consumer()) })
 	return raftTransport{NetworkTransport: network, node: n}
 }
 
@@ -48,6 +52,7 @@ func (raftTransport) SetHeartbeatHandler(func(raft.RPC)) {}
 // AppendEntries keeps trying while it makes sense. Raft itself backs off to
 // 10 s, during which a peer that has returned would get no entries.
 func (t raftTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
+	request.Entries = firstThatFit(request.Entries) // Raft reads its progress from the request.
 	for {
 		err := t.NetworkTransport.AppendEntries(id, target, request, reply)
 		if err == nil {
@@ -61,6 +66,22 @@ func (t raftTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress
 			return err
 		}
 	}
+}
+
+func firstThatFit(entries []*raft.Log) []*raft.Log {
+	size := 0
+	for i, entry := range entries {
+		if size += len(entry.Data); size > maxAppendBytes {
+			return entries[:max(i, 1)]
+		}
+	}
+	return entries
+}
+
+func (t raftTransport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, request *raft.InstallSnapshotRequest, reply *raft.InstallSnapshotResponse, data io.Reader) error {
+	t.node.transfers.Add(1)
+	defer time.AfterFunc(catchUpGrace, func() { t.node.transfers.Add(-1) })
+	return t.NetworkTransport.InstallSnapshot(id, target, request, reply, data)
 }
 
 func (t raftTransport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, reply *raft.RequestPreVoteResponse) error {
@@ -98,7 +119,11 @@ func (s streamLayer) Dial(address raft.ServerAddress, timeout time.Duration) (ne
 	}
 	ctx, cancel := context.WithTimeout(s.node.ctx, timeout)
 	defer cancel()
-	return s.node.cfg.Transport.DialRaft(ctx, to)
+	conn, err := s.node.cfg.Transport.DialRaft(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	return impatientConn{conn}, nil
 }
 
 // advertised is an address that stays a name, so that each dial resolves it anew.

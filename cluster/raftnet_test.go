@@ -16,7 +16,7 @@ func loopbackRaftTransport(t *testing.T) raftTransport {
 	transport, err := raft.NewTCPTransport("127.0.0.1:0", nil, raftPoolSize, raftTimeout, io.Discard)
 	require.NoError(t, err)
 	t.Cleanup(func() { transport.Close() })
-	return (&Node{ctx: t.Context(), overlap: &overlappedLog{}}).adapt(transport)
+	return (&Node{ctx: t.Context(), overlap: &overlappedLog{}, snapshots: &joinedSnapshots{}}).adapt(transport)
 }
 
 func TestADeposedLeaderAppendsNothingInItsSuccessorsTerm(t *testing.T) {

@@ -10,6 +10,10 @@ import (
 const (
 	snapshotCheckInterval = 100 * time.Millisecond
 	snapshotRetryPause    = 5 * time.Second
+	// A follower that is being sent a snapshot needs the entries after it, which the next
+	// would drop. So that waits until catchUpGrace after, or the log is catchUpGrowth times its limit.
+	catchUpGrace  = 2 * time.Second
+	catchUpGrowth = 8
 )
 
 // runSnapshots bounds the log in bytes as well as entries; Raft counts only
@@ -17,7 +21,11 @@ const (
 func (n *Node) runSnapshots() {
 	for pause(n.ctx, snapshotCheckInterval) {
 		entries, bytes := n.applier.entries.Load(), n.applier.bytes.Load()
-		if entries < n.cfg.SnapshotEntries && bytes < n.cfg.SnapshotBytes {
+		growth := uint64(1)
+		if n.transfers.Load() > 0 {
+			growth = catchUpGrowth
+		}
+		if entries/growth < n.cfg.SnapshotEntries && bytes/growth < n.cfg.SnapshotBytes {
 			continue
 		}
 		// Half a period's entries stay, for followers that are a little behind.
