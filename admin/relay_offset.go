@@ -81,7 +81,7 @@ func (s *session) relayCommit(request *remoting.Request) {
 		s.writeThrough(request, request.Reply)
 	default:
 		s.writeThrough(request, func(*remoting.Command) {})
-		s.commit(commit, func(err error) {
+		s.commitFor(request, commit, func(err error) {
 			if errors.Is(err, cluster.ErrUnavailable) { // Its code would promise that nothing was done.
 				err = errors.New("the offset went to the broker, and is not replicated: " + err.Error())
 			}

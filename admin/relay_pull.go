@@ -27,7 +27,7 @@ func (s *session) relayPull(request *remoting.Request) {
 	// Without a leader these would only pile up. The broker still gets the commit.
 	if p.commit != fsm.NoOffset && s.service.node.Leader() != "" {
 		if commit := (fsm.Commit{QueueKey: p.key, Offset: p.commit, Sender: s.committer(p.key, p.commit)}); s.fateOf(commit).stored {
-			s.commit(commit, func(error) {})
+			s.commit(commit)
 		}
 	}
 	p.wait = relayedPullHold

@@ -18,15 +18,27 @@ func (s *session) commitOffset(request *remoting.Request) {
 		request.Reply(replyTo(fields.err))
 		return
 	}
-	s.commit(fsm.Commit{QueueKey: key, Offset: offset, Sender: s.committer(key, offset)}, func(err error) { request.Reply(replyTo(err)) })
+	s.commitFor(request, fsm.Commit{QueueKey: key, Offset: offset, Sender: s.committer(key, offset)}, func(err error) { request.Reply(replyTo(err)) })
 }
 
-func (s *session) commit(commit fsm.Commit, done func(error)) {
+// commitFor stores the commit that a request of code 15 makes.
+func (s *session) commitFor(request *remoting.Request, commit fsm.Commit, done func(error)) {
 	s.commits.Add(1)
-	s.service.node.Commit(commit, func(err error) {
+	finish := func(err error) {
 		s.commits.Add(-1)
 		done(err)
-	})
+	}
+	if request.Oneway {
+		s.service.node.CommitOneway(commit, finish)
+	} else {
+		s.service.node.Commit(commit, finish)
+	}
+}
+
+// commit stores one that gets no reply of its own.
+func (s *session) commit(commit fsm.Commit) {
+	s.commits.Add(1)
+	s.service.node.CommitOneway(commit, func(error) { s.commits.Add(-1) })
 }
 
 // allOffsets serves 43.

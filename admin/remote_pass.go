@@ -83,6 +83,6 @@ func (s *session) setPass(key fsm.QueueKey, p pass) {
 	if advances && sender.Client != "" {
 		sender.Passed, sender.Provisional = p.epoch, p.provisional
 		// If this fails, the connection's next commit records the pass.
-		s.commit(fsm.Commit{QueueKey: key, Offset: fsm.NoOffset, Sender: sender}, func(error) {})
+		s.commit(fsm.Commit{QueueKey: key, Offset: fsm.NoOffset, Sender: sender})
 	}
 }

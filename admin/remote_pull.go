@@ -95,7 +95,7 @@ func (s *session) acceptPull(request *remoting.Request, p pullRequest) {
 		return
 	}
 	if p.commit != fsm.NoOffset {
-		s.commit(fsm.Commit{QueueKey: p.key, Offset: p.commit, Sender: s.committer(p.key, p.commit)}, func(error) {})
+		s.commit(fsm.Commit{QueueKey: p.key, Offset: p.commit, Sender: s.committer(p.key, p.commit)})
 	}
 	s.service.holdPull(&heldPull{pullRequest: p, request: request, session: s, epoch: view.fence.Epoch})
 }

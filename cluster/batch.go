@@ -54,7 +54,7 @@ func (b *batcher) step(oldest time.Time) {
 		finishAll(expired, fmt.Errorf("%w: %w", ErrUnavailable, n.explain(ctx)))
 		return
 	}
-	batch := n.writes.takeBatch()
+	batch := b.gatherIdle(n.writes.takeBatch())
 	b.send(batch)
 	n.writes.recycle(batch)
 }
@@ -125,56 +125,6 @@ func finishCommand(batch []write, command fsm.Command, result fsm.Result) []writ
 		}
 	}
 	return batch[count:]
-}
-
-// dropIdleCommits finishes the commits that would change nothing, which idle
-// consumers resend every 5 s, and returns the other writes. That takes a read
-// barrier, so it is done only if it at least halves the batch.
-func (b *batcher) dropIdleCommits(ctx context.Context, batch []write) ([]write, error) {
-	if b.stray || !b.mostlyIdle(batch) {
-		return batch, nil
-	}
-	if err := b.node.Barrier(ctx); err != nil {
-		return batch, err
-	}
-	var needed, unchanged, fenced []write
-	b.node.machine.Read(func(s *fsm.State) {
-		pending := map[fsm.QueueKey]bool{}
-		for i, w := range batch {
-			if w.proposal != nil { // A command may change any queue.
-				needed = append(needed, batch[i:]...)
-				return
-			}
-			switch effect := s.EffectOf(w.commit); {
-			case effect == fsm.Changes || pending[w.commit.QueueKey]:
-				pending[w.commit.QueueKey] = true
-				needed = append(needed, w)
-			case effect == fsm.Fenced:
-				fenced = append(fenced, w)
-			default:
-				unchanged = append(unchanged, w)
-			}
-		}
-	})
-	finishAll(unchanged, nil)
-	finishAll(fenced, ErrFenced)
-	return needed, nil
-}
-
-// mostlyIdle guesses from a sample of the batch and the local state.
-func (b *batcher) mostlyIdle(batch []write) bool {
-	const samples = 32
-	balance := 0
-	b.node.machine.Read(func(s *fsm.State) {
-		for i := 0; i < len(batch); i += 1 + len(batch)/samples {
-			if batch[i].proposal == nil && s.EffectOf(batch[i].commit) != fsm.Changes {
-				balance++
-			} else {
-				balance--
-			}
-		}
-	})
-	return balance > 0
 }
 
 // apply replicates commands, staged over several entries if they are large.

@@ -32,6 +32,7 @@ type write struct {
 
 	commit    fsm.Commit
 	committed func(error)
+	unawaited bool
 
 	proposal *proposal
 }
@@ -67,11 +68,21 @@ type writeQueue struct {
 // Commit queues an offset and never blocks. done is called once and must not
 // block either. Of this node's writes, those queued earlier apply first.
 func (n *Node) Commit(commit fsm.Commit, done func(error)) {
-	if err := commit.Validate(); err != nil {
-		done(err)
+	n.queueCommit(write{commit: commit, committed: done})
+}
+
+// CommitOneway is Commit for a sender that does not wait. If the offset looks
+// unchanged, done may come up to 100 ms later, though no later than for the next write.
+func (n *Node) CommitOneway(commit fsm.Commit, done func(error)) {
+	n.queueCommit(write{commit: commit, committed: done, unawaited: true})
+}
+
+func (n *Node) queueCommit(w write) {
+	if err := w.commit.Validate(); err != nil {
+		w.committed(err)
 		return
 	}
-	n.writes.add(write{commit: commit, committed: done})
+	n.writes.add(w)
 }
 
 // Propose applies a command and returns its result. If the state refuses it, the
@@ -158,7 +169,7 @@ func (q *writeQueue) take(fits func(taken int, next write) bool) []write {
 
 // recycle takes back a batch that has finished.
 func (q *writeQueue) recycle(batch []write) {
-	if cap(batch) > maxBatchWrites {
+	if len(batch) == 0 || cap(batch) > maxBatchWrites {
 		return
 	}
 	clear(batch)
@@ -180,6 +191,12 @@ func (q *writeQueue) takeBatch() []write {
 		sealed = large
 		return true
 	})
+}
+
+func (q *writeQueue) commandIsNext() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.writes) > 0 && q.writes[0].proposal != nil
 }
 
 // oldest returns the deadline of the first write.
