@@ -33,7 +33,7 @@ const (
 
 // Budget bounds the memory that a set of connections holds in partly read frames,
 // unanswered requests and unwritten replies. A few KiB of buffers for each
-// connection are outside it, as is whatever a Session keeps after its connection ends.
+// connection are outside it, as are 8 MiB that they share and whatever a Session keeps after its connection ends.
 //
 // Nothing waits for others to make room, since they may never do so. Instead,
 // connections are closed. They are chosen within whichever of the three uses holds
@@ -44,6 +44,7 @@ type Budget struct {
 	created time.Time
 	used    atomic.Int64
 	evicted atomic.Uint64
+	bursts  atomic.Int32
 	// leaving is what evicted connections held, until their goroutines have finished.
 	leaving atomic.Int64
 

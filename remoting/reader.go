@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// readBufferSize takes some twenty requests in a system call, yet leaves an
+	// readBufferSize takes an ordinary request in one system call, yet leaves an
 	// idle connection cheap. Large bodies bypass it.
-	readBufferSize = 4 << 10
+	readBufferSize = 1536
 	// frameTimeout bounds the arrival of a frame that has begun.
 	frameTimeout = 30 * time.Second
 )
@@ -32,7 +32,9 @@ func (c *Conn) readLoop(session Session) {
 // dispatchFrames returns why it stopped, or nil if the connection had already ended.
 func (c *Conn) dispatchFrames(session Session) error {
 	source := &deadlineReader{socket: c.socket, idleTimeout: c.options.IdleTimeout}
-	buffered := bufio.NewReaderSize(source, readBufferSize)
+	bursts := &burstReader{src: source, account: c.account}
+	defer bursts.release()
+	buffered := bufio.NewReaderSize(bursts, readBufferSize)
 	frames := frameReader{src: buffered, account: c.account}
 	for c.ctx.Err() == nil {
 		source.inFrame = false

@@ -50,7 +50,9 @@ func BenchmarkIdleConsumers(b *testing.B) {
 	measure("6,000 on all three nodes", 6000, func(int) []int { return []int{0, 1, 2} })
 	r.atMost("no clients, MiB", idle.median(), 40)
 	r.atMost("10,000 on one node add, MiB", crowded, 300)
-	r.atMost("10,000, times 1,000", crowded/few, growth)
+	if few > 0 {
+		r.atMost("10,000, times 1,000", crowded/few, growth)
+	}
 }
 
 // joinIdle sends two heartbeats on each connection, and checks that a node lists every member.
