@@ -26,7 +26,7 @@ import (
 const (
 	DefaultElectionTimeout = 300 * time.Millisecond
 	DefaultSnapshotEntries = 16384
-	DefaultSnapshotBytes   = 32 << 20
+	DefaultSnapshotBytes   = 16 << 20
 )
 
 const (

@@ -23,7 +23,7 @@ const (
 	defaultPercent = 100
 	// From largeHeapBytes on, memory counts for more than the collector's time.
 	largeHeapBytes = 48 << 20
-	largePercent   = 50
+	largePercent   = 35
 )
 
 // Keep adjusts the collector after each collection, for the rest of the process.

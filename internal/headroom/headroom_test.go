@@ -14,7 +14,7 @@ func TestOnlyASmallBusyHeapGetsHeadroom(t *testing.T) {
 	require.Equal(t, 200, percent(16<<20, time.Millisecond))
 	require.Equal(t, 100, percent(17<<20, time.Millisecond))
 	require.Equal(t, 100, percent(largeHeapBytes-1, time.Millisecond))
-	require.Equal(t, 50, percent(largeHeapBytes, time.Millisecond))
+	require.Equal(t, 35, percent(largeHeapBytes, time.Millisecond))
 	require.Equal(t, 100, percent(1<<20, time.Minute))
 }
 
