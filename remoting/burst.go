@@ -25,6 +25,9 @@ type burstReader struct {
 }
 
 func (r *burstReader) Read(p []byte) (size int, err error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
 	if r.buffer == nil {
 		if !r.full || len(p) >= burstSize || !r.account.borrowBurst() {
 			size, err = r.src.Read(p)
