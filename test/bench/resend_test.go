@@ -85,6 +85,7 @@ func (s resendScene) measure(r *row, name string, framesPerWrite int) (cpu, entr
 	busiest, logged := r.series(name+": busiest node", "% of a core"), r.series(name+": log", "entries a round")
 	took := r.series(name+": a round took", "s")
 	follower := s.gantry.Followers()[0]
+	term := gauge(s.b, follower, "gantry_raft_term")
 	for range min(*rounds, maxResendRounds) {
 		index, start := gauge(s.b, follower, "gantry_raft_commit_index"), time.Now()
 		var meters []func() time.Duration
@@ -101,6 +102,7 @@ func (s resendScene) measure(r *row, name string, framesPerWrite int) (cpu, entr
 		took.add(time.Since(start).Seconds())
 		logged.add(gauge(s.b, follower, "gantry_raft_commit_index") - index)
 	}
+	r.series(name+": elections", "in all").add(gauge(s.b, follower, "gantry_raft_term") - term)
 	return busiest.median(), logged.median()
 }
 
@@ -116,13 +118,16 @@ func (s resendScene) round(framesPerWrite int) {
 }
 
 // verify shows that the nodes were reading: a changed offset, sent the same way, is stored.
+// The first pass waits out any backlog, since a node with a full queue drops one-way commits.
 func (s resendScene) verify() {
-	for _, client := range s.clients {
-		s.table.offsets[client.firstQueue]++
-		s.send(client, append(s.commitFrame(client.firstQueue), s.frame(harness.QueryRequest(s.table.place(client.firstQueue)))...))
-	}
-	for _, client := range s.clients {
-		require.NoError(s.b, checkOffset(s.reply(client), s.table.offsets[client.firstQueue]))
+	for _, step := range []int64{0, 1} {
+		for _, client := range s.clients {
+			s.table.offsets[client.firstQueue] += step
+			s.send(client, append(s.commitFrame(client.firstQueue), s.frame(harness.QueryRequest(s.table.place(client.firstQueue)))...))
+		}
+		for _, client := range s.clients {
+			require.NoError(s.b, checkOffset(s.reply(client), s.table.offsets[client.firstQueue]))
+		}
 	}
 	s.tableScene.verify()
 }
