@@ -51,6 +51,7 @@ func readHeartbeat(request *remoting.Request) (beat body.Heartbeat, err error) {
 	if err := readBody(request, &beat); err != nil {
 		return beat, err
 	}
+	beat.NameModes()
 	beat.Producers = slices.DeleteFunc(beat.Producers, func(p body.Producer) bool { return p.Group == "" })
 	err = fsm.CheckText("clientID", beat.ClientID)
 	for _, producer := range beat.Producers {

@@ -134,6 +134,12 @@ func TestABrokerGetsOnlyWhatWasChecked(t *testing.T) {
 	require.NotContains(t, string(beat.Body), "other")
 }
 
+func TestABrokerGetsNoOrdinalInQuotes(t *testing.T) {
+	beat := withBody(34, `{"clientID":"c","consumerDataSet":[{"groupName":"billing","messageModel":0}]}`)
+	require.NoError(t, new(guarded).authorize(account(t, "billing-app"), beat))
+	require.Contains(t, string(beat.Body), `"messageModel":"BROADCASTING"`)
+}
+
 func TestAFaultyFileIsLocatedAndNeverQuoted(t *testing.T) {
 	const first = "accounts:\n  - accessKey: a\n"
 	for text, message := range map[string]string{

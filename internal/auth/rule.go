@@ -139,7 +139,7 @@ func mayLeave(a *Account, request *remoting.Command) error {
 
 // readBody replaces a request's body with what was read from it. A broker's JSON parser is
 // more lenient about names, and must not find something there that was never checked.
-func readBody[Body any](request *remoting.Command) (parsed Body, err error) {
+func readBody[Body any](request *remoting.Command, adjustments ...func(*Body)) (parsed Body, err error) {
 	const most = 1 << 20
 	if len(request.Body) > most {
 		return parsed, fmt.Errorf("its body has more than %d bytes", most)
@@ -147,12 +147,15 @@ func readBody[Body any](request *remoting.Command) (parsed Body, err error) {
 	if err := remoting.UnmarshalBody(request.Body, &parsed); err != nil {
 		return parsed, fmt.Errorf("its body cannot be read: %w", err)
 	}
+	for _, adjust := range adjustments {
+		adjust(&parsed)
+	}
 	request.Body, err = remoting.MarshalBody(parsed)
 	return parsed, err
 }
 
 func mayJoin(a *Account, request *remoting.Command) error {
-	beat, err := readBody[body.Heartbeat](request)
+	beat, err := readBody(request, (*body.Heartbeat).NameModes)
 	for _, consumer := range beat.Consumers {
 		err = cmp.Or(err, a.CheckGroup(consumer.Group))
 		for _, subscription := range consumer.Subscriptions {

@@ -46,3 +46,22 @@ func (s Subscription) ForJava() Subscription {
 	}
 	return s
 }
+
+// NameModes puts words in place of the ordinals that the C++ client sends, and that a broker
+// reads just as well.
+func (h *Heartbeat) NameModes() {
+	for i := range h.Consumers {
+		m := &h.Consumers[i].ConsumeMode
+		m.ConsumeType = named(m.ConsumeType, "CONSUME_ACTIVELY", "CONSUME_PASSIVELY", "CONSUME_POP")
+		m.MessageModel = named(m.MessageModel, Broadcasting, "CLUSTERING")
+		m.FromWhere = named(m.FromWhere, "CONSUME_FROM_LAST_OFFSET", "CONSUME_FROM_LAST_OFFSET_AND_FROM_MIN_WHEN_BOOT_FIRST",
+			"CONSUME_FROM_MIN_OFFSET", "CONSUME_FROM_MAX_OFFSET", "CONSUME_FROM_FIRST_OFFSET", "CONSUME_FROM_TIMESTAMP")
+	}
+}
+
+func named(value string, byOrdinal ...string) string {
+	if len(value) == 1 && int(value[0]-'0') < len(byOrdinal) {
+		return byOrdinal[value[0]-'0']
+	}
+	return value
+}
