@@ -24,6 +24,8 @@ type replicaEnds struct {
 	runtime broker.Runtime
 	topics  body.DataVersion
 	ranges  map[string][]body.QueueRange
+	// final means that the ranges hold for as long as the store's mark does.
+	final bool
 }
 
 func (r replicaEnds) ends() map[string][]int64 {
@@ -76,7 +78,9 @@ func (cache endsCache) read(ctx context.Context, client *broker.Client, tables b
 		ask = client.Runtime
 	}
 	runtime, err := ask(ctx)
-	if old, cached := cache[client.Address]; err != nil || cached && runtime.StoreMark != "" && old.runtime == runtime && old.topics == tables.TopicsVersion {
+	old := cache[client.Address]
+	unchanged := runtime.StoreMark != "" && old.runtime == runtime
+	if err != nil || unchanged && old.final && old.topics == tables.TopicsVersion {
 		return old, err
 	}
 	topics := slices.Collect(maps.Values(tables.Topics))
@@ -84,6 +88,8 @@ func (cache endsCache) read(ctx context.Context, client *broker.Client, tables b
 		return client.Ranges(ctx, topic.Name, topic.Queues())
 	})
 	replica := replicaEnds{runtime: runtime, topics: tables.TopicsVersion, ranges: map[string][]body.QueueRange{}}
+	// In 5.x the mark moves before a message is flushed or replicated, and its queue only after.
+	replica.final = unchanged || !runtime.Version5
 	for i, topic := range topics {
 		replica.ranges[topic.Name] = ranges[i]
 	}
