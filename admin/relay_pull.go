@@ -65,7 +65,8 @@ func vetMove(state *fsm.State, p pullRequest, reply *remoting.Command) *remoting
 	stored := state.Offset(p.key)
 	switch {
 	case p.offset <= end:
-		if wasSent && d.Online && next == sent.Sent && p.offset >= start { // That reset was for the direct members.
+		// That reset was for the direct members. It went to the start if its offset had expired.
+		if wasSent && d.Online && sent.Sent <= next && next <= max(sent.Sent, start) && p.offset >= start {
 			reply.Code = remoting.PullRetryImmediately
 			setField(reply, "nextBeginOffset", p.offset)
 		}

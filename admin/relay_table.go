@@ -27,7 +27,7 @@ func (s relaySession) Serve(request *remoting.Request) {
 	case remoting.SendMessage, remoting.SendMessageV2, remoting.SendBatchMessage, remoting.SendMessageBack,
 		remoting.SendReplyMessage, remoting.SendReplyMessageV2, remoting.EndTransaction, remoting.RecallMessage:
 		s.link.NoteTraffic()
-		s.pass(request, remoting.ServiceNotAvailable) // Every producer tries another broker on it.
+		s.pass(request, remoting.ServiceNotAvailable) // A synchronous send tries another broker on it.
 	case remoting.PullMessage, remoting.LitePullMessage:
 		s.link.NoteTraffic()
 		s.relayPull(request)

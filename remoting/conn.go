@@ -49,6 +49,9 @@ type Options struct {
 	// IdleTimeout closes a connection that has received nothing for this long.
 	// The default is 120 s; a negative value means never.
 	IdleTimeout time.Duration
+	// MaxReadSize lets a peer send frames larger than MaxFrameSize, up to this many bytes.
+	// It has no effect together with a Budget.
+	MaxReadSize int
 	// Budget bounds the memory of all connections that share it. The default is no bound.
 	Budget *Budget
 	// Finished is told of each request that the peer made, with its reply or nil if it was
@@ -64,6 +67,9 @@ func (o Options) withDefaults() Options {
 	}
 	if o.IdleTimeout == 0 {
 		o.IdleTimeout = defaultIdleTimeout
+	}
+	if o.Budget != nil {
+		o.MaxReadSize = 0
 	}
 	if o.Logger == nil {
 		o.Logger = hclog.NewNullLogger()

@@ -56,7 +56,7 @@ func AppendFrame(dst []byte, c *Command) ([]byte, error) {
 	}
 	headerSize := len(out) - start - prefixSize
 	frameSize := prefixSize + headerSize + len(c.Body)
-	if err := errors.Join(checkFrameSize(int64(frameSize)), checkHeaderSize(headerSize)); err != nil {
+	if err := errors.Join(checkFrameSize(int64(frameSize), MaxFrameSize), checkHeaderSize(headerSize)); err != nil {
 		return dst, err
 	}
 	binary.BigEndian.PutUint32(out[start:], uint32(frameSize-lengthSize))
@@ -64,9 +64,9 @@ func AppendFrame(dst []byte, c *Command) ([]byte, error) {
 	return append(out, c.Body...), nil
 }
 
-func checkFrameSize(size int64) error {
-	if size > MaxFrameSize {
-		return fmt.Errorf("%w: %d bytes, the limit is %d", ErrFrameTooLarge, size, MaxFrameSize)
+func checkFrameSize(size int64, limit int) error {
+	if size > int64(limit) {
+		return fmt.Errorf("%w: %d bytes, the limit is %d", ErrFrameTooLarge, size, limit)
 	}
 	return nil
 }
@@ -94,6 +94,7 @@ type frameReader struct {
 	src     io.Reader
 	scratch [scratchSize]byte
 	account *account
+	maxSize int // Counts if it is over MaxFrameSize.
 	size    int // Of the frame being read.
 	// earned is the first chunk for a peer that has sent large frames whole, which saves regrowing.
 	earned int
@@ -106,7 +107,7 @@ func (f *frameReader) read(c *Command) (int, error) {
 		return 0, err
 	}
 	size := lengthSize + int64(binary.BigEndian.Uint32(word))
-	if err := checkFrameSize(size); err != nil {
+	if err := checkFrameSize(size, max(MaxFrameSize, f.maxSize)); err != nil {
 		return 0, err
 	}
 	if size < prefixSize {

@@ -1,7 +1,12 @@
 package broker
 
 import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
 	"net"
+	"strconv"
 	"sync/atomic"
 	"testing"
 
@@ -19,11 +24,22 @@ type fake func(*remoting.Command) string
 func (f fake) Serve(r *remoting.Request) { r.Reply(&remoting.Command{Body: []byte(f(&r.Command))}) }
 func (fake) Closed()                     {}
 
+// scripted answers with whole replies.
+type scripted func(*remoting.Command) remoting.Command
+
+func (s scripted) Serve(r *remoting.Request) { r.Reply(new(s(&r.Command))) }
+func (scripted) Closed()                     {}
+
 func (f fake) dial(t *testing.T) *Client {
+	t.Helper()
+	return dialSession(t, f)
+}
+
+func dialSession(t *testing.T, session remoting.Session) *Client {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	server := remoting.NewServer(listener, remoting.ServerOptions{Options: remoting.Options{NewSession: func(*remoting.Conn) remoting.Session { return f }}})
+	server := remoting.NewServer(listener, remoting.ServerOptions{Options: remoting.Options{NewSession: func(*remoting.Conn) remoting.Session { return session }}})
 	t.Cleanup(func() { server.Close() })
 	client, err := NewPool(hclog.NewNullLogger(), nil).Dial(t.Context(), listener.Addr().String(), nil)
 	require.NoError(t, err)
@@ -77,4 +93,71 @@ func TestOnlyAttributesThatDifferAreSent(t *testing.T) {
 	old := fsm.Attributes{"queue.type": "BatchCQ", "message.type": "FIFO", "reserve.time": "1"}
 	next := fsm.Attributes{"queue.type": "BatchCQ", "message.type": "DELAY"}
 	require.Equal(t, fsm.Attributes{"+message.type": "DELAY", "-reserve.time": ""}, attributeChange(old, next))
+}
+
+func TestAResetToAnExpiredOffsetGoesToTheOldestMessage(t *testing.T) {
+	const start, end, unmoved = 30, 50, -1
+	for asked, want := range map[int64]int64{0: start, 40: 40, 60: unmoved} {
+		var stored atomic.Int64
+		stored.Store(unmoved)
+		err := dialSession(t, scripted(func(request *remoting.Command) remoting.Command {
+			if request.Code == remoting.GetMinOffset {
+				return remoting.Command{Fields: remoting.Fields{field("offset", int64(start))}}
+			}
+			offset, _ := strconv.ParseInt(request.Fields.Get("offset"), 10, 64)
+			if offset < start || offset > end {
+				return remoting.Command{Code: remoting.SystemError}
+			}
+			stored.Store(offset)
+			return remoting.Command{}
+		})).ResetQueue(t.Context(), fsm.QueueKey{}, asked)
+		require.Equal(t, want, stored.Load(), "a reset to %d", asked)
+		require.Equal(t, want == unmoved, Refused(err), "a reset to %d", asked)
+	}
+}
+
+func TestAResetIsAskedForInCppIfAllMembersSpeakIt(t *testing.T) {
+	for other, want := range map[string]bool{"CPP": true, "JAVA": false} {
+		var inCpp atomic.Bool
+		require.NoError(t, fake(func(request *remoting.Command) string {
+			inCpp.Store(request.Code == remoting.ResetOffset && request.Language == "CPP")
+			return fmt.Sprintf(`{"connectionSet":[{"language":"CPP"},{"language":%q}]}`, other)
+		}).dial(t).ResetToTime(t.Context(), fsm.RowKey{}, 0))
+		require.Equal(t, want, inCpp.Load(), other)
+	}
+}
+
+func TestACompactedMessageIsNotGivenItsSuccessorsTime(t *testing.T) {
+	message := make([]byte, 100)
+	binary.BigEndian.PutUint64(message[20:], 8)
+	binary.BigEndian.PutUint64(message[56:], 1234)
+	client := fake(func(*remoting.Command) string { return string(message) }).dial(t)
+	stored, err := client.StoreTime(t.Context(), "orders", 0, 8)
+	require.NoError(t, err)
+	require.EqualValues(t, 1234, stored)
+	_, err = client.StoreTime(t.Context(), "orders", 0, 7)
+	require.True(t, Refused(err))
+}
+
+func TestATableMayBeLargerThanAClientsFrame(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	client, err := NewPool(hclog.NewNullLogger(), nil).Dial(t.Context(), listener.Addr().String(), nil)
+	require.NoError(t, err)
+	defer client.Close()
+	socket, err := listener.Accept()
+	require.NoError(t, err)
+	table := bytes.Repeat([]byte(" "), remoting.MaxFrameSize)
+	go func() { // The frame is made by hand, since Gantry never sends one so large.
+		defer socket.Close()
+		if asked, err := remoting.ReadFrame(socket); err == nil {
+			frame, _ := remoting.AppendFrame(nil, &remoting.Command{Response: true, Opaque: asked.Opaque})
+			binary.BigEndian.PutUint32(frame, uint32(len(frame)-4+len(table)))
+			_, _ = io.Copy(socket, io.MultiReader(bytes.NewReader(frame), bytes.NewReader(table)))
+		}
+	}()
+	reply, err := client.Exchange(t.Context(), request(remoting.GetAllConsumerOffset))
+	require.NoError(t, err)
+	require.Equal(t, remoting.MaxFrameSize, len(reply.Body)) //nolint:testifylint // Len would print the body.
 }

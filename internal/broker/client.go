@@ -20,6 +20,8 @@ const (
 	dialTimeout = 2 * time.Second
 	// callTimeout allows for the largest tables.
 	callTimeout = 10 * time.Second
+	// maxReplySize does too. A broker sends a table whole, whatever its size, and cannot page its offsets.
+	maxReplySize = 128 << 20
 	// ownVersion is the ordinal of RocketMQ 4.9.7. Newer callers are told to go away by
 	// a broker that is stopping, in place of an answer.
 	ownVersion = 407
@@ -132,7 +134,8 @@ func (p *Pool) Dial(ctx context.Context, address string, session remoting.Sessio
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	conn, err := remoting.Dial(ctx, address, remoting.Options{
-		Version: ownVersion, Logger: p.log, NewSession: func(*remoting.Conn) remoting.Session { return session },
+		Version: ownVersion, MaxReadSize: maxReplySize, Logger: p.log,
+		NewSession: func(*remoting.Conn) remoting.Session { return session },
 	})
 	if err != nil {
 		return nil, err

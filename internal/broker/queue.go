@@ -86,8 +86,9 @@ func (c *Client) EndAt(ctx context.Context, topic string, queue int32, r body.Qu
 	return offset, err
 }
 
-// Where a stored message keeps its flags and, after an IPv4 born host, its store time.
+// Where a stored message keeps its offset, its flags and, after an IPv4 born host, its store time.
 const (
+	offsetAt     = 20
 	sysFlagAt    = 36
 	storeTimeAt  = 56
 	bornHostIPv6 = 1 << 4
@@ -109,6 +110,9 @@ func (c *Client) StoreTime(ctx context.Context, topic string, queue int32, offse
 	}
 	if len(message) < at+8 {
 		return 0, fmt.Errorf("a message of topic %s has only %d bytes", topic, len(message))
+	}
+	if int64(binary.BigEndian.Uint64(message[offsetAt:])) > offset { // A compacted topic gives the next that it has kept.
+		return 0, &RefusalError{Request: remoting.PullMessage, Code: remoting.PullOffsetMoved, Remark: "the message is gone"}
 	}
 	return int64(binary.BigEndian.Uint64(message[at:])), nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -80,13 +81,33 @@ func (c *Client) Committed(ctx context.Context, key fsm.QueueKey) (int64, error)
 
 // ResetQueue stores an offset and sends the queue's next pull there. It is only for a broker
 // that ResetsOnServer: any other ignores the offset, and rewinds the whole topic.
+// The broker refuses an offset that has expired, so its oldest message stands in for one.
 func (c *Client) ResetQueue(ctx context.Context, key fsm.QueueKey, offset int64) error {
-	return c.do(ctx, resetRequest(key.RowKey, -1, field("queueId", key.Queue), field("offset", offset)))
+	resetTo := func(offset int64) error {
+		return c.do(ctx, resetRequest(key.RowKey, -1, field("queueId", key.Queue), field("offset", offset)))
+	}
+	refusal := resetTo(offset)
+	if !Refused(refusal, remoting.SystemError) {
+		return refusal
+	}
+	if start, err := c.Start(ctx, key.Topic, key.Queue); err == nil && offset < start {
+		return resetTo(start)
+	}
+	return refusal
 }
 
 // ResetToTime has the broker move a group's live consumers, on every queue. -1 means the end.
 func (c *Client) ResetToTime(ctx context.Context, key fsm.RowKey, unixMillis int64) error {
-	return c.do(ctx, resetRequest(key, unixMillis))
+	members, err := c.Consumers(ctx, key.Group)
+	if err != nil {
+		return err
+	}
+	reset := resetRequest(key, unixMillis)
+	// C++ clients need a layout of their own, which the broker picks by the caller's language.
+	if !slices.ContainsFunc(members.Connections, func(m body.Connection) bool { return m.Language != "CPP" }) {
+		reset.Language = "CPP"
+	}
+	return c.do(ctx, reset)
 }
 
 func resetRequest(key fsm.RowKey, unixMillis int64, more ...remoting.Field) *remoting.Command {
