@@ -34,7 +34,7 @@ func (c Config) checkAttach() error {
 		return fmt.Errorf("--relay-ports: %w", err)
 	case len(addresses) == 0 && (c.Attach != "" || c.Manage || c.RelayPorts != ""):
 		return errors.New("--attach names no name server, and --manage and --relay-ports need one")
-	case slices.Contains(addresses, c.Client.Listen) || slices.Contains(addresses, c.Client.Advertise) || slices.Contains(addresses, c.Balancer):
+	case slices.ContainsFunc(addresses, c.isOwn):
 		return errors.New("--attach names Gantry's own address; give it the real name servers, and --listen another port")
 	case c.AttachInterval != 0 && c.AttachInterval < minAttachInterval:
 		return fmt.Errorf("--attach-interval is %s; the least is %s", c.AttachInterval, minAttachInterval)
@@ -43,6 +43,35 @@ func (c Config) checkAttach() error {
 	default:
 		return nil
 	}
+}
+
+func (c Config) isOwn(address string) bool {
+	return leadsTo(address, c.Client.Listen) || leadsTo(address, c.Client.Advertise) || leadsTo(address, c.Balancer)
+}
+
+// leadsTo reports whether dialling one address is sure to reach another, which may stand for
+// all interfaces. It looks no name up: a name server's need not resolve yet when a node starts.
+func leadsTo(dialled, own string) bool {
+	host, port, _ := net.SplitHostPort(dialled)
+	ownHost, ownPort, err := net.SplitHostPort(own)
+	if err != nil || strings.TrimLeft(port, "0") != strings.TrimLeft(ownPort, "0") {
+		return false
+	}
+	everywhere := ownHost == "" || net.ParseIP(ownHost).IsUnspecified()
+	return strings.EqualFold(host, ownHost) || slices.ContainsFunc(knownIPs(host), func(ip net.IP) bool {
+		return everywhere && ip.IsLoopback() || slices.ContainsFunc(knownIPs(ownHost), ip.Equal)
+	})
+}
+
+// knownIPs returns none for a host that would have to be looked up.
+func knownIPs(host string) []net.IP {
+	if ip := net.ParseIP(host); ip != nil {
+		return []net.IP{ip}
+	}
+	if strings.EqualFold(strings.TrimSuffix(host, "."), "localhost") {
+		return []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback}
+	}
+	return nil
 }
 
 // openRelays listens for each broker name on the host of the client port.

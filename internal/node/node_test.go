@@ -99,3 +99,25 @@ func TestAPortLeavesLoopbackOnlyOnceItIsAuthenticated(t *testing.T) {
 	cfg.ACLFile, cfg.Peer.Listen = acl, "0.0.0.0:0"
 	require.ErrorContains(t, Run(t.Context(), cfg, hclog.NewNullLogger()), "add --peer-cert")
 }
+
+func TestANodeDoesNotAttachToItselfUnderAnotherName(t *testing.T) {
+	check := func(listen, attach string) error { // It binds and dials nothing.
+		return Config{ID: "n1", DataDir: "data", Client: Endpoint{Listen: listen}, Attach: attach}.Check()
+	}
+	for listen, own := range map[string][]string{
+		"127.0.0.1:9876": {"127.0.0.1:9876", "localhost:9876", "LocalHost.:9876", "127.0.0.1:9000;localhost:09876"},
+		"localhost:9876": {"localhost:9876", "127.0.0.1:9876"},
+		"[::1]:9876":     {"localhost:9876", "[0::1]:9876"},
+		":9876":          {"localhost:9876", "127.0.0.2:9876"},
+		"0.0.0.0:9876":   {"localhost:9876"},
+	} {
+		for _, attach := range own {
+			require.ErrorContains(t, check(listen, attach), "own address", "%s to %s", listen, attach)
+		}
+	}
+	for listen, other := range map[string]string{
+		"127.0.0.1:9876": "localhost:9000;127.0.0.2:9876", "127.0.0.2:9876": "localhost:9876", ":9876": "names.example:9876",
+	} {
+		require.NoError(t, check(listen, other), "%s to %s", listen, other)
+	}
+}
