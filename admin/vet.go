@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/api"
 )
 
 func refusal(format string, args ...any) error {
@@ -46,7 +47,7 @@ func (s *Service) vet(ctx context.Context, state *fsm.State, edit fsm.Edit, dryR
 	if err := s.checkWritable(state, change); err != nil && !dryRun {
 		return nil, err
 	} else if err != nil {
-		warnings = append(warnings, "this cannot be applied now: "+err.Error())
+		warnings = append(warnings, api.CannotApply+err.Error())
 	}
 	var direct []string
 	for _, r := range change.Rows {

@@ -2,6 +2,8 @@ package api
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -30,6 +32,14 @@ type Change struct {
 	UnreachableNodes []string    `json:"unreachableNodes,omitempty"`
 	// Pending are the parts that have yet to reach an attached broker.
 	Pending []Delivery `json:"pending,omitempty"`
+}
+
+// CannotApply starts the warning of a plan that would be refused if it were applied now.
+const CannotApply = "this cannot be applied now: "
+
+// Applicable reports whether a plan lacks that warning.
+func (c Change) Applicable() bool {
+	return !slices.ContainsFunc(c.Warnings, func(warning string) bool { return strings.HasPrefix(warning, CannotApply) })
 }
 
 // Record is one line of the history. A plan has no ID.

@@ -132,3 +132,14 @@ func TestDoctorTellsBrokerNamesApart(t *testing.T) {
 	}}}, "group", "doctor", "billing")
 	require.Contains(t, o.out, "orders broker-a 0 none - - -\norders broker-b 0 none c none -\n")
 }
+
+func TestADryRunOffersItsPlanOnlyIfThatCanBeApplied(t *testing.T) {
+	dryRun := func(warning string) string {
+		plan := api.Change{Plan: "p", Moves: []api.Move{moveOn("broker-a")}, Warnings: []string{warning}}
+		return run(t, replies{"POST /v1/undo": plan}, "undo", "3", "--dry-run").out
+	}
+	require.Contains(t, dryRun("group billing is new"), "--plan p --yes")
+	out := dryRun(api.CannotApply + "Gantry only reads the brokers")
+	require.Contains(t, out, "Dry run: nothing was changed.\n")
+	require.NotContains(t, out, "--plan")
+}

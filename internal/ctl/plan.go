@@ -162,6 +162,9 @@ func compact(value json.RawMessage) string {
 
 func (a *app) printOutcome(change api.Change) {
 	switch {
+	case !change.Applied && !change.Applicable():
+		a.say("Dry run: nothing was changed.")
+		return
 	case !change.Applied:
 		a.say("Dry run: nothing was changed. To apply exactly this, repeat with --plan %s --yes.", change.Plan)
 		return
