@@ -74,21 +74,20 @@ func (s *Service) Brokers(ctx context.Context) (api.Brokers, error) {
 	if err != nil || s.attached == nil {
 		return list, err
 	}
-	health, unknown := s.attached.Sync(ctx, "", 0)
-	names := sortedSet(slices.Concat(s.brokerNames(state), s.attached.Directory.Names()))
-	if len(names) == 0 {
+	brokers, unknown := s.askStandings(ctx, state)
+	if len(brokers) == 0 {
 		list.Problem = "the name servers list no broker"
 	}
 	if err := s.attached.Directory.Failure(); err != nil {
 		list.Problem = err.Error()
 	}
-	for _, name := range names {
-		b, _ := state.Broker(name)
+	for _, name := range sortedKeys(brokers) {
+		b := brokers[name]
 		pending := pendingDeliveries(state, name, func(fsm.Delivery) bool { return true })
 		described := api.Broker{
 			Name: name, Cluster: b.Cluster, Master: b.Master.Address, Slaves: append([]string{}, b.Slaves...), Slot: b.Slot, Relays: []string{},
-			LastLook: health[name].LastLook.UTC(), Problem: health[name].Problem, Held: string(s.attached.Held(b)),
-			Pending: len(pending), Losses: len(slices.Collect(state.Losses(name))),
+			LastLook: b.LastLook.UTC(), Problem: b.Problem, Held: string(b.hold),
+			Pending: len(pending), Losses: b.losses,
 		}
 		if unknown != nil {
 			described.Problem = unknown.Error()

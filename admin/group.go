@@ -18,11 +18,11 @@ func (s *Service) Groups(ctx context.Context) (api.Groups, error) {
 	if err != nil {
 		return list, err
 	}
+	brokers, _ := s.askStandings(ctx, state) // Failing that, lag is unknown.
 	for _, name := range s.groupNames(state) {
-		_, direct := authorsOf(state, name)
-		_, lag := progressOf(state, name)
+		_, lag := progressOf(state, name, brokers)
 		list.Groups = append(list.Groups, api.GroupSummary{
-			Name: name, Members: direct + len(s.channels.Members(channels.Group{Name: name})), Topics: topicsWithOffsets(state, name), Lag: lag,
+			Name: name, Members: s.countMembers(state, name), Topics: topicsWithOffsets(state, name), Lag: lag,
 		})
 	}
 	return list, nil
@@ -34,6 +34,12 @@ func (s *Service) groupNames(state *fsm.State) []string {
 		names = append(names, group.Name)
 	}
 	return sortedSet(names)
+}
+
+// countMembers asks no broker: it counts the direct members as they were last seen.
+func (s *Service) countMembers(state *fsm.State, group string) int {
+	_, direct := authorsOf(state, group)
+	return direct + len(s.channels.Members(channels.Group{Name: group}))
 }
 
 func topicsWithOffsets(state *fsm.State, group string) []string {
@@ -67,7 +73,8 @@ func (s *Service) DescribeGroup(ctx context.Context, name string) (api.Group, er
 		return api.Group{}, noGroup(name)
 	}
 	group := api.Group{Name: name, Members: []api.Member{}, Offsets: []api.QueueOffset{}, UnreachableNodes: roster.missedNodes, UnreachableBrokers: roster.missedBrokers}
-	group.Progress, group.Lag = progressOf(state, name)
+	brokers, _ := s.askStandings(ctx, state) // Failing that, lag is unknown.
+	group.Progress, group.Lag = progressOf(state, name, brokers)
 	group.Authors, _ = authorsOf(state, name)
 	group.Pending, group.Losses = driftOf(state, name)
 	for _, member := range members {
@@ -134,4 +141,30 @@ func (s *Service) putGroups(ctx context.Context, by Actor, brokerName string, gr
 	return s.configure(ctx, func(*fsm.State) (fsm.Edit, error) {
 		return fsm.PutGroups{Audit: by.audit(), Broker: brokerName, Groups: groups}, nil
 	})
+}
+
+func authorsOf(state *fsm.State, group string) (authors []api.Authorship, direct int) {
+	for b := range state.Brokers() {
+		a := state.Authorship(b.Name, group)
+		if _, exists := state.Group(b.Name, group); exists || a.Author != fsm.AuthorBroker {
+			described := api.Authorship{Broker: b.Name, Author: string(a.Author)}
+			if a.Author == fsm.AuthorBroker {
+				described.Author = "broker"
+			}
+			authors, direct = append(authors, described), max(direct, a.Direct)
+		}
+	}
+	return authors, direct
+}
+
+func driftOf(state *fsm.State, group string) (pending []api.Delivery, losses int) {
+	for b := range state.Brokers() {
+		pending = append(pending, pendingDeliveries(state, b.Name, func(d fsm.Delivery) bool { return d.Group == group })...)
+		for loss := range state.Losses(b.Name) {
+			if loss.Group == group {
+				losses++
+			}
+		}
+	}
+	return pending, losses
 }

@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/gantrymq/gantry/fsm"
 )
 
@@ -59,18 +57,4 @@ func findCut(ctx context.Context, state *fsm.State, known fsm.Broker, l *look, t
 		cut.Shorter = cut.Shorter || cut.Ends[id] < state.KnownEnd(known.Name, topic, id)
 	}
 	return cut, nil
-}
-
-// forEach asks about several items at once, and stops at the first failure.
-func forEach[Item, Answer any](ctx context.Context, items []Item, ask func(context.Context, Item) (Answer, error)) ([]Answer, error) {
-	answers := make([]Answer, len(items))
-	asking, ctx := errgroup.WithContext(ctx)
-	asking.SetLimit(maxCalls)
-	for i, item := range items {
-		asking.Go(func() (err error) {
-			answers[i], err = ask(ctx, item)
-			return err
-		})
-	}
-	return answers, asking.Wait()
 }

@@ -8,7 +8,6 @@ package attach
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -28,8 +27,6 @@ const DefaultInterval = 2 * time.Second
 
 // directoryInterval bounds how long traffic goes on to a deposed master.
 const directoryInterval = 500 * time.Millisecond
-
-const methodSync cluster.Method[syncRequest, map[string]Health] = "attach-sync"
 
 // Config describes a Keeper.
 type Config struct {
@@ -159,77 +156,10 @@ func (k *Keeper) publish(watchers map[string]*watcher) {
 	k.watchers = watchers
 }
 
-// Health is how the leader's watch over one broker name is going.
-type Health struct {
-	LastLook time.Time `json:"lastLook"`
-	Problem  string    `json:"problem,omitempty"`
-}
-
-type syncRequest struct {
-	Broker string        `json:"broker,omitempty"`
-	Wait   time.Duration `json:"wait,omitempty"`
-	// Manage is the caller's flag.
-	Manage bool `json:"manage,omitempty"`
-}
-
-// Sync has the leader make a fresh round with one broker name, or with "" all, and waits
-// that long for it. With no wait it only reports.
-func (k *Keeper) Sync(ctx context.Context, name string, wait time.Duration) (map[string]Health, error) {
-	ctx, cancel := context.WithTimeout(ctx, wait+time.Second)
-	defer cancel()
-	node, request := k.cfg.Node, syncRequest{Broker: name, Wait: wait, Manage: k.cfg.Manage}
-	members, leader := node.Members(), node.Leader()
-	switch i := slices.IndexFunc(members, func(m cluster.Member) bool { return m.ID == leader }); {
-	case i < 0:
-		return nil, errors.New("there is no leader")
-	case leader == node.Self().ID:
-		return k.serveSync(ctx, request)
-	default:
-		return methodSync.Call(ctx, k.cfg.Transport, members[i], request)
-	}
-}
-
-func (k *Keeper) serveSync(ctx context.Context, request syncRequest) (map[string]Health, error) {
-	ctx, cancel := context.WithTimeout(ctx, request.Wait)
-	defer cancel()
+func (k *Keeper) published() map[string]*watcher {
 	k.mu.Lock()
-	watchers := k.watchers
-	k.mu.Unlock()
-	if watchers == nil {
-		return nil, errors.New("the leader has only just taken over")
-	}
-	rounds := map[string]<-chan struct{}{}
-	for name, w := range watchers {
-		if request.Wait > 0 && (request.Broker == "" || request.Broker == name) {
-			rounds[name] = w.requestRound()
-		}
-	}
-	report := map[string]Health{}
-	for name, w := range watchers {
-		late := rounds[name] != nil && !closedInTime(ctx, rounds[name])
-		health := w.currentHealth()
-		if late && health.Problem == "" {
-			health.Problem = fmt.Sprintf("it was not read within %s", request.Wait)
-		}
-		if request.Manage && !k.cfg.Manage && health.Problem == "" {
-			health.Problem = "nothing is delivered while " + k.cfg.Node.Self().ID + " leads, since it runs without --manage"
-		}
-		report[name] = health
-	}
-	return report, nil
-}
-
-func closedInTime(ctx context.Context, done <-chan struct{}) bool {
-	select {
-	case <-done:
-	case <-ctx.Done():
-	}
-	select {
-	case <-done:
-		return true
-	default:
-		return false
-	}
+	defer k.mu.Unlock()
+	return k.watchers
 }
 
 // MasterAddress returns where a broker name's master is, or "".

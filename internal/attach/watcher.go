@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/broker"
@@ -219,4 +220,18 @@ func (w *watcher) meet(ctx context.Context, state *fsm.State, l *look) (*fsm.Sta
 	}
 	w.memory, w.ends = memory{}, nil
 	return w.view(ctx)
+}
+
+// forEach asks about several items at once, and stops at the first failure.
+func forEach[Item, Answer any](ctx context.Context, items []Item, ask func(context.Context, Item) (Answer, error)) ([]Answer, error) {
+	answers := make([]Answer, len(items))
+	asking, ctx := errgroup.WithContext(ctx)
+	asking.SetLimit(maxCalls)
+	for i, item := range items {
+		asking.Go(func() (err error) {
+			answers[i], err = ask(ctx, item)
+			return err
+		})
+	}
+	return answers, asking.Wait()
 }

@@ -8,7 +8,7 @@ import "time"
 type Cluster struct {
 	Attached, NameServersUp bool
 	Brokers                 []Broker
-	// Ends are the topics' queue ends, on the brokers that are Current.
+	// Ends are the topics' queue ends, on the brokers whose master was read lately.
 	Ends   []Sum
 	Groups []Group
 }
@@ -18,8 +18,6 @@ type Broker struct {
 	Name, Cluster string
 	// Up means nothing until this leader has Tried to read the master.
 	Tried, Up bool
-	// Current means that the stored queue ends are those of a recent look at this master.
-	Current bool
 	// LastLook is this leader's last that succeeded, if any has.
 	LastLook time.Time
 	Held     bool

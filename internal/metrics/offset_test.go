@@ -41,6 +41,19 @@ func TestAnOfflineGroupsLagIsSummedOverQueuesAndBrokers(t *testing.T) {
 	n.await(lagOf("audit", "refunds"), 0)
 }
 
+// requireTotalLag checks what `group list` and `group describe` say of billing.
+func (n testNode) requireTotalLag(want *int64) {
+	n.tb.Helper()
+	list, err := n.service.Load().Groups(n.tb.Context())
+	require.NoError(n.tb, err)
+	require.Equal(n.tb, "billing", list.Groups[1].Name)
+	require.Equal(n.tb, want, list.Groups[1].Lag)
+	group, err := n.service.Load().DescribeGroup(n.tb.Context(), "billing")
+	require.NoError(n.tb, err)
+	require.Equal(n.tb, want, group.Lag)
+	require.Len(n.tb, group.Progress, 5, "each queue is still shown as it was last read")
+}
+
 func TestLagIsAbsentWhileAnyOfItsBrokersIsDownOrHeld(t *testing.T) {
 	n, _, b := startShop(t)
 	b.change(func() { b.down = true })
@@ -50,9 +63,11 @@ func TestLagIsAbsentWhileAnyOfItsBrokersIsDownOrHeld(t *testing.T) {
 	require.Contains(t, values, `rocketmq_consumer_offset{broker="b",cluster="main",group="billing",topic="orders"}`)
 	require.Contains(t, values, onBroker("gantry_broker_last_look_timestamp_seconds", "b"))
 	require.Contains(t, values, lagOf("audit", "refunds"))
+	n.requireTotalLag(nil)
 
 	b.change(func() { b.down = false })
 	n.await(lagOf("billing", "orders"), 35)
+	n.requireTotalLag(new(int64(35 + 3 + 1)))
 
 	require.Eventually(t, func() bool { // As after a recovery.
 		known, _ := n.node.Local().View().Broker("b")
@@ -61,6 +76,7 @@ func TestLagIsAbsentWhileAnyOfItsBrokersIsDownOrHeld(t *testing.T) {
 	}, patience, poll)
 	require.NotContains(t, n.await(onBroker("gantry_broker_held", "b"), 1), lagOf("billing", "orders"))
 	n.await(`rocketmq_producer_offset{broker="b",cluster="main",topic="orders"}`, 20)
+	n.requireTotalLag(nil)
 }
 
 func TestAGroupDeletedOnItsBrokerVanishesThoughItsOffsetsStay(t *testing.T) {
