@@ -147,6 +147,7 @@ type testNode struct {
 	*Metrics
 	tb        testing.TB
 	transport *peer.Transport
+	budget    *remoting.Budget
 }
 
 func newNode(tb testing.TB) testNode {
@@ -161,7 +162,8 @@ func newNode(tb testing.TB) testNode {
 		transport.Close()
 		dir.Close()
 	})
-	return testNode{Metrics: New(node, "test"), tb: tb, transport: transport}
+	budget := remoting.NewBudget(1 << 20)
+	return testNode{Metrics: New(node, budget, "test"), tb: tb, transport: transport, budget: budget}
 }
 
 // startNode returns a node that reports, and is attached if there are brokers.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/remoting"
 )
 
 const (
@@ -39,7 +40,7 @@ type Metrics struct {
 }
 
 // New returns the metrics of a node, which need not have started.
-func New(node *cluster.Node, version string) *Metrics {
+func New(node *cluster.Node, clients *remoting.Budget, version string) *Metrics {
 	m := &Metrics{
 		node: node, scrapes: make(chan struct{}, maxScrapes),
 		denied: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -59,6 +60,7 @@ func New(node *cluster.Node, version string) *Metrics {
 	m.own = []prometheus.Collector{
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		build, collector(m.ports.collect), m.denied, m.aclReloads, m.aclLoaded,
+		collector(func(out sink) { collectBudget(out, clients) }),
 	}
 	return m
 }

@@ -3,6 +3,7 @@ package metrics
 import (
 	"flag"
 	"math"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -137,4 +138,23 @@ func BenchmarkFinished(b *testing.B) {
 	for b.Loop() {
 		port.Finished(remoting.UpdateConsumerOffset, reply, time.Millisecond)
 	}
+}
+
+func TestClientsMemoryAndEvictionsAreReported(t *testing.T) {
+	n, listener := newNode(t), listen(t)
+	server := remoting.NewServer(listener, remoting.ServerOptions{Options: remoting.Options{Budget: n.budget}})
+	defer server.Close()
+	frame, err := remoting.AppendFrame(nil, &remoting.Command{Body: make([]byte, 4<<20)})
+	require.NoError(t, err)
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	defer conn.Close()
+
+	const begun = 64 << 10
+	_, err = conn.Write(frame[:begun])
+	require.NoError(t, err)
+	require.Eventually(t, func() bool { return n.scrape()["gantry_connection_memory_bytes"] >= begun/2 }, patience, poll)
+	_, _ = conn.Write(frame[begun:]) // It is hung up on midway.
+	n.await("gantry_connections_evicted_total", 1)
+	n.await("gantry_connection_memory_bytes", 0)
 }

@@ -116,3 +116,8 @@ func (c *requestCounts) byReply() map[string]uint64 {
 	maps.DeleteFunc(counts, func(_ string, n uint64) bool { return n == 0 })
 	return counts
 }
+
+func collectBudget(out sink, clients *remoting.Budget) {
+	out.gauge("gantry_connection_memory_bytes", "Memory that clients' frames, requests and replies hold.").add(float64(clients.Used()))
+	out.counter("gantry_connections_evicted_total", "Client connections closed to bound that memory.").add(float64(clients.Evicted()))
+}

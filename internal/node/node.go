@@ -80,7 +80,8 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 	})
 	defer member.Close()
 	transport.SetMembers(member.Members)
-	meters := metrics.New(member, version.String())
+	budget := remoting.NewBudget(clientBudget)
+	meters := metrics.New(member, budget, version.String())
 	defer defend.follow(meters)()
 	log.Info("starting", "version", version.String(), "clients", clients.advertised, "http", web.advertised, "peer", self.Address)
 	api := httpapi.Serve(defend.secureHTTP(web), httpapi.Config{
@@ -102,7 +103,7 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 	defer service.Close()
 	api.Attach(service)
 	meters.Attach(service)
-	ports := clientPorts{defences: defend, allowPlain: cfg.AllowPlain, budget: remoting.NewBudget(clientBudget), meters: meters, log: log}
+	ports := clientPorts{defences: defend, allowPlain: cfg.AllowPlain, budget: budget, meters: meters, log: log}
 	if cfg.Manage {
 		relays, err := cfg.openRelays(clients, member, service, ports)
 		if err != nil {
