@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 // readPoint is a leader's answer to a read.
@@ -50,7 +52,7 @@ type signallingLog struct {
 }
 
 func (l signallingLog) StoreLogs(entries []*raft.Log) error {
-	defer nudge(l.stored)
+	defer wait.Nudge(l.stored)
 	return l.LogStore.StoreLogs(entries)
 }
 

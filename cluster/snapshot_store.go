@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"errors"
+	"os"
 	"path/filepath"
 
 	"github.com/hashicorp/raft"
@@ -42,4 +44,12 @@ func (s *steadySink) Write(data []byte) (int, error) {
 		s.unsynced, err = 0, syncPath(s.path)
 	}
 	return size, err
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const (
@@ -56,10 +57,7 @@ func newWatcher(ctx context.Context, k *Keeper, name string) *watcher {
 func (w *watcher) requestRound() <-chan struct{} {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
+	wait.Nudge(w.wake)
 	return w.nextRound
 }
 

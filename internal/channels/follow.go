@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const (
@@ -70,7 +71,7 @@ func (r *Registry) follow(ctx context.Context, peer *peerView) {
 		}
 		r.mu.Unlock()
 		if from = p.Next; err != nil {
-			pause(ctx, followPause)
+			wait.Pause(ctx, followPause)
 		}
 	}
 }
@@ -143,7 +144,7 @@ func (r *Registry) Refresh(ctx context.Context) (unreachable []string) {
 	defer cancel()
 	// A node that was just added serves clients before the log tells it of any peer.
 	for len(r.cfg.Cluster.Members()) == 0 {
-		if !pause(ctx, followPause) {
+		if !wait.Pause(ctx, followPause) {
 			return []string{AllOtherNodes}
 		}
 	}

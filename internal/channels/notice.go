@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/internal/wait"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -32,14 +33,11 @@ func (n *notices) mark(group Group) {
 		return
 	}
 	n.dirty[group] = true
-	select {
-	case n.wake <- struct{}{}:
-	default:
-	}
+	wait.Nudge(n.wake)
 }
 
 func (r *Registry) sendNotices() {
-	for ok := true; ok; ok = pause(r.ctx, noticePause) {
+	for ok := true; ok; ok = wait.Pause(r.ctx, noticePause) {
 		select {
 		case <-r.notices.wake:
 		case <-r.ctx.Done():

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const (
@@ -117,7 +118,7 @@ func Start(cfg Config) *Registry {
 	r.followMembers()
 	r.workers.Go(r.sendNotices)
 	r.workers.Go(func() {
-		for pause(r.ctx, upkeepPause) {
+		for wait.Pause(r.ctx, upkeepPause) {
 			r.followMembers()
 			r.expire(time.Now())
 		}
@@ -163,13 +164,4 @@ func (r *Registry) unindex(c *Channel) {
 		delete(r.groups, c.Group)
 	}
 	r.notices.mark(c.Group)
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
