@@ -43,9 +43,7 @@ func (n *Node) runHealthChecks() {
 	for ok := true; ok; ok = wait.Pause(n.ctx, healthInterval) {
 		members := n.Members()
 		n.health.mu.Lock()
-		maps.DeleteFunc(n.health.peers, func(id string, _ *peerHealth) bool {
-			return !slices.ContainsFunc(members, func(m Member) bool { return m.ID == id })
-		})
+		maps.DeleteFunc(n.health.peers, func(id string, _ *peerHealth) bool { return indexOf(members, id) < 0 })
 		for _, member := range members {
 			peer := n.health.peers[member.ID]
 			if peer == nil {

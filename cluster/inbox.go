@@ -9,15 +9,6 @@ import (
 	"github.com/gantrymq/gantry/internal/wait"
 )
 
-// readPoint is a leader's answer to a read.
-type readPoint struct {
-	// Visible is the last entry that the reader's state must hold.
-	Visible uint64 `json:"visible"`
-	// Committed is the leader's commit index. That entry is of the leader's own Term.
-	Committed uint64 `json:"committed"`
-	Term      uint64 `json:"term"`
-}
-
 // inbox passes the peers' calls to Raft, so that this node can mend them, and add its own.
 type inbox chan raft.RPC
 

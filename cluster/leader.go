@@ -125,3 +125,13 @@ func (n *Node) WhileLeading(ctx context.Context, duty func(context.Context)) {
 		release()
 	}
 }
+
+// endingWith returns a child of ctx that also ends when other does.
+func endingWith(ctx, other context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	release := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
+	return ctx, func() {
+		release()
+		cancel(nil)
+	}
+}

@@ -2,8 +2,11 @@ package cluster
 
 import (
 	"net"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/hashicorp/raft"
 
 	"github.com/gantrymq/gantry/fsm"
 )
@@ -34,4 +37,39 @@ func CheckAddress(address string) error {
 		return fsm.Invalid("address", "%.80q must be a host:port that others can dial", address)
 	}
 	return nil
+}
+
+// Members returns the latest membership that this node knows.
+func (n *Node) Members() []Member {
+	var members []Member
+	for _, server := range n.servers() {
+		members = append(members, memberOf(server))
+	}
+	return members
+}
+
+func (n *Node) servers() []raft.Server {
+	r := n.raft.Load()
+	if r == nil {
+		return nil
+	}
+	return r.GetConfiguration().Configuration().Servers
+}
+
+func memberOf(server raft.Server) Member {
+	return Member{ID: string(server.ID), Address: string(server.Address)}
+}
+
+func (n *Node) voters() []Member {
+	var voters []Member
+	for _, server := range n.servers() {
+		if server.Suffrage == raft.Voter {
+			voters = append(voters, memberOf(server))
+		}
+	}
+	return voters
+}
+
+func indexOf(members []Member, id string) int {
+	return slices.IndexFunc(members, func(m Member) bool { return m.ID == id })
 }

@@ -58,10 +58,6 @@ func (n *Node) Member(ctx context.Context, id string) (Member, error) {
 	return Member{}, &fsm.Refusal{Reason: fsm.NotFound, Message: fmt.Sprintf("%.80q is not a member; `gantryctl cluster status` lists them", id)}
 }
 
-func indexOf(members []Member, id string) int {
-	return slices.IndexFunc(members, func(m Member) bool { return m.ID == id })
-}
-
 // AddMember adds a running node as a learner. The leader makes it a voter once
 // it has caught up.
 func (n *Node) AddMember(ctx context.Context, newcomer Member) error {

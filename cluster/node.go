@@ -10,8 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,7 +35,7 @@ const (
 	// commitTimeout, or up to twice that, is how late an idle follower applies the last
 	// entry if no read asks for it sooner. An idle cluster pays for a call each time.
 	commitTimeout = 50 * time.Millisecond
-	// closeTimeout bounds each step of Close.
+	// closeTimeout is how long Close waits for the writes that were accepted.
 	closeTimeout = 2 * time.Second
 )
 
@@ -143,35 +141,29 @@ func (n *Node) Start(ctx context.Context) error {
 		return err
 	}
 	n.cfg.Transport.SetCluster(n.ClusterID())
-	n.overlap = &overlappedLog{LogStore: compactingLog{n.dir.store, n.machine.Index}, mayOverlap: n.leadsOthers, spawn: n.workers.Go}
-	cache, err := raft.NewLogCache(logCacheEntries, n.overlap)
+	logs, err := n.startRaft()
 	if err != nil {
 		return err
 	}
-	logs := signallingLog{LogStore: cache, stored: make(chan struct{}, 1)}
-	terms := runningStore{logStore: n.dir.store, log: n.overlap, started: func() bool { return n.raft.Load() != nil }}
-	n.snapshots = &joinedSnapshots{SnapshotStore: n.dir.snapshots, logs: logs}
-	if err := n.snapshots.joinNewest(); err != nil {
-		return err
-	}
-	config, transport := n.raftConfig(), n.newRaftTransport()
-	config.NoSnapshotRestoreOnStart = n.restoreVerified()
-	r, err := raft.NewRaft(config, n.applier, logs, terms, n.snapshots, transport)
-	if err != nil {
-		transport.Close()
-		return fmt.Errorf("start raft: %w", cmp.Or(context.Cause(n.ctx), err))
-	}
-	n.raft.Store(r)
 	if err := n.checkPeersFlag(); err != nil {
 		return err
 	}
 	n.watchLeader()
+	n.servePeers(logs)
+	n.startWorkers(logs)
+	return nil
+}
+
+func (n *Node) servePeers(logs signallingLog) {
 	methodPropose.Handle(n.cfg.Transport, n.servePropose)
 	methodReadIndex.Handle(n.cfg.Transport, func(ctx context.Context, _ struct{}) (readPoint, error) { return n.readIndex(ctx, logs) })
-	methodTerm.Handle(n.cfg.Transport, func(context.Context, struct{}) (uint64, error) { return r.CurrentTerm(), nil })
+	methodTerm.Handle(n.cfg.Transport, func(context.Context, struct{}) (uint64, error) { return n.raft.Load().CurrentTerm(), nil })
 	methodStatus.Handle(n.cfg.Transport, n.serveStatus)
 	methodChangeMembers.Handle(n.cfg.Transport, n.serveChangeMembers)
 	methodDrain.Handle(n.cfg.Transport, n.serveDrain)
+}
+
+func (n *Node) startWorkers(logs signallingLog) {
 	n.workers.Go(n.runWrites)
 	n.workers.Go(func() { n.runReads(logs) })
 	n.workers.Go(n.runSnapshots)
@@ -180,43 +172,6 @@ func (n *Node) Start(ctx context.Context) error {
 	n.workers.Go(n.watchForOtherCluster)
 	n.workers.Go(func() { n.WhileLeading(n.ctx, n.keepRoster) })
 	n.workers.Go(func() { n.WhileLeading(n.ctx, n.tendLearners) })
-	return nil
-}
-
-// logCacheEntries spares replication most reads from disk.
-const logCacheEntries = 128
-
-func (n *Node) raftConfig() *raft.Config {
-	c := raft.DefaultConfig()
-	c.LocalID = raft.ServerID(n.cfg.Self.ID)
-	c.Logger = n.raftLogger("raft")
-	c.HeartbeatTimeout = n.cfg.ElectionTimeout
-	c.ElectionTimeout = n.cfg.ElectionTimeout
-	c.LeaderLeaseTimeout = n.cfg.ElectionTimeout
-	c.CommitTimeout = commitTimeout
-	c.BatchApplyCh = true
-	c.MaxAppendEntries = 32
-	c.NoLegacyTelemetry = true
-	c.SnapshotThreshold = math.MaxUint64 // runSnapshots decides, since it counts bytes too.
-	c.ShutdownOnRemove = false           // The health check stops a removed node, leader or not.
-	return c
-}
-
-// raftLogger falls silent when the node stops: Raft would report each closing
-// connection as an error, and bury the reason for the stop.
-func (n *Node) raftLogger(name string) hclog.Logger {
-	return quietAfter{Logger: n.log.Named(name), ctx: n.ctx}
-}
-
-type quietAfter struct {
-	hclog.Logger
-	ctx context.Context
-}
-
-func (q quietAfter) Error(message string, args ...any) {
-	if q.ctx.Err() == nil {
-		q.Logger.Error(message, args...)
-	}
 }
 
 // Failed returns a context that ends when the node can no longer work. Its
@@ -253,57 +208,3 @@ func (n *Node) ClusterID() string { return n.dir.identity().Cluster }
 
 // Local returns this node's replica, which lags unless Barrier came first.
 func (n *Node) Local() *fsm.Machine { return n.machine }
-
-// Members returns the latest membership that this node knows.
-func (n *Node) Members() []Member {
-	var members []Member
-	for _, server := range n.servers() {
-		members = append(members, memberOf(server))
-	}
-	return members
-}
-
-func (n *Node) servers() []raft.Server {
-	r := n.raft.Load()
-	if r == nil {
-		return nil
-	}
-	return r.GetConfiguration().Configuration().Servers
-}
-
-func memberOf(server raft.Server) Member {
-	return Member{ID: string(server.ID), Address: string(server.Address)}
-}
-
-// await waits for a Raft future, which has no deadline of its own and may
-// never finish after a shutdown.
-func (n *Node) await(ctx context.Context, start func() raft.Future) error {
-	select {
-	case n.futures <- struct{}{}:
-	case <-ctx.Done():
-		return raft.ErrEnqueueTimeout
-	}
-	done := make(chan error, 1)
-	go func() {
-		done <- start().Error()
-		<-n.futures
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-n.ctx.Done():
-		return context.Cause(n.ctx)
-	}
-}
-
-// endingWith returns a child of ctx that also ends when other does.
-func endingWith(ctx, other context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	release := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
-	return ctx, func() {
-		release()
-		cancel(nil)
-	}
-}

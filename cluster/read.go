@@ -18,6 +18,15 @@ const (
 	methodTerm      Method[struct{}, uint64]    = "term"
 )
 
+// readPoint is a leader's answer to a read.
+type readPoint struct {
+	// Visible is the last entry that the reader's state must hold.
+	Visible uint64 `json:"visible"`
+	// Committed is the leader's commit index. That entry is of the leader's own Term.
+	Committed uint64 `json:"committed"`
+	Term      uint64 `json:"term"`
+}
+
 // readQueue lets all readers that arrived during one round share the next.
 type readQueue struct {
 	mu   sync.Mutex
@@ -160,16 +169,6 @@ func (n *Node) confirmTerm(ctx context.Context, term uint64) error {
 		}
 	}
 	return errors.New("a majority of the nodes did not confirm the leader")
-}
-
-func (n *Node) voters() []Member {
-	var voters []Member
-	for _, server := range n.servers() {
-		if server.Suffrage == raft.Voter {
-			voters = append(voters, memberOf(server))
-		}
-	}
-	return voters
 }
 
 // lastVisibleEntry steps back over no-ops and barriers, which never reach the
