@@ -46,6 +46,11 @@ func (s *State) applyConfig(e Edit, by Audit, terms Terms) Result {
 
 // applyOnTerms applies an edit that moves offsets.
 func (s *State) applyOnTerms(plan func(*State) (Change, Result), by Audit, terms Terms) Result {
+	return s.onTerms(terms, plan, func(change Change) uint64 { return s.enact(change, by, terms) })
+}
+
+// onTerms enacts a plan, unless its request is a repeat or it is not the plan that was agreed to.
+func (s *State) onTerms(terms Terms, plan func(*State) (Change, Result), enact func(Change) (id uint64)) Result {
 	if first, repeated := s.Requested(terms.RequestID); repeated {
 		return Result{Change: first.ID, Repeated: true}
 	}
@@ -54,7 +59,7 @@ func (s *State) applyOnTerms(plan func(*State) (Change, Result), by Audit, terms
 		return result
 	}
 	if result.Refusal = change.CheckPlan(terms.Plan); result.Refusal == nil {
-		result.Change = s.enact(change, by, terms)
+		result.Change = enact(change)
 	}
 	return result
 }
@@ -133,7 +138,7 @@ func (s *State) enactRows(rows []RowChange, online map[string][]string) {
 		queues += len(r.Queues)
 	}
 	for _, r := range rows {
-		members := sortedSet(online[r.Group])
+		members := sortedCopy(online[r.Group])
 		// An earlier fence must not go on pointing at an offset that is gone.
 		fenced := len(members) > 0 || queues <= maxOfflineFences || s.Reset(r.RowKey).Epoch != 0
 		s.enactRow(r, members, fenced)

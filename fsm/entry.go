@@ -47,7 +47,7 @@ func appendCommands(dst []byte, commands []Command) []byte {
 		switch c := command.(type) {
 		case Commits:
 			dst = appendBytes(dst, c.encode())
-		case stage:
+		case stagedChunk:
 			dst = appendBytes(dst, c.encode())
 		default:
 			dst = appendJSON(dst, c)

@@ -135,8 +135,6 @@ func (s *State) liftReset(key RowKey) {
 	}
 }
 
-func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
-
 // ResetEpoch names one Reset as it stood at an epoch.
 type ResetEpoch struct {
 	RowKey

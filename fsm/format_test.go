@@ -42,7 +42,7 @@ func everyCommand() []Command {
 		DeleteGroup{Audit: by, Broker: broker, Name: "billing", DeleteOffsets: true},
 		Undo{Audit: by, ID: 9},
 		Load{Audit: by, Kind: ChangeImport, Tables: EncodeTables(nil, nil, []Row{{RowKey{"legacy", broker, "a.b"}, []int64{7}}})},
-		stage{Parts: 2, Chunk: []byte("half")},
+		stagedChunk{Parts: 2, Chunk: []byte("half")},
 	}
 }
 

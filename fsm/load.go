@@ -5,16 +5,6 @@ import (
 	"cmp"
 )
 
-// Row is one group's offsets on one topic, by queue id. With none, it stands for
-// a row that is absent.
-type Row struct {
-	RowKey
-	Offsets []int64
-}
-
-// At returns a queue's offset, or NoOffset.
-func (r Row) At(queue int32) int64 { return row{offsets: r.Offsets}.at(queue) }
-
 // EncodeTables returns a snapshot that holds just these records.
 func EncodeTables(topics []Topic, groups []Group, rows []Row) []byte {
 	s := newState()
@@ -33,35 +23,6 @@ func EncodeTables(topics []Topic, groups []Group, rows []Row) []byte {
 	_ = s.WriteSnapshot(&data) // A buffer never fails to write.
 	return data.Bytes()
 }
-
-// Row returns a row of a frozen State. Its offsets must not be changed.
-func (s *State) Row(key RowKey) Row { return Row{RowKey: key, Offsets: s.offsets.row(key).offsets} }
-
-// RowsChangedSince returns the rows in which one frozen State differs from an
-// earlier one, or with nil all of them.
-func (s *State) RowsChangedSince(earlier *State) []Row {
-	var changed []Row
-	for r := range s.OffsetsChangedSince(earlier).offsets.all() {
-		changed = append(changed, Row{RowKey: r.RowKey, Offsets: r.offsets})
-	}
-	return changed
-}
-
-// OffsetsChangedSince is RowsChangedSince as a frozen State that holds nothing else.
-// It shares the rows, so its snapshot can be written without a copy of them.
-func (s *State) OffsetsChangedSince(earlier *State) *State {
-	if earlier == nil {
-		earlier = newState()
-	}
-	changed := newState()
-	for r := range s.offsets.changedSince(&earlier.offsets) {
-		changed.offsets.rows.Load(r)
-	}
-	return changed
-}
-
-// RowCount returns how many rows of offsets there are.
-func (s *State) RowCount() int { return s.offsets.rows.Len() }
 
 // Load replaces stored records with those of a snapshot.
 type Load struct {

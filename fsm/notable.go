@@ -15,10 +15,10 @@ const (
 type notable struct {
 	state  *State
 	drafts []*draft
-	byWho  map[author]*draft
+	byWho  map[committer]*draft
 }
 
-type author struct{ client, address, group string }
+type committer struct{ client, address, group string }
 
 // draft is a change being extended. Its rows are copied before their first change.
 type draft struct {
@@ -32,15 +32,15 @@ func (n *notable) consider(commit Commit, before int64) {
 	if commit.Offset == before || !by.Tool && commit.Offset > before {
 		return
 	}
-	who := author{client: by.Client, group: commit.Group}
+	who := committer{client: by.Client, group: commit.Group}
 	if by.Tool {
-		who = author{address: by.Address}
+		who = committer{address: by.Address}
 	}
 	d := n.byWho[who]
 	if d == nil {
 		d = n.open(by)
 		if n.byWho == nil {
-			n.byWho = map[author]*draft{}
+			n.byWho = map[committer]*draft{}
 		}
 		n.byWho[who], n.drafts = d, append(n.drafts, d)
 	}

@@ -131,14 +131,6 @@ func (s *State) Rows(group string) []RowKey {
 // Offsets yields a row's stored offsets by queue id.
 func (s *State) Offsets(key RowKey) iter.Seq[QueueOffset] { return s.offsets.row(key).stored }
 
-// RowsOn yields, by group and then topic, the rows of a frozen State on one broker name.
-// Their offsets must not be changed.
-func (s *State) RowsOn(broker string) iter.Seq[Row] {
-	return func(yield func(Row) bool) {
-		s.offsets.all()(func(r row) bool { return r.Broker != broker || yield(Row{RowKey: r.RowKey, Offsets: r.offsets}) })
-	}
-}
-
 // GroupsWithOffsets returns the sorted names of the groups that have offsets.
 func (s *State) GroupsWithOffsets() []string {
 	var groups []string

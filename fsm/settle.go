@@ -84,21 +84,22 @@ func (c Settle) join(pushed, taken Change) Change {
 }
 
 func (c Settle) apply(s *State) Result {
-	if first, repeated := s.Requested(c.Terms.RequestID); repeated {
-		return Result{Change: first.ID, Repeated: true}
-	}
-	pushed, taken := c.parts(s)
-	change := c.join(pushed, taken)
-	if refusal := change.CheckPlan(c.Terms.Plan); refusal != nil {
-		return Result{Refusal: refusal}
-	}
+	var pushed, taken Change
+	return s.onTerms(c.Terms, func(s *State) (Change, Result) {
+		pushed, taken = c.parts(s)
+		return c.join(pushed, taken), Result{}
+	}, func(change Change) uint64 { return c.enact(s, change, pushed, taken) })
+}
+
+// enact records the whole change, and queues only the pushed part for the brokers.
+func (c Settle) enact(s *State, change, pushed, taken Change) (id uint64) {
 	s.storeConfigs(taken, c.Audit)
 	for _, r := range taken.Rows {
 		s.enactRow(r, nil, false)
 	}
 	for _, r := range pushed.Rows {
 		// Relayed members are at the good value already, unless this rewinds them.
-		s.enactRow(r, sortedSet(c.Terms.Members[r.Group]), r.rewinds())
+		s.enactRow(r, sortedCopy(c.Terms.Members[r.Group]), r.rewinds())
 	}
 	for _, key := range c.Cancel {
 		s.deliveries.Delete(Delivery{RowKey: key})
@@ -115,7 +116,7 @@ func (c Settle) apply(s *State) Result {
 	change.Audit, change.Note, change.RequestID = c.Audit, c.Terms.Note, c.Terms.RequestID
 	pushed.ID, pushed.Kind, pushed.Audit = s.record(change), ChangeRepair, c.Audit
 	s.dispatch(pushed, Terms{})
-	return Result{Change: pushed.ID}
+	return pushed.ID
 }
 
 func (r RowChange) rewinds() bool {

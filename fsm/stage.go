@@ -8,8 +8,8 @@ import (
 // MaxChangeSize bounds the encoded commands that Split accepts.
 const MaxChangeSize = 512 << 20
 
-// stage is one chunk of commands that are too large for a single entry.
-type stage struct {
+// stagedChunk is one chunk of commands that are too large for a single entry.
+type stagedChunk struct {
 	Part, Parts uint64
 	Chunk       []byte
 }
@@ -28,7 +28,7 @@ func Split(commands []Command, entrySize int) ([][]Command, error) {
 	chunks := slices.Collect(slices.Chunk(data, entrySize))
 	entries := make([][]Command, len(chunks))
 	for i, chunk := range chunks {
-		entries[i] = []Command{stage{Part: uint64(i), Parts: uint64(len(chunks)), Chunk: chunk}}
+		entries[i] = []Command{stagedChunk{Part: uint64(i), Parts: uint64(len(chunks)), Chunk: chunk}}
 	}
 	return entries, nil
 }
@@ -39,7 +39,7 @@ func unstage(commands []Command, staged [][]byte) (due []Command, keep [][]byte,
 	if len(commands) != 1 {
 		return commands, nil, nil
 	}
-	chunk, ok := commands[0].(stage)
+	chunk, ok := commands[0].(stagedChunk)
 	if !ok {
 		return commands, nil, nil
 	}
@@ -60,25 +60,25 @@ func unstage(commands []Command, staged [][]byte) (due []Command, keep [][]byte,
 	return due, nil, nil
 }
 
-func (stage) kind() kind { return kindStage }
+func (stagedChunk) kind() kind { return kindStage }
 
-func (c stage) Validate() error {
+func (c stagedChunk) Validate() error {
 	if c.Part >= c.Parts || len(c.Chunk) == 0 || c.Parts > MaxChangeSize || c.Part*uint64(len(c.Chunk)) > MaxChangeSize {
 		return Invalid("chunk", "%d of %d is out of range", c.Part, c.Parts)
 	}
 	return nil
 }
 
-func (stage) apply(*State) Result {
+func (stagedChunk) apply(*State) Result {
 	return Result{Refusal: refuse(BrokenStaging, "a chunk must be alone in its entry")}
 }
 
-func (c stage) encode() []byte {
+func (c stagedChunk) encode() []byte {
 	return appendBytes(binary.AppendUvarint(binary.AppendUvarint(nil, c.Part), c.Parts), c.Chunk)
 }
 
 func decodeStage(payload []byte) (Command, error) {
 	in := cursor{rest: payload}
-	chunk := stage{Part: in.uint(), Parts: in.uint(), Chunk: in.bytes()}
+	chunk := stagedChunk{Part: in.uint(), Parts: in.uint(), Chunk: in.bytes()}
 	return chunk, in.err
 }

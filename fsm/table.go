@@ -74,3 +74,6 @@ func with[T comparable](set []T, item T) []T {
 	}
 	return append(slices.Clip(set), item)
 }
+
+// sortedCopy drops repeats too. It leaves names alone, since they belong to a command.
+func sortedCopy(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
