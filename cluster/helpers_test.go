@@ -69,7 +69,7 @@ func startNodes(t *testing.T, adjust func(*testNode, *cluster.Config)) (leader, 
 		log := hclog.New(&hclog.LoggerOptions{Name: self.ID, Output: t.Output(), Level: hclog.Warn})
 		dir, err := cluster.OpenDataDir(t.TempDir(), self.ID, log)
 		require.NoError(t, err)
-		node, transport := &testNode{t: t}, peer.Listen(self.ID, listeners[i], log)
+		node, transport := &testNode{t: t}, peer.Listen(self.ID, listeners[i], nil, log)
 		cfg := cluster.Config{
 			Self: self, Peers: peers, DataDir: dir, Transport: tamperedTransport{transport, node}, Logger: log,
 			ClientAddress: self.ID + ":9876", ElectionTimeout: time.Second, // A busy machine must not change the leader.

@@ -26,6 +26,11 @@ func RetryTopic(group string) string { return retryPrefix + group }
 // RetryGroup returns the group whose retry topic this is.
 func RetryGroup(topic string) (group string, ok bool) { return strings.CutPrefix(topic, retryPrefix) }
 
+// DeadLetterGroup returns the group whose dead letters this topic holds.
+func DeadLetterGroup(topic string) (group string, ok bool) {
+	return strings.CutPrefix(topic, deadLetterPrefix)
+}
+
 // InvalidError says which field of a request is unusable, and why.
 type InvalidError struct {
 	Field   string

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/body"
@@ -75,7 +74,7 @@ func (w *watcher) takeCensus(ctx context.Context, state *fsm.State, l *look) err
 // popsAny goes by the distant past only for an idle group, so one that has left POP is let go.
 func popsAny(ctx context.Context, client *broker.Client, group string, topics []string, idle bool) (pops bool, err error) {
 	for _, topic := range topics {
-		if strings.HasPrefix(topic, "%RETRY%") {
+		if _, isRetry := fsm.RetryGroup(topic); isRetry {
 			continue
 		}
 		if pops, err = client.Pops(ctx, group, topic); idle && !pops && err == nil {

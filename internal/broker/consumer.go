@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 
+	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
 )
@@ -59,7 +60,7 @@ func (c *Client) Pops(ctx context.Context, group, topic string) (bool, error) {
 	for _, separator := range []string{"_", "+"} {
 		found, err := fetch[struct {
 			Subscription *body.Subscription `json:"subscriptionData"`
-		}](ctx, c, request(remoting.GetSubscription, field("group", group), field("topic", "%RETRY%"+group+separator+topic)))
+		}](ctx, c, request(remoting.GetSubscription, field("group", group), field("topic", fsm.RetryTopic(group+separator+topic))))
 		if Refused(err, remoting.NotSupported) {
 			return false, nil
 		}

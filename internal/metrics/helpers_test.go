@@ -155,7 +155,7 @@ func newNode(tb testing.TB) testNode {
 	log, listener := hclog.NewNullLogger(), listen(tb)
 	dir, err := cluster.OpenDataDir(tb.TempDir(), "n1", log)
 	require.NoError(tb, err)
-	self, transport := cluster.Member{ID: "n1", Address: listener.Addr().String()}, peer.Listen("n1", listener, log)
+	self, transport := cluster.Member{ID: "n1", Address: listener.Addr().String()}, peer.Listen("n1", listener, nil, log)
 	node := cluster.New(cluster.Config{Self: self, Peers: []cluster.Member{self}, DataDir: dir, Transport: transport, ClientAddress: "127.0.0.1:1"})
 	tb.Cleanup(func() {
 		node.Close()

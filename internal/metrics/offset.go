@@ -1,15 +1,8 @@
 package metrics
 
 import (
-	"strings"
-
+	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/figures"
-)
-
-// rocketmq-exporter gives the topics with these prefixes series of their own.
-const (
-	retryPrefix      = "%RETRY%"
-	deadLetterPrefix = "%DLQ%"
 )
 
 // collectGroups leaves out the exporter's labels countOfOnlineConsumers and msgModel: the
@@ -30,11 +23,13 @@ func collectGroups(out sink, shared figures.Cluster, visible func(group, topic s
 			}
 		}
 		for topic, lag := range group.Lag {
+			_, retry := fsm.RetryGroup(topic)
+			_, dead := fsm.DeadLetterGroup(topic)
 			switch {
 			case !visible(group.Name, topic):
-			case strings.HasPrefix(topic, retryPrefix):
+			case retry:
 				retryLags.add(lag, group.Name, topic)
-			case strings.HasPrefix(topic, deadLetterPrefix):
+			case dead:
 				deadLags.add(lag, group.Name, topic)
 			default:
 				lags.add(lag, group.Name, topic)
@@ -48,14 +43,15 @@ func collectTopics(out sink, shared figures.Cluster, visible func(group, topic s
 	retryEnds := out.gauge("rocketmq_topic_retry_offset", "A retry topic's queue ends, summed.", "cluster", "broker", "topic")
 	deadEnds := out.gauge("rocketmq_topic_dlq_offset", "The queue ends of a group's dead letters, summed.", "cluster", "broker", "group")
 	for _, sum := range shared.Ends {
-		group, dead := strings.CutPrefix(sum.Topic, deadLetterPrefix)
+		_, retry := fsm.RetryGroup(sum.Topic)
+		group, dead := fsm.DeadLetterGroup(sum.Topic)
 		switch {
 		case dead && group != "":
 			if visible(group, "") {
 				deadEnds.add(sum.Value, sum.Cluster, sum.Broker, group)
 			}
 		case !visible("", sum.Topic):
-		case strings.HasPrefix(sum.Topic, retryPrefix):
+		case retry:
 			retryEnds.add(sum.Value, sum.Cluster, sum.Broker, sum.Topic)
 		default:
 			ends.add(sum.Value, sum.Cluster, sum.Broker, sum.Topic)

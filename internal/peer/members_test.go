@@ -39,7 +39,7 @@ func startSecure(t *testing.T, dir, id, holder string) secureNode {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	n := secureNode{
-		node{peer.ListenMutual(id, listener, mutual, log), cluster.Member{ID: id, Address: listener.Addr().String()}},
+		node{peer.Listen(id, listener, mutual, log), cluster.Member{ID: id, Address: listener.Addr().String()}},
 		new(atomic.Pointer[cluster.NodeStatus]),
 	}
 	t.Cleanup(func() { n.Close() })

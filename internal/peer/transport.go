@@ -55,14 +55,9 @@ type Transport struct {
 	links    map[cluster.Member]*link
 }
 
-// Listen starts serving the peers of node self on a listener.
-func Listen(self string, listener net.Listener, log hclog.Logger) *Transport {
-	return ListenMutual(self, listener, nil, log)
-}
-
-// ListenMutual is Listen with mutual TLS, unless tls is nil. It then takes nobody
-// for a member until SetMembers is called.
-func ListenMutual(self string, listener net.Listener, tls *certs.Mutual, log hclog.Logger) *Transport {
+// Listen starts serving the peers of node self on a listener, with mutual TLS unless tls
+// is nil. With TLS it takes nobody for a member until SetMembers is called.
+func Listen(self string, listener net.Listener, tls *certs.Mutual, log hclog.Logger) *Transport {
 	t := &Transport{
 		self: self, listener: listener, tls: tls, log: log, guests: guests{admitted: map[string]bool{}},
 		handlers: map[string]cluster.Handler{}, links: map[cluster.Member]*link{},

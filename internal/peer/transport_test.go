@@ -31,7 +31,7 @@ func start(t *testing.T, id, clusterID string) node {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	n := node{peer.Listen(id, listener, hclog.NewNullLogger()), cluster.Member{ID: id, Address: listener.Addr().String()}}
+	n := node{peer.Listen(id, listener, nil, hclog.NewNullLogger()), cluster.Member{ID: id, Address: listener.Addr().String()}}
 	t.Cleanup(func() { n.Close() })
 	n.SetCluster(clusterID)
 	echo := func(_ context.Context, request []byte) ([]byte, error) { return request, nil }

@@ -149,7 +149,7 @@ func posingAs(t *testing.T, c *harness.Cluster, id string, dir certDir, holder s
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	transport := peer.ListenMutual(id, listener, mutual, hclog.NewNullLogger())
+	transport := peer.Listen(id, listener, mutual, hclog.NewNullLogger())
 	t.Cleanup(func() { transport.Close() })
 	transport.SetCluster(identity.Cluster)
 	return transport
