@@ -31,9 +31,8 @@ func (s *Service) announce(ctx context.Context, change fsm.Change, online map[st
 			}
 		}
 		if len(list.Offsets) > 0 {
-			cpp, others := partition(readers, func(m channels.Member) bool { return m.Language == "CPP" })
-			sendReset(ctx, s.channels, cpp, row.RowKey, list)
-			sendReset(ctx, s.channels, others, row.RowKey, table)
+			sendReset(ctx, s.channels, readers.Where(func(m channels.Member) bool { return m.Language == "CPP" }), row.RowKey, list)
+			sendReset(ctx, s.channels, readers.Where(func(m channels.Member) bool { return m.Language != "CPP" }), row.RowKey, table)
 		}
 	}
 }
@@ -50,17 +49,23 @@ func sendReset[Body body.ResetOffsets | body.ResetOffsetList](ctx context.Contex
 	}
 }
 
-func partition(members channels.Members, belongs func(channels.Member) bool) (in, out channels.Members) {
-	for _, member := range members {
-		if belongs(member) {
-			in = append(in, member)
-		} else {
-			out = append(out, member)
-		}
-	}
-	return in, out
-}
-
 func messageQueue(key fsm.QueueKey) remoting.MessageQueue {
 	return remoting.MessageQueue{BrokerName: key.Broker, Topic: key.Topic, QueueID: key.Queue}
+}
+
+// movedByPulls is a relayed client's connection, which gets no 220 from Gantry. Its pulls are
+// answered with 21 already, and Java 5 would act on both: on the 220 only 10 s later, by when
+// it has consumed from the new position.
+type movedByPulls struct{ *remoting.Conn }
+
+// Send puts a notice in a 220's place. Java 4 and Go give a queue up 10 s after a 21, and
+// would take it again only at their next rebalance.
+func (c movedByPulls) Send(request *remoting.Command) error {
+	const queueGivenUp = 11 * time.Second
+	if request.Code != remoting.ResetClientOffset {
+		return c.Conn.Send(request)
+	}
+	notice := &remoting.Command{Code: remoting.NotifyConsumersChanged, Fields: remoting.Fields{{Key: "consumerGroup", Value: request.Fields.Get("group")}}}
+	time.AfterFunc(queueGivenUp, func() { _ = c.Conn.Send(notice) }) // A client that misses it rebalances within 20 s anyway.
+	return nil
 }

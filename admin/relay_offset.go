@@ -3,10 +3,8 @@ package admin
 import (
 	"context"
 	"errors"
-	"math"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/gantrymq/gantry/cluster"
@@ -65,18 +63,15 @@ func (s *Service) claim(command fsm.ClaimGroup) {
 // relayCommit serves 15: the offset goes to the log and to the broker side by side. It is
 // acknowledged once it is in the log, whether or not the broker is up.
 func (s *session) relayCommit(request *remoting.Request) {
-	fields := s.reader(request)
-	key, offset := fields.queue(), fields.number("commitOffset", fsm.NoOffset, math.MaxInt64)
-	if fields.err != nil || offset == fsm.NoOffset {
-		request.Reply(replyTo(fields.err))
+	commit, ok := s.readCommit(request)
+	if !ok {
 		return
 	}
-	commit := fsm.Commit{QueueKey: key, Offset: offset, Sender: s.committer(key, offset)}
 	switch fate := s.fateOf(commit); {
 	case fate.fenced:
 		request.Reply(errorReply(cluster.ErrFenced))
 	case fate.pop && commit.Sender.Tool:
-		request.Reply(errorReply(popRefusal(key.Group, key.Broker)))
+		request.Reply(errorReply(popRefusal(commit.Group, commit.Broker)))
 	case !fate.stored:
 		s.writeThrough(request, request.Reply)
 	default:
@@ -102,41 +97,6 @@ func (s *session) writeThrough(request *remoting.Request, done func(*remoting.Co
 		}
 		done(reply)
 	})
-}
-
-// backlog counts work in progress, for waiters that can give up.
-type backlog struct {
-	mu      sync.Mutex
-	count   int
-	drained chan struct{}
-}
-
-func (b *backlog) add() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.count++; b.count == 1 {
-		b.drained = make(chan struct{})
-	}
-}
-
-func (b *backlog) done() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.count--; b.count == 0 {
-		close(b.drained)
-	}
-}
-
-func (b *backlog) wait(ctx context.Context) {
-	b.mu.Lock()
-	drained := b.drained
-	b.mu.Unlock()
-	if drained != nil {
-		select {
-		case <-drained:
-		case <-ctx.Done():
-		}
-	}
 }
 
 // relayQueryOffset serves 14 from both sides. The broker is asked first, since reaching a

@@ -78,23 +78,6 @@ func vetMove(state *fsm.State, p pullRequest, reply *remoting.Command) *remoting
 	return reply
 }
 
-// movedByPulls is a relayed client's connection, which gets no 220 from Gantry. Its pulls are
-// answered with 21 already, and Java 5 would act on both: on the 220 only 10 s later, by when
-// it has consumed from the new position.
-type movedByPulls struct{ *remoting.Conn }
-
-// Send puts a notice in a 220's place. Java 4 and Go give a queue up 10 s after a 21, and
-// would take it again only at their next rebalance.
-func (c movedByPulls) Send(request *remoting.Command) error {
-	const queueGivenUp = 11 * time.Second
-	if request.Code != remoting.ResetClientOffset {
-		return c.Conn.Send(request)
-	}
-	notice := &remoting.Command{Code: remoting.NotifyConsumersChanged, Fields: remoting.Fields{{Key: "consumerGroup", Value: request.Fields.Get("group")}}}
-	time.AfterFunc(queueGivenUp, func() { _ = c.Conn.Send(notice) }) // A client that misses it rebalances within 20 s anyway.
-	return nil
-}
-
 // isOwnReset reports whether a broker's 220 comes from Gantry's delivery to the direct
 // members. The relayed ones have been moved already.
 func (s *session) isOwnReset(request *remoting.Request) (own bool) {

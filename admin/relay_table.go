@@ -12,8 +12,7 @@ const callbackTimeout = 10 * time.Second
 
 // NewRelaySession serves RocketMQ's protocol on a connection, in place of an attached broker.
 func (s *Service) NewRelaySession(brokerName string, conn *remoting.Conn) remoting.Session {
-	session := s.newSession(brokerName, conn)
-	session.handle = s.channels.Connect(movedByPulls{conn})
+	session := s.newSession(brokerName, conn, movedByPulls{conn})
 	session.link = s.presence.Connect(brokerName, session.handle, session.callBack)
 	return relaySession{session}
 }

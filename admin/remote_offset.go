@@ -12,13 +12,20 @@ import (
 // commitOffset serves 15. Like a 4.x broker it takes any topic and group, since
 // consumers never see a refusal. Go's -1, for "none yet", is not stored.
 func (s *session) commitOffset(request *remoting.Request) {
+	if commit, ok := s.readCommit(request); ok {
+		s.commitFor(request, commit, func(err error) { request.Reply(replyTo(err)) })
+	}
+}
+
+// readCommit answers a request of code 15 that is faulty, or has nothing to store.
+func (s *session) readCommit(request *remoting.Request) (_ fsm.Commit, ok bool) {
 	fields := s.reader(request)
 	key, offset := fields.queue(), fields.number("commitOffset", fsm.NoOffset, math.MaxInt64)
 	if fields.err != nil || offset == fsm.NoOffset {
 		request.Reply(replyTo(fields.err))
-		return
+		return fsm.Commit{}, false
 	}
-	s.commitFor(request, fsm.Commit{QueueKey: key, Offset: offset, Sender: s.committer(key, offset)}, func(err error) { request.Reply(replyTo(err)) })
+	return fsm.Commit{QueueKey: key, Offset: offset, Sender: s.committer(key, offset)}, true
 }
 
 // commitFor stores the commit that a request of code 15 makes.

@@ -57,13 +57,14 @@ type session struct {
 // unless the node is attached, as the only broker.
 func (s *Service) NewSession(conn *remoting.Conn) remoting.Session {
 	if s.attached != nil {
-		return nameServerSession{s.newSession("", conn)}
+		return nameServerSession{s.newSession("", conn, conn)}
 	}
-	return s.newSession(standaloneBroker, conn)
+	return s.newSession(standaloneBroker, conn, conn)
 }
 
-func (s *Service) newSession(broker string, conn *remoting.Conn) *session {
-	return &session{service: s, conn: conn, handle: s.channels.Connect(conn), broker: broker}
+// newSession lets all nodes reach the client through asked, which leads to conn.
+func (s *Service) newSession(broker string, conn *remoting.Conn, asked channels.Conn) *session {
+	return &session{service: s, conn: conn, handle: s.channels.Connect(asked), broker: broker}
 }
 
 func (s *session) reader(request *remoting.Request) fieldReader {

@@ -104,14 +104,19 @@ func (members Members) With(others Members) Members {
 	return slices.CompactFunc(all, func(a, b Member) bool { return a.ClientID == b.ClientID })
 }
 
+// Where returns the members that belong.
+func (members Members) Where(belongs func(Member) bool) Members {
+	return slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return !belongs(m) })
+}
+
 // Only returns the member with that client id, if there is one.
 func (members Members) Only(clientID string) Members {
-	return slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return m.ClientID != clientID })
+	return members.Where(func(m Member) bool { return m.ClientID == clientID })
 }
 
 // Subscribing returns the members that subscribe to a topic.
 func (members Members) Subscribing(topic string) Members {
-	return slices.DeleteFunc(slices.Clone(members), func(m Member) bool {
-		return !slices.ContainsFunc(m.Subscriptions, func(s body.Subscription) bool { return s.Topic == topic })
+	return members.Where(func(m Member) bool {
+		return slices.ContainsFunc(m.Subscriptions, func(s body.Subscription) bool { return s.Topic == topic })
 	})
 }
