@@ -49,10 +49,6 @@ func sendReset[Body body.ResetOffsets | body.ResetOffsetList](ctx context.Contex
 	}
 }
 
-func messageQueue(key fsm.QueueKey) remoting.MessageQueue {
-	return remoting.MessageQueue{BrokerName: key.Broker, Topic: key.Topic, QueueID: key.Queue}
-}
-
 // movedByPulls is a relayed client's connection, which gets no 220 from Gantry. Its pulls are
 // answered with 21 already, and Java 5 would act on both: on the 220 only 10 s later, by when
 // it has consumed from the new position.

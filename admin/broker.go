@@ -100,8 +100,6 @@ func (s *Service) Brokers(ctx context.Context) (api.Brokers, error) {
 	return list, nil
 }
 
-func bounded[T any](list []T) []T { return list[:min(len(list), api.MaxListed)] }
-
 func pendingDeliveries(state *fsm.State, broker string, selected func(fsm.Delivery) bool) (list []api.Delivery) {
 	for d := range state.Deliveries(broker) {
 		if d.Stage != fsm.Delivered && selected(d) {

@@ -29,10 +29,3 @@ func (s *Service) Clone(ctx context.Context, by Actor, request api.CloneRequest)
 		}, nil
 	}})
 }
-
-func onTopic(group, topic string) string {
-	if topic == "" {
-		return group
-	}
-	return group + " on " + topic
-}

@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -85,15 +84,6 @@ func configNames[Config any](changes []fsm.ConfigChange[Config]) []string {
 		names[i] = c.Name
 	}
 	return names
-}
-
-// abridge lists the first few names.
-func abridge(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }
 
 func describeSkipped(skipped []fsm.SkippedTopic) []api.SkippedTopic {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -81,10 +80,10 @@ func orphanWarnings(state *fsm.State, tables brokerfile.Tables) (warnings []stri
 		delete(groups, group.Name)
 	}
 	if len(topics) > 0 {
-		warnings = append(warnings, "offsets are kept for unknown topics: "+abridge(slices.Sorted(maps.Keys(topics))))
+		warnings = append(warnings, "offsets are kept for unknown topics: "+abridge(sortedKeys(topics)))
 	}
 	if len(groups) > 0 {
-		warnings = append(warnings, "offsets are kept for unknown groups: "+abridge(slices.Sorted(maps.Keys(groups))))
+		warnings = append(warnings, "offsets are kept for unknown groups: "+abridge(sortedKeys(groups)))
 	}
 	return warnings
 }

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/gantrymq/gantry/fsm"
@@ -50,14 +49,6 @@ func topicsWithOffsets(state *fsm.State, group string) []string {
 	return sortedSet(topics)
 }
 
-// sortedSet sorts names in place and drops repeats.
-func sortedSet(names []string) []string {
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-func sortedKeys[V any](table map[string]V) []string { return slices.Sorted(maps.Keys(table)) }
-
 // DescribeGroup returns a group's members and stored offsets.
 func (s *Service) DescribeGroup(ctx context.Context, name string) (api.Group, error) {
 	if err := fsm.CheckGroup("group", name); err != nil {
@@ -101,15 +92,9 @@ func describeMember(m channels.Member) api.Member {
 	}
 }
 
-func queueOf(key fsm.QueueKey) api.Queue {
-	return api.Queue{Broker: key.Broker, Topic: key.Topic, ID: key.Queue}
-}
-
 func groupExists(state *fsm.State, name string) bool {
 	return len(slices.Collect(state.GroupsNamed(name))) > 0 || len(state.Rows(name)) > 0
 }
-
-func noGroup(name string) error { return notFoundError("group " + name + " does not exist") }
 
 // groupConfig returns the defaults for a group that has no configuration.
 func groupConfig(state *fsm.State, broker, name string) fsm.GroupConfig {

@@ -13,9 +13,6 @@ import (
 	"github.com/gantrymq/gantry/remoting"
 )
 
-// maxNamed bounds each list in a remark, which must fit in a header.
-const maxNamed = 200
-
 // cloneOffsets serves 314. Unlike a broker, it copies every topic when none is
 // named, fails if it copies nothing, and says in the remark what it did.
 func (c *call) cloneOffsets() (*remoting.Command, error) {
@@ -65,21 +62,6 @@ func copiedTopics(change api.Change) (topics []string) {
 	return topics
 }
 
-// enumerate returns "" for no items.
-func enumerate[T any](heading string, items []T, describe func(T) string) string {
-	if len(items) == 0 {
-		return ""
-	}
-	var parts []string
-	for _, item := range items[:min(len(items), maxNamed)] {
-		parts = append(parts, describe(item))
-	}
-	if len(items) > maxNamed {
-		parts = append(parts, fmt.Sprintf("and %d more", len(items)-maxNamed))
-	}
-	return heading + " " + strings.Join(parts, ", ")
-}
-
 // resetOffsets serves 222. Like a 5.x broker it stores the offsets itself, for
 // offline groups too. Like a 4.x broker it moves forward only with isForce.
 func (c *call) resetOffsets() (*remoting.Command, error) {
@@ -122,8 +104,4 @@ func (c *call) resetOffsets() (*remoting.Command, error) {
 	reply, err := successWith(body.ResetOffsets{Offsets: offsets})
 	reply.Remark = sentences(describeUnreachable(result.UnreachableNodes), describePending(result.Pending))
 	return reply, err
-}
-
-func wireQueue(q api.Queue) remoting.MessageQueue {
-	return remoting.MessageQueue{BrokerName: q.Broker, Topic: q.Topic, QueueID: q.ID}
 }

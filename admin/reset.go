@@ -213,7 +213,3 @@ func (s *Service) listedOffsets(state *fsm.State, request api.ResetRequest) ([]f
 	}
 	return offsets, nil
 }
-
-func queueKey(broker, group, topic string, queue int32) fsm.QueueKey {
-	return fsm.QueueKey{RowKey: fsm.RowKey{Group: group, Broker: broker, Topic: topic}, Queue: queue}
-}

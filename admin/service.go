@@ -10,7 +10,6 @@ package admin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -30,9 +29,6 @@ const (
 	standaloneCluster = "DefaultCluster"
 	standaloneBroker  = "broker-a"
 )
-
-// ErrNotFound is wrapped by errors about a group or a client that does not exist.
-var ErrNotFound = errors.New("not found")
 
 // Config describes a Service.
 type Config struct {
@@ -165,9 +161,3 @@ func (s *Service) freshen(ctx context.Context) bool {
 	defer cancel()
 	return s.node.Leader() != "" && s.node.Barrier(ctx) == nil
 }
-
-// notFoundError keeps a message free of the sentinel's text.
-type notFoundError string
-
-func (e notFoundError) Error() string { return string(e) }
-func (notFoundError) Unwrap() error   { return ErrNotFound }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -131,20 +130,4 @@ func readOffsets(answers []channels.Answer) (offsets []api.QueueOffset, problem 
 	}
 	slices.SortFunc(offsets, func(a, b api.QueueOffset) int { return compareQueues(a.Queue, b.Queue) })
 	return slices.Compact(offsets), ""
-}
-
-func compareQueues(a, b api.Queue) int {
-	return cmp.Or(strings.Compare(a.Broker, b.Broker), strings.Compare(a.Topic, b.Topic), cmp.Compare(a.ID, b.ID))
-}
-
-func describeUnreachable(nodes []string) string {
-	if len(nodes) == 0 {
-		return ""
-	}
-	return "unreachable nodes: " + strings.Join(nodes, ", ")
-}
-
-// sentences joins the parts that are not blank.
-func sentences(parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }

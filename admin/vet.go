@@ -9,14 +9,6 @@ import (
 	"github.com/gantrymq/gantry/internal/api"
 )
 
-func refusal(format string, args ...any) error {
-	return &fsm.Refusal{Message: fmt.Sprintf(format, args...)}
-}
-
-func popRefusal(group, broker string) error {
-	return refusal("group %s uses POP or gRPC on broker %s, which keeps such offsets itself; Gantry only observes them. Use mqadmin against the real name servers", group, broker)
-}
-
 func (s *Service) checkAttached() error {
 	if s.attached == nil {
 		return refusal("this node is standalone; start it with --attach to put it beside real brokers")

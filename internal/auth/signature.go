@@ -62,16 +62,3 @@ func (c Credentials) sign(request *remoting.Command, unsigned ...string) *remoti
 	signed.Fields = append(signed.Fields, remoting.Field{Key: signatureField, Value: signature(c.SecretKey, signed.Fields, signed.Body, unsigned...)})
 	return &signed
 }
-
-// lastVersionWithoutUniqueKey is the ordinal of RocketMQ 4.9.3. A 4.x broker leaves that field
-// out of every signature, and a 5.x broker out of those of callers up to this version.
-const lastVersionWithoutUniqueKey = 399
-
-// Sign signs a request so that both 4.x and 5.x brokers accept it.
-func (s *Signer) Sign(request *remoting.Command) *remoting.Command {
-	signed := s.file.current.Load().sign(request, uniqueKeyField)
-	if _, isKeyQuery := request.Fields.Lookup(uniqueKeyField); isKeyQuery {
-		signed.Version = lastVersionWithoutUniqueKey
-	}
-	return signed
-}

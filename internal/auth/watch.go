@@ -66,20 +66,3 @@ func (w *watched[T]) follow(ctx context.Context, log hclog.Logger, reloaded func
 		reloaded(err == nil)
 	}
 }
-
-// Signer signs Gantry's own requests to brokers, with credentials that follow their file.
-type Signer struct{ file *watched[Credentials] }
-
-// NewSigner reads a file as ReadCredentials does.
-func NewSigner(path string) (*Signer, error) {
-	file, err := load(path, func(data []byte) (*Credentials, error) {
-		credentials, err := parseCredentials(data)
-		return &credentials, err
-	})
-	return &Signer{file}, err
-}
-
-// Follow reloads the file until ctx ends.
-func (s *Signer) Follow(ctx context.Context, log hclog.Logger) {
-	s.file.follow(ctx, log, func(bool) {})
-}

@@ -1,0 +1,39 @@
+package auth
+
+import (
+	"context"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gantrymq/gantry/remoting"
+)
+
+// Signer signs Gantry's own requests to brokers, with credentials that follow their file.
+type Signer struct{ file *watched[Credentials] }
+
+// NewSigner reads a file as ReadCredentials does.
+func NewSigner(path string) (*Signer, error) {
+	file, err := load(path, func(data []byte) (*Credentials, error) {
+		credentials, err := parseCredentials(data)
+		return &credentials, err
+	})
+	return &Signer{file}, err
+}
+
+// Follow reloads the file until ctx ends.
+func (s *Signer) Follow(ctx context.Context, log hclog.Logger) {
+	s.file.follow(ctx, log, func(bool) {})
+}
+
+// lastVersionWithoutUniqueKey is the ordinal of RocketMQ 4.9.3. A 4.x broker leaves that field
+// out of every signature, and a 5.x broker out of those of callers up to this version.
+const lastVersionWithoutUniqueKey = 399
+
+// Sign signs a request so that both 4.x and 5.x brokers accept it.
+func (s *Signer) Sign(request *remoting.Command) *remoting.Command {
+	signed := s.file.current.Load().sign(request, uniqueKeyField)
+	if _, isKeyQuery := request.Fields.Lookup(uniqueKeyField); isKeyQuery {
+		signed.Version = lastVersionWithoutUniqueKey
+	}
+	return signed
+}

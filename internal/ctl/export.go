@@ -1,0 +1,80 @@
+package ctl
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/atomicfile"
+)
+
+func (a *app) exportCommand() *cobra.Command {
+	var dir, broker string
+	var force bool
+	command := &cobra.Command{
+		Use: "export --dir DIR", Short: "Write the three files from which a broker starts", Args: cobra.NoArgs,
+		Long:    "Writes consumerOffset.json, topics.json and subscriptionGroup.json, as of one moment.\nPut them in a stopped broker's store/config folder.",
+		Example: "  gantryctl export --dir config\n  gantryctl export --dir config-b --broker broker-b",
+		RunE: func(command *cobra.Command, _ []string) error {
+			export, err := getWithin[api.Export](command.Context(), a.client, "/v1/export"+queryOf(url.Values{"broker": {broker}}), bulkTimeout)
+			if err != nil {
+				return err
+			}
+			paths, err := writeExport(dir, export, force)
+			if err == nil {
+				show(a, writtenFiles{Files: paths}, func() {
+					for _, path := range paths {
+						a.say("Wrote %s", path)
+					}
+				})
+			}
+			return err
+		},
+	}
+	command.Flags().StringVar(&dir, "dir", "", "the folder to write to")
+	command.Flags().StringVar(&broker, "broker", "", "the broker name to export, if there are several")
+	command.Flags().BoolVar(&force, "force", false, "replace files that are there")
+	_ = command.MarkFlagRequired("dir")
+	return command
+}
+
+type writtenFiles struct {
+	Files []string `json:"files"`
+}
+
+// checkWritable refuses to replace a file unless told to.
+func checkWritable(path string, force bool) error {
+	switch info, err := os.Lstat(path); {
+	case err == nil && info.IsDir():
+		return fmt.Errorf("%s is a directory, so nothing was written", path)
+	case err == nil && !force:
+		return fmt.Errorf("%s is in the way, so nothing was written; pass --force to replace it", path)
+	default:
+		return nil
+	}
+}
+
+func writeExport(dir string, export api.Export, force bool) (paths []string, _ error) {
+	for _, file := range export.Files {
+		path := filepath.Join(dir, filepath.Base(file.Name))
+		if err := checkWritable(path, force); err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	for i, file := range export.Files {
+		// A broker runs as another user, and starts empty if it cannot read them.
+		if err := errors.Join(atomicfile.WriteBytes(paths[i], []byte(file.Content)), os.Chmod(paths[i], 0o644)); err != nil {
+			return nil, err
+		}
+	}
+	return paths, nil
+}
