@@ -11,8 +11,8 @@ import (
 	"github.com/gantrymq/gantry/remoting"
 )
 
-// clientVersion is the ordinal of RocketMQ 5.5.0.
-const clientVersion = 513
+// ClientVersion is the ordinal of RocketMQ 5.5.0.
+const ClientVersion = 513
 
 // Client is a connection that speaks RocketMQ's protocol. Its methods fail the
 // test; use Conn where a failure is expected.
@@ -24,7 +24,7 @@ type Client struct {
 // Dial connects until the test ends. Requests from the server go to serve, if given.
 func Dial(tb testing.TB, address string, serve ...func(*remoting.Request)) *Client {
 	tb.Helper()
-	options := remoting.Options{Version: clientVersion}
+	options := remoting.Options{Version: ClientVersion}
 	if len(serve) > 0 {
 		options.NewSession = func(*remoting.Conn) remoting.Session { return sessionFunc(serve[0]) }
 	}

@@ -15,18 +15,20 @@ import (
 )
 
 // version5 is the ordinal that a 5.5.0 client sends.
-const version5 = 513
+const version5 = harness.ClientVersion
 
 // object is a JSON object of any shape.
 type object = map[string]any
 
+// fromVersion5 makes a request a 5.5.0 client's, on whatever connection it is sent.
+func fromVersion5(c *remoting.Command) *remoting.Command {
+	c.Version = version5
+	return c
+}
+
 // request builds a command from alternating field names and values.
 func request(code remoting.Code, fields ...any) *remoting.Command {
-	c := &remoting.Command{Code: code, Version: version5}
-	for i := 0; i < len(fields); i += 2 {
-		c.Fields = append(c.Fields, remoting.Field{Key: fmt.Sprint(fields[i]), Value: fmt.Sprint(fields[i+1])})
-	}
-	return c
+	return fromVersion5(harness.Request(code, fields...))
 }
 
 func withBody(c *remoting.Command, body any) *remoting.Command {
@@ -47,12 +49,11 @@ func groupRequest(group string) *remoting.Command {
 }
 
 func commitRequest(group, topic string, queue int, offset int64) *remoting.Command {
-	return request(remoting.UpdateConsumerOffset,
-		"consumerGroup", group, "topic", topic, "queueId", queue, "commitOffset", offset)
+	return fromVersion5(harness.CommitRequest(group, topic, queue, offset))
 }
 
 func queryRequest(group, topic string, queue int) *remoting.Command {
-	return request(remoting.QueryConsumerOffset, "consumerGroup", group, "topic", topic, "queueId", queue)
+	return fromVersion5(harness.QueryRequest(group, topic, queue))
 }
 
 func lockRequest(code remoting.Code, client, group, topic string, queues ...int) *remoting.Command {
