@@ -39,35 +39,69 @@ linters:
       require-explanation: true
       require-specific: true
     depguard:
-      # Imports point up the layers in docs/architecture.md, never down.
+      # The table in docs/architecture.md. A file obeys every rule that matches it. A new package
+      # counts as one of the jobs below admin until it is named here. A rule sees only the nearest
+      # prefix of a list, so no entry may start with another.
       rules:
-        remoting-and-fsm:
-          files: ["**/remoting/**", "**/fsm/**", "!$test"]
+        bottom:
+          files: ["${base-path}/{remoting,fsm,internal/atomicfile,internal/wait}/**", "!$test"]
           deny:
-            - pkg: github.com/gantrymq/gantry
-              desc: the bottom layers import nothing of ours
+            - {pkg: github.com/gantrymq/gantry/, desc: the bottom row imports nothing of ours}
         fsm:
-          files: ["**/fsm/**"]
+          files: ["${base-path}/fsm/**", "!$test"]
           deny:
-            - pkg: net
-              desc: the state machine has no network
+            - {pkg: net, desc: the state machine has no network}
+            - {pkg: time, desc: the state machine has no clock}
         cluster:
-          files: ["**/cluster/**", "!**/test/**", "!$test"]
+          files: ["${base-path}/cluster/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/gantrymq/gantry/remoting
+            - github.com/gantrymq/gantry/fsm
+            - github.com/gantrymq/gantry/internal/atomicfile
+            - github.com/gantrymq/gantry/internal/wait
           deny:
-            - pkg: github.com/gantrymq/gantry/internal
-              desc: cluster declares the interfaces it needs
-            - pkg: github.com/gantrymq/gantry/admin
-              desc: admin stands on cluster
+            - {pkg: github.com/gantrymq/gantry/, desc: cluster stands on the bottom row and declares the other interfaces it needs}
+        jobs:
+          files:
+            - $all
+            - "!$test"
+            - "!${base-path}/{admin,cmd,test}/**"
+            - "!${base-path}/internal/{broker,attach,relay,httpapi,metrics,console,node,ctl,localcluster}/**"
+          deny:
+            - {pkg: github.com/gantrymq/gantry/internal/broker$, desc: the packages for real brokers stand on this one}
+            - {pkg: github.com/gantrymq/gantry/internal/attach, desc: the packages for real brokers stand on this one}
+            - {pkg: github.com/gantrymq/gantry/internal/relay, desc: the packages for real brokers stand on this one}
         below-admin:
-          files: ["**/internal/peer/**", "**/internal/channels/**", "**/internal/body/**", "**/internal/broker/**", "**/internal/attach/**", "**/internal/relay/**", "**/internal/auth/**", "**/internal/certs/**"]
+          files:
+            - $all
+            - "!$test"
+            - "!${base-path}/{admin,cmd,test}/**"
+            - "!${base-path}/internal/{httpapi,metrics,console,node,ctl,localcluster}/**"
           deny:
-            - pkg: github.com/gantrymq/gantry/admin
-              desc: admin stands on this package
+            - {pkg: github.com/gantrymq/gantry/admin, desc: admin stands on this package}
+        below-the-top:
+          files:
+            - $all
+            - "!$test"
+            - "!${base-path}/{cmd,test}/**"
+            - "!${base-path}/internal/{httpapi,metrics,console,node,ctl,localcluster}/**"
+          deny:
+            - {pkg: github.com/gantrymq/gantry/internal/httpapi, desc: that package is in the row beyond admin}
+            - {pkg: github.com/gantrymq/gantry/internal/metrics, desc: that package is in the row beyond admin}
+            - {pkg: github.com/gantrymq/gantry/internal/console, desc: that package is in the row beyond admin}
+            - {pkg: github.com/gantrymq/gantry/internal/node, desc: that package is in the row beyond admin}
+            - {pkg: github.com/gantrymq/gantry/internal/ctl, desc: that package is in the row beyond admin}
+            - {pkg: github.com/gantrymq/gantry/internal/localcluster, desc: that package is in the row beyond admin}
+        shipped:
+          files: [$all, "!$test", "!${base-path}/test/**"]
+          deny:
+            - {pkg: github.com/gantrymq/gantry/cmd/, desc: nothing stands on a program}
+            - {pkg: github.com/gantrymq/gantry/test/, desc: no test scaffolding is shipped}
         raft:
-          files: ["$all", "!**/cluster/**"]
+          files: [$all, "!${base-path}/cluster/**"]
           deny:
-            - pkg: github.com/hashicorp/raft
-              desc: only cluster holds Raft
+            - {pkg: github.com/hashicorp/raft, desc: only cluster holds Raft}
   exclusions:
     presets: [std-error-handling]
 
