@@ -200,6 +200,17 @@ func (s *Service) configure(ctx context.Context, build func(*fsm.State) (fsm.Edi
 	return configOutcome{change: result.Change, pending: s.awaitDelivery(ctx, result.Change)}, nil
 }
 
+// configureOn is configure for one broker name, or with "" all. There is at least one.
+func (s *Service) configureOn(ctx context.Context, broker string, build func(names []string) fsm.Edit) (configOutcome, error) {
+	return s.configure(ctx, func(state *fsm.State) (fsm.Edit, error) {
+		names, err := s.selectBrokers(state, broker)
+		if err != nil {
+			return nil, err
+		}
+		return build(names), nil
+	})
+}
+
 // awaitDelivery gives the attached brokers a moment to get a change, and returns the rest.
 func (s *Service) awaitDelivery(ctx context.Context, change uint64) []api.Delivery {
 	if s.attached == nil {

@@ -53,12 +53,9 @@ func (s *Service) putTopics(ctx context.Context, command fsm.PutTopics) (configO
 			return configOutcome{}, err
 		}
 	}
-	return s.configure(ctx, func(state *fsm.State) (fsm.Edit, error) {
-		names, err := s.selectBrokers(state, command.Broker)
-		if err == nil {
-			command.Broker, command.AlsoOn = names[0], names[1:]
-		}
-		return command, err
+	return s.configureOn(ctx, command.Broker, func(names []string) fsm.Edit {
+		command.Broker, command.AlsoOn = names[0], names[1:]
+		return command
 	})
 }
 
@@ -73,12 +70,9 @@ func (s *Service) deleteTopic(ctx context.Context, command fsm.DeleteTopic) (con
 	if err := s.checkNotSystemTopic(command.Name); err != nil {
 		return configOutcome{}, err
 	}
-	return s.configure(ctx, func(state *fsm.State) (fsm.Edit, error) {
-		names, err := s.selectBrokers(state, command.Broker)
-		if err == nil {
-			command.Broker, command.AlsoOn = names[0], names[1:]
-		}
-		return command, err
+	return s.configureOn(ctx, command.Broker, func(names []string) fsm.Edit {
+		command.Broker, command.AlsoOn = names[0], names[1:]
+		return command
 	})
 }
 
