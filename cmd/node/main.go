@@ -52,7 +52,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintf(stderr, "gantry-node: %v\nRun gantry-node --help for the flags.\n", err)
 		return exitUsage
 	case opts.showVersion:
-		fmt.Fprintln(stdout, "gantry-node", version.String())
+		fmt.Fprintln(stdout, "gantry-node", version.WithCommit())
 		return 0
 	}
 	log := hclog.New(&hclog.LoggerOptions{
@@ -109,7 +109,7 @@ func parse(args []string, help io.Writer) (options, error) {
 	if err := readEnvironment(flags); err != nil {
 		return o, err
 	}
-	flags.BoolVar(&o.showVersion, "version", false, "print the version and exit")
+	flags.BoolVar(&o.showVersion, "version", false, "print the version and commit, and exit")
 	switch err := flags.Parse(args); {
 	case err != nil:
 		return o, err

@@ -69,7 +69,7 @@ func (a *app) backupSaveCommand() *cobra.Command {
 }
 
 func (a *app) backupInspectCommand() *cobra.Command {
-	return &cobra.Command{
+	return offline(&cobra.Command{
 		Use: "inspect FILE", Short: "Verify a backup and say what it holds; needs no cluster", Args: cobra.ExactArgs(1),
 		Example: "  gantryctl backup inspect gantry.backup",
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -79,7 +79,7 @@ func (a *app) backupInspectCommand() *cobra.Command {
 			}
 			return err
 		},
-	}
+	})
 }
 
 func (a *app) printBackup(path string, b api.Backup) {

@@ -58,7 +58,7 @@ func (a *app) certsCommand() *cobra.Command {
 	}
 	create.Flags().BoolVar(&force, "force", false, "replace these nodes' certificates and keys, keeping the CA")
 	create.Flags().IntVar(&days, "days", 825, "how long the nodes' certificates are valid")
-	return noun("certs", "Make TLS certificates", create)
+	return noun("certs", "Make TLS certificates", offline(create))
 }
 
 func parseCertificateNodes(args []string) ([]certs.Node, error) {

@@ -27,6 +27,13 @@ func filesIn(t *testing.T, dir string) map[string]string {
 	return files
 }
 
+func TestCertificatesCanBeMadeWhileTheCAFileIsAlreadyNamed(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("GANTRY_CA_FILE", filepath.Join(dir, "ca.pem"))
+	require.Equal(t, exitUsage, run(t, nil, "history").code)
+	require.Zero(t, run(t, nil, "certs", "create", dir, "n1=10.0.0.1").code)
+}
+
 func TestCertificatesAreAddedAndRenewedUnderOneCA(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "certs")
 	require.Zero(t, run(t, nil, "certs", "create", dir, "n1=10.0.0.1").code)

@@ -15,5 +15,5 @@ func (a *app) localCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&cfg.Dir, "dir", "data", "directory for the nodes' data, logs and process ids")
 	command.Flags().IntVar(&cfg.BasePort, "base-port", localcluster.DefaultBasePort, "first port; each node takes three, starting ten after the last node's")
-	return command
+	return offline(command)
 }

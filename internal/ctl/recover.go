@@ -53,7 +53,7 @@ func (a *app) recoverCommand() *cobra.Command {
 	flags.BoolVar(&dryRun, "dry-run", false, "show how far its log reaches and change nothing")
 	flags.BoolVarP(&yes, "yes", "y", false, "recover without asking")
 	_ = command.MarkFlagRequired("data-dir")
-	return command
+	return offline(command)
 }
 
 func (a *app) showRecovery(r api.Recovery) {

@@ -104,7 +104,7 @@ func exitCode(err error) int {
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use: "gantryctl", Long: rootHelp, Version: version.String(),
+		Use: "gantryctl", Long: rootHelp, Version: version.WithCommit(),
 		SilenceUsage: true, SuggestionsMinimumDistance: 2, SilenceErrors: true,
 		PersistentPreRunE: a.prepare,
 		RunE:              func(command *cobra.Command, _ []string) error { return command.Help() },
@@ -127,6 +127,15 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
+const offlineMark = "offline"
+
+// offline marks a command that asks no node. It then works before the files that
+// GANTRY_CA_FILE and GANTRY_CREDENTIALS name exist.
+func offline(command *cobra.Command) *cobra.Command {
+	command.Annotations = map[string]string{offlineMark: "true"}
+	return command
+}
+
 func (a *app) prepare(command *cobra.Command, args []string) (err error) {
 	if a.output != "table" && a.output != "json" {
 		return fmt.Errorf("--output is %q; it must be table or json", a.output)
@@ -134,7 +143,9 @@ func (a *app) prepare(command *cobra.Command, args []string) (err error) {
 	if err := cmp.Or(checkNothingEmpty(command, args), command.ValidateRequiredFlags()); err != nil {
 		return err
 	}
-	a.client, err = newClient(a.endpoints, a.timeout, a.access)
+	if command.Annotations[offlineMark] == "" {
+		a.client, err = newClient(a.endpoints, a.timeout, a.access)
+	}
 	a.running = err == nil
 	return err
 }
