@@ -1,13 +1,33 @@
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-LDFLAGS := -X github.com/gantrymq/gantry/internal/version.version=$(VERSION)
+COMMIT ?= $(shell git describe --always --dirty --abbrev=12 --exclude '*' 2>/dev/null || echo unknown)
+VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || echo v0.0.0-$(COMMIT))
+PREFIX ?= /usr/local
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+BIN ?= bin
+STAMP := github.com/gantrymq/gantry/internal/version
+BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-X $(STAMP).version=$(VERSION) -X $(STAMP).commit=$(COMMIT)'
 LINT_VERSION := v2.15.0
 LINT := .cache/bin/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build run consumer test check lint chaos failover soak interop bench console alerts clean
+.PHONY: build install dist deploy run consumer test check lint chaos failover soak interop bench console alerts clean
 
 build: ## bin/gantry-node and bin/gantryctl
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/gantry-node ./cmd/node
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/gantryctl ./cmd/gantryctl
+	$(BUILD) -o $(BIN)/gantry-node ./cmd/node
+	$(BUILD) -o $(BIN)/gantryctl ./cmd/gantryctl
+
+install: build ## both programs into PREFIX/bin
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install $(BIN)/gantry-node $(BIN)/gantryctl '$(DESTDIR)$(PREFIX)/bin'
+
+dist: ## an archive for each of PLATFORMS, and their checksums, in dist/
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=gantry-$(VERSION)-$$os-$$arch; \
+		GOOS=$$os GOARCH=$$arch $(MAKE) --no-print-directory build BIN=dist/$$name/bin; \
+		cp -R README.md CONTRIBUTING.md LICENSE docs deploy dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz >SHA256SUMS
 
 run: build ## three nodes on loopback, until Ctrl-C
 	@exec bin/gantryctl local $(ARGS)
@@ -16,14 +36,14 @@ consumer: ## a real RocketMQ consumer of topic orders in group billing
 	@go build -o bin/consumer ./test/consumer
 	@exec bin/consumer $(ARGS)
 
-test: ## every test that needs only Go; the slowest package starts first
+test: ## every test that needs only Go and git; the slowest package starts first
 	go test -count=1 -timeout 15m $(TESTFLAGS) ./test/cluster ./...
 
 check: lint ## lint, then the tests under the race detector
 	$(MAKE) test TESTFLAGS=-race
 
 lint: $(LINT)
-	go vet -tags interop,soak,capture,bench ./...
+	go vet -tags interop,soak,capture,bench,deploy ./...
 	go mod tidy -diff
 	$(LINT) run
 
@@ -55,5 +75,8 @@ console: build ## lint and type-check the console, and test it in a browser; nee
 alerts: build ## check the alert rules and a scrape; needs promtool
 	test/alerts/run
 
+deploy: build ## check the files in deploy/, and start nodes as they say; needs Linux and micromamba
+	test/deploy/run
+
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -30,7 +30,7 @@ type realBroker struct {
 func startBroker(b *testing.B) realBroker {
 	b.Helper()
 	require.NotEmpty(b, os.Getenv(jarsVariable), "start the benchmarks with test/bench/run")
-	require.NoError(b, rocketmq.CheckIsolation(), "start the benchmarks with test/bench/run")
+	require.NoError(b, harness.CheckIsolation(), "start the benchmarks with test/bench/run")
 	nameServer := rocketmq.StartNameServer(b, rocketmq.JVM{
 		ClassPath: filepath.Join(os.Getenv(jarsVariable), "*"),
 		// The collector of RocketMQ's own start scripts, with 2 GiB in place of their 4 to 8.

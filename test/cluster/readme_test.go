@@ -2,7 +2,6 @@ package cluster_test
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,31 +16,19 @@ import (
 	"github.com/gantrymq/gantry/test/harness"
 )
 
-// claimBasePort reserves a run of ports below those that harness.FreeAddress gives out.
-func claimBasePort(t *testing.T) int {
-	t.Helper()
-	for base := 11000; base < 12000; base += 30 {
-		if claim, err := net.ListenPacket("udp", fmt.Sprint("127.0.0.1:", base)); err == nil {
-			t.Cleanup(func() { claim.Close() })
-			return base
-		}
-	}
-	require.FailNow(t, "no free run of ports")
-	return 0
-}
-
 // The make targets only build and start a program, so the test starts the program.
-func TestTheREADMEsFirstCommandsWork(t *testing.T) {
+func TestTheREADMEsCommandsWork(t *testing.T) {
 	t.Parallel()
 	readme, err := os.ReadFile("../../README.md")
 	require.NoError(t, err)
 	var commands []string
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)\n```").FindAllStringSubmatch(string(readme), 3) {
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)\n```").FindAllStringSubmatch(string(readme), -1) {
 		commands = append(commands, strings.Split(block[1], "\n")...)
 	}
-	require.Equal(t, "make run", commands[0])
+	require.Regexp(t, `^make run +#`, commands[0])
+	require.Regexp(t, `^make test +#`, commands[1], "which is what runs this")
 
-	dir, base := t.TempDir(), claimBasePort(t)
+	dir, base := t.TempDir(), harness.FreeBasePort(t)
 	require.NoError(t, os.Symlink(filepath.Dir(harness.Program("gantryctl")), filepath.Join(dir, "bin")))
 	shell := func(command string) *exec.Cmd {
 		cmd := exec.Command("sh", "-c", command)
@@ -61,7 +48,7 @@ func TestTheREADMEsFirstCommandsWork(t *testing.T) {
 	}
 
 	local, outputs := startLocal(), map[string]string{}
-	for _, command := range commands[1:] {
+	for _, command := range commands[2:] {
 		if command != "make consumer" {
 			outputs[command] = run(command)
 			continue

@@ -31,3 +31,30 @@ func FreeAddress(tb testing.TB) string {
 	require.FailNow(tb, "no free loopback port")
 	return ""
 }
+
+// FreeBasePort reserves a run of ports for `gantryctl local`, below those that FreeAddress gives out.
+func FreeBasePort(tb testing.TB) int {
+	tb.Helper()
+	for base := 11000; base < 12000; base += 30 {
+		if claim, err := net.ListenPacket("udp", fmt.Sprint("127.0.0.1:", base)); err == nil {
+			tb.Cleanup(func() { claim.Close() })
+			return base
+		}
+	}
+	require.FailNow(tb, "no free run of ports")
+	return 0
+}
+
+// CheckIsolation fails if a server could be reached from the network.
+func CheckIsolation() error {
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return err
+	}
+	for _, i := range interfaces {
+		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
+			return fmt.Errorf("network interface %s is up", i.Name)
+		}
+	}
+	return nil
+}

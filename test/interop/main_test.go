@@ -16,7 +16,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/test/harness"
-	"github.com/gantrymq/gantry/test/harness/rocketmq"
 )
 
 // cacheVariable names the directory in which ./run left the jars and drivers.
@@ -45,7 +44,7 @@ func checkEnvironment() error {
 	if os.Getenv(cacheVariable) == "" {
 		return errors.New(cacheVariable + " is not set")
 	}
-	return rocketmq.CheckIsolation()
+	return harness.CheckIsolation()
 }
 
 func cached(path ...string) string {

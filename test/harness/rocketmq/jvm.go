@@ -1,10 +1,8 @@
 // Package rocketmq runs RocketMQ's released servers for tests. They listen on every
-// interface, so a test that uses it starts through run.sh and calls [CheckIsolation].
+// interface, so a test that uses it starts through ../run.sh and calls [harness.CheckIsolation].
 package rocketmq
 
 import (
-	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,18 +31,4 @@ func (j JVM) Command(home string, args ...string) (*exec.Cmd, error) {
 	cmd := exec.Command("java", slices.Concat(j.Flags, places, args)...)
 	cmd.Dir = home
 	return cmd, nil
-}
-
-// CheckIsolation fails if a server could be reached from the network.
-func CheckIsolation() error {
-	interfaces, err := net.Interfaces()
-	if err != nil {
-		return err
-	}
-	for _, i := range interfaces {
-		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
-			return fmt.Errorf("network interface %s is up", i.Name)
-		}
-	}
-	return nil
 }
