@@ -23,6 +23,10 @@ var (
 
 func TestMain(m *testing.M) {
 	code := harness.Main(m)
+	if code == 0 && printed == 0 {
+		fmt.Fprintln(os.Stderr, "No benchmark matches -bench; docs/performance.md has their names.")
+		code = 1
+	}
 	fmt.Print(summary())
 	os.Exit(code)
 }

@@ -68,7 +68,7 @@ func (q querying) Check(slot int, reply *remoting.Command) error {
 	if offset, err := strconv.ParseInt(reply.Fields.Get("offset"), 10, 64); err != nil || offset != q.stored[slot] {
 		return fmt.Errorf("%s, slot %d: expected offset %d, got code %d with %v", q.group, slot, q.stored[slot], reply.Code, reply.Fields)
 	}
-	return nil
+	return load.Succeeded(reply)
 }
 
 func commits(c *consumer) load.Script { return committing{c} }

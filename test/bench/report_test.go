@@ -15,8 +15,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// verdicts holds every target of the run, for the summary.
-var verdicts []verdict
+// These cover the whole run, for its summary.
+var (
+	verdicts []verdict
+	printed  int
+)
 
 // row is one kind of work. It prints itself when its benchmark ends.
 type row struct {
@@ -45,6 +48,7 @@ func newRow(b *testing.B, title string) *row {
 	b.Cleanup(func() {
 		if !b.Failed() {
 			verdicts = append(verdicts, r.verdicts...)
+			printed++
 			fmt.Print(r)
 		}
 	})
