@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, soak, capture, bench]
+  build-tags: [interop, soak, capture, bench, deploy]
 
 linters:
   default: standard

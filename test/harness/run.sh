@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the scripts that run RocketMQ's servers share. Source it from the test's directory.
+# What the tests' run scripts share. Source it from the test's directory.
 
 # need ADVICE TOOL... stops with the advice if a tool is missing.
 need() {
@@ -21,8 +21,8 @@ fetch_jars() {
   cp pom.xml "$2/pom.xml"
 }
 
-# exec_isolated COMMAND... replaces the script. RocketMQ's servers listen on every interface, so
-# they get a network with only loopback. The process namespace ends them with the command,
+# exec_isolated COMMAND... replaces the script. Servers that listen on every interface
+# get a network with only loopback. The process namespace ends them with the command,
 # however that ends.
 exec_isolated() {
   go mod download # before the network goes away
