@@ -44,7 +44,7 @@ linters:
       # prefix of a list, so no entry may start with another.
       rules:
         bottom:
-          files: ["${base-path}/{remoting,fsm,internal/atomicfile,internal/wait}/**", "!$test"]
+          files: ["${base-path}/{remoting,fsm}/**", "!$test"]
           deny:
             - {pkg: github.com/gantrymq/gantry/, desc: the bottom row imports nothing of ours}
         fsm:
@@ -58,8 +58,6 @@ linters:
           allow:
             - github.com/gantrymq/gantry/remoting
             - github.com/gantrymq/gantry/fsm
-            - github.com/gantrymq/gantry/internal/atomicfile
-            - github.com/gantrymq/gantry/internal/wait
           deny:
             - {pkg: github.com/gantrymq/gantry/, desc: cluster stands on the bottom row and declares the other interfaces it needs}
         jobs:

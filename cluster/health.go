@@ -9,8 +9,6 @@ import (
 	"sync"
 	"syscall"
 	"time"
-
-	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const (
@@ -40,7 +38,7 @@ type peerHealth struct {
 }
 
 func (n *Node) runHealthChecks() {
-	for ok := true; ok; ok = wait.Pause(n.ctx, healthInterval) {
+	for ok := true; ok; ok = pause(n.ctx, healthInterval) {
 		members := n.Members()
 		n.health.mu.Lock()
 		maps.DeleteFunc(n.health.peers, func(id string, _ *peerHealth) bool { return indexOf(members, id) < 0 })

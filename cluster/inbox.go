@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-
-	"github.com/gantrymq/gantry/internal/wait"
 )
 
 // inbox passes the peers' calls to Raft, so that this node can mend them, and add its own.
@@ -43,7 +41,7 @@ type signallingLog struct {
 }
 
 func (l signallingLog) StoreLogs(entries []*raft.Log) error {
-	defer wait.Nudge(l.stored)
+	defer nudge(l.stored)
 	return l.LogStore.StoreLogs(entries)
 }
 

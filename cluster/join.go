@@ -16,7 +16,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const (
@@ -102,7 +101,7 @@ func (n *Node) join(ctx context.Context) error {
 			n.log.Warn(reason)
 			logged = time.Now()
 		}
-		if !wait.Pause(ctx, joinInterval) {
+		if !pause(ctx, joinInterval) {
 			return context.Cause(ctx)
 		}
 	}
@@ -192,7 +191,7 @@ func (n *Node) checkPeersFlag() error {
 // watchForOtherCluster stops a node whose configured peers turn out to form
 // another cluster. It looks until the node has caught up with its own.
 func (n *Node) watchForOtherCluster() {
-	for wait.Pause(n.ctx, introductionTimeout) && !n.CaughtUp() {
+	for pause(n.ctx, introductionTimeout) && !n.CaughtUp() {
 		met, _ := n.meetPeers(n.ctx)
 		sizes := map[string]int{}
 		for _, peer := range met {

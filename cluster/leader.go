@@ -5,8 +5,6 @@ import (
 	"errors"
 
 	"github.com/hashicorp/raft"
-
-	"github.com/gantrymq/gantry/internal/wait"
 )
 
 var errLeaderChanged = errors.New("the leader changed")
@@ -106,7 +104,7 @@ func (n *Node) retryAtLeader(ctx context.Context, attempt func(context.Context, 
 			return nil
 		}
 		n.log.Debug("will ask the leader again", "leader", view.ID, "error", err)
-		if wait.Pause(view.ctx, retryPause); ctx.Err() != nil || n.ctx.Err() != nil {
+		if pause(view.ctx, retryPause); ctx.Err() != nil || n.ctx.Err() != nil {
 			return err
 		}
 	}

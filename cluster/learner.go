@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"github.com/hashicorp/raft"
-
-	"github.com/gantrymq/gantry/internal/wait"
 )
 
 // maxPromotionLag is small enough for a new voter not to hold up commits.
@@ -17,7 +15,7 @@ const maxPromotionLag = 1000
 // An empty node is told of the cluster only when the committed membership lists
 // it as a learner, so it can never vote in the name of a node that it replaces.
 func (n *Node) tendLearners(ctx context.Context) {
-	for wait.Pause(ctx, healthInterval) {
+	for pause(ctx, healthInterval) {
 		servers := n.servers()
 		if len(servers) == 1 && memberOf(servers[0]) != n.cfg.Self {
 			// A lone node may move freely, but those added later must find it.
@@ -71,7 +69,7 @@ func (n *Node) AwaitVoter(ctx context.Context, id string) bool {
 		if indexOf(n.voters(), id) >= 0 {
 			return true
 		}
-		wait.Pause(ctx, rosterInterval)
+		pause(ctx, rosterInterval)
 	}
 	return false
 }

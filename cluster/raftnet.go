@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-
-	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const (
@@ -60,7 +58,7 @@ func (t raftTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress
 		if err == nil {
 			return t.node.overlap.awaitSent(request)
 		}
-		if !wait.Pause(t.node.ctx, redialPause) {
+		if !pause(t.node.ctx, redialPause) {
 			return err
 		}
 		isMember := slices.Contains(t.node.Members(), Member{ID: string(id), Address: string(target)})

@@ -10,7 +10,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const (
@@ -41,7 +40,7 @@ func (n *Node) Barrier(ctx context.Context) error {
 	q.mu.Lock()
 	if q.next == nil {
 		q.next = make(chan struct{})
-		wait.Nudge(q.wake)
+		nudge(q.wake)
 	}
 	round := q.next
 	q.mu.Unlock()

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/wait"
 )
 
 // WriteTimeout is how long a write waits for a leader and a quorum.
@@ -147,7 +146,7 @@ func (q *writeQueue) add(w write) {
 	case full:
 		w.finish(fmt.Errorf("%w: %d writes are waiting already", ErrUnavailable, maxQueuedWrites))
 	default:
-		wait.Nudge(q.wake)
+		nudge(q.wake)
 	}
 }
 

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 // DefaultBasePort is that of a RocketMQ name server.
@@ -96,7 +98,7 @@ func announce(ctx context.Context, cfg Config, nodes []node) error {
 			if time.Now().After(deadline) {
 				return fmt.Errorf("%s is not ready after %s; see %s", n.id, startTimeout, n.file(cfg, ".log"))
 			}
-			if !pause(ctx, 50*time.Millisecond) {
+			if !wait.Pause(ctx, 50*time.Millisecond) {
 				return nil
 			}
 		}
@@ -132,13 +134,4 @@ func isReady(n node) bool {
 	}
 	response.Body.Close()
 	return response.StatusCode == http.StatusOK
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const (
@@ -51,11 +53,11 @@ func (n node) supervise(ctx context.Context, cfg Config, program, peers string) 
 			return fmt.Errorf("run %s: %w", n.id, err)
 		}
 		// Ctrl-C reaches the nodes too, and may stop one before this process hears of it.
-		if !pause(ctx, 100*time.Millisecond) {
+		if !wait.Pause(ctx, 100*time.Millisecond) {
 			return nil
 		}
 		fmt.Fprintf(cfg.Out, "%s is down. It will be started again in %s.\n", n.id, restartPause)
-		if !pause(ctx, restartPause) {
+		if !wait.Pause(ctx, restartPause) {
 			return nil
 		}
 		fmt.Fprintf(cfg.Out, "Starting %s again.\n", n.id)

@@ -116,8 +116,11 @@ func (m *machine) checkPorts(t *testing.T) {
 	// Only a port with mutual TLS asks for a certificate.
 	var asked bool
 	if conn, err := tls.Dial("tcp", m.ip+":9877", &tls.Config{
-		InsecureSkipVerify:   true,
-		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { asked = true; return new(tls.Certificate), nil },
+		InsecureSkipVerify: true,
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			asked = true
+			return new(tls.Certificate), nil
+		},
 	}); err == nil {
 		conn.Close()
 	}

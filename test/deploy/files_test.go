@@ -4,7 +4,6 @@ package deploy
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path"
@@ -161,8 +160,7 @@ func underKubernetes(t *testing.T, secrets []string) (nodes []launch) {
 	t.Helper()
 	var set statefulSet
 	for objects := yaml.NewDecoder(strings.NewReader(read(t, "deploy/kubernetes.yaml"))); set.Kind != "StatefulSet"; {
-		err := objects.Decode(&set)
-		require.NotErrorIs(t, err, io.EOF, "no StatefulSet")
+		require.NoError(t, objects.Decode(&set))
 	}
 	for i := range set.Spec.Replicas {
 		nodes = append(nodes, set.pod(t, fmt.Sprint(set.Metadata.Name, "-", i), secrets))
