@@ -45,7 +45,7 @@ func (l signallingLog) StoreLogs(entries []*raft.Log) error {
 	return l.LogStore.StoreLogs(entries)
 }
 
-// learnCommit spares a follower's read the wait for the leader's next append, from
+// learnCommit spares a follower the wait for the leader's next append, from
 // which alone Raft learns of a commit. It hands Raft the empty append that the leader
 // could have sent, so Raft checks the term and the log as for any other.
 func (n *Node) learnCommit(ctx context.Context, logs signallingLog, leader Member, point readPoint) {

@@ -33,7 +33,7 @@ const (
 	// attemptTimeout bounds one call to the leader, whose reply may be lost.
 	attemptTimeout = 2 * time.Second
 	// commitTimeout, or up to twice that, is how late an idle follower applies the last
-	// entry if no read asks for it sooner. An idle cluster pays for a call each time.
+	// entry if the news of it is lost. An idle cluster pays for a call each time.
 	commitTimeout = 50 * time.Millisecond
 	// closeTimeout is how long Close waits for the writes that were accepted.
 	closeTimeout = 2 * time.Second
@@ -125,7 +125,7 @@ func New(cfg Config) *Node {
 	n.retired, n.retire = context.WithCancelCause(context.Background())
 	n.applier = newApplier(n.machine, n.stop)
 	n.writes.wake = make(chan struct{}, 1)
-	n.reads.wake = make(chan struct{}, 1)
+	n.reads.wake, n.reads.news = make(chan struct{}, 1), make(chan commitNews, 1)
 	n.health.peers = map[string]*peerHealth{}
 	n.leader.Store(&leaderView{ctx: n.ctx, end: func(error) {}})
 	n.dir = cfg.DataDir
@@ -158,6 +158,7 @@ func (n *Node) servePeers(logs signallingLog) {
 	methodPropose.Handle(n.cfg.Transport, n.servePropose)
 	methodReadIndex.Handle(n.cfg.Transport, func(ctx context.Context, _ struct{}) (readPoint, error) { return n.readIndex(ctx, logs) })
 	methodTerm.Handle(n.cfg.Transport, func(context.Context, struct{}) (uint64, error) { return n.raft.Load().CurrentTerm(), nil })
+	methodCommitted.Handle(n.cfg.Transport, n.serveCommitted)
 	methodStatus.Handle(n.cfg.Transport, n.serveStatus)
 	methodChangeMembers.Handle(n.cfg.Transport, n.serveChangeMembers)
 	methodDrain.Handle(n.cfg.Transport, n.serveDrain)
@@ -170,6 +171,7 @@ func (n *Node) startWorkers(logs signallingLog) {
 	n.workers.Go(n.runHealthChecks)
 	n.workers.Go(n.catchUp)
 	n.workers.Go(n.watchForOtherCluster)
+	n.workers.Go(func() { n.WhileLeading(n.ctx, n.announceCommits) })
 	n.workers.Go(func() { n.WhileLeading(n.ctx, n.keepRoster) })
 	n.workers.Go(func() { n.WhileLeading(n.ctx, n.tendLearners) })
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -97,6 +98,25 @@ func TestACommitThatOnlyLooksUnchangedOnALaggingNodeIsStored(t *testing.T) {
 		follower.commit("billing", 1)
 		require.EqualValues(t, 1, leader.state().Offset(queue("billing", 0)))
 	}
+}
+
+func TestTheLeaderTellsFollowersOfTheLastCommit(t *testing.T) {
+	leader, follower, _ := startNodes(t, nil)
+	var told atomic.Bool
+	leader.setTamper(func(to, method string, call func() ([]byte, error)) ([]byte, error) {
+		reply, err := call()
+		if err == nil && method == "committed" && to == follower.Self().ID {
+			told.Store(true)
+		}
+		return reply, err
+	})
+	var offset int64
+	require.Eventually(t, func() bool {
+		offset++
+		leader.commit("billing", offset)
+		return told.Load()
+	}, patience, 4*poll)
+	require.Equal(t, offset, follower.state().Offset(queue("billing", 0)))
 }
 
 func TestALeaderThatNoMajorityConfirmsServesNoReads(t *testing.T) {

@@ -31,6 +31,7 @@ type readQueue struct {
 	mu   sync.Mutex
 	next chan struct{} // closed when the next round ends; nil while nobody waits
 	wake chan struct{}
+	news chan commitNews
 }
 
 // Barrier returns once the local state holds every write that was acknowledged,
@@ -59,6 +60,11 @@ func (n *Node) runReads(logs signallingLog) {
 	for {
 		select {
 		case <-q.wake:
+		case news := <-q.news:
+			if n.raft.Load().CommitIndex() < news.Point.Committed {
+				n.learnCommit(n.ctx, logs, news.Leader, news.Point)
+			}
+			continue
 		case <-n.ctx.Done():
 			return
 		}

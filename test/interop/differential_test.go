@@ -133,7 +133,8 @@ func (s *sequence) do(st step) outcome {
 			require.Equal(s.t, want.String(), got.String(), "%s\nthe broker said %d %q\nGantry said %d %q",
 				s.history[len(s.history)-1], theirs.Code, theirs.remark, got.Code, got.remark)
 		}
-		if lags(st.Code) {
+		// A heartbeat needs no quorum, so its node may not yet know that the group was deleted.
+		if lags(st.Code) || st.Code == remoting.Heartbeat {
 			theirs, got = s.broker.send(st), s.gantry.send(st)
 		}
 	}
