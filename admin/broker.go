@@ -118,7 +118,7 @@ func pendingOf(state *fsm.State, change uint64) (list []api.Delivery) {
 }
 
 func subjectFor(key fsm.RowKey) api.Subject {
-	subject := api.Subject{Broker: key.Broker, Type: "offsets", Topic: key.Topic, Group: key.Group}
+	subject := api.Subject{Broker: key.Broker, Type: api.TypeOffsets, Topic: key.Topic, Group: key.Group}
 	switch {
 	case key.Group == "":
 		subject.Type = "topic"

@@ -72,7 +72,7 @@ func (s *Service) Drift(ctx context.Context, query DriftQuery) (api.Drift, error
 
 func describeDifferences(state *fsm.State, r attach.Replica) (list []api.Difference) {
 	add := func(key fsm.QueueKey, values attach.Values, kind string, ours, theirs json.RawMessage) *api.Difference {
-		d := api.Difference{Subject: subjectFor(key.RowKey), Address: r.Address, Role: "slave", Kind: kind, Gantry: ours, Replica: theirs}
+		d := api.Difference{Subject: subjectFor(key.RowKey), Address: r.Address, Role: api.RoleSlave, Kind: kind, Gantry: ours, Replica: theirs}
 		if !values.Theirs {
 			d.Kind = "missing"
 		} else if !values.Ours {
@@ -85,7 +85,7 @@ func describeDifferences(state *fsm.State, r attach.Replica) (list []api.Differe
 		switch {
 		case state.Undelivered(key.RowKey):
 			d.Note = "a change is pending"
-		case d.Type == "offsets" && state.Authorship(key.Broker, key.Group).Author == fsm.AuthorPOP:
+		case d.Type == api.TypeOffsets && state.Authorship(key.Broker, key.Group).Author == fsm.AuthorPOP:
 			d.Note = "a POP or gRPC group, which Gantry never writes"
 		}
 		list = append(list, d)

@@ -5,6 +5,13 @@ import (
 	"time"
 )
 
+// Words in the replies on brokers that both ends of the API act on.
+const (
+	TypeOffsets      = "offsets"
+	RoleSlave        = "slave"
+	StateUnconfirmed = "unconfirmed"
+)
+
 // Brokers lists the real brokers to which the cluster is attached.
 type Brokers struct {
 	// Mode is standalone, read-only or managed.

@@ -14,8 +14,6 @@ import (
 // standaloneBroker is the one broker name of a standalone cluster.
 const standaloneBroker = "broker-a"
 
-const stateUnconfirmed = "unconfirmed"
-
 // namesBrokers reports whether items must be shown with their broker name. A reply
 // does not say how many the cluster has, so only the standalone one goes unsaid.
 func namesBrokers[T any](items []T, brokerOf func(T) string) bool {
@@ -119,13 +117,13 @@ func (a *app) printPending(pending []api.Delivery, all bool) {
 	}
 	t.print()
 	a.sayOmitted(len(pending)-len(listed), "pending", all)
-	if slices.ContainsFunc(pending, func(d api.Delivery) bool { return d.State == stateUnconfirmed }) {
+	if slices.ContainsFunc(pending, func(d api.Delivery) bool { return d.State == api.StateUnconfirmed }) {
 		a.say("An unconfirmed change may have arrived, and is not safe to repeat.")
 	}
 }
 
 func describeSubject(s api.Subject) string {
-	if s.Type == "offsets" {
+	if s.Type == api.TypeOffsets {
 		return fmt.Sprintf("offsets of %s on %s", s.Group, s.Topic)
 	}
 	return joinGiven(" ", s.Type, s.Group, s.Topic)

@@ -90,7 +90,7 @@ func (a *app) printDrift(drift api.Drift, filter api.DriftRequest, all bool) {
 	var masters, slaves []api.Difference
 	listed := head(drift.Differences, all)
 	for _, d := range listed {
-		if d.Role == "slave" {
+		if d.Role == api.RoleSlave {
 			slaves = append(slaves, d)
 		} else {
 			masters = append(masters, d)
@@ -175,7 +175,7 @@ func (a *app) printNextSteps(drift api.Drift, filter api.DriftRequest, mastersDi
 	}
 	held, narrowed := len(drift.Held) > 0, filter.Group != "" || filter.Topic != ""
 	// Neither of these goes away by waiting.
-	unconfirmed := slices.ContainsFunc(drift.Pending, func(d api.Delivery) bool { return d.State == stateUnconfirmed })
+	unconfirmed := slices.ContainsFunc(drift.Pending, func(d api.Delivery) bool { return d.State == api.StateUnconfirmed })
 	settle := mastersDiffer || unconfirmed || held && !narrowed
 	if settle {
 		a.say("To make the brokers match Gantry: `%s --dry-run`", command("repair", filter))
