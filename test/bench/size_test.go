@@ -61,6 +61,7 @@ func measureTable(b *testing.B, r *row, t *table, rounds int) *sizeFigures {
 	figures.stall = s.timeStalls(rounds)
 	figures.memory = s.loadUntilCheckpoint()
 
+	s.awaitQuiet()
 	clones := r.series("clone of 1,000 queues", "ms")
 	timeClones(b, t, s.gantry.Leader().Addr, clones)
 	timeClones(b, t, s.gantry.Followers()[0].Addr, r.series("clone through a follower", "ms"))
@@ -80,6 +81,20 @@ func (s tableScene) verify() {
 	for _, n := range s.gantry.Nodes {
 		s.table.verify(s.b, n.Addr)
 	}
+}
+
+// awaitQuiet outlasts the snapshots and checkpoints that a load leaves running.
+func (s tableScene) awaitQuiet() {
+	const window = time.Second
+	var pids []int
+	for _, n := range s.gantry.Nodes {
+		pids = append(pids, n.Pid())
+	}
+	require.Eventually(s.b, func() bool {
+		used := cpuSince(s.b, pids...)
+		time.Sleep(window)
+		return used() < window/4
+	}, 2*harness.Patience, harness.Poll, "the nodes never came to rest")
 }
 
 // timeRestarts kills nodes when the log to replay is at its longest. It ends with all of
