@@ -5,6 +5,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 BIN ?= bin
 STAMP := github.com/gantrymq/gantry/internal/version
 BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-X $(STAMP).version=$(VERSION) -X $(STAMP).commit=$(COMMIT)'
+OWNED_BY_ROOT = $(if $(findstring GNU,$(shell tar --version)),--owner=0 --group=0,--uid=0 --gid=0)
 LINT_VERSION := v2.15.0
 LINT := .cache/bin/golangci-lint-$(LINT_VERSION)
 
@@ -24,7 +25,7 @@ dist: ## an archive for each of PLATFORMS, and their checksums, in dist/
 		os=$${platform%/*} arch=$${platform#*/}; name=gantry-$(VERSION)-$$os-$$arch; \
 		GOOS=$$os GOARCH=$$arch $(MAKE) --no-print-directory build BIN=dist/$$name/bin; \
 		cp -R README.md CONTRIBUTING.md LICENSE docs deploy dist/$$name; \
-		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		tar $(OWNED_BY_ROOT) -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz >SHA256SUMS

@@ -2,8 +2,8 @@
 name: gantry
 
 x-node: &node
-  build: ..
-  restart: on-failure # A drained node exits with 0, and should stay down.
+  build: {context: .., args: [VERSION, COMMIT]}
+  restart: unless-stopped # A drained node comes back too, so use `docker compose stop`.
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
