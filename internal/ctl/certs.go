@@ -48,11 +48,7 @@ func (a *app) certsCommand() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			show(a, map[string][]string{"files": files}, func() {
-				for _, file := range files {
-					a.say("Wrote %s", file)
-				}
-			})
+			a.showWritten(files)
 			return nil
 		},
 	}

@@ -27,11 +27,7 @@ func (a *app) exportCommand() *cobra.Command {
 			}
 			paths, err := writeExport(dir, export, force)
 			if err == nil {
-				show(a, writtenFiles{Files: paths}, func() {
-					for _, path := range paths {
-						a.say("Wrote %s", path)
-					}
-				})
+				a.showWritten(paths)
 			}
 			return err
 		},
@@ -45,6 +41,14 @@ func (a *app) exportCommand() *cobra.Command {
 
 type writtenFiles struct {
 	Files []string `json:"files"`
+}
+
+func (a *app) showWritten(paths []string) {
+	show(a, writtenFiles{Files: paths}, func() {
+		for _, path := range paths {
+			a.say("Wrote %s", path)
+		}
+	})
 }
 
 // checkWritable refuses to replace a file unless told to.

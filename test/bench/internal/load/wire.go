@@ -7,13 +7,12 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/test/harness"
 )
 
 const (
 	replyTimeout   = 30 * time.Second
 	readBufferSize = 64 << 10
-	// clientVersion is the ordinal of RocketMQ 5.5.0.
-	clientVersion = 513
 )
 
 // Script is what one connection asks, and what it takes for a right answer.
@@ -47,7 +46,7 @@ func (w *Wire) Close() error { return w.socket.Close() }
 // Send implements Conn.
 func (w *Wire) Send(slot int) (err error) {
 	request := w.script.Request(slot)
-	request.Opaque, request.Version = int32(slot), clientVersion
+	request.Opaque, request.Version = int32(slot), harness.ClientVersion
 	w.socket.unsent, err = remoting.AppendFrame(w.socket.unsent, request)
 	return err
 }
