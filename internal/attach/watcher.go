@@ -149,7 +149,7 @@ func (w *watcher) round() error {
 	if w.memory = verdict.memory; len(verdict.Lost) > 0 {
 		w.log.Warn("the broker came back without some of its data; Gantry keeps the good values: see gantryctl drift", "records", len(verdict.Lost))
 	}
-	if !w.keeper.cfg.Manage {
+	if !w.keeper.managing() {
 		return nil
 	}
 	if state, err = w.view(ctx); err != nil {

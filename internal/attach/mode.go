@@ -1,0 +1,47 @@
+package attach
+
+import (
+	"context"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/fsm"
+)
+
+// managing reports whether this node may write to the brokers.
+func (k *Keeper) managing() bool { return k.cfg.Manage }
+
+// keepMode brings the state in line with this node's flags.
+func (k *Keeper) keepMode(ctx context.Context) {
+	if !k.cfg.Manage {
+		k.withdrawRelays(ctx)
+	}
+}
+
+// withdrawRelays takes the ports that this node had in an earlier run out of the others' routes.
+func (k *Keeper) withdrawRelays(ctx context.Context) {
+	node := k.cfg.Node
+	for done := false; !done && node.Barrier(ctx) == nil; {
+		done = true
+		state := node.Local().View()
+		for b := range state.Brokers() {
+			if state.RelayAddress(b.Name, node.Self().ID) != "" {
+				_, err := node.Propose(ctx, fsm.Relay{Broker: b.Name, Node: node.Self().ID})
+				done = done && err == nil
+			}
+		}
+	}
+}
+
+// Detach is the duty of a standalone leader. What was pending must not reach a broker
+// weeks later, should the cluster be attached again.
+func Detach(ctx context.Context, node *cluster.Node, log hclog.Logger) {
+	for b := range node.Local().View().Brokers() {
+		log.Warn("started without --attach, so the broker is no longer watched; its records stay", "broker", b.Name)
+		command := fsm.ForgetBroker{Audit: ownAudit(""), Terms: fsm.Terms{Note: b.Name + " was detached"}, Broker: b.Name, KeepRecords: true}
+		if _, err := node.Propose(ctx, command); err != nil && ctx.Err() == nil {
+			log.Warn("could not detach a broker", "broker", b.Name, "error", err)
+		}
+	}
+}
