@@ -108,7 +108,7 @@ func (c *call) relayQueryOffset() (*remoting.Command, error) {
 	}
 	ordered, cancel := context.WithTimeout(c.ctx, orderTimeout)
 	defer cancel()
-	c.awaitCommits(ordered)
+	_ = c.awaitCommits(ordered) // They went to the broker too, which must do without a quorum.
 	c.writesThrough.wait(ordered)
 	await := c.link.Start(&c.Command)
 	asked, cancel := context.WithTimeout(c.ctx, brokerQueryTimeout)

@@ -68,7 +68,9 @@ func (s *session) queryOffset(request *remoting.Request) {
 
 func (s *session) answerQueries(batch []offsetQuery) {
 	err := s.holding(func(ctx context.Context) error {
-		s.awaitCommits(ctx)
+		if err := s.awaitCommits(ctx); err != nil {
+			return err
+		}
 		return s.service.read(ctx, func(state *fsm.State) {
 			for i := range batch {
 				q := &batch[i]

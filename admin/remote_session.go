@@ -91,7 +91,7 @@ func (s *session) storeLastCommits() {
 	ctx, cancel := context.WithTimeout(s.service.ctx, leaveTimeout)
 	defer cancel()
 	s.writesThrough.wait(ctx)
-	s.awaitCommits(ctx)
+	_ = s.awaitCommits(ctx) // The next owner then repeats a few messages.
 }
 
 // markAsTool puts the account in front of the address, since a commit has no other place for it.
@@ -204,15 +204,19 @@ func (s *session) work(code remoting.Code, do func()) {
 // one-way ones too.
 func afterCommits(handle handler) handler {
 	return func(c *call) (*remoting.Command, error) {
-		c.awaitCommits(c.ctx)
+		if err := c.awaitCommits(c.ctx); err != nil {
+			return nil, err
+		}
 		return handle(c)
 	}
 }
 
-func (s *session) awaitCommits(ctx context.Context) {
-	if s.commits.Load() > 0 {
-		s.service.node.Flush(ctx)
+// awaitCommits fails if one of the connection's commits may still be waiting.
+func (s *session) awaitCommits(ctx context.Context) error {
+	if s.commits.Load() == 0 {
+		return nil
 	}
+	return s.service.node.Flush(ctx)
 }
 
 // view returns the current state, unless one of the fields read so far was faulty.

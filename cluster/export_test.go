@@ -11,3 +11,9 @@ func (n *Node) LogSpan() (first, last uint64) {
 	last, _ = n.dir.store.LastIndex()
 	return first, last
 }
+
+// The bounds of the write queue.
+const (
+	MaxQueuedWrites = maxQueuedWrites
+	MarkerReserve   = markerReserve
+)

@@ -189,7 +189,7 @@ func (n *Node) Close() {
 	r := n.raft.Load()
 	if r != nil {
 		ctx, cancel := context.WithTimeout(n.ctx, closeTimeout)
-		n.Flush(ctx)
+		_ = n.Flush(ctx) // Those that are left fail below.
 		cancel()
 	}
 	n.stop(errStopping)

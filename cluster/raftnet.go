@@ -68,6 +68,12 @@ func (t raftTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress
 	}
 }
 
+// AppendEntriesPipeline refuses, whatever the transport's options: a pipeline's replies would
+// reach Raft without the wait for the leader's own disk that AppendEntries makes.
+func (raftTransport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (raft.AppendPipeline, error) {
+	return nil, raft.ErrPipelineReplicationNotSupported
+}
+
 func firstThatFit(entries []*raft.Log) []*raft.Log {
 	size := 0
 	for i, entry := range entries {

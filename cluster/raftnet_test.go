@@ -41,3 +41,13 @@ func TestADeposedLeaderAppendsNothingInItsSuccessorsTerm(t *testing.T) {
 	require.NoError(t, store.GetLog(deposed.LastIndex(), &last))
 	require.NotEqual(t, heartbeat.Term, last.Term)
 }
+
+func TestTheTransportOffersNoPipelineEvenIfTheNetworkHasOne(t *testing.T) {
+	leader, follower := loopbackRaftTransport(t), loopbackRaftTransport(t)
+	bare, err := leader.NetworkTransport.AppendEntriesPipeline("follower", follower.LocalAddr())
+	require.NoError(t, err)
+	require.NoError(t, bare.Close())
+
+	_, err = leader.AppendEntriesPipeline("follower", follower.LocalAddr())
+	require.ErrorIs(t, err, raft.ErrPipelineReplicationNotSupported, "Raft takes only this error quietly")
+}

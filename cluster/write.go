@@ -16,7 +16,9 @@ import (
 const WriteTimeout = 10 * time.Second
 
 const (
-	maxQueuedWrites  = 1 << 18
+	maxQueuedWrites = 1 << 18
+	// markerReserve is room that only Flush may take, so that it can wait behind a full queue.
+	markerReserve    = 1 << 16
 	maxBatchWrites   = 8192
 	maxBatchCommands = 128
 	maxEntryBytes    = 512 << 10
@@ -119,20 +121,27 @@ func (n *Node) explain(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// Flush waits until the writes queued so far have finished, or ctx ends.
-func (n *Node) Flush(ctx context.Context) {
+// Flush waits until the writes queued so far have finished; each reports its own failure.
+// An error wraps ErrUnavailable, and means that some may still be waiting.
+func (n *Node) Flush(ctx context.Context) error {
 	marker := &proposal{done: make(chan error, 1)}
 	n.writes.add(write{proposal: marker})
 	select {
-	case <-marker.done: //nolint:errcheck // Each write reports its own failure.
+	case err := <-marker.done:
+		return err
 	case <-ctx.Done():
+		return fmt.Errorf("%w: earlier writes are still waiting: %w", ErrUnavailable, n.explain(ctx))
 	}
 }
 
 func (q *writeQueue) add(w write) {
 	w.deadline = time.Now().Add(WriteTimeout)
+	limit := maxQueuedWrites
+	if w.isMarker() {
+		limit += markerReserve
+	}
 	q.mu.Lock()
-	closed, full := q.closed, len(q.writes) >= maxQueuedWrites
+	closed, full := q.closed, len(q.writes) >= limit
 	if !closed && !full {
 		if q.writes == nil {
 			q.writes, q.spare = q.spare, nil
@@ -144,7 +153,7 @@ func (q *writeQueue) add(w write) {
 	case closed:
 		w.finish(fmt.Errorf("%w: %w", ErrUnavailable, errStopping))
 	case full:
-		w.finish(fmt.Errorf("%w: %d writes are waiting already", ErrUnavailable, maxQueuedWrites))
+		w.finish(fmt.Errorf("%w: %d writes are waiting already", ErrUnavailable, limit))
 	default:
 		nudge(q.wake)
 	}
@@ -217,8 +226,13 @@ func (q *writeQueue) close() []write {
 	return left
 }
 
+// finishAll ends writes that have left the queue. A marker among them has had its turn.
 func finishAll(writes []write, err error) {
 	for _, w := range writes {
-		w.finish(err)
+		if w.isMarker() {
+			w.finish(nil)
+		} else {
+			w.finish(err)
+		}
 	}
 }

@@ -133,6 +133,8 @@ func runUntilStopped(ctx context.Context, member *cluster.Node, log hclog.Logger
 	// Writes in flight get their acknowledgements before the connections close.
 	flush, cancel := context.WithTimeout(member.Failed(), flushTimeout)
 	defer cancel()
-	member.Flush(flush)
+	if err := member.Flush(flush); err != nil {
+		log.Warn("stopping with writes unfinished", "error", err)
+	}
 	return nil
 }
