@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/cluster"
-	"github.com/gantrymq/gantry/test/cluster/internal/network"
 	"github.com/gantrymq/gantry/test/harness"
+	"github.com/gantrymq/gantry/test/internal/network"
 )
 
 // links returns those that lead from one set of nodes to another.

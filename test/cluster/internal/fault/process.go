@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gantrymq/gantry/test/cluster/internal/network"
 	"github.com/gantrymq/gantry/test/harness"
+	"github.com/gantrymq/gantry/test/internal/network"
 )
 
 // kill ends the nodes at the same moment.

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/test/cluster/internal/network"
 	"github.com/gantrymq/gantry/test/harness"
+	"github.com/gantrymq/gantry/test/internal/network"
 )
 
 // snapshotEntries brings a snapshot about every second, so that a node which was

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gantrymq/gantry/test/cluster/internal/network"
+	"github.com/gantrymq/gantry/test/internal/network"
 )
 
 // Fault is one way to break the cluster.
