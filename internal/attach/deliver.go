@@ -3,13 +3,13 @@ package attach
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/broker"
-	"github.com/gantrymq/gantry/remoting"
 )
 
 // deliveryBatch bounds what is in doubt if the leader dies while it delivers.
@@ -28,7 +28,7 @@ type errand struct {
 // deliver writes what is due: groups, then topics, then offsets, since 5.x refuses an
 // offset without either.
 func (w *watcher) deliver(ctx context.Context, state *fsm.State, l *look) error {
-	c := courier{state: state, look: l, directory: w.keeper.Directory}
+	c := courier{state: state, look: l, keeper: w.keeper, log: w.log}
 	var groups, topics, rows []errand
 	for d := range state.Deliveries(w.name) {
 		switch {
@@ -116,7 +116,7 @@ func (e errand) run(ctx context.Context) fsm.Delivery {
 	switch err := e.write(ctx); {
 	case err == nil:
 		return staged(e.to, e.to.Stage, "")
-	case !e.once, !errors.Is(err, errPartial) && (broker.Refused(err) || errors.Is(err, remoting.ErrNotSent)):
+	case !e.once, !errors.Is(err, errPartial) && broker.Untouched(err):
 		return staged(e.from, fsm.Waiting, err.Error())
 	default: // The next look may tell whether it arrived.
 		return staged(e.from, fsm.Sent, err.Error())
@@ -134,9 +134,10 @@ func moveTo(d fsm.Delivery, stage fsm.Stage, problem string) errand {
 
 // courier turns deliveries into errands.
 type courier struct {
-	state     *fsm.State
-	look      *look
-	directory *broker.Directory
+	state  *fsm.State
+	look   *look
+	keeper *Keeper
+	log    hclog.Logger
 	// serverSide is nil until the broker has been asked how it resets.
 	serverSide *bool
 }
@@ -155,18 +156,47 @@ func (c *courier) group(d fsm.Delivery) errand {
 func (c *courier) topic(d fsm.Delivery) errand {
 	theirs, onBroker := c.look.Topics[d.Topic]
 	ours, exists := c.state.Topic(d.Broker, d.Topic)
-	return configErrand(d, exists, onBroker, func(ctx context.Context) error {
+	e := configErrand(d, exists, onBroker, func(ctx context.Context) error {
 		if !d.Delete {
 			return c.look.client.PutTopic(ctx, ours.TopicConfig, theirs.Attributes)
 		}
-		if err := c.look.client.DeleteTopic(ctx, d.Topic); err != nil || c.routedElsewhere(d.Topic) {
+		if err := c.look.client.DeleteTopic(ctx, d.Topic); err != nil {
 			return err
 		}
-		if err := c.directory.DeleteRoute(ctx, c.look.listing.Cluster, d.Topic); err != nil {
-			return fmt.Errorf("%w: %w", errPartial, err)
-		}
+		c.deleteRemains(ctx, d.Topic)
 		return nil
 	})
+	if d.Delete && d.Stage != fsm.Waiting && !onBroker { // It arrived, and its sender got no further.
+		e.write = func(ctx context.Context) error {
+			c.deleteRemains(ctx, d.Topic)
+			return nil
+		}
+	}
+	return e
+}
+
+// deleteRemains removes what outlives a topic's delete on the master: its route, and its
+// queues on the slaves, which would return with a failover. It is tried once, since the name
+// may soon be another topic's.
+func (c *courier) deleteRemains(ctx context.Context, topic string) {
+	_, _ = forEach(ctx, c.look.listing.Slaves, func(ctx context.Context, address string) (struct{}, error) {
+		ctx, cancel := context.WithTimeout(ctx, slaveTimeout)
+		defer cancel()
+		slave, err := c.keeper.Pool.Get(ctx, address)
+		if err == nil {
+			err = slave.DeleteTopic(ctx, topic)
+		}
+		if err != nil {
+			c.log.Warn("a slave keeps the queues of a deleted topic", "slave", address, "topic", topic, "error", err)
+		}
+		return struct{}{}, nil
+	})
+	if c.routedElsewhere(topic) {
+		return
+	}
+	if err := c.keeper.Directory.DeleteRoute(ctx, c.look.listing.Cluster, topic); err != nil {
+		c.log.Warn("a name server keeps the route of a deleted topic", "topic", topic, "error", err)
+	}
 }
 
 // routedElsewhere reports whether another broker of the cluster is to keep a topic.
@@ -187,8 +217,14 @@ func configErrand(d fsm.Delivery, exists, onBroker bool, write func(context.Cont
 		return errand{from: d, to: staged(d, fsm.Finished, ""), write: write, once: d.Delete}
 	case d.Stage == fsm.Waiting || !onBroker:
 		return moveTo(d, fsm.Finished, "")
+	case d.Stage == fsm.Unconfirmed:
+		return errand{from: d, to: d}
 	default:
-		return moveTo(d, fsm.Unconfirmed, "the delete may have arrived, but the broker has one of that name; delete it again if you mean to")
+		problem := "the delete may have arrived, but the broker has one of that name; delete it again if you mean to"
+		if d.Problem != "" {
+			problem += " (" + d.Problem + ")"
+		}
+		return moveTo(d, fsm.Unconfirmed, problem)
 	}
 }
 
@@ -223,7 +259,7 @@ func restoreOne(ctx context.Context, state *fsm.State, l *look, key fsm.QueueKey
 	case key.Group == "" && hasTopic:
 		return l.client.PutTopic(ctx, topic.TopicConfig, l.Topics[key.Topic].Attributes)
 	case offset != fsm.NoOffset:
-		return commitWithGroup(ctx, state, l, key, offset)
+		return l.client.Commit(ctx, key, offset)
 	default:
 		return nil
 	}

@@ -102,7 +102,7 @@ func (c *courier) eachQueue(d fsm.Delivery, write func(context.Context, fsm.Queu
 // store writes an offline group's offset. A 5.x broker drops a commit while it has an
 // earlier reset for the queue that no consumer has taken; only another reset replaces that.
 func (c *courier) store(ctx context.Context, key fsm.QueueKey, offset int64) error {
-	if err := commitWithGroup(ctx, c.state, c.look, key, offset); err != nil || !*c.serverSide {
+	if err := c.commit(ctx, key, offset); err != nil || !*c.serverSide {
 		return err
 	}
 	if stored, err := c.look.client.Committed(ctx, key); err != nil || stored == offset {
@@ -111,37 +111,40 @@ func (c *courier) store(ctx context.Context, key fsm.QueueKey, offset int64) err
 	return c.look.client.ResetQueue(ctx, key, offset)
 }
 
-// commitWithGroup creates the group for a 5.x broker, which takes no offset without one.
-func commitWithGroup(ctx context.Context, state *fsm.State, l *look, key fsm.QueueKey, offset int64) error {
-	err := l.client.Commit(ctx, key, offset)
-	if !broker.Refused(err, remoting.GroupNotExist) {
-		return err
+// commit sees to the group for a 5.x broker, which takes no offset without one.
+func (c *courier) commit(ctx context.Context, key fsm.QueueKey, offset int64) error {
+	client := c.look.client
+	missing := client.Commit(ctx, key, offset)
+	if !broker.Refused(missing, remoting.GroupNotExist) {
+		return missing
 	}
-	group, exists := state.Group(key.Broker, key.Group)
-	if !exists {
-		group.GroupConfig = fsm.NewGroupConfig(key.Group)
+	if group, stored := c.state.Group(key.Broker, key.Group); stored {
+		if err := client.PutGroup(ctx, group.GroupConfig, nil); err != nil {
+			return err
+		}
+	} else if client.OfferGroup(ctx, key.Group) != nil {
+		return fmt.Errorf("the broker does not create groups by itself, so create %s first: %w", key.Group, missing)
 	}
-	if err := l.client.PutGroup(ctx, group.GroupConfig, nil); err != nil {
-		return err
-	}
-	return l.client.Commit(ctx, key, offset)
+	return client.Commit(ctx, key, offset)
 }
 
 // doubtfulRow judges a write whose outcome nobody saw. A consumer that was rewound and has
-// caught up looks just like one that never was, so such a rewind is not sent again.
+// caught up looks just like one that never was, so a rewind is sent again only where no
+// consumer can have used it.
 func (c *courier) doubtfulRow(d fsm.Delivery) errand {
-	a := c.look.authorship(c.state, d.Group)
-	// Only relayed consumers cannot have come and gone between two looks unnoticed.
-	unseen := !d.Online && a.Direct == 0 && a.Author == fsm.AuthorGantry
-	again := staged(d, fsm.Waiting, "")
+	a, now := c.look.authorship(c.state, d.Group), c.look.Offsets[d.RowKey]
+	// Relayed consumers cannot come and go unnoticed, and a direct one would have moved what did arrive.
+	untouched := slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool { return q.Sent < q.From && now.At(q.ID) == q.Sent })
+	unused := !d.Online && a.Direct == 0 && (a.Author == fsm.AuthorGantry || untouched)
+	again := staged(d, fsm.Waiting, d.Problem)
 	again.Queues, again.AtMillis = nil, nil
 	for _, q := range d.Queues {
-		switch now := c.look.Offsets[d.RowKey].At(q.ID); {
+		switch {
 		case q.Sent > q.From:
 			q.RaiseOnly = true
 			again.Queues = append(again.Queues, q)
-		case now < q.From || q.Sent == q.From: // It arrived, or there was nothing to move.
-		case unseen:
+		case now.At(q.ID) < q.From || q.Sent == q.From: // It arrived, or there was nothing to move.
+		case unused:
 			again.Queues = append(again.Queues, q)
 		default:
 			return moveTo(d, fsm.Unconfirmed, "the rewind may have arrived and been consumed since, so it is not repeated; check the group, and reset it again if need be")

@@ -53,6 +53,13 @@ func Refused(err error, codes ...remoting.Code) bool {
 	return ok && (len(codes) == 0 || slices.Contains(codes, refusal.Code))
 }
 
+// Untouched reports whether a failed request certainly changed nothing. Most refusals do not
+// show that: 5.5 without its timer wheel deletes a topic, and then answers with an error.
+func Untouched(err error) bool {
+	return errors.Is(err, remoting.ErrNotSent) ||
+		Refused(err, remoting.SystemBusy, remoting.NotSupported, remoting.NoPermission, remoting.GroupNotExist, remoting.TopicNotExist, remoting.ConsumerNotOnline)
+}
+
 // Context ends with the connection.
 func (c *Client) Context() context.Context { return c.conn.Context() }
 

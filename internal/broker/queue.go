@@ -16,7 +16,7 @@ const toolsGroup = "TOOLS_CONSUMER"
 // Ranges returns a topic's first queues, by id. A store can hold queues that the topic's
 // config does not list, or that have no config at all; 202 leaves those out.
 func (c *Client) Ranges(ctx context.Context, topic string, queues int32) ([]body.QueueRange, error) {
-	stats, err := fetch[body.TopicStats](ctx, c, request(remoting.GetTopicStats, field("topic", topic)))
+	stats, err := fetch[body.TopicStats](ctx, c, request(remoting.GetTopicStats, field("topic", topic), field("lo", false)))
 	if err != nil && !Refused(err, remoting.TopicNotExist) {
 		return nil, err
 	}
@@ -40,18 +40,18 @@ func (c *Client) Ranges(ctx context.Context, topic string, queues int32) ([]body
 
 // Start returns the offset of a queue's oldest message.
 func (c *Client) Start(ctx context.Context, topic string, queue int32) (int64, error) {
-	return c.offset(ctx, request(remoting.GetMinOffset, field("topic", topic), field("queueId", queue)))
+	return c.offset(ctx, request(remoting.GetMinOffset, physical(topic, queue)...))
 }
 
 // End returns the offset that a queue's next message will get.
 func (c *Client) End(ctx context.Context, topic string, queue int32) (int64, error) {
-	return c.offset(ctx, request(remoting.GetMaxOffset, field("topic", topic), field("queueId", queue)))
+	return c.offset(ctx, request(remoting.GetMaxOffset, physical(topic, queue)...))
 }
 
 // Search returns the offset for a time. 4.x gives the nearest message, which may be the
 // last one before it.
 func (c *Client) Search(ctx context.Context, topic string, queue int32, unixMillis int64) (int64, error) {
-	return c.offset(ctx, request(remoting.SearchOffsetByTimestamp, field("topic", topic), field("queueId", queue), field("timestamp", unixMillis)))
+	return c.offset(ctx, request(remoting.SearchOffsetByTimestamp, physical(topic, queue, field("timestamp", unixMillis))...))
 }
 
 func (c *Client) offset(ctx context.Context, request *remoting.Command) (int64, error) {

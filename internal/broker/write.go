@@ -55,9 +55,23 @@ func attributeChange(old, next fsm.Attributes) fsm.Attributes {
 	return change
 }
 
-// DeleteTopic destroys a topic's queues.
+// DeleteTopic destroys a topic's queues. After an error reply it goes by what the broker holds.
 func (c *Client) DeleteTopic(ctx context.Context, topic string) error {
-	return c.do(ctx, request(remoting.DeleteTopicInBroker, field("topic", topic)))
+	err := c.do(ctx, request(remoting.DeleteTopicInBroker, field("topic", topic)))
+	if !Refused(err) || Untouched(err) {
+		return err
+	}
+	table, unread := fetch[body.TopicTable](ctx, c, request(remoting.GetAllTopicConfig))
+	if _, remains := table.Topics[topic]; remains || unread != nil {
+		return err
+	}
+	return nil
+}
+
+// OfferGroup names a group as a consumer would, so that a 5.x broker creates it if, and as,
+// its own settings say.
+func (c *Client) OfferGroup(ctx context.Context, group string) error {
+	return c.do(ctx, request(remoting.GetGroupConfig, field("group", group)))
 }
 
 // DeleteGroup spells its flag both as 4.x and as 5.x reads it.
@@ -66,7 +80,13 @@ func (c *Client) DeleteGroup(ctx context.Context, group string, withOffsets bool
 }
 
 func queueFields(key fsm.QueueKey, more ...remoting.Field) []remoting.Field {
-	return append(more, field("consumerGroup", key.Group), field("topic", key.Topic), field("queueId", key.Queue))
+	return physical(key.Topic, key.Queue, append(more, field("consumerGroup", key.Group))...)
+}
+
+// physical names a queue as the broker's offset table does. For a static topic, a broker
+// otherwise takes offsets to count across all the brokers that have held the queue.
+func physical(topic string, queue int32, more ...remoting.Field) []remoting.Field {
+	return append(more, field("topic", topic), field("queueId", queue), field("lo", false))
 }
 
 // Commit stores an offset, which a live consumer will overwrite.

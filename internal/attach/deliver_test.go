@@ -1,0 +1,42 @@
+package attach
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+func TestADeleteIsSentAgainOnlyIfItCertainlyDidNothing(t *testing.T) {
+	for name, c := range map[string]struct {
+		failure error
+		want    fsm.Stage
+	}{
+		"never sent":      {remoting.ErrNotSent, fsm.Waiting},
+		"not permitted":   {&broker.RefusalError{Code: remoting.NoPermission}, fsm.Waiting},
+		"any other error": {&broker.RefusalError{Code: remoting.SystemError}, fsm.Sent},
+		"no reply":        {remoting.ErrTimeout, fsm.Sent},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := configErrand(fsm.Delivery{Delete: true, Stage: fsm.Waiting}, false, true, func(context.Context) error { return c.failure })
+			after := e.run(t.Context())
+			require.Equal(t, c.want, after.Stage)
+			require.Equal(t, c.want == fsm.Waiting, configErrand(after, false, true, e.write).write != nil)
+		})
+	}
+}
+
+func TestARewindThatArrivedInPartIsFinished(t *testing.T) {
+	s := newScene(t)
+	d := s.move(10, fsm.Sent)
+	d.Queues = append(d.Queues, fsm.DeliveredQueue{ID: 1, From: 50, Sent: 10})
+	l := s.look(10)
+	l.Offsets[billing.RowKey] = fsm.Row{RowKey: billing.RowKey, Offsets: []int64{10, 50}}
+	rest := (&courier{state: s.View(), look: l}).doubtfulRow(d).to
+	require.Equal(t, fsm.Waiting, rest.Stage)
+	require.Equal(t, d.Queues[1:], rest.Queues)
+}
