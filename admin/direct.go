@@ -1,8 +1,10 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -105,7 +107,7 @@ func asMembers(template channels.Channel, connections []body.Connection) channel
 	return members
 }
 
-// ask puts 221 or 307 to each member, through its node or its broker.
+// ask puts 221, 307 or 309 to each member, through its node or its broker.
 func (s *Service) ask(ctx context.Context, members channels.Members, question channels.Question, wait time.Duration) []channels.Answer {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
@@ -128,7 +130,8 @@ func (s *Service) ask(ctx context.Context, members channels.Members, question ch
 }
 
 func (s *Service) askDirect(ctx context.Context, member channels.Member, question channels.Question) channels.Answer {
-	master, err := s.attached.Master(ctx, member.Broker)
+	// Only the broker that 309 names has its message.
+	master, err := s.attached.Master(ctx, cmp.Or(question.Fields.Get("brokerName"), member.Broker))
 	var answer channels.Answer
 	if err == nil {
 		answer, err = askThrough(ctx, master, member.ClientID, question)
@@ -138,13 +141,15 @@ func (s *Service) askDirect(ctx context.Context, member channels.Member, questio
 		return channels.Answer{Missed: "it did not answer in time", Silent: true}
 	case err != nil:
 		return channels.Answer{Missed: "broker " + member.Broker + " could not ask it: " + err.Error()}
-	default:
-		return answer
+	case s.cfg.Signer != nil && question.Code != remoting.GetClientConsumerStatus && answer.Code != remoting.Success:
+		answer.Remark = fmt.Sprintf("the client is not relayed, and Gantry does not sign a request that the broker hands on to it; "+
+			"ask the broker itself. Broker %s said: %.200q", member.Broker, answer.Remark)
 	}
+	return answer
 }
 
 func askThrough(ctx context.Context, master *broker.Client, clientID string, question channels.Question) (channels.Answer, error) {
-	if question.Code == remoting.GetConsumerRunningInfo {
+	if question.Code != remoting.GetClientConsumerStatus {
 		reply, err := master.Exchange(ctx, &remoting.Command{Code: question.Code, Fields: question.Fields})
 		if err != nil {
 			return channels.Answer{}, err

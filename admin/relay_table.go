@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gantrymq/gantry/internal/auth"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -54,9 +55,11 @@ func (s relaySession) serveTool(request *remoting.Request) {
 		remoting.GetAllGroupConfig, remoting.GetConsumeStats, remoting.GetBrokerConsumeStats, remoting.GetConsumeTimeSpan,
 		remoting.GetTopicConsumers, remoting.GetTopicsByConsumer, remoting.GetSubscription, remoting.GetAllProducers,
 		remoting.GetBrokerRuntimeInfo, remoting.GetBrokerStatsData, remoting.GetAllDelayOffset, remoting.GetAllRequestModes,
-		remoting.QueryConsumeQueue, remoting.ConsumeMessageDirectly:
+		remoting.QueryConsumeQueue:
 		s.markAsTool(request)
 		s.pass(request, remoting.SystemError)
+	case remoting.ConsumeMessageDirectly:
+		s.spawnTool(request, (*call).consumeDirectly)
 	case remoting.GetBrokerConfig:
 		s.spawnTool(request, (*call).filteredBrokerConfig)
 	case remoting.UpdateTopic, remoting.UpdateTopicList, remoting.DeleteTopicInBroker, remoting.UpdateGroup, remoting.UpdateGroupList,
@@ -83,7 +86,8 @@ func (s *session) unreachable(code remoting.Code, err error) *remoting.Command {
 	return failure(code, "Gantry cannot reach broker %s: %v", s.broker, err)
 }
 
-// callBack passes the broker's requests on to the client.
+// callBack passes the broker's requests on to the client, without the signature that the
+// broker copies from a tool's.
 func (s *session) callBack(request *remoting.Request) {
 	switch request.Code {
 	case remoting.CheckTransaction, remoting.PushReplyMessage, remoting.NotifyConsumersChanged,
@@ -97,12 +101,13 @@ func (s *session) callBack(request *remoting.Request) {
 		request.Reply(failure(remoting.NotSupported, "request type %d not supported", request.Code))
 		return
 	}
+	command := auth.Unsigned(&request.Command)
 	if request.Oneway {
-		_ = s.conn.Send(&request.Command) // The broker would not learn of a failure either.
+		_ = s.conn.Send(command) // The broker would not learn of a failure either.
 		request.Drop()
 		return
 	}
-	s.conn.Go(&request.Command, callbackTimeout, func(reply *remoting.Command, err error) {
+	s.conn.Go(command, callbackTimeout, func(reply *remoting.Command, err error) {
 		if err != nil {
 			reply = failure(remoting.SystemError, "the client gave no answer: %v", err)
 		}

@@ -2,6 +2,8 @@ package admin
 
 import (
 	"cmp"
+	"encoding/binary"
+	"encoding/hex"
 	"math"
 	"strconv"
 	"strings"
@@ -68,6 +70,17 @@ func (r *fieldReader) int32(key string) int32 {
 }
 
 func (r *fieldReader) queueID() int32 { return int32(r.number("queueId", 0, fsm.MaxQueues-1)) }
+
+// commitLogOffset reads a broker's message id: its IPv4 or IPv6 address, its port and the offset, in hex.
+func (r *fieldReader) commitLogOffset(key string) int64 {
+	text := r.fields.Get(key)
+	id, err := hex.DecodeString(text)
+	if err != nil || len(id) != 16 && len(id) != 28 {
+		r.note(fsm.Invalid(key, "is %.60q, which is not a message id that a broker gave", text))
+		return 0
+	}
+	return int64(binary.BigEndian.Uint64(id[len(id)-8:]))
+}
 
 // queue reads the fields that name a group's place in a queue.
 func (r *fieldReader) queue() fsm.QueueKey {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/auth"
 	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/internal/channels"
 	"github.com/gantrymq/gantry/remoting"
@@ -69,15 +70,41 @@ func (c *call) runningInfo() (*remoting.Command, error) {
 	if c.fields.err != nil {
 		return nil, c.fields.err
 	}
+	return c.askConsumer(group, clientID, runningInfoQuestion(group, clientID, withStack))
+}
+
+// consumeDirectly serves 309. Gantry reads the message itself, since the broker would not
+// take the request unsigned.
+func (c *call) consumeDirectly() (*remoting.Command, error) {
+	group, clientID, position := c.fields.group("consumerGroup"), c.fields.text("clientId"), c.fields.commitLogOffset("msgId")
+	if c.fields.err != nil {
+		return nil, c.fields.err
+	}
+	view := &remoting.Command{Code: remoting.ViewMessage, Fields: remoting.Fields{numberField("offset", position)}}
+	if c.fields.has("topic") {
+		view.Fields = append(view.Fields, remoting.Field{Key: "topic", Value: c.Fields.Get("topic")})
+	}
+	message, err := c.link.Call(c.ctx, view)
+	if err != nil {
+		return c.unreachable(remoting.SystemError, err), nil
+	}
+	if message.Code != remoting.Success {
+		return message, nil
+	}
+	fields := append(auth.Unsigned(&c.Command).Fields, remoting.Field{Key: "brokerName", Value: c.broker})
+	return c.askConsumer(group, clientID, channels.Question{Code: c.Code, Fields: fields, Body: message.Body})
+}
+
+func (c *call) askConsumer(group, clientID string, question channels.Question) (*remoting.Command, error) {
 	roster := c.service.members(c.ctx, group)
 	members := roster.Only(clientID)
 	if len(members) == 0 {
 		return nil, notFoundError(sentences(fmt.Sprintf("The Consumer <%s> <%s> not online", group, clientID), roster.describeMissed()))
 	}
 	if members[0].Version < firstVersionWithRunningInfo {
-		return failure(remoting.SystemError, "client %q is too old to report its running info", clientID), nil
+		return failure(remoting.SystemError, "client %q is too old for request type %d", clientID, question.Code), nil
 	}
-	answer := c.service.ask(c.ctx, members, runningInfoQuestion(group, clientID, withStack), runningInfoTimeout)[0]
+	answer := c.service.ask(c.ctx, members, question, runningInfoTimeout)[0]
 	switch {
 	case answer.Silent:
 		return failure(remoting.ConsumeTimeout, "client %q: %s", clientID, answer.Missed), nil

@@ -3,6 +3,8 @@ package auth
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -170,4 +172,18 @@ func TestASecretKeepsItsDigitsAndIsNeverPrinted(t *testing.T) {
 	asJSON, err := json.Marshal(a)
 	require.NoError(t, err)
 	require.NotContains(t, fmt.Sprintf("%v %+v %#v %s", a, a, a, asJSON), "123456")
+}
+
+func TestGantrySignsNothingThatABrokerHandsToAConsumer(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "broker.yml")
+	require.NoError(t, os.WriteFile(path, []byte("accessKey: gantry\nsecretKey: broker-secret\n"), 0o600))
+	signer, err := NewSigner(path)
+	require.NoError(t, err)
+	byOperator := func(code remoting.Code) *remoting.Command {
+		return Credentials{"ops", "secret"}.Sign(request(code, "clientId", "c1"))
+	}
+	for _, code := range []remoting.Code{remoting.GetConsumerRunningInfo, remoting.ConsumeMessageDirectly} {
+		require.Equal(t, request(code, "clientId", "c1"), signer.Sign(byOperator(code)))
+	}
+	require.True(t, verify("broker-secret", signer.Sign(byOperator(remoting.GetConsumerStatus))))
 }

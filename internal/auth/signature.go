@@ -53,12 +53,19 @@ func verify(secret Secret, request *remoting.Command) bool {
 func (c Credentials) Sign(request *remoting.Command) *remoting.Command { return c.sign(request) }
 
 func (c Credentials) sign(request *remoting.Command, unsigned ...string) *remoting.Command {
-	signed := *request
+	signed := Unsigned(request)
 	// Java reads an empty value in a binary header as null, and signs the word.
-	signed.Fields = slices.DeleteFunc(slices.Clone(request.Fields), func(f remoting.Field) bool {
-		return f.Key == accessKeyField || f.Key == signatureField || f.Key == tokenField || f.Value == "" && request.Encoding == remoting.Binary
-	})
+	signed.Fields = slices.DeleteFunc(signed.Fields, func(f remoting.Field) bool { return f.Value == "" && request.Encoding == remoting.Binary })
 	signed.Fields = append(signed.Fields, remoting.Field{Key: accessKeyField, Value: c.AccessKey})
 	signed.Fields = append(signed.Fields, remoting.Field{Key: signatureField, Value: signature(c.SecretKey, signed.Fields, signed.Body, unsigned...)})
-	return &signed
+	return signed
+}
+
+// Unsigned returns a copy of request that says nothing of its signer.
+func Unsigned(request *remoting.Command) *remoting.Command {
+	bare := *request
+	bare.Fields = slices.DeleteFunc(slices.Clone(request.Fields), func(f remoting.Field) bool {
+		return f.Key == accessKeyField || f.Key == signatureField || f.Key == tokenField
+	})
+	return &bare
 }

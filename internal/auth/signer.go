@@ -30,7 +30,13 @@ func (s *Signer) Follow(ctx context.Context, log hclog.Logger) {
 const lastVersionWithoutUniqueKey = 399
 
 // Sign signs a request so that both 4.x and 5.x brokers accept it.
+//
+// It leaves unsigned the two whose header a broker copies to a consumer. A signature covers
+// neither the code nor the fields' names, so the consumer could send it on as any request.
 func (s *Signer) Sign(request *remoting.Command) *remoting.Command {
+	if request.Code == remoting.GetConsumerRunningInfo || request.Code == remoting.ConsumeMessageDirectly {
+		return Unsigned(request)
+	}
 	signed := s.file.current.Load().sign(request, uniqueKeyField)
 	if _, isKeyQuery := request.Fields.Lookup(uniqueKeyField); isKeyQuery {
 		signed.Version = lastVersionWithoutUniqueKey
