@@ -1,0 +1,48 @@
+package simulator
+
+import (
+	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+const lockLifeMillis = 60_000
+
+type lockKey struct {
+	group string
+	queue remoting.MessageQueue
+}
+
+// queueLock outlives its client's connection.
+type queueLock struct {
+	clientID    string
+	untilMillis int64
+}
+
+func (r *Replica) lockQueues(x *exchange) *remoting.Command {
+	var request body.LockRequest
+	if err := remoting.UnmarshalBody(x.Body, &request); err != nil {
+		return refusal(remoting.SystemError, "%v", err)
+	}
+	var reply body.LockReply
+	for _, queue := range request.Queues {
+		key := lockKey{request.Group, queue}
+		if held := r.clients.locks[key]; held.clientID == request.ClientID || held.untilMillis < r.nowMillis() {
+			r.clients.locks[key] = queueLock{request.ClientID, r.nowMillis() + lockLifeMillis}
+			reply.Granted = append(reply.Granted, queue)
+		}
+	}
+	return withBody(reply)
+}
+
+func (r *Replica) unlockQueues(x *exchange) *remoting.Command {
+	var request body.LockRequest
+	if err := remoting.UnmarshalBody(x.Body, &request); err != nil {
+		return refusal(remoting.SystemError, "%v", err)
+	}
+	for _, queue := range request.Queues {
+		if key := (lockKey{request.Group, queue}); r.clients.locks[key].clientID == request.ClientID {
+			delete(r.clients.locks, key)
+		}
+	}
+	return success()
+}

@@ -1,0 +1,129 @@
+package simulator
+
+import (
+	"maps"
+
+	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+// Messages returns what a queue holds, without what has expired.
+func (r *Replica) Messages(topic string, queue int32) []Message {
+	defer r.cluster.lock()()
+	q := r.store.queue(queueKey{topic, queue})
+	var messages []Message
+	for _, m := range q.entries[q.expired:] {
+		messages = append(messages, *m)
+	}
+	return messages
+}
+
+// Range returns the offsets of a queue's first message and of its next. For a wholly expired
+// queue they are equal, whatever 4.9 reports.
+func (r *Replica) Range(topic string, queue int32) (first, next int64) {
+	defer r.cluster.lock()()
+	q := r.store.queue(queueKey{topic, queue})
+	return q.expired, q.max()
+}
+
+// Expire removes the messages of a queue below an offset, on this replica alone.
+func (r *Replica) Expire(topic string, queue int32, before int64) {
+	defer r.cluster.lock()()
+	r.expire(r.store.queue(queueKey{topic, queue}), before)
+}
+
+// ExpireAll removes every message, on this replica alone.
+func (r *Replica) ExpireAll() {
+	defer r.cluster.lock()()
+	for _, q := range r.store.queues {
+		r.expire(q, q.max())
+	}
+}
+
+func (r *Replica) expire(q *queue, before int64) {
+	q.expired = max(q.expired, min(before, q.max()))
+	q.correctMin(r.version)
+}
+
+// CleanExpiredQueues destroys the queues that have wholly expired, as cleanExpiredCQ does.
+// They start again from 0.
+func (r *Replica) CleanExpiredQueues() {
+	defer r.cluster.lock()()
+	r.cleanExpiredQueues(nil)
+}
+
+func (r *Replica) cleanExpiredQueues(*exchange) *remoting.Command {
+	r.destroyQueues(func(_ queueKey, q *queue) bool { return q.expired == q.max() })
+	return success()
+}
+
+func (r *Replica) destroyQueues(doomed func(queueKey, *queue) bool) {
+	maps.DeleteFunc(r.store.queues, doomed)
+	nextMillisecond()
+}
+
+// LoseTail takes from a replica that is down its last messages, as a power cut would.
+func (r *Replica) LoseTail(messages int) {
+	defer r.cluster.lock()()
+	if r.process == nil {
+		r.store.truncate(max(0, len(r.store.log)-messages))
+	}
+}
+
+// aboutQueue answers with an offset of the queue that a request names.
+func (r *Replica) aboutQueue(x *exchange, offset func(*queue) int64) *remoting.Command {
+	base, refused := r.logicalBase(x)
+	if refused != nil {
+		return refused
+	}
+	return success(field("offset", base+offset(r.store.queue(x.queue()))))
+}
+
+func (r *Replica) minOffset(x *exchange) *remoting.Command {
+	return r.aboutQueue(x, func(q *queue) int64 { return q.min })
+}
+
+func (r *Replica) maxOffset(x *exchange) *remoting.Command { return r.aboutQueue(x, (*queue).max) }
+
+func (r *Replica) searchOffset(x *exchange) *remoting.Command {
+	return r.aboutQueue(x, func(q *queue) int64 { return q.search(r.version, x.number("timestamp")) })
+}
+
+func (r *Replica) earliestStoreTime(x *exchange) *remoting.Command {
+	q := r.store.queue(x.queue())
+	return success(field("timestamp", q.storeMillis(q.min)))
+}
+
+func (r *Replica) viewMessage(x *exchange) *remoting.Command {
+	m := r.store.find(x.number("offset"))
+	if m == nil {
+		return refusal(remoting.SystemError, "can not find message by the offset, %d", x.number("offset"))
+	}
+	return &remoting.Command{Body: m.appendRecord(nil)}
+}
+
+func (r *Replica) messageQueue(key queueKey) remoting.MessageQueue {
+	return remoting.MessageQueue{BrokerName: r.cfg.Name, Topic: key.topic, QueueID: key.id}
+}
+
+// topicStats gives physical offsets, even for a static topic.
+func (r *Replica) topicStats(x *exchange) *remoting.Command {
+	topic, found := r.topics.configs[x.Topic()]
+	if !found {
+		return refusal(remoting.TopicNotExist, "topic[%s] not exist", x.Topic())
+	}
+	stats := struct {
+		Queues map[remoting.MessageQueue]body.QueueRange `json:"offsetTable"`
+		PutTPS *float64                                  `json:"topicPutTps"`
+	}{map[remoting.MessageQueue]body.QueueRange{}, byVersion(r.version, nil, new(float64))}
+	for id := range byVersion(r.version, topic.WriteQueues, topic.Queues()) {
+		key := queueKey{topic.Name, id}
+		q := r.store.queue(key)
+		span := body.QueueRange{Min: q.min, Max: q.max()}
+		if span.Max > 0 {
+			span.UpdatedMillis = q.storeMillis(span.Max - 1)
+		}
+		stats.Queues[r.messageQueue(key)] = span
+	}
+	return withBody(stats)
+}

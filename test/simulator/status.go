@@ -1,0 +1,61 @@
+package simulator
+
+import (
+	"fmt"
+	"net/netip"
+
+	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+func (r *Replica) role() string {
+	switch {
+	case !r.leads:
+		return "SLAVE"
+	case r.cfg.Controller:
+		return "SYNC_MASTER"
+	default:
+		return "ASYNC_MASTER"
+	}
+}
+
+// settings gives those that the simulator acts on.
+func (r *Replica) settings(*exchange) *remoting.Command {
+	address := netip.MustParseAddrPort(r.Addr())
+	settings := remoting.Fields{
+		field("brokerClusterName", ClusterName), field("brokerName", r.cfg.Name), field("brokerId", r.id()), field("brokerRole", r.role()),
+		field("brokerIP1", address.Addr().String()), field("listenPort", int(address.Port())), field("brokerPermission", permRead|permWrite),
+		field("autoCreateTopicEnable", !r.cfg.NoAutoCreateTopic), field("autoCreateSubscriptionGroup", !r.cfg.NoAutoCreateGroup),
+		field("slaveReadEnable", r.cfg.SlaveRead), field("enableDLegerCommitLog", r.cfg.Controller && r.version == V4),
+	}
+	if r.version == V5 {
+		settings = append(settings, field("enableControllerMode", r.cfg.Controller), field("timerWheelEnable", !r.cfg.NoTimerWheel),
+			field("useServerSideResetOffset", r.resetsOnServer()))
+	}
+	reply := success()
+	for _, setting := range settings {
+		reply.Body = fmt.Appendf(reply.Body, "%s=%s\n", setting.Key, setting.Value)
+	}
+	return reply
+}
+
+func (r *Replica) runtimeInfo(*exchange) *remoting.Command {
+	table := map[string]string{
+		"brokerVersionDesc":   byVersion(r.version, "V4_9_7", "V5_5_0"),
+		"brokerVersion":       fmt.Sprint(r.version.ordinal()),
+		"bootTimestamp":       fmt.Sprint(r.bootMillis),
+		"commitLogMaxOffset":  fmt.Sprint(r.store.end()),
+		"dispatchBehindBytes": "0",
+	}
+	return withBody(body.Table{Table: table})
+}
+
+// statsData answers as a broker that has counted nothing.
+func (r *Replica) statsData(x *exchange) *remoting.Command {
+	return refusal(remoting.SystemError, "The stats <%s> <%s> not exist", x.Fields.Get("statsName"), x.Fields.Get("statsKey"))
+}
+
+// requestModes answers as a broker on which no group is set to POP.
+func (r *Replica) requestModes(*exchange) *remoting.Command {
+	return &remoting.Command{Body: []byte(`{"messageRequestModeMap":{}}`)}
+}
