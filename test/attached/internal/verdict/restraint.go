@@ -1,0 +1,136 @@
+package verdict
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/test/attached/internal/client"
+	"github.com/gantrymq/gantry/test/attached/internal/history"
+)
+
+// Restraint requires that Gantry creates and deletes nothing that nobody asked for, and that a
+// direct group is never worse off than without Gantry. Gantry can reach such a group only by
+// writing to its broker, so each of those writes must be one that an operator would have made.
+func Restraint(h history.History) (found []Violation) {
+	for i, w := range h.Writes {
+		if kind, asked := judgeWrite(h, w, h.Writes[:i]); !asked {
+			found = append(found, violation(kind, "at %s nobody had asked for %v", history.Clock(w.At), w))
+		}
+	}
+	// A broker also creates what a mere read names.
+	strangers := map[string]bool{}
+	for _, c := range h.Checks {
+		for topic := range c.After.Topics {
+			strangers["topic "+topic.Name] = strangers["topic "+topic.Name] || !topicAsked(h, topic, c.To)
+		}
+		for _, group := range c.After.Groups {
+			strangers["group "+group] = strangers["group "+group] || !groupAsked(h, group, c.To)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(strangers)) {
+		if strangers[name] {
+			found = append(found, violation(Created, "a master has %s, which nobody had asked for", name))
+		}
+	}
+	return found
+}
+
+func judgeWrite(h history.History, w history.Write, earlier []history.Write) (_ Kind, asked bool) {
+	topic := history.Topic{Broker: w.Queue.BrokerName, Name: w.Queue.Topic}
+	switch w.Code {
+	case remoting.UpdateTopic:
+		return Created, topicAsked(h, topic, w.At) && !deletedForGood(h, topic, w, earlier)
+	case remoting.UpdateGroup:
+		return Created, groupAsked(h, w.Group, w.At)
+	case remoting.DeleteTopicInBroker:
+		done := count(earlier, func(e history.Write) bool {
+			return e.Code == w.Code && e.Server == w.Server && e.Queue == w.Queue && e.Accepted
+		})
+		return Deleted, done < deletesAsked(h, topic.Name, w.At)
+	case remoting.DeleteTopicInNameServer:
+		return Deleted, deletesAsked(h, topic.Name, w.At) > 0
+	case remoting.DeleteGroup:
+		return Deleted, false
+	case remoting.UpdateConsumerOffset, remoting.ResetOffset:
+		return DirectMoved, groupNamed(h, w.Group).Relayed || moveAsked(h, w, earlier)
+	default:
+		return Created, false
+	}
+}
+
+func count[T any](list []T, match func(T) bool) int {
+	return len(slices.DeleteFunc(slices.Clone(list), func(item T) bool { return !match(item) }))
+}
+
+func topicAsked(h history.History, topic history.Topic, by time.Time) bool {
+	if group, retry := fsm.RetryGroup(topic.Name); retry {
+		return groupAsked(h, group, by)
+	}
+	return slices.Contains(h.Topics, topic.Name) ||
+		slices.ContainsFunc(h.Changes, func(c history.Change) bool { return c.From.Before(by) && slices.Contains(c.Created, topic) })
+}
+
+// deletedForGood reports whether a server has carried out every delete of a topic, and no create follows the last.
+func deletedForGood(h history.History, topic history.Topic, w history.Write, earlier []history.Write) bool {
+	var deleted time.Time
+	for _, c := range h.Changes {
+		if c.From.Before(w.At) && slices.Contains(c.Created, topic) {
+			deleted = time.Time{}
+		} else if c.From.Before(w.At) && slices.Contains(c.Deleted, topic) {
+			deleted = c.From
+		}
+	}
+	return !deleted.IsZero() && slices.ContainsFunc(earlier, func(e history.Write) bool {
+		return e.Code == remoting.DeleteTopicInBroker && e.Queue == w.Queue && e.Accepted && e.At.After(deleted)
+	})
+}
+
+// groupAsked reports whether a group has had a member, or has been given offsets.
+func groupAsked(h history.History, group string, by time.Time) bool {
+	return slices.ContainsFunc(groupNamed(h, group).Online, func(s history.Span) bool { return s.From.Before(by) }) ||
+		slices.ContainsFunc(h.Changes, func(c history.Change) bool {
+			return c.From.Before(by) && slices.ContainsFunc(c.Moves, func(m history.Move) bool { return m.Group == group })
+		})
+}
+
+func deletesAsked(h history.History, topic string, by time.Time) int {
+	return count(h.Changes, func(c history.Change) bool {
+		return c.From.Before(by) && slices.ContainsFunc(c.Deleted, func(t history.Topic) bool { return t.Name == topic })
+	})
+}
+
+// moveAsked reports whether a write carries out a change that the group has not had already.
+func moveAsked(h history.History, w history.Write, earlier []history.Write) bool {
+	for _, c := range h.Changes {
+		if c.From.Before(w.At) && slices.ContainsFunc(c.Moves, func(m history.Move) bool { return carriesOut(h, w, m) }) && !consumedSince(h, c, w, earlier) {
+			return true
+		}
+	}
+	return false
+}
+
+func carriesOut(h history.History, w history.Write, move history.Move) bool {
+	if w.Offset == client.None { // A reset to a time covers the whole topic.
+		move.Queue.QueueID = w.Queue.QueueID
+		return move.Position == w.Position
+	}
+	return move.Position == w.Position &&
+		(w.Offset == move.New || w.Offset < move.New && truncatedBelow(h, w.Queue, move.New, history.Span{To: w.At}))
+}
+
+// consumedSince reports whether a master took the same write for a change before, and the
+// group went there and read on. Another would make it repeat those messages.
+func consumedSince(h history.History, c history.Change, w history.Write, earlier []history.Write) bool {
+	first := slices.IndexFunc(earlier, func(e history.Write) bool {
+		return e.At.After(c.From) && e.Master && e.Accepted && e.Code == w.Code && e.Position == w.Position && e.Offset == w.Offset
+	})
+	if first < 0 {
+		return false
+	}
+	return slices.ContainsFunc(groupNamed(h, w.Group).Events, func(e client.Event) bool {
+		return e.Kind == client.Got && e.Queue == w.Queue && e.Offset == w.Offset && e.Asked.After(earlier[first].At) && e.At.Before(w.At)
+	})
+}

@@ -1,0 +1,132 @@
+package verdict
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gantrymq/gantry/test/attached/internal/client"
+	"github.com/gantrymq/gantry/test/attached/internal/history"
+)
+
+// Rewinds requires that a relayed group goes back behind a committed offset only on an
+// operator's word, or after a truncation, and then no further than the truncation point.
+// A broadcasting consumer commits to itself, with every message.
+func Rewinds(h history.History) (found []Violation) {
+	survives := map[client.Message]bool{}
+	for _, m := range h.Final {
+		survives[m] = true
+	}
+	for _, g := range h.Groups {
+		if !g.Relayed {
+			continue
+		}
+		readers := map[history.Queue]*reader{}
+		for _, e := range g.Events {
+			if readers[e.Queue] == nil {
+				readers[e.Queue] = &reader{
+					History: h, Position: history.Position{Group: g.Name, Queue: e.Queue},
+					broadcasting: g.Broadcasting, survives: survives, got: map[int64]client.Event{},
+				}
+			}
+			found = append(found, readers[e.Queue].follow(e)...)
+		}
+	}
+	return found
+}
+
+// reader is a group on one queue, up to some event.
+type reader struct {
+	history.History
+	history.Position
+	broadcasting bool
+	survives     map[client.Message]bool
+
+	// got has the latest message at each offset.
+	got map[int64]client.Event
+	// commits are lowered by each jump.
+	commits, jumps []client.Event
+}
+
+func (r *reader) follow(e client.Event) (found []Violation) {
+	switch {
+	case e.Kind == client.Got:
+		r.got[e.Offset] = e
+		if r.broadcasting {
+			e.Offset++
+			r.commits = append(r.commits, e)
+		}
+	case isJump(e):
+		broken := slices.DeleteFunc(slices.Clone(r.commits), func(c client.Event) bool { return c.Offset <= e.Offset })
+		if len(broken) > 0 && !r.ordered(e) && !r.truncated(e) && !r.unprovable(e) && !r.unreplicated(e, broken) {
+			last := broken[len(broken)-1]
+			found = append(found, violation(Rewound, "%s committed %d at %s, and at %s %v", r.Group, last.Offset, history.Clock(last.At), history.Clock(e.At), e))
+		}
+		for i := range r.commits {
+			r.commits[i].Offset = min(r.commits[i].Offset, e.Offset)
+		}
+		r.jumps = append(r.jumps, e)
+	case len(r.jumps) == 0 || e.Asked.After(r.jumps[len(r.jumps)-1].At):
+		r.commits = append(r.commits, e)
+	}
+	return found
+}
+
+// ordered reports whether an operator sent the group there, with a change that it has yet to take.
+func (r *reader) ordered(jump client.Event) bool {
+	for c, move := range movesOf(r.History, r.Position) {
+		taken := c.Acknowledged && slices.ContainsFunc(r.jumps, func(e client.Event) bool { return e.Offset == move.New && e.Asked.After(c.To) })
+		if c.From.Before(jump.At) && (move.New == client.None || move.New == jump.Offset && !taken) {
+			return true
+		}
+	}
+	return false
+}
+
+// truncated reports whether a jump stays at or beyond a truncation point. Once the group has
+// read the new history there and the master has changed again, that point excuses no more.
+func (r *reader) truncated(jump client.Event) bool {
+	got, everGot := r.got[jump.Offset]
+	if everGot && !r.survives[got.Message] {
+		return true
+	}
+	within := history.Span{To: jump.At}
+	if changes := r.masterChangesBefore(jump.At); everGot && len(changes) > 0 {
+		within.From = changes[len(changes)-1].At
+	}
+	return truncatedBelow(r.History, r.Queue, jump.Offset+1, within)
+}
+
+// unprovable reports whether the master changed twice since the group got the message, with
+// a truncation, and with no chance for Gantry to poll in between. A store host and a start
+// time tell two runs apart, but not three.
+func (r *reader) unprovable(jump client.Event) bool {
+	changes := r.masterChangesBefore(jump.At)
+	for i := 1; i < len(changes); i++ {
+		between := history.Span{From: changes[i-1].At, To: changes[i].At}
+		polled := slices.ContainsFunc(r.Checks, func(c history.Check) bool { return c.Settled && c.Overlaps(between) })
+		_, first := changes[i-1].Truncations[r.Queue]
+		_, second := changes[i].Truncations[r.Queue]
+		if !polled && (first || second) && r.got[jump.Offset].At.Before(between.To) {
+			return true
+		}
+	}
+	return false
+}
+
+// unreplicated reports whether only the broker could vouch for the commits, and failed:
+// no quorum took them, or none was there to confirm them.
+func (r *reader) unreplicated(jump client.Event, commits []client.Event) bool {
+	since := history.Span{From: commits[0].Asked, To: jump.At}
+	failed := slices.ContainsFunc(r.BrokerFaults, func(f history.BrokerFault) bool { return f.Broker == r.Queue.BrokerName && f.Overlaps(since) })
+	return !r.broadcasting && failed && (r.withoutQuorum(jump) || !slices.ContainsFunc(commits, func(c client.Event) bool { return !r.withoutQuorum(c) }))
+}
+
+func (r *reader) withoutQuorum(e client.Event) bool {
+	return slices.ContainsFunc(r.Outages, func(o history.Outage) bool {
+		return slices.Contains(o.Relays, e.From) && o.Overlaps(history.Span{From: e.Asked, To: e.At})
+	})
+}
+
+func (r *reader) masterChangesBefore(at time.Time) []history.MasterChange {
+	return slices.DeleteFunc(slices.Clone(r.MasterChanges), func(m history.MasterChange) bool { return m.Broker != r.Queue.BrokerName || m.At.After(at) })
+}

@@ -1,0 +1,77 @@
+// Package verdict judges a history by Gantry's four promises beside brokers. Each verdict is
+// a pure function. docs/chaos.md lists what each one excuses, and why.
+package verdict
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/gantrymq/gantry/test/attached/internal/client"
+	"github.com/gantrymq/gantry/test/attached/internal/history"
+)
+
+// Kind is the way in which a promise was broken.
+type Kind string
+
+// The kinds of violation, in the order of the verdicts.
+const (
+	Skipped      Kind = "skipped"
+	NotReplayed  Kind = "not replayed"
+	Rewound      Kind = "rewound"
+	Hidden       Kind = "hidden"
+	FalseSuccess Kind = "false success"
+	Created      Kind = "created"
+	Deleted      Kind = "deleted"
+	DirectMoved  Kind = "direct group moved"
+)
+
+// Violation is one broken promise.
+type Violation struct {
+	Kind   Kind
+	Detail string
+}
+
+func (v Violation) String() string { return string(v.Kind) + ": " + v.Detail }
+
+func violation(kind Kind, format string, args ...any) Violation {
+	return Violation{Kind: kind, Detail: fmt.Sprintf(format, args...)}
+}
+
+// All applies the four verdicts.
+func All(h history.History) []Violation {
+	return slices.Concat(Delivery(h), Rewinds(h), Changes(h), Restraint(h))
+}
+
+// movesOf yields the changes that moved an offset, in the order of the log.
+func movesOf(h history.History, p history.Position) iter.Seq2[history.Change, history.Move] {
+	return func(yield func(history.Change, history.Move) bool) {
+		for _, c := range h.Changes {
+			for _, m := range c.Moves {
+				if m.Position == p && !yield(c, m) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func groupNamed(h history.History, name string) history.Group {
+	if i := slices.IndexFunc(h.Groups, func(g history.Group) bool { return g.Name == name }); i >= 0 {
+		return h.Groups[i]
+	}
+	return history.Group{}
+}
+
+// isJump reports whether an event puts the consumer somewhere without giving it a message.
+func isJump(e client.Event) bool {
+	return e.Kind == client.Resumed || e.Kind == client.Moved || e.Kind == client.Steered
+}
+
+// truncatedBelow reports whether a queue was, within a span, truncated to less than an offset.
+func truncatedBelow(h history.History, q history.Queue, offset int64, within history.Span) bool {
+	return slices.ContainsFunc(h.MasterChanges, func(m history.MasterChange) bool {
+		end, truncated := m.Truncations[q]
+		return truncated && end < offset && within.Overlaps(history.Span{From: m.At, To: m.At})
+	})
+}
