@@ -101,7 +101,7 @@ func (g *generator) brokerFault() []Step {
 	case kind < 5:
 		return []Step{promotion, g.send()}
 	case kind < 6:
-		return []Step{on(StaleNameServer), promotion, on(HealBrokers), g.send()}
+		return []Step{{Action: StaleNameServer, Count: 1 + g.IntN(2)}, promotion, {Action: HealBrokers}, g.send()}
 	default:
 		return []Step{on(PauseReplication), g.send(), {Action: CatchUp}, promotion, g.send()}
 	}

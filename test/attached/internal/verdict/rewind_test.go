@@ -1,0 +1,109 @@
+package verdict_test
+
+import (
+	"testing"
+
+	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/test/attached/internal/history"
+	"github.com/gantrymq/gantry/test/attached/internal/verdict"
+)
+
+func TestRewindsRejectsNeedlessRepeats(t *testing.T) {
+	judge(t, verdict.Rewinds, []example{
+		{"no loss and no rewind", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.failover(100)
+			s.read(relayed, 100, 100)
+		}, ""},
+		{"no loss and a rewind", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.failover(100)
+			s.read(relayed, 99, 100)
+		}, verdict.Rewound},
+		{"a direct group is not judged", func(s *story) {
+			s.read(direct, 0, 100)
+			s.failover(100)
+			s.read(direct, 0, 100)
+		}, ""},
+		{"back to the truncation point", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.failover(80)
+			s.read(relayed, 80, 80)
+		}, ""},
+		{"back beyond it", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.failover(80)
+			s.read(relayed, 79, 80)
+		}, verdict.Rewound},
+		{"back to it after a later failover", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.failover(80)
+			s.send(20)
+			s.read(relayed, 80, 100)
+			s.check(api.Drift{}, history.Masters{})
+			s.failover(100)
+			s.read(relayed, 80, 100)
+		}, verdict.Rewound},
+		{"a broadcasting consumer goes to the start", func(s *story) {
+			s.read(broadcast, 0, 100)
+			s.failover(80)
+			s.read(broadcast, 0, 80)
+		}, verdict.Rewound},
+		{"an operator rewinds", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.move(history.Reset, relayed, 100, 10)
+			s.read(relayed, 10, 100)
+		}, ""},
+		{"further than asked", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.move(history.Reset, relayed, 100, 10)
+			s.read(relayed, 9, 100)
+		}, verdict.Rewound},
+		{"twice for one reset", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.move(history.Reset, relayed, 100, 10)
+			s.read(relayed, 10, 100)
+			s.read(relayed, 10, 100)
+		}, verdict.Rewound},
+		{"two failovers between polls", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.failover(80)
+			s.failover(80)
+			s.read(relayed, 0, 80)
+		}, ""},
+		{"two that lose nothing", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.failover(100)
+			s.failover(100)
+			s.read(relayed, 0, 100)
+		}, verdict.Rewound},
+		{"two with a poll between", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.failover(80)
+			s.check(api.Drift{}, history.Masters{})
+			s.failover(80)
+			s.read(relayed, 0, 80)
+		}, verdict.Rewound},
+		{"a commit that only the broker had", func(s *story) {
+			s.read(relayed, 0, 50)
+			s.withoutQuorum(func() { s.read(relayed, 50, 100) })
+			s.failover(100)
+			s.read(relayed, 50, 100)
+		}, ""},
+		{"and the replicated one before it", func(s *story) {
+			s.read(relayed, 0, 50)
+			s.withoutQuorum(func() { s.read(relayed, 50, 100) })
+			s.failover(100)
+			s.read(relayed, 49, 100)
+		}, verdict.Rewound},
+		{"a query that only the broker could answer", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.failover(100)
+			s.withoutQuorum(func() { s.read(relayed, 0, 100) })
+		}, ""},
+		{"no quorum and a sound broker", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.withoutQuorum(func() { s.read(relayed, 0, 100) })
+		}, verdict.Rewound},
+	})
+}
