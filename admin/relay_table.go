@@ -71,14 +71,15 @@ func (s relaySession) serveTool(request *remoting.Request) {
 	}
 }
 
-// pass relays a request and its reply unchanged. If the broker gives none, the client gets
+// pass relays a request and its reply unchanged. If the broker gives none, it fails with
 // the code unreachable.
 func (s *session) pass(request *remoting.Request, unreachable remoting.Code) {
 	s.link.Pass(&request.Command, func(reply *remoting.Command, err error) {
 		if err != nil {
-			reply = s.unreachable(unreachable, err)
+			s.fail(request, s.unreachable(unreachable, err))
+		} else {
+			request.Reply(reply)
 		}
-		request.Reply(reply)
 	})
 }
 

@@ -44,6 +44,8 @@ type session struct {
 	queries queryQueue
 	pulls   map[*heldPull]bool // guarded by the lock of the service's pulls
 
+	warnedOfSilence sync.Once
+
 	mu        sync.Mutex
 	clientIDs map[channels.Group]string
 	// toolAddress is the peer's, once it has shown itself to be an admin tool.
@@ -119,11 +121,13 @@ func (c *call) actor() Actor {
 // spawn runs a handler in a goroutine of its own.
 func (s *session) spawn(request *remoting.Request, handle handler) {
 	s.run(request, func(c *call) {
-		reply, err := handle(c)
-		if err != nil {
-			reply = errorReply(err)
+		if reply, err := handle(c); err == nil {
+			request.Reply(reply)
+		} else if reply = errorReply(err); reply.Code == remoting.InvalidParameter { // A broker refuses that too.
+			request.Reply(reply)
+		} else {
+			s.fail(request, reply)
 		}
-		request.Reply(reply)
 	})
 }
 
