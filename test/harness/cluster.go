@@ -24,6 +24,7 @@ type Node struct {
 	HTTPAddr string
 	Peers    string   // the value of --peers
 	Flags    []string // appended to the command line, so they win
+	Binary   string   // the gantry-node to run, by default the one that Main built
 	// Launcher is a command that runs the rest of its arguments, under some limit.
 	Launcher []string
 
@@ -66,7 +67,7 @@ func StartCluster(tb testing.TB, size int, flags ...string) *Cluster {
 func (c *Cluster) NewNode(id string) *Node {
 	c.tb.Helper()
 	n := &Node{
-		ID: id, DataDir: filepath.Join(c.Dir, id),
+		ID: id, DataDir: filepath.Join(c.Dir, id), Binary: Program("gantry-node"),
 		Addr: FreeAddress(c.tb), PeerAddr: FreeAddress(c.tb), HTTPAddr: FreeAddress(c.tb),
 		tb: c.tb, logPath: filepath.Join(c.Dir, id+".log"),
 	}
@@ -130,7 +131,7 @@ func (c *Cluster) NameServers() string {
 func (n *Node) Start() {
 	n.tb.Helper()
 	args := slices.Concat(n.Launcher, []string{
-		Program("gantry-node"), "--id", n.ID, "--data-dir", n.DataDir, "--listen", n.Addr,
+		n.Binary, "--id", n.ID, "--data-dir", n.DataDir, "--listen", n.Addr,
 		"--peer-listen", n.PeerAddr, "--http-listen", n.HTTPAddr, "--peers", n.Peers,
 	}, n.Flags)
 	n.Process = StartProcess(n.tb, exec.Command(args[0], args[1:]...), n.logPath)

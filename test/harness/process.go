@@ -65,6 +65,9 @@ func (p *Process) Freeze() {
 	require.NoError(p.tb, err)
 }
 
+// Thaw ends a Freeze.
+func (p *Process) Thaw() { p.Signal(syscall.SIGCONT) }
+
 // Stop sends SIGTERM and returns the exit code.
 func (p *Process) Stop() int {
 	p.tb.Helper()

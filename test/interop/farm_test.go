@@ -64,11 +64,19 @@ func startFarmWith(t *testing.T, r release, settings []string, names ...string) 
 
 func startNameServer(t *testing.T, r release) *farm {
 	t.Helper()
+	return newFarm(t, r, rocketmq.StartNameServer(t, r.serverJVM()))
+}
+
+func (r release) serverJVM() rocketmq.JVM {
 	jvm := r.jvm()
 	if r == v5 {
 		jvm.Flags = append(jvm.Flags, rocketmq.QuietLogback)
 	}
-	registry := rocketmq.StartNameServer(t, jvm)
+	return jvm
+}
+
+func newFarm(t *testing.T, r release, registry rocketmq.NameServer) *farm {
+	t.Helper()
 	return &farm{nameServer: registry.Addr, release: r, owner: t, registry: registry, masters: map[string]*realBroker{}}
 }
 

@@ -18,7 +18,7 @@ import (
 type Broker struct {
 	*Server
 	Name string
-	ID   int // 0 for a master
+	ID   int // 0 for a master. Under a Controller or DLedger the broker chooses its own.
 
 	nameServer NameServer
 	haAddr     string
@@ -76,4 +76,25 @@ func (b *Broker) AwaitRegistered(tb testing.TB) {
 func (b *Broker) Registered(tb testing.TB) bool {
 	tb.Helper()
 	return b.nameServer.mentions(tb, harness.Request(remoting.GetClusterInfo), b.Addr)
+}
+
+// Setting returns the live value of one of the broker's settings.
+func (b *Broker) Setting(tb testing.TB, name string) string {
+	tb.Helper()
+	return property(string(callOnce(tb, b.Addr, harness.Request(remoting.GetBrokerConfig)).Body), name)
+}
+
+func property(properties, name string) string {
+	for line := range strings.Lines(properties) {
+		if value, found := strings.CutPrefix(line, name+"="); found {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+// Leads reports whether the broker itself says that it is the master.
+func (b *Broker) Leads(tb testing.TB) bool {
+	tb.Helper()
+	return b.Setting(tb, "brokerId") == "0"
 }

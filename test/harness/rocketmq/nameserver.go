@@ -15,11 +15,12 @@ const ClusterName = "DefaultCluster"
 type NameServer struct{ *Server }
 
 // StartNameServer waits for it, since a broker that misses it tries again only after 10 s.
-func StartNameServer(tb testing.TB, jvm JVM) NameServer {
+// Settings are lines of its config file.
+func StartNameServer(tb testing.TB, jvm JVM, settings ...string) NameServer {
 	tb.Helper()
 	p := program{class: "namesrv.NamesrvStartup", configFlag: "-c", booted: "boot success"}
 	s := newServer(tb, jvm, p, tb.TempDir(), harness.FreeAddress(tb))
-	s.launch(tb, "listenPort="+portOf(s.Addr))
+	s.launch(tb, strings.Join(append([]string{"listenPort=" + portOf(s.Addr)}, settings...), "\n"))
 	s.awaitBoot(tb)
 	return NameServer{s}
 }
@@ -34,7 +35,5 @@ func (n NameServer) AwaitRoute(tb testing.TB, topic, addr string) {
 
 func (n NameServer) mentions(tb testing.TB, request *remoting.Command, addr string) bool {
 	tb.Helper()
-	client := harness.Dial(tb, n.Addr)
-	defer client.Conn.Close()
-	return strings.Contains(string(client.Call(request).Body), addr)
+	return strings.Contains(string(callOnce(tb, n.Addr, request).Body), addr)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -80,6 +81,13 @@ func await(tb testing.TB, what string, done func() bool) {
 	for start := time.Now(); !done(); <-tick.C {
 		require.Less(tb, time.Since(start), patience, "waiting until %s", what)
 	}
+}
+
+func callOnce(tb testing.TB, addr string, request *remoting.Command) *remoting.Command {
+	tb.Helper()
+	client := harness.Dial(tb, addr)
+	defer client.Conn.Close()
+	return client.Call(request)
 }
 
 func portOf(addr string) string { return addr[strings.LastIndex(addr, ":")+1:] }

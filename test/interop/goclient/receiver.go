@@ -28,7 +28,11 @@ type receiver struct {
 }
 
 func startReceiver(s settings) (*receiver, error) {
-	c, err := consumer.NewPushConsumer(
+	model := consumer.Clustering
+	if s["broadcasting"] != "" {
+		model = consumer.BroadCasting
+	}
+	c, err := consumer.NewPushConsumer(consumer.WithConsumerModel(model),
 		consumer.WithInstance(s["name"]), consumer.WithGroupName(s["group"]), consumer.WithNameServer(s.nameServers()),
 		consumer.WithCredentials(s.credentials()), consumer.WithTls(s["tls"] != ""),
 		consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset), consumer.WithMaxReconsumeTimes(1),

@@ -34,6 +34,10 @@ final class Receiver implements Applications.Application {
         consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
         consumer.setConsumeThreadMin(2);
         consumer.setMaxReconsumeTimes(1);
+        if (settings.has("broadcasting")) {
+            // The releases keep this type in different packages.
+            consumer.setMessageModel(Enum.valueOf(consumer.getMessageModel().getDeclaringClass(), "BROADCASTING"));
+        }
         if (settings.has("orderly")) {
             consumer.registerMessageListener((MessageListenerOrderly) (messages, context) ->
                 receive(messages.get(0), context.getMessageQueue().getBrokerName())
