@@ -9,7 +9,7 @@ OWNED_BY_ROOT = $(if $(findstring GNU,$(shell tar --version)),--owner=0 --group=
 LINT_VERSION := v2.15.0
 LINT := .cache/bin/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build install dist deploy run consumer test check lint chaos failover soak interop bench console alerts clean
+.PHONY: build install dist deploy run consumer test check lint chaos chaos-cluster chaos-attached failover soak interop bench console alerts clean
 
 build: ## bin/gantry-node and bin/gantryctl
 	$(BUILD) -o $(BIN)/gantry-node ./cmd/node
@@ -52,10 +52,16 @@ $(LINT):
 	GOBIN=$(CURDIR)/.cache/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 	mv .cache/bin/golangci-lint $@
 
-chaos: NODES ?= 3,5
-chaos: ## faults under load on 3 and 5 nodes; takes SEED, DURATION (for each size) and NODES
+chaos: chaos-cluster chaos-attached ## both of the next two
+
+chaos-cluster: NODES ?= 3,5
+chaos-cluster: ## faults under load on 3 and 5 nodes; takes SEED, DURATION (for each size) and NODES
 	go test -count=1 -timeout 0 -v ./test/cluster -run UnderChaos \
 		-chaos.seed $(or $(SEED),0) -chaos.duration $(or $(DURATION),5m) -chaos.nodes $(NODES)
+
+chaos-attached: ## SCHEDULES of faults beside simulated brokers, from SEED on, AT_ONCE at a time; WITHOUT leaves steps out
+	go test -count=1 -timeout 0 -v -tags chaos ./test/attached -run UnderChaos \
+		-chaos.seed $(or $(SEED),0) -chaos.schedules $(or $(SCHEDULES),1000) -chaos.at-once $(or $(AT_ONCE),10) -chaos.without '$(WITHOUT)'
 
 failover: ## time KILLS leader kills, shared by CLUSTERS clusters
 	go test -count=1 -timeout 0 -v ./test/cluster -run LeaderKillsLoseNo \
