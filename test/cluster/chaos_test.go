@@ -40,7 +40,7 @@ func TestHistoryStaysLinearizableUnderChaos(t *testing.T) {
 		size, err := strconv.Atoi(nodes)
 		require.True(t, err == nil && size >= 3, "-chaos.nodes has %q; each size must be 3 or more", nodes)
 		t.Run(nodes+" nodes", func(t *testing.T) {
-			t.Logf("make chaos SEED=%d DURATION=%s NODES=%d", seed, *chaosDuration, size)
+			t.Logf("make chaos-cluster SEED=%d DURATION=%s NODES=%d", seed, *chaosDuration, size)
 			run := &chaosRun{t: t, seed: seed, traffic: traffic.New(seed)}
 			run.rig = fault.NewRig(t, size, seed, run.traffic)
 			// A run that gets stuck is judged too, since its history may say why.

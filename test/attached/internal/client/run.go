@@ -73,7 +73,9 @@ func (p *Producer) Run(ctx context.Context, interval time.Duration, number func(
 
 // every calls do now, and then after each interval.
 func every(ctx context.Context, interval time.Duration, do func()) {
-	for do(); pause(ctx, interval); do() {
+	do()
+	for pause(ctx, interval) {
+		do()
 	}
 }
 
