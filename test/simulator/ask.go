@@ -36,6 +36,11 @@ func (r *Replica) consumeDirectly(x *exchange) *remoting.Command {
 		return refusal(remoting.SystemError, "no message has the id %s", id)
 	}
 	fields := slices.DeleteFunc(slices.Clone(x.Fields), func(f remoting.Field) bool { return f.Key == "brokerName" })
+	if r.version == V5 {
+		if group, found := r.findGroup(x.Group()); found {
+			fields = append(fields, field("groupSysFlag", group.SysFlag))
+		}
+	}
 	return r.callConsumer(x, &remoting.Command{Code: x.Code, Fields: append(fields, field("brokerName", r.cfg.Name)), Body: m.appendRecord(nil)})
 }
 

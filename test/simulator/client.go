@@ -152,8 +152,10 @@ func (r *Replica) dropClient(conn *remoting.Conn) {
 	for group := range r.clients.consumers {
 		r.leave(conn, group)
 	}
-	for group := range r.clients.producers {
-		r.stopProducing(conn, group)
+	for group, online := range r.clients.producers {
+		if delete(online, conn); r.version == V5 { // 4.9 keeps the empty group.
+			r.stopProducing(conn, group)
+		}
 	}
 }
 

@@ -108,8 +108,13 @@ func (r *Replica) changeGroup(group fsm.GroupConfig) *remoting.Command {
 	return success()
 }
 
+// deleteGroupInBroker on 5.5, if it is to keep the offsets, looks the group up afterwards, and
+// so creates it again.
 func (r *Replica) deleteGroupInBroker(x *exchange) *remoting.Command {
-	r.deleteGroup(x.Group(), x.flag(byVersion(r.version, "removeOffset", "cleanOffset")))
+	withOffsets := x.flag(byVersion(r.version, "removeOffset", "cleanOffset"))
+	if r.deleteGroup(x.Group(), withOffsets); r.version == V5 && !withOffsets {
+		r.findGroup(x.Group())
+	}
 	return success()
 }
 

@@ -96,21 +96,22 @@ func appendHost(data []byte, address string) []byte {
 	return binary.BigEndian.AppendUint32(append(data, host.Addr().AsSlice()...), uint32(host.Port()))
 }
 
-// splitBatch reads the body of a batch into copies of the message that carried it.
-func splitBatch(batch Message) (messages []Message, ok bool) {
+// splitBatch reads the body of a batch into copies of the message that carried it. It returns
+// nil if the body is malformed.
+func splitBatch(batch Message) (messages []Message) {
 	const flagAt, bodySizeAt, bodyAt = 12, 16, 20
 	order := binary.BigEndian
 	for data := []byte(batch.Body); len(data) > 0; {
 		if len(data) < bodyAt {
-			return nil, false
+			return nil
 		}
 		size, bodyEnd := int(order.Uint32(data)), bodyAt+int(order.Uint32(data[bodySizeAt:]))
 		if size > len(data) || bodyEnd+2 > size {
-			return nil, false
+			return nil
 		}
 		m := batch
 		m.Flag, m.Body, m.Properties = int32(order.Uint32(data[flagAt:])), string(data[bodyAt:bodyEnd]), string(data[bodyEnd+2:size])
 		messages, data = append(messages, m), data[size:]
 	}
-	return messages, len(messages) > 0
+	return messages
 }

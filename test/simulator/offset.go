@@ -163,9 +163,13 @@ func (r *Replica) consumeStats(x *exchange) *remoting.Command {
 			if _, static := r.topics.mappings[topic]; !static {
 				consumed = max(0, consumed)
 			}
+			pulled, found := r.pulled[key]
+			if !found || pulled < consumed {
+				pulled = consumed
+			}
 			stats.Queues[r.messageQueue(queueKey{topic, id})] = progress{
 				End: q.max(), Consumed: consumed, LastMillis: max(0, q.storeMillis(consumed-1)),
-				Pulled: byVersion(r.version, nil, new(max(consumed, r.pulled[key]))),
+				Pulled: byVersion(r.version, nil, &pulled),
 			}
 		}
 	}

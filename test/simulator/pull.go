@@ -41,6 +41,9 @@ type reading struct {
 }
 
 func (r *Replica) pull(x *exchange) *remoting.Command {
+	if x.vip {
+		return unsupported(x)
+	}
 	if !r.leads && r.version == V5 && !r.cfg.SlaveRead {
 		return rejected()
 	}
@@ -69,6 +72,11 @@ func (r *Replica) tryPull(x *exchange, arriving bool) *remoting.Command {
 		read = reading{code: remoting.PullOffsetMoved, status: "OFFSET_RESET", next: target}
 	} else if !r.leads && read.code == remoting.PullOffsetMoved {
 		read.code, read.next = remoting.PullRetryImmediately, offset
+	}
+	if r.mapped(x) && read.code != remoting.Success {
+		if read.status = ""; offset >= q.max() {
+			read.code = remoting.PullNotFound
+		}
 	}
 	r.pulled[key] = read.next
 	if arriving && flags&pullCommits != 0 && (r.leads || r.version == V5) {

@@ -38,11 +38,22 @@ func (r *Replica) ExpireAll() {
 	for _, q := range r.store.queues {
 		r.expire(q, q.max())
 	}
+	r.store.lastFile = r.store.end()
 }
 
 func (r *Replica) expire(q *queue, before int64) {
 	q.expired = max(q.expired, min(before, q.max()))
 	q.correctMin(r.version)
+	if q.expired > 0 && q.entries[q.expired-1] != nil { // The last file never expires.
+		r.store.lastFile = max(r.store.lastFile, q.entries[q.expired-1].PhysicalOffset+1)
+	}
+}
+
+// RollLog begins a new file of the commit log. A crash brings back the messages of a deleted
+// queue only if they are in the last file.
+func (r *Replica) RollLog() {
+	defer r.cluster.lock()()
+	r.store.lastFile = r.store.end()
 }
 
 // CleanExpiredQueues destroys the queues that have wholly expired, as cleanExpiredCQ does.
@@ -85,8 +96,13 @@ func (r *Replica) minOffset(x *exchange) *remoting.Command {
 
 func (r *Replica) maxOffset(x *exchange) *remoting.Command { return r.aboutQueue(x, (*queue).max) }
 
+// searchOffset does not map a static topic's physical 0.
 func (r *Replica) searchOffset(x *exchange) *remoting.Command {
-	return r.aboutQueue(x, func(q *queue) int64 { return q.search(r.version, x.number("timestamp")) })
+	found := r.store.queue(x.queue()).search(r.version, x.number("timestamp"))
+	if found == 0 {
+		return success(field("offset", 0))
+	}
+	return r.aboutQueue(x, func(*queue) int64 { return found })
 }
 
 func (r *Replica) earliestStoreTime(x *exchange) *remoting.Command {

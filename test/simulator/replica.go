@@ -10,9 +10,10 @@ import (
 // Replica is one broker process with its disk. It keeps its address across restarts.
 type Replica struct {
 	server
-	cfg     BrokerConfig
-	slaveID int64
-	skew    time.Duration
+	cfg      BrokerConfig
+	slaveID  int64
+	reserved []string
+	skew     time.Duration
 	// leads and epoch are what the replica believes.
 	leads            bool
 	epoch            int64
@@ -23,6 +24,8 @@ type Replica struct {
 	topics  topicTable
 	groups  groupTable
 	flushed map[OffsetKey]int64
+	// unclean is RocketMQ's abort file, which only a clean shutdown removes.
+	unclean bool
 
 	// A crash loses these.
 	bootMillis int64
@@ -40,7 +43,7 @@ func newReplica(b *Broker, slaveID int64) *Replica {
 		cluster: b.cluster, broker: b, version: b.cfg.Version, addresses: brokerAddresses(b.cluster.tb),
 		handle: r.dispatch, disconnected: r.dropClient,
 	}
-	r.topics, r.groups = r.systemTopics(), r.systemGroups()
+	r.topics, r.groups, r.reserved = r.systemTopics(), r.systemGroups(), r.reservedNames()
 	r.forget()
 	return r
 }
@@ -79,12 +82,13 @@ func (r *Replica) start() {
 	}
 	nextMillisecond()
 	r.bootMillis, r.isolated = r.nowMillis(), false
-	r.store.recover(r.version)
+	r.store.recover(r.version, r.unclean)
+	r.unclean = true
 	r.learnRole()
 	r.broker.settle()
 }
 
-// Crash is kill -9. It loses the offsets that were not flushed.
+// Crash is kill -9. It loses the offsets that were not flushed. See RollLog too.
 func (r *Replica) Crash() {
 	defer r.cluster.lock()()
 	r.crash()
@@ -111,7 +115,9 @@ func (r *Replica) forget() {
 // Stop is a clean shutdown.
 func (r *Replica) Stop() {
 	defer r.cluster.lock()()
-	r.flushed = maps.Clone(r.offsets)
+	if r.process != nil {
+		r.flushed, r.unclean = maps.Clone(r.offsets), false
+	}
 	r.crash()
 }
 

@@ -81,6 +81,9 @@ func (r *Replica) resetInClients(x *exchange) *remoting.Command {
 	push := &remoting.Command{Code: remoting.ResetClientOffset, Body: reply.Body, Fields: remoting.Fields{
 		field("topic", topic.Name), field("group", x.Group()), field("timestamp", x.number("timestamp")), field("isForce", false),
 	}}
+	if r.version == V5 {
+		push.Fields = append(push.Fields, field("queueId", -1))
+	}
 	if x.Language == "CPP" {
 		push.Body = withBody(list).Body
 	}

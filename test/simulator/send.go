@@ -80,28 +80,49 @@ func (r *Replica) send(x *exchange) *remoting.Command {
 	case key.id < 0:
 		key.id = rand.Int32N(max(1, topic.WriteQueues))
 	}
-	messages := []Message{{
+	sent := Message{
 		Topic: key.topic, Queue: key.id, Body: string(x.Body), Properties: call.Fields.Get("properties"),
 		BornMillis: call.number("bornTimestamp"), BornHost: x.conn.RemoteAddr().String(),
 		Flag: int32(call.number("flag")), SysFlag: int32(call.number("sysFlag")), ReconsumeTimes: int32(call.number("reconsumeTimes")),
-	}}
-	if call.flag("batch") {
-		var ok bool
-		if messages, ok = splitBatch(messages[0]); !ok {
-			return refusal(messageIllegal, "the message is illegal")
-		}
 	}
-	for i := range messages {
-		messages[i].setProperty("WAIT", "")
-		messages[i].setProperty("CLUSTER", ClusterName)
+	messages := r.unpack(sent, call.flag("batch"))
+	if messages == nil {
+		return refusal(messageIllegal, "the message is illegal")
 	}
 	r.put(messages)
 	var ids []string
 	for _, m := range messages {
 		ids = append(ids, m.ID())
 	}
-	return success(field("msgId", strings.Join(ids, ",")), field("queueId", key.id), field("queueOffset", base+messages[0].Offset),
-		field("MSG_REGION", "DefaultRegion"), field("TRACE_ON", true))
+	reply := success(field("msgId", strings.Join(ids, ",")), field("queueId", key.id), field("queueOffset", base+messages[0].Offset),
+		field("MSG_REGION", region), field("TRACE_ON", true))
+	if id := sent.Property("UNIQ_KEY"); id != "" && r.version == V5 {
+		reply.Fields = append(reply.Fields, field("transactionId", id))
+	}
+	return reply
+}
+
+const region = "DefaultRegion"
+
+// unpack returns the messages of a send, with the properties that a broker adds.
+func (r *Replica) unpack(sent Message, batch bool) []Message {
+	sent.setProperty("CLUSTER", ClusterName)
+	if r.version == V5 {
+		sent.setProperty("MSG_REGION", region)
+		sent.setProperty("TRACE_ON", "true")
+	} else {
+		sent.setProperty("WAIT", "")
+	}
+	if !batch {
+		return []Message{sent}
+	}
+	messages := splitBatch(sent)
+	for i, m := range messages {
+		if r.version == V4 {
+			messages[i].Properties = strings.TrimSuffix(m.Properties, afterValue) + afterValue + sent.Properties
+		}
+	}
+	return messages
 }
 
 // topicForSend creates a missing topic after the one that the producer names as its model.

@@ -108,14 +108,14 @@ func (s *server) boot() bool {
 	}
 	p := &process{conns: map[*remoting.Conn]struct{}{}}
 	s.process = p
-	options := remoting.Options{Version: s.version.ordinal(), NewSession: func(conn *remoting.Conn) remoting.Session {
-		defer s.cluster.lock()()
-		if p.conns[conn] = struct{}{}; s.process != p {
-			conn.Abort(errHungUp)
-		}
-		return session{s, p, conn}
-	}}
 	for _, address := range s.addresses {
+		options := remoting.Options{Version: s.version.ordinal(), NewSession: func(conn *remoting.Conn) remoting.Session {
+			defer s.cluster.lock()()
+			if p.conns[conn] = struct{}{}; s.process != p {
+				conn.Abort(errHungUp)
+			}
+			return session{server: s, process: p, conn: conn, vip: address != s.Addr()}
+		}}
 		listener, err := listen(address)
 		if err != nil {
 			s.cluster.tb.Errorf("the simulator cannot listen: %v", err)
@@ -157,6 +157,7 @@ type session struct {
 	server  *server
 	process *process
 	conn    *remoting.Conn
+	vip     bool
 }
 
 func (s session) Serve(request *remoting.Request) {

@@ -42,10 +42,14 @@ func (r *Replica) settings(*exchange) *remoting.Command {
 func (r *Replica) runtimeInfo(*exchange) *remoting.Command {
 	table := map[string]string{
 		"brokerVersionDesc":   byVersion(r.version, "V4_9_7", "V5_5_0"),
-		"brokerVersion":       fmt.Sprint(r.version.ordinal()),
 		"bootTimestamp":       fmt.Sprint(r.bootMillis),
 		"commitLogMaxOffset":  fmt.Sprint(r.store.end()),
 		"dispatchBehindBytes": "0",
+	}
+	if r.version == V4 {
+		table["brokerVersion"] = fmt.Sprint(r.version.ordinal())
+	} else {
+		table["brokerActive"] = fmt.Sprint(r.leads)
 	}
 	return withBody(body.Table{Table: table})
 }

@@ -10,6 +10,8 @@ import (
 type store struct {
 	log    []*Message
 	queues map[queueKey]*queue
+	// lastFile is the physical offset at which the log's last file begins.
+	lastFile int64
 }
 
 type queueKey struct {
@@ -80,16 +82,20 @@ func (s *store) put(m *Message) {
 	s.add(m)
 }
 
-// add logs a record and indexes it as RocketMQ does. That matters on a slave that has kept a
-// deleted topic's queue: it appends the new message 0, and takes the next for repeats.
 func (s *store) add(m *Message) {
 	s.log = append(s.log, m)
+	s.index(m)
+}
+
+// index follows RocketMQ's rules. They matter on a slave that has kept a deleted topic's
+// queue: it appends the new message 0, and takes the next for repeats.
+func (s *store) index(m *Message) {
 	key := queueKey{m.Topic, m.Queue}
 	q := s.queue(key)
 	switch s.queues[key] = q; {
 	case q.max() == 0 && m.Offset > 0:
 		q.entries, q.expired, q.min = make([]*Message, m.Offset), m.Offset, m.Offset
-	case 0 < m.Offset && m.Offset < q.max():
+	case 0 < m.Offset && m.Offset < q.max(), q.at(q.max()-1) != nil && q.at(q.max()-1).PhysicalOffset >= m.PhysicalOffset:
 		return
 	}
 	q.entries = append(q.entries, m)
@@ -115,6 +121,7 @@ func (s *store) truncate(records int) {
 		return
 	}
 	s.log = s.log[:records]
+	s.lastFile = min(s.lastFile, s.end())
 	for _, q := range s.queues {
 		kept := len(q.entries)
 		for kept > 0 && q.entries[kept-1] != nil && q.entries[kept-1].PhysicalOffset >= s.end() {
@@ -125,8 +132,14 @@ func (s *store) truncate(records int) {
 	}
 }
 
-// recover is the part of a boot that shows: 4.9 forgets where a wholly expired queue starts.
-func (s *store) recover(version Version) {
+// recover is the part of a boot that shows. After a crash the last file is indexed again,
+// which brings deleted queues back. And 4.9 forgets where a wholly expired queue starts.
+func (s *store) recover(version Version, crashed bool) {
+	for _, m := range s.log {
+		if crashed && m.PhysicalOffset >= s.lastFile {
+			s.index(m)
+		}
+	}
 	for _, q := range s.queues {
 		if version == V4 && q.expired == q.max() {
 			q.min = 0

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,17 +31,30 @@ func (r *Replica) systemTopics() topicTable {
 	if r.version == V5 {
 		add("rmq_sys_REVIVE_LOG_"+ClusterName, 8, usual)
 		add("rmq_sys_SYNC_BROKER_MEMBER_"+r.cfg.Name, 1, permInherit)
-		add("RMQ_SYS_TRANS_HALF_TOPIC", 1, usual)
-		add("RMQ_SYS_TRANS_OP_HALF_TOPIC", 1, usual)
+		for _, name := range []string{"TRANS_HALF", "TRANS_OP_HALF", "ROCKSDB_TRANS_HALF", "ROCKSDB_TRANS_OP_HALF"} {
+			add("RMQ_SYS_"+name+"_TOPIC", 1, usual)
+		}
+		if !r.cfg.NoTimerWheel {
+			add("rmq_sys_wheel_timer", 1, usual)
+		}
 	}
 	return table
 }
 
+// reservedNames has those of the broker's own topics, and of some that it may yet create.
+func (r *Replica) reservedNames() []string {
+	names := slices.AppendSeq([]string{
+		"TBW102", "RMQ_SYS_TRACE_TOPIC", "RMQ_SYS_TRANS_HALF_TOPIC", "RMQ_SYS_TRANS_OP_HALF_TOPIC", "TRANS_CHECK_MAX_TIME_TOPIC",
+	}, maps.Keys(r.systemTopics().configs))
+	if r.version == V5 {
+		names = append(names, "CHECKPOINT_TOPIC")
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 func (r *Replica) isSystemTopic(name string) bool {
-	return strings.HasPrefix(name, "rmq_sys_") || strings.HasPrefix(name, "RMQ_SYS_") || slices.Contains([]string{
-		"SELF_TEST_TOPIC", "BenchmarkTest", "OFFSET_MOVED_EVENT", "SCHEDULE_TOPIC_XXXX", "TBW102",
-		ClusterName, ClusterName + "_REPLY_TOPIC", r.cfg.Name,
-	}, name)
+	return strings.HasPrefix(name, "rmq_sys_") || slices.Contains(r.reserved, name)
 }
 
 var systemGroupNames = []string{

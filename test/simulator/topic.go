@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/gantrymq/gantry/fsm"
@@ -243,5 +242,5 @@ func (r *Replica) allTopics(*exchange) *remoting.Command {
 }
 
 func (r *Replica) systemTopicList(*exchange) *remoting.Command {
-	return withBody(body.TopicList{Topics: slices.Sorted(maps.Keys(r.systemTopics().configs))})
+	return withBody(body.TopicList{Topics: r.reserved})
 }
