@@ -17,7 +17,7 @@ func attachedToOrders(t *testing.T) *replica {
 	r.observe(Observe{
 		Topics:  []ConfigChange[TopicConfig]{{Name: "orders", After: new(NewTopicConfig("orders", 2))}},
 		Offsets: []Move{{key("billing", "orders", 0), NoOffset, 50}, {key("billing", "orders", 1), NoOffset, 50}},
-		Ends:    []QueueEnds{{masterAddress, "orders", []int64{100, 100}}},
+		Ends:    []QueueEnds{{Address: masterAddress, Topic: "orders", Ends: []int64{100, 100}}},
 	})
 	return r
 }

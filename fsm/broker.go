@@ -25,6 +25,36 @@ type Broker struct {
 	Keeper string `json:"keeper"`
 	// Revision changes with whatever would outdate a look at the broker.
 	Revision uint64 `json:"revision"`
+	// Since is the log index at which Master was registered.
+	Since uint64 `json:"since,omitempty"`
+	TopicTable
+}
+
+// TopicTable is what is known of a master's table of topics, apart from the topics.
+type TopicTable struct {
+	Version TableVersion `json:"version,omitzero"`
+	// Static lists the static topics, sorted. Their clients count offsets across brokers.
+	Static []string `json:"static,omitempty"`
+}
+
+// TableVersion is RocketMQ's dataVersion.
+type TableVersion struct {
+	// Epoch rises with each election in controller mode.
+	Epoch      int64 `json:"epoch,omitempty"`
+	Counter    int64 `json:"counter"`
+	UnixMillis int64 `json:"unixMillis"`
+}
+
+// Follows reports whether one master can have got to v from an earlier version, by no more
+// than changes to its topics.
+func (v TableVersion) Follows(earlier TableVersion) bool {
+	return v == earlier || earlier == TableVersion{} || v.Epoch == earlier.Epoch && v.Counter > earlier.Counter
+}
+
+// IsStatic reports whether a topic is.
+func (t TopicTable) IsStatic(topic string) bool {
+	_, found := slices.BinarySearch(t.Static, topic)
+	return found
 }
 
 // Master is one run of one broker process.
@@ -92,7 +122,8 @@ func (s *State) keepReplicas(broker string, addresses []string) {
 	}
 }
 
-// MeetMaster records a broker name's first master, or one that has restarted or taken over.
+// MeetMaster records a broker name's first master, or one that has restarted or taken over,
+// with the truncations of its queues. For the same master it records just those.
 type MeetMaster struct {
 	Audit    Audit  `json:"audit"`
 	Broker   string `json:"broker"`
@@ -101,6 +132,8 @@ type MeetMaster struct {
 	Master   Master `json:"master"`
 	Keeper   string `json:"keeper"`
 	Cuts     Cuts   `json:"cuts"`
+	// Again means that the same master was elected anew, or had its tables replaced by older ones.
+	Again bool `json:"again,omitempty"`
 }
 
 func (MeetMaster) kind() kind { return kindMeetMaster }
@@ -123,13 +156,17 @@ func (c MeetMaster) apply(s *State) Result {
 	case b.Keeper != c.Keeper:
 		s.hold(&b, HeldForRecovery)
 	}
-	if b.Master != c.Master {
-		b.Unchecked = true
+	before := b.Master
+	if before != c.Master || c.Again {
+		if b.Unchecked = true; s.Level() >= LineageLevel {
+			b.Since, b.Version = s.meta.Index, TableVersion{}
+			s.postpone(c.Broker, c.Cuts, before)
+		}
 		s.keepReplicas(b.Name, append(slices.Clone(b.Slaves), c.Master.Address))
 	}
 	b.Cluster, b.Master, b.Keeper = c.Cluster, c.Master, c.Keeper
 	s.revise(b)
-	s.clamp(c.Broker, c.Cuts, c.Audit)
+	s.clamp(c.Broker, c.Cuts, c.Audit, before == c.Master)
 	return Result{}
 }
 
@@ -193,6 +230,7 @@ func (c ForgetBroker) apply(s *State) Result {
 		s.keepReplicas(c.Broker, nil)
 		s.deliveries.deleteAll(s.Deliveries(c.Broker))
 		s.losses.deleteAll(s.Losses(c.Broker))
+		s.lineages.deleteAll(s.Lineages(c.Broker))
 		s.authors.deleteAll(filter(s.authors.all(), func(a Authorship) bool { return a.Broker == c.Broker }))
 		s.relays.deleteAll(filter(s.relays.all(), func(r Relay) bool { return r.Broker == c.Broker }))
 	}

@@ -7,7 +7,7 @@ import (
 
 // Level is the newest set of commands that this version applies. A cluster
 // starts at level 0 and rises only to a level that all its members have.
-const Level = 2
+const Level = 3
 
 // Command is one change to the State.
 type Command interface {
@@ -46,6 +46,7 @@ const (
 	kindClaimGroup
 	kindRelay
 	kindForgetBroker
+	kindPassTruncations
 )
 
 // decodeCommand is the table of all commands.
@@ -101,21 +102,26 @@ func decodeCommand(k kind, payload []byte) (Command, error) {
 		return decodeStrictly[Relay](payload)
 	case kindForgetBroker:
 		return decodeStrictly[ForgetBroker](payload)
+	case kindPassTruncations:
+		return decodeStrictly[PassTruncations](payload)
 	default:
 		return nil, fmt.Errorf("command %d: %w", k, ErrNewerFormat)
 	}
 }
 
 // LevelOf returns the level that a cluster needs before c may be proposed.
-// Fields that only concern attached brokers need none: a Broker in the state implies it.
+// Fields that only concern attached brokers need none: a Broker in the state implies level 2,
+// and those of LineageLevel are set only by who has seen the state at that level.
 func LevelOf(c Command) int {
 	switch {
 	case c.kind() <= kindSetRoute:
 		return 0
 	case c.kind() <= kindLoad:
 		return 1
-	default:
+	case c.kind() <= kindForgetBroker:
 		return 2
+	default:
+		return LineageLevel
 	}
 }
 

@@ -13,6 +13,17 @@ type Commit struct {
 	// records that the sender has passed the queue's fence.
 	Offset int64
 	Sender Sender
+	// Basis, unless 0, is a log index at which Offset was known to count the messages of the
+	// attached broker's registered master. Under a later master it is fenced.
+	Basis uint64
+}
+
+func (s *State) outdated(c Commit) bool {
+	if c.Basis == 0 {
+		return false
+	}
+	b, _ := s.Broker(c.Broker)
+	return c.Basis < b.Since
 }
 
 // Validate reports a commit that cannot be stored.
@@ -53,7 +64,7 @@ func (s *State) EffectOf(c Commit) Effect {
 	f := s.Fence(c.QueueKey, c.Sender)
 	moves := c.Offset != NoOffset && c.Offset != s.Offset(c.QueueKey)
 	switch {
-	case f.Blocks && moves:
+	case moves && (f.Blocks || s.outdated(c)):
 		return Fenced
 	case f.Unrecorded || moves:
 		return Changes
@@ -87,7 +98,7 @@ func (c Commits) apply(s *State) (result Result) {
 	writer, notable := offsetWriter{state: s}, notable{state: s}
 	for i, commit := range c {
 		f := s.Fence(commit.QueueKey, commit.Sender)
-		if f.Blocks && s.EffectOf(commit) == Fenced {
+		if (f.Blocks || s.outdated(commit)) && s.EffectOf(commit) == Fenced {
 			result.Denied = append(result.Denied, i)
 			continue
 		}
@@ -104,7 +115,7 @@ func (c Commits) apply(s *State) (result Result) {
 }
 
 // A commit is stored as these flags, the names that differ from the previous
-// commit's, the queue id, the offset and, if flagged, the epoch it has passed.
+// commit's, the queue id, the offset and, if flagged, the epoch it has passed and its basis.
 const (
 	newGroup = 1 << iota
 	newBroker
@@ -114,6 +125,7 @@ const (
 	hasPassed
 	fromTool
 	provisional
+	hasBasis
 	allCommitFlags = 1<<iota - 1
 )
 
@@ -128,6 +140,7 @@ func (c Commits) encode() []byte {
 	for i := range c {
 		commit, names := &c[i], c[i].names()
 		flags := flagIf(commit.Sender.Passed != 0, hasPassed) | flagIf(commit.Sender.Tool, fromTool) | flagIf(commit.Sender.Provisional, provisional)
+		flags |= flagIf(commit.Basis != 0, hasBasis)
 		for n, name := range names {
 			flags |= flagIf(*name != *previous[n], newGroup<<n)
 		}
@@ -140,6 +153,9 @@ func (c Commits) encode() []byte {
 		data = appendOffset(binary.AppendUvarint(data, uint64(commit.Queue)), commit.Offset)
 		if flags&hasPassed != 0 {
 			data = binary.AppendUvarint(data, commit.Sender.Passed)
+		}
+		if flags&hasBasis != 0 {
+			data = binary.AppendUvarint(data, commit.Basis)
 		}
 		previous = names
 	}
@@ -171,6 +187,9 @@ func decodeCommits(payload []byte) (Command, error) {
 		commit.Sender.Passed, commit.Sender.Tool, commit.Sender.Provisional = 0, flags&fromTool != 0, flags&provisional != 0
 		if flags&hasPassed != 0 {
 			commit.Sender.Passed = in.uint()
+		}
+		if commit.Basis = 0; flags&hasBasis != 0 {
+			commit.Basis = in.uint()
 		}
 		commits[i] = commit
 	}

@@ -51,14 +51,14 @@ func everyAttachedCommand() []Command {
 	by, q := Audit{UnixMillis: 1700000000000, Actor: "ops"}, key("billing", "orders", 1)
 	topics := []ConfigChange[TopicConfig]{{Scope: broker, Name: "orders", After: new(NewTopicConfig("orders", 2))}}
 	groups := []ConfigChange[GroupConfig]{{Scope: broker, Name: "billing", After: new(NewGroupConfig("billing"))}}
-	cuts := Cuts{Topics: []Cut{{"orders", []int64{0, 45}, true}}, Members: map[string][]string{"billing": {"c@1"}}, Cause: "a failover"}
+	cuts := Cuts{Topics: []Cut{{Topic: "orders", Ends: []int64{0, 45}, Shorter: true}}, Members: map[string][]string{"billing": {"c@1"}}, Cause: "a failover"}
 	sent := Delivery{RowKey: q.RowKey, Change: 2, Stage: Sent, StageMillis: 1, Problem: "p", Queues: []DeliveredQueue{{1, 45, 40, true}}, AtMillis: new(int64(7)), Online: true}
 	return []Command{
 		RaiseLevel{Level: 2},
 		MeetMaster{Audit: by, Broker: broker, Cluster: "c", Master: Master{masterAddress, 1}, Keeper: "k"},
 		Observe{
 			Audit: by, Broker: broker, Revision: 2, Slaves: []string{"10.0.0.2:10911"}, Topics: topics, Groups: groups, Offsets: []Move{{q, NoOffset, 50}},
-			Ends: []QueueEnds{{masterAddress, "orders", []int64{0, 60}}}, Authors: []Authorship{{"pop", broker, AuthorPOP, 1}},
+			Ends: []QueueEnds{{Address: masterAddress, Topic: "orders", Ends: []int64{0, 60}}}, Authors: []Authorship{{"pop", broker, AuthorPOP, 1}},
 			Lost: []Loss{{key("audit", "orders", 0), 3}}, Found: []QueueKey{q},
 		},
 		MeetMaster{Audit: by, Broker: broker, Revision: 3, Cluster: "c", Master: Master{masterAddress, 2}, Keeper: "k", Cuts: cuts},
@@ -72,6 +72,26 @@ func everyAttachedCommand() []Command {
 		ClaimGroup{Broker: broker, Group: "billing"},
 		Relay{Broker: broker, Node: "n1", Address: "10.0.0.9:9900"},
 		ForgetBroker{Audit: by, Broker: "broker-b", KeepRecords: true},
+	}
+}
+
+// everyLineageCommand is everyCommand for what level 3 keeps of queues' histories.
+func everyLineageCommand() []Command {
+	by, q := Audit{UnixMillis: 1700000000000, Actor: "ops"}, key("billing", "orders", 1)
+	return []Command{
+		RaiseLevel{Level: LineageLevel},
+		MeetMaster{Audit: by, Broker: broker, Master: Master{masterAddress, 1}, Keeper: "k"},
+		Observe{
+			Audit: by, Broker: broker, Revision: 2, Offsets: []Move{{q, NoOffset, 50}},
+			Topics: []ConfigChange[TopicConfig]{{Scope: broker, Name: "orders", After: new(NewTopicConfig("orders", 2))}},
+			Ends:   []QueueEnds{{masterAddress, "orders", []int64{5, 60}, []int64{0, 1700000000001}}},
+			Table:  &TopicTable{Version: TableVersion{1, 2, 3}, Static: []string{"spread"}},
+		},
+		MeetMaster{Audit: by, Broker: broker, Revision: 3, Master: Master{masterAddress, 1}, Keeper: "k", Again: true, Cuts: Cuts{
+			Topics: []Cut{{Topic: "orders", Ends: []int64{Unbounded, 45}, Reach: []int64{0, 70}}},
+		}},
+		PassTruncations{Queue: q.OnBroker(), Consumer: "cache c@1", Index: 4},
+		Commits{{QueueKey: key("audit", "orders", 1), Offset: 70, Basis: 3}, {QueueKey: key("search", "orders", 1), Offset: 46, Basis: 4}},
 	}
 }
 
@@ -125,6 +145,14 @@ func openGolden(t *testing.T, name string, commands []Command) (*State, map[kind
 	require.NoError(t, err)
 	require.Equal(t, stored.Hash(), replay(t, entries).Hash())
 	return stored, kinds
+}
+
+func TestTheLogAndSnapshotOfLevel3StillMeanTheSame(t *testing.T) {
+	stored, _ := openGolden(t, "level3", everyLineageCommand())
+	q := key("billing", "orders", 1)
+	require.Equal(t, []Truncation{{45, 70, Moment{4, 1700000000000}, true, []string{"cache c@1"}}}, stored.Lineage(q.OnBroker()).Truncations)
+	require.Equal(t, Master{masterAddress, 1}, stored.Lineage(key("", "orders", 0).OnBroker()).Unverified)
+	require.Equal(t, []int64{45, NoOffset, 46}, []int64{stored.Offset(q), stored.Offset(key("audit", "orders", 1)), stored.Offset(key("search", "orders", 1))})
 }
 
 func TestTheLogAndSnapshotOfLevel2StillMeanTheSame(t *testing.T) {

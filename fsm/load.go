@@ -128,6 +128,9 @@ func (s *State) adopt(backup *State) {
 			}
 		}
 	}
+	if s.Level() >= LineageLevel {
+		s.adoptLineages(backup)
+	}
 	if s.meta.LastChange == 0 {
 		s.changes, s.rewinds, s.meta.LastChange = backup.changes, backup.rewinds, backup.meta.LastChange
 	}

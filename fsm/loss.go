@@ -43,15 +43,19 @@ type Cuts struct {
 // Cut is one topic of Cuts.
 type Cut struct {
 	Topic string `json:"topic"`
-	// Ends go by queue id. A queue beyond them is cut at 0.
+	// Ends go by queue id. A queue beyond them is cut at 0, and one at Unbounded was not checked.
 	Ends []int64 `json:"ends,omitempty"`
 	// Shorter means that messages may have been lost. A consumer may then have fetched
 	// beyond the cut even though its stored offset is not.
 	Shorter bool `json:"shorter,omitempty"`
+	// Reach goes by queue id, and is for each Truncation.
+	Reach []int64 `json:"reach,omitempty"`
 }
 
+func (c Cut) point(queue int32) int64 { return max(0, row{offsets: c.Ends}.at(queue)) }
+
 func (c Cuts) validate() error {
-	return checkEach(c.Topics, func(cut Cut) error { return checkOffsets(cut.Ends) })
+	return checkEach(c.Topics, func(cut Cut) error { return cmp.Or(checkOffsets(cut.Ends), checkOffsets(cut.Reach)) })
 }
 
 func checkOffsets(offsets []int64) error {
@@ -61,8 +65,21 @@ func checkOffsets(offsets []int64) error {
 	)
 }
 
+// postpone marks the queues that could not be checked against a new master.
+func (s *State) postpone(broker string, cuts Cuts, before Master) {
+	for _, cut := range cuts.Topics {
+		for id, end := range cut.Ends {
+			if end == Unbounded {
+				l := s.Lineage(Queue{Broker: broker, Topic: cut.Topic, ID: int32(id)})
+				l.Unverified = cmp.Or(l.Unverified, before)
+				s.putLineage(l)
+			}
+		}
+	}
+}
+
 // clamp moves every offset beyond a cut back to it, and records that.
-func (s *State) clamp(broker string, cuts Cuts, by Audit) {
+func (s *State) clamp(broker string, cuts Cuts, by Audit, inPlace bool) {
 	if len(cuts.Topics) == 0 {
 		return
 	}
@@ -71,6 +88,7 @@ func (s *State) clamp(broker string, cuts Cuts, by Audit) {
 		byTopic[cut.Topic] = cut
 	}
 	var fenced Change
+	reach := map[Queue]int64{}
 	lowered := Change{Kind: ChangeClamp, Audit: by, Note: cuts.Cause}
 	for r := range s.offsets.all() {
 		cut, isCut := byTopic[r.Topic]
@@ -78,19 +96,48 @@ func (s *State) clamp(broker string, cuts Cuts, by Audit) {
 			continue
 		}
 		for o := range r.stored {
-			end := max(0, row{offsets: cut.Ends}.at(o.Queue))
+			end := cut.point(o.Queue)
 			if o.Offset > end {
+				reach[o.OnBroker()] = max(reach[o.OnBroker()], o.Offset)
 				lowered.move(o.QueueKey, o.Offset, end)
 				s.losses.Set(Loss{QueueKey: o.QueueKey, Seen: o.Offset})
 			}
-			if o.Offset > end || cut.Shorter && len(cuts.Members[r.Group]) > 0 {
+			if o.Offset > end || cut.Shorter && end != Unbounded && len(cuts.Members[r.Group]) > 0 {
 				fenced.move(o.QueueKey, o.Offset, min(o.Offset, end))
 			}
 		}
 	}
-	s.enactRows(fenced.Rows, cuts.Members)
+	if b, _ := s.Broker(broker); b.Held != "" && s.Level() >= LineageLevel { // Its consumers are not where the state is.
+		for _, r := range fenced.Rows {
+			s.enactRow(r, nil, false)
+		}
+	} else {
+		s.enactRows(fenced.Rows, cuts.Members)
+	}
 	if !lowered.Empty() {
 		s.record(lowered)
+	}
+	if s.Level() >= LineageLevel {
+		s.truncateAll(broker, cuts, reach, inPlace)
+	}
+}
+
+// truncateAll is given the highest offset that each queue's groups had above its cut.
+func (s *State) truncateAll(broker string, cuts Cuts, reach map[Queue]int64, inPlace bool) {
+	queues := map[string]int32{}
+	for queue := range reach {
+		queues[queue.Topic] = max(queues[queue.Topic], queue.ID+1)
+	}
+	for _, cut := range cuts.Topics {
+		count := max(queues[cut.Topic], int32(len(cut.Ends)))
+		for l := range s.topicLineages(broker, cut.Topic) {
+			count = max(count, l.ID+1)
+		}
+		for id := range count {
+			if queue := (Queue{Broker: broker, Topic: cut.Topic, ID: id}); cut.point(id) != Unbounded {
+				s.truncate(s.Lineage(queue), Truncation{Point: cut.point(id), Reach: max(reach[queue], row{offsets: cut.Reach}.at(id)), InPlace: inPlace})
+			}
+		}
 	}
 }
 
@@ -104,7 +151,7 @@ func (s *State) clampReborn(topics []ConfigChange[TopicConfig], members map[stri
 		}
 	}
 	for b := range s.Brokers() {
-		s.clamp(b.Name, Cuts{Topics: cuts[b.Name], Members: members, Cause: "a topic was recreated on " + b.Name}, by)
+		s.clamp(b.Name, Cuts{Topics: cuts[b.Name], Members: members, Cause: "a topic was recreated on " + b.Name}, by, true)
 	}
 }
 

@@ -21,6 +21,8 @@ type Observe struct {
 	Lost    []Loss                      `json:"lost,omitempty"`
 	Found   []QueueKey                  `json:"found,omitempty"`
 	Cuts    Cuts                        `json:"cuts"`
+	// Table is nil unless it has changed.
+	Table *TopicTable `json:"table,omitempty"`
 }
 
 // QueueEnds are a topic's ends on one replica, by queue id. With none, it is gone there.
@@ -28,6 +30,8 @@ type QueueEnds struct {
 	Address string  `json:"address"`
 	Topic   string  `json:"topic"`
 	Ends    []int64 `json:"ends,omitempty"`
+	// StoreMillis, if given, makes each of a master's Ends an Anchor.
+	StoreMillis []int64 `json:"storeMillis,omitempty"`
 }
 
 func (Observe) kind() kind { return kindObserve }
@@ -43,7 +47,7 @@ func (c Observe) Validate() error {
 // Needed reports whether c would change s.
 func (c Observe) Needed(s *State) bool {
 	b, _ := s.Broker(c.Broker)
-	return b.Unchecked || !slices.Equal(b.Slaves, c.Slaves) ||
+	return b.Unchecked || c.Table != nil || !slices.Equal(b.Slaves, c.Slaves) ||
 		len(c.Topics)+len(c.Groups)+len(c.Offsets)+len(c.Ends)+len(c.Authors)+len(c.Lost)+len(c.Found)+len(c.Cuts.Topics) > 0
 }
 
@@ -57,6 +61,10 @@ func (c Observe) apply(s *State) Result {
 		s.keepReplicas(b.Name, append(slices.Clone(c.Slaves), b.Master.Address))
 	}
 	b.Slaves, b.SeenMillis, b.Unchecked = c.Slaves, c.Audit.UnixMillis, false
+	if c.Table != nil {
+		b.TopicTable = *c.Table
+		s.dropOrphans(b.Name, c.Audit.UnixMillis)
+	}
 	s.revise(b)
 	for _, e := range c.Ends {
 		if r := (row{RowKey: RowKey{Group: e.Address, Broker: b.Name, Topic: e.Topic}, offsets: e.Ends}); len(e.Ends) > 0 {
@@ -76,10 +84,20 @@ func (c Observe) apply(s *State) Result {
 			s.losses.Set(loss)
 		}
 	}
-	s.clamp(b.Name, c.Cuts, c.Audit)
+	s.clamp(b.Name, c.Cuts, c.Audit, true)
 	c.adoptConfigs(s)
 	c.adoptOffsets(s)
+	c.anchorEnds(s)
 	return Result{}
+}
+
+// anchorEnds comes last, so that no truncation of this entry drops the new anchors.
+func (c Observe) anchorEnds(s *State) {
+	for _, e := range c.Ends {
+		for id := range min(len(e.Ends), len(e.StoreMillis)) {
+			s.anchorAt(Queue{Broker: c.Broker, Topic: e.Topic, ID: int32(id)}, Anchor{Offset: e.Ends[id], StoreMillis: e.StoreMillis[id]})
+		}
+	}
 }
 
 // adoptConfigs records changes and deletions. Brokers create topics and groups by

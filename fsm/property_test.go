@@ -77,7 +77,7 @@ func anyAttachedCommand(t *rapid.T, s *State) Command {
 	case 1, 2:
 		return Observe{
 			Broker: broker, Revision: b.Revision, Slaves: []string{k.Group}, Topics: found.Topics, Offsets: found.Offsets, Lost: []Loss{{k, offset}},
-			Ends: []QueueEnds{{masterAddress, k.Topic, []int64{offset}}}, Authors: []Authorship{{k.Group, broker, AuthorGantry, int(k.Queue)}},
+			Ends: []QueueEnds{{Address: masterAddress, Topic: k.Topic, Ends: []int64{offset}}}, Authors: []Authorship{{k.Group, broker, AuthorGantry, int(k.Queue)}},
 		}
 	case 3:
 		d, _ := s.Delivery(k.RowKey)

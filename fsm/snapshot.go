@@ -54,6 +54,7 @@ func (s *State) sections() []section {
 		tableSection("deliveries", s.deliveries),
 		tableSection("losses", s.losses),
 		offsetSection("spans", &s.spans),
+		tableSection("lineages", s.lineages),
 	}
 }
 

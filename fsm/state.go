@@ -21,6 +21,7 @@ type State struct {
 	authors    table[Authorship]
 	deliveries table[Delivery]
 	losses     table[Loss]
+	lineages   table[Lineage]
 	spans      offsetTable // queue ends, with a replica's address in place of the group
 
 	// now is the time of the entry being applied, by its proposer's clock.
@@ -68,6 +69,7 @@ func newState() *State {
 		authors:    newTable(compareAuthorships),
 		deliveries: newTable(compareDeliveries),
 		losses:     newTable(compareLosses),
+		lineages:   newTable(compareLineages),
 		spans:      newOffsetTable(),
 	}
 }
@@ -93,6 +95,7 @@ func (s *State) freeze() *State {
 		authors:    s.authors.freeze(),
 		deliveries: s.deliveries.freeze(),
 		losses:     s.losses.freeze(),
+		lineages:   s.lineages.freeze(),
 		spans:      s.spans.freeze(),
 	}
 }

@@ -19,7 +19,11 @@ func (c Undo) apply(s *State) Result { return s.applyOnTerms(c.plan, c.Audit, c.
 func (c Undo) plan(s *State) (Change, Result) {
 	done, refusal := s.Change(c.ID)
 	change := Change{Kind: ChangeUndo, Undoes: c.ID}
+	surviving := s.Surviving(Moment{Index: done.Index})
 	for move := range done.Moves() {
+		if s.Level() >= LineageLevel {
+			move.Before = surviving(move.QueueKey, move.Before)
+		}
 		if now := s.Offset(move.QueueKey); now != NoOffset || move.Before != NoOffset {
 			if s.startsAfresh(move.Broker, move.Topic) {
 				move.Before = min(move.Before, 0) // The messages went with the topic.

@@ -1,0 +1,238 @@
+package fsm
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+// LineageLevel is the first Level that keeps lineages, table versions and the Basis of commits.
+const LineageLevel = 3
+
+const (
+	maxAnchors     = 8
+	maxTruncations = 4
+	maxPassed      = 256
+	// orphanAge is how long a lineage outlives its topic, for consumers that outlive it too.
+	orphanAge = 7 * 24 * time.Hour
+)
+
+// Unbounded is the truncation point of a queue about which nothing is said.
+const Unbounded int64 = math.MaxInt64
+
+// Queue is one queue of an attached broker, for all groups.
+type Queue struct {
+	Broker string `json:"broker"`
+	Topic  string `json:"topic"`
+	ID     int32  `json:"id"`
+}
+
+// OnBroker returns the queue without the group.
+func (k QueueKey) OnBroker() Queue { return Queue{Broker: k.Broker, Topic: k.Topic, ID: k.Queue} }
+
+// Anchor is an offset with the identity of the message before it. A broker that has that
+// message there has the same ones below it.
+type Anchor struct {
+	Offset int64 `json:"offset"`
+	// StoreMillis is 0 if it could not be had. The anchor then shows only the queue's length.
+	StoreMillis int64 `json:"storeMillis,omitempty"`
+}
+
+// Truncation records that a queue's offsets above Point went to other messages.
+type Truncation struct {
+	Point int64 `json:"point"`
+	// Reach is the highest offset that a consumer is known to have had before.
+	Reach int64 `json:"reach"`
+	Moment
+	// InPlace means that the master kept running, and so kept its connections.
+	InPlace bool `json:"inPlace,omitempty"`
+	// Passed lists the latest consumers that keep their own offsets, and have shown new ones.
+	Passed []string `json:"passed,omitempty"`
+}
+
+// Moment is when an entry was applied.
+type Moment struct {
+	Index      uint64 `json:"index"`
+	UnixMillis int64  `json:"unixMillis"`
+}
+
+// notAfter goes by time only if m has no index.
+func (m Moment) notAfter(other Moment) bool {
+	if m.Index == 0 {
+		return m.UnixMillis <= other.UnixMillis
+	}
+	return m.Index <= other.Index
+}
+
+// Lineage tells the messages that a queue's stored offsets count from any others.
+type Lineage struct {
+	Queue
+	// Anchors rise, and are ever closer together.
+	Anchors []Anchor `json:"anchors,omitempty"`
+	// Truncations are oldest first. None has a higher Point than a later one.
+	Truncations []Truncation `json:"truncations,omitempty"`
+	// Unverified is the master that the offsets still refer to, if the queue has yet to be
+	// checked against the present one.
+	Unverified Master `json:"unverified,omitzero"`
+}
+
+func compareLineages(a, b Lineage) int {
+	return cmp.Or(strings.Compare(a.Broker, b.Broker), strings.Compare(a.Topic, b.Topic), cmp.Compare(a.ID, b.ID))
+}
+
+// Lineage returns a queue's, which may be blank.
+func (s *State) Lineage(queue Queue) Lineage {
+	if l, found := s.lineages.Get(Lineage{Queue: queue}); found {
+		return l
+	}
+	return Lineage{Queue: queue}
+}
+
+// Lineages yields those of one broker name.
+func (s *State) Lineages(broker string) iter.Seq[Lineage] {
+	return s.lineages.span(Lineage{Queue: Queue{Broker: broker}}, func(l Lineage) bool { return l.Broker == broker })
+}
+
+func (s *State) topicLineages(broker, topic string) iter.Seq[Lineage] {
+	return s.lineages.span(Lineage{Queue: Queue{Broker: broker, Topic: topic}}, func(l Lineage) bool { return l.Broker == broker && l.Topic == topic })
+}
+
+func (s *State) putLineage(l Lineage) {
+	if len(l.Anchors)+len(l.Truncations) == 0 && l.Unverified == (Master{}) {
+		s.lineages.Delete(l)
+	} else {
+		s.lineages.Set(l)
+	}
+}
+
+// Newest returns the highest anchor, or a zero one.
+func (l Lineage) Newest() Anchor {
+	if len(l.Anchors) == 0 {
+		return Anchor{}
+	}
+	return l.Anchors[len(l.Anchors)-1]
+}
+
+// Trusted returns the highest offset, up to one of unknown age, that cannot count lost
+// messages. consumer is blank unless the offset is that one's own.
+func (l Lineage) Trusted(offset int64, consumer string) int64 {
+	for _, t := range l.Truncations {
+		if t.Point < offset && offset <= t.Reach && !slices.Contains(t.Passed, consumer) {
+			return t.Point
+		}
+	}
+	return offset
+}
+
+// PassTruncations records that a consumer which keeps its own offset no longer holds one from
+// before a queue's truncations, up to that at a log index. It is then not sent back again.
+type PassTruncations struct {
+	Queue    Queue  `json:"queue"`
+	Consumer string `json:"consumer"`
+	Index    uint64 `json:"index"`
+}
+
+func (PassTruncations) kind() kind { return kindPassTruncations }
+
+// Validate implements Command.
+func (c PassTruncations) Validate() error { return CheckText("consumer", c.Consumer) }
+
+func (c PassTruncations) apply(s *State) Result {
+	l := s.Lineage(c.Queue)
+	l.Truncations = slices.Clone(l.Truncations)
+	for i, t := range l.Truncations {
+		if passed := with(t.Passed, c.Consumer); t.Index <= c.Index {
+			l.Truncations[i].Passed = passed[max(0, len(passed)-maxPassed):]
+		}
+	}
+	s.putLineage(l)
+	return Result{}
+}
+
+// anchorAt makes room by dropping the anchor that tells least, for how far back it is.
+func (s *State) anchorAt(queue Queue, newest Anchor) {
+	l := s.Lineage(queue)
+	if newest.Offset <= l.Newest().Offset || l.Unverified != (Master{}) {
+		return
+	}
+	l.Anchors = append(slices.Clip(l.Anchors), newest)
+	if len(l.Anchors) > maxAnchors {
+		gap := func(i int) float64 {
+			return float64(l.Anchors[i+1].Offset-l.Anchors[i-1].Offset) / float64(newest.Offset-l.Anchors[i].Offset)
+		}
+		least := 1
+		for i := 2; i < maxAnchors; i++ {
+			if gap(i) < gap(least) {
+				least = i
+			}
+		}
+		l.Anchors = slices.Delete(l.Anchors, least, least+1)
+	}
+	s.lineages.Set(l)
+}
+
+// truncate forgets what lay above a point, and records it if that was anything.
+func (s *State) truncate(l Lineage, t Truncation) {
+	t.Reach, t.Moment, l.Unverified = max(t.Reach, l.Newest().Offset), Moment{Index: s.meta.Index, UnixMillis: s.now}, Master{}
+	if t.Reach > t.Point {
+		l.Anchors = slices.Collect(filter(slices.Values(l.Anchors), func(a Anchor) bool { return a.Offset <= t.Point }))
+		l.Truncations = append(slices.Clone(l.Truncations), t)
+		for i := range l.Truncations {
+			l.Truncations[i].Point = min(l.Truncations[i].Point, t.Point)
+		}
+		if all := l.Truncations; len(all) > maxTruncations {
+			all[1].Point, all[1].Reach = all[0].Point, max(all[0].Reach, all[1].Reach)
+			l.Truncations = all[1:]
+		}
+	}
+	s.putLineage(l)
+}
+
+// dropOrphans removes the lineages of topics that are long gone.
+func (s *State) dropOrphans(broker string, nowMillis int64) {
+	s.lineages.deleteAll(filter(s.Lineages(broker), func(l Lineage) bool {
+		_, exists := s.Topic(broker, l.Topic)
+		return !exists && nowMillis-l.Newest().StoreMillis > orphanAge.Milliseconds()
+	}))
+}
+
+// adoptLineages has the offsets of a backup checked against the masters of today.
+func (s *State) adoptLineages(backup *State) {
+	for theirs := range backup.lineages.all() {
+		b, _ := backup.Broker(theirs.Broker)
+		l := s.Lineage(theirs.Queue)
+		l.Anchors, l.Unverified = theirs.Anchors, cmp.Or(theirs.Unverified, b.Master)
+		s.putLineage(l)
+	}
+}
+
+// Surviving returns what offsets that were valid at a moment are worth now: none counts
+// messages that have been lost since.
+func (s *State) Surviving(then Moment) func(QueueKey, int64) int64 {
+	// The history has the truncations from before LineageLevel, and may have another cluster's.
+	points := map[Queue]int64{}
+	for change := range s.History() {
+		if change.Kind != ChangeClamp || !then.notAfter(Moment{Index: change.Index, UnixMillis: change.Audit.UnixMillis}) || change.Index > s.meta.Index {
+			continue
+		}
+		for m := range change.Moves() {
+			if point, listed := points[m.OnBroker()]; !listed || m.After < point {
+				points[m.OnBroker()] = m.After
+			}
+		}
+	}
+	return func(key QueueKey, offset int64) int64 {
+		if point, listed := points[key.OnBroker()]; listed {
+			offset = min(offset, point)
+		}
+		for _, t := range s.Lineage(key.OnBroker()).Truncations {
+			if then.notAfter(t.Moment) {
+				offset = min(offset, t.Point)
+			}
+		}
+		return offset
+	}
+}

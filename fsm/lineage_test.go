@@ -1,0 +1,82 @@
+package fsm
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var firstQueue = key("", "orders", 0).OnBroker()
+
+func anchoredOrders(t *testing.T) *replica {
+	t.Helper()
+	r := attachedToOrders(t)
+	r.must(RaiseLevel{Level: LineageLevel})
+	r.poll(100)
+	return r
+}
+
+func (r *replica) poll(end int64) {
+	r.observe(Observe{Ends: []QueueEnds{{masterAddress, "orders", []int64{end, 100}, []int64{r.now + end, r.now}}}})
+}
+
+func cutAt(point int64) Cuts {
+	return Cuts{Topics: []Cut{{Topic: "orders", Ends: []int64{point, 100}}}}
+}
+
+func TestAnchorsStayFewAndAreClosestNearTheEnd(t *testing.T) {
+	r := anchoredOrders(t)
+	for end := int64(110); end <= 10000; end += 10 {
+		r.poll(end)
+	}
+	anchors := r.View().Lineage(firstQueue).Anchors
+	require.Len(t, anchors, maxAnchors)
+	require.EqualValues(t, 100, anchors[0].Offset)
+	require.EqualValues(t, 10000, anchors[maxAnchors-1].Offset)
+	require.GreaterOrEqual(t, anchors[maxAnchors-2].Offset, int64(9950))
+}
+
+func TestAnUndoStopsAtATruncationThatCameAfterItsChange(t *testing.T) {
+	r := anchoredOrders(t)
+	before := r.must(resetTo(nil, 10, 10)).Change
+	r.meet(2, cutAt(30))
+	r.must(Undo{ID: before})
+	require.Equal(t, []int64{30, 50}, r.offsets("billing"))
+
+	r.store("billing", "orders", 60)
+	r.must(Undo{ID: r.must(resetTo(nil, 10)).Change})
+	require.Equal(t, []int64{60, 50}, r.offsets("billing"), "that offset counts the new messages")
+}
+
+func TestAnOffsetOfUnknownAgeIsTrustedOnlyOutsideWhatWasLost(t *testing.T) {
+	r := anchoredOrders(t)
+	r.meet(2, cutAt(80))
+	r.poll(130)
+	r.meet(3, cutAt(120))
+	r.must(PassTruncations{Queue: firstQueue, Consumer: "moved", Index: r.index})
+	for offset, want := range map[int64]int64{80: 80, 81: 80, 100: 80, 101: 101, 125: 120, 131: 131} {
+		require.Equal(t, want, r.View().Lineage(firstQueue).Trusted(offset, "other"), offset)
+		require.Equal(t, offset, r.View().Lineage(firstQueue).Trusted(offset, "moved"), offset)
+	}
+}
+
+func TestNoTruncationIsForgottenThoughFewAreKept(t *testing.T) {
+	r := anchoredOrders(t)
+	first := Moment{Index: r.index}
+	for boot := range int64(2 * maxTruncations) {
+		r.poll(200 + 100*boot)
+		r.meet(2+boot, cutAt(150+100*boot))
+	}
+	require.Len(t, r.View().Lineage(firstQueue).Truncations, maxTruncations)
+	require.EqualValues(t, 150, r.View().Lineage(firstQueue).Trusted(160, ""))
+	require.EqualValues(t, 150, r.View().Surviving(first)(key("billing", "orders", 0), 200))
+}
+
+func TestACommitThatWasOnItsWayDuringAFailoverIsFenced(t *testing.T) {
+	r := anchoredOrders(t)
+	late := Commit{QueueKey: key("billing", "orders", 0), Offset: 100, Basis: r.index}
+	r.meet(2, cutAt(80))
+	require.Equal(t, []int{0}, r.must(Commits{late}).Denied)
+	late.Basis = r.index
+	require.Empty(t, r.must(Commits{late}).Denied)
+}
