@@ -86,7 +86,7 @@ func (s *Service) Brokers(ctx context.Context) (api.Brokers, error) {
 		pending := pendingDeliveries(state, name, func(fsm.Delivery) bool { return true })
 		described := api.Broker{
 			Name: name, Cluster: b.Cluster, Master: b.Master.Address, Slaves: append([]string{}, b.Slaves...), Slot: b.Slot, Relays: []string{},
-			LastLook: b.LastLook.UTC(), Problem: b.Problem, Held: string(b.hold),
+			LastLook: b.LastLook.UTC(), Problem: b.Problem, Warning: b.slaveWarning(), Held: string(b.hold),
 			Pending: len(pending), Losses: b.losses,
 		}
 		if unknown != nil {

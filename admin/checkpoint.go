@@ -112,6 +112,7 @@ func (s *Service) Restore(ctx context.Context, by Actor, request api.RestoreRequ
 		case len(then) == 0:
 			return prepared{}, notFoundError(fmt.Sprintf("group %s had no offsets at the last checkpoint before that time, %s", subject, at))
 		}
+		lowered := stopAtTruncations(state, fsm.Moment{UnixMillis: found.Time.UnixMilli()}, then)
 		// Rows that did not exist then come first, empty, and the others override them.
 		var rows []fsm.Row
 		for _, key := range state.Rows(request.Group) {
@@ -123,10 +124,31 @@ func (s *Service) Restore(ctx context.Context, by Actor, request api.RestoreRequ
 			edit: loading(by, fsm.ChangeCheckpoint, fsm.EncodeTables(nil, nil, rows)),
 			explain: func(reply *api.Change) {
 				reply.Checkpoint = &api.Checkpoint{Node: found.node, Time: found.Time.UTC()}
-				reply.Warnings = append(reply.Warnings, found.missed...)
+				reply.Warnings = slices.Concat(reply.Warnings, found.missed, truncationWarnings(lowered))
 			},
 		}, nil
 	}})
+}
+
+// stopAtTruncations lowers the offsets that count messages which have been lost since.
+func stopAtTruncations(state *fsm.State, then fsm.Moment, rows []fsm.Row) (lowered int) {
+	surviving := state.Surviving(then)
+	for i, row := range rows {
+		rows[i].Offsets = slices.Clone(row.Offsets)
+		for id, offset := range row.Offsets {
+			if rows[i].Offsets[id] = surviving(fsm.QueueKey{RowKey: row.RowKey, Queue: int32(id)}, offset); rows[i].Offsets[id] < offset {
+				lowered++
+			}
+		}
+	}
+	return lowered
+}
+
+func truncationWarnings(lowered int) []string {
+	if lowered == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%d of the queues have been truncated since, and go to the truncation point instead, so that no message is skipped", lowered)}
 }
 
 func pastTime(request api.RestoreRequest) (time.Time, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/attach"
 	"github.com/gantrymq/gantry/internal/figures"
 )
 
@@ -38,7 +37,7 @@ func (s *Service) Figures() figures.Cluster {
 func brokerFigures(state *fsm.State, name string, b standing) figures.Broker {
 	f := figures.Broker{
 		Name: name, Cluster: b.listedCluster, Held: b.hold != "", Losses: b.losses,
-		Tried: b.Health != attach.Health{}, Up: b.up, LastLook: b.LastLook,
+		Tried: (b.Problem != "" || !b.LastLook.IsZero()), Up: b.up, LastLook: b.LastLook,
 	}
 	for d := range state.Deliveries(name) {
 		switch d.Stage {

@@ -94,6 +94,9 @@ func (s *Service) Undo(ctx context.Context, by Actor, request api.UndoRequest) (
 		if refusal != nil {
 			return prepared{}, refusal
 		}
+		if err := checkUndoSkipsNothing(state, done); err != nil {
+			return prepared{}, err
+		}
 		groups := []string{}
 		for _, r := range done.Rows {
 			groups = append(groups, r.Group)
@@ -103,10 +106,28 @@ func (s *Service) Undo(ctx context.Context, by Actor, request api.UndoRequest) (
 			edit: func(terms fsm.Terms) fsm.Edit { return fsm.Undo{Audit: by.audit(), Terms: terms, ID: request.ID} },
 			explain: func(reply *api.Change) {
 				reply.Overlaps = state.Overlaps(done)
-				reply.Warnings = undoWarnings(state, done, reply.Overlaps)
+				reply.Warnings = append(undoWarnings(state, done, reply.Overlaps), truncationWarnings(truncatedSince(state, done))...)
 			},
 		}, nil
 	}})
+}
+
+// truncatedSince counts the queues in which what a change replaced counts messages that are lost.
+func truncatedSince(state *fsm.State, done fsm.Change) (count int) {
+	surviving := state.Surviving(fsm.Moment{Index: done.Index})
+	for move := range done.Moves() {
+		if surviving(move.QueueKey, move.Before) < move.Before {
+			count++
+		}
+	}
+	return count
+}
+
+func checkUndoSkipsNothing(state *fsm.State, done fsm.Change) error {
+	if state.Level() < fsm.LineageLevel && truncatedSince(state, done) > 0 {
+		return refusal("a queue has been truncated since change %d, and only a cluster whose nodes are all upgraded can undo it without skipping messages", done.ID)
+	}
+	return nil
 }
 
 func undoWarnings(state *fsm.State, done fsm.Change, overlaps []uint64) (warnings []string) {

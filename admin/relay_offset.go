@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/attach"
 	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/lineage"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -21,25 +23,28 @@ const (
 	brokerQueryTimeout = 2200 * time.Millisecond
 )
 
+var errForked = errors.New("the queue has been truncated, and this offset may count messages that are lost; it was stored only up to the truncation point")
+
 // commitFate is what is to become of a relayed commit.
 type commitFate struct {
 	fenced, pop bool
 	// stored is false for a commit that only goes to the broker.
 	stored bool
+	// commit is as it goes into the log.
+	commit fsm.Commit
 }
 
 // fateOf keeps out of the log what the stored offsets could not be compared with: a topic
-// that has yet to be adopted, or a master whose cuts have yet to be recorded.
-func (s *session) fateOf(commit fsm.Commit) (fate commitFate) {
+// that has yet to be adopted, or the messages of a master that has yet to be registered.
+func (s *session) fateOf(commit fsm.Commit, inTurn bool) (fate commitFate) {
 	claim := fsm.ClaimGroup{Broker: commit.Broker, Group: commit.Group}
-	reached, up := s.link.Master()
-	unchecked := up && !s.service.attached.Checked(s.broker, reached)
-	var claimed bool
+	var verified, claimed bool
+	fate.commit, verified = s.guard.Storable(commit, inTurn)
 	s.service.node.Local().Read(func(state *fsm.State) {
 		_, adopted := state.Topic(commit.Broker, commit.Topic)
 		fate.fenced = state.EffectOf(commit) == fsm.Fenced
 		fate.pop = state.Authorship(commit.Broker, commit.Group).Author == fsm.AuthorPOP
-		fate.stored = adopted && !unchecked && !fate.pop && broker.AdoptsGroup(commit.Group)
+		fate.stored = adopted && verified && !fate.pop && broker.AdoptsGroup(commit.Group)
 		claimed = !claim.Needed(state)
 	})
 	if fate.stored && !claimed && !commit.Sender.Tool {
@@ -64,100 +69,166 @@ func (s *Service) claim(command fsm.ClaimGroup) {
 // acknowledged once it is in the log, whether or not the broker is up.
 func (s *session) relayCommit(request *remoting.Request) {
 	commit, ok := s.readCommit(request)
-	if !ok {
-		return
-	}
-	switch fate := s.fateOf(commit); {
-	case fate.fenced:
-		request.Reply(errorReply(cluster.ErrFenced))
-	case fate.pop && commit.Sender.Tool:
-		request.Reply(errorReply(popRefusal(commit.Group, commit.Broker)))
-	case !fate.stored:
-		s.writeThrough(request, request.Reply)
+	switch {
+	case !ok:
+	case s.isStatic(commit.Topic):
+		s.pass(request, remoting.SystemError)
 	default:
-		s.writeThrough(request, func(*remoting.Command) {})
-		s.commitFor(request, commit, func(err error) {
-			if errors.Is(err, cluster.ErrUnavailable) { // Its code would promise that nothing was done.
-				err = errors.New("the offset went to the broker, and is not replicated: " + err.Error())
-			}
-			request.Reply(replyTo(err))
-		})
+		s.unlessOvertaken(request, commit, func() { s.storeAndPass(request, commit) })
 	}
 }
 
-// writeThrough asks for a reply even to a one-way commit, so that a query can wait for it.
-func (s *session) writeThrough(request *remoting.Request, done func(*remoting.Command)) {
-	command := request.Command
+func (s *session) storeAndPass(request *remoting.Request, commit fsm.Commit) {
+	fate := s.fateOf(commit, false)
+	switch {
+	case fate.fenced:
+		request.Reply(errorReply(cluster.ErrFenced))
+		return
+	case fate.pop && commit.Sender.Tool:
+		request.Reply(errorReply(popRefusal(commit.Group, commit.Broker)))
+		return
+	}
+	// The broker is asked for a reply even to a one-way commit, so that a query can wait for it.
+	command, logged := request.Command, fate.stored
 	command.Oneway = false
 	s.writesThrough.add()
-	s.link.Pass(&command, func(reply *remoting.Command, err error) {
+	finish := func(reply *remoting.Command, err error) {
 		s.writesThrough.done()
 		if err != nil {
 			reply = s.unreachable(remoting.SystemError, err)
 		}
-		done(reply)
+		if !logged {
+			request.Reply(reply)
+		}
+	}
+	if commit.Sender.Tool { // It names an offset of whatever master there is now.
+		s.link.Pass(&command, finish)
+	} else {
+		s.guard.Judge(lineage.Request{Key: commit.QueueKey, Offset: commit.Offset}, func(verdict lineage.Verdict, err error) {
+			if err != nil {
+				finish(nil, err)
+				return
+			}
+			if !logged {
+				now := s.fateOf(commit, true)
+				if now.fenced {
+					finish(errorReply(cluster.ErrFenced), nil)
+					return
+				}
+				if logged = now.stored; logged {
+					s.logCommit(request, commit.Offset, now.commit)
+				}
+			}
+			s.guard.Committed(commit.QueueKey, verdict, verdict.Offset)
+			if verdict.Offset == commit.Offset {
+				s.passOn(verdict, &command, finish)
+				return
+			}
+			s.passOn(verdict, withField(&command, "commitOffset", verdict.Offset), func(_ *remoting.Command, err error) { finish(errorReply(errForked), err) })
+		})
+	}
+	if fate.stored {
+		s.logCommit(request, commit.Offset, fate.commit)
+	}
+}
+
+func (s *session) logCommit(request *remoting.Request, asked int64, commit fsm.Commit) {
+	s.commitFor(request, commit, func(err error) {
+		if err == nil && commit.Offset < asked {
+			err = errForked
+		}
+		if errors.Is(err, cluster.ErrUnavailable) { // Its code would promise that nothing was done.
+			err = errors.New("the offset went to the broker, and is not replicated: " + err.Error())
+		}
+		request.Reply(replyTo(err))
 	})
 }
 
-// relayQueryOffset serves 14 from both sides. The broker is asked first, since reaching a
-// new master waits until its losses are known.
+// relayQueryOffset serves 14 from both sides.
 func (c *call) relayQueryOffset() (*remoting.Command, error) {
 	key := c.fields.queue()
 	if c.fields.err != nil {
 		return nil, c.fields.err
 	}
+	if c.isStatic(key.Topic) {
+		return c.link.Call(c.ctx, &c.Command)
+	}
 	ordered, cancel := context.WithTimeout(c.ctx, orderTimeout)
 	defer cancel()
 	_ = c.awaitCommits(ordered) // They went to the broker too, which must do without a quorum.
 	c.writesThrough.wait(ordered)
-	await := c.link.Start(&c.Command)
 	asked, cancel := context.WithTimeout(c.ctx, brokerQueryTimeout)
 	defer cancel()
-	reply, err := await(asked)
-	if reply, err = c.judgeOffset(key, reply, err); !errors.Is(err, remoting.ErrTimeout) {
+	reply, err := c.judgeOffset(key, c.askBroker(asked))
+	if !errors.Is(err, remoting.ErrTimeout) {
 		return reply, err
 	}
 	// Only the broker can tell, and a late answer is better than none.
-	reply, err = await(c.ctx)
-	return c.judgeOffset(key, reply, err)
+	return c.judgeOffset(key, c.askBroker(c.ctx))
+}
+
+// brokerAnswer is a master's reply to 14.
+type brokerAnswer struct {
+	conn  lineage.Conn
+	reply *remoting.Command
+	err   error
+}
+
+func (c *call) askBroker(ctx context.Context) (a brokerAnswer) {
+	client, master, err := c.link.Connect(ctx)
+	if a.conn, a.err = (lineage.Conn{Broker: client, Master: master}), err; err == nil {
+		a.reply, a.err = c.link.CallOn(ctx, client, &c.Command)
+	}
+	if a.err == nil && a.reply.Code != remoting.Success && a.reply.Code != remoting.QueryNotFound {
+		a.err = &broker.RefusalError{Request: c.Code, Code: a.reply.Code, Remark: a.reply.Remark}
+	}
+	return a
 }
 
 // judgeOffset chooses between the stored offset and the broker's answer, if it gave one.
-func (c *call) judgeOffset(key fsm.QueueKey, reply *remoting.Command, err error) (*remoting.Command, error) {
-	if err == nil && reply.Code != remoting.Success && reply.Code != remoting.QueryNotFound {
-		err = &broker.RefusalError{Request: c.Code, Code: reply.Code, Remark: reply.Remark}
-	}
+func (c *call) judgeOffset(key fsm.QueueKey, a brokerAnswer) (*remoting.Command, error) {
+	keeper, seen := c.service.attached, fsm.NoOffset
 	current := c.service.freshen(c.ctx)
-	var known knownOffset
-	c.service.node.Local().Read(func(state *fsm.State) { known = c.service.knownOffset(state, key) })
-	switch {
-	case err != nil && (!current || !known.overrides && !known.ours):
-		return nil, err
-	case err != nil, known.overrides, known.ours && known.stored > offsetIn(reply):
-		reply = success(numberField("offset", known.stored))
+	if a.err == nil {
+		if seen = offsetIn(a.reply); current && !keeper.Checked(key.Broker, a.conn.Master) {
+			keeper.AwaitCheck(c.ctx, key.Broker, a.conn.Master)
+		}
 	}
-	if known.fence != 0 {
-		c.setPass(key, pass{epoch: known.fence})
+	var facts attach.OffsetFacts
+	var fence uint64
+	verified := true
+	c.service.node.Local().Read(func(state *fsm.State) {
+		facts, fence = keeper.FactsOf(state, key, seen), state.Fence(key, fsm.Sender{}).Epoch
+		if b, attached := state.Broker(key.Broker); a.err != nil {
+			a.conn.Master = cmp.Or(state.Lineage(key.OnBroker()).Unverified, b.Master)
+		} else if facts.Vouch(state, keeper.Relayed.Commit(key), a.conn.Master); attached {
+			verified = lineage.Verified(state, key.OnBroker(), a.conn.Master)
+		}
+	})
+	facts.Stale = !current
+	if !verified {
+		point, err := c.guard.Prove(c.ctx, key, a.conn, max(facts.Stored, seen))
+		if err != nil && !broker.Refused(err) {
+			return nil, err
+		}
+		if facts.NewRun, verified = true, err == nil; verified {
+			facts.Stored, facts.Proved, facts.Ours = min(facts.Stored, point), point, true
+		}
 	}
-	return reply, nil
-}
-
-// knownOffset is how a stored offset stands to the broker's.
-type knownOffset struct {
-	stored int64
-	fence  uint64
-	// overrides means that the broker's is wrong. With ours, it is wrong if it is lower.
-	overrides, ours bool
-}
-
-func (s *Service) knownOffset(state *fsm.State, key fsm.QueueKey) knownOffset {
-	known := knownOffset{stored: state.Offset(key), fence: state.Fence(key, fsm.Sender{}).Epoch}
-	if b, _ := state.Broker(key.Broker); known.stored != fsm.NoOffset && s.attached.Held(b) == "" {
-		_, lost := state.Loss(key)
-		known.ours = state.Authorship(key.Broker, key.Group).Author == fsm.AuthorGantry
-		known.overrides = lost || state.Undelivered(key.RowKey) || known.ours && attach.Fenced(state, key.RowKey)
+	decision := facts.Decide()
+	if a.err != nil && (!current || decision.Offset == fsm.NoOffset) {
+		return nil, a.err
 	}
-	return known
+	if fence != 0 {
+		c.setPass(key, pass{epoch: fence})
+	}
+	if verified {
+		c.guard.Grant(key, decision.Offset, a.conn.Master)
+	}
+	if a.err == nil && decision.Offset == seen {
+		return a.reply, nil
+	}
+	return success(numberField("offset", decision.Offset)), nil
 }
 
 func offsetIn(reply *remoting.Command) int64 { return numberIn(reply, "offset") }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/lineage"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -20,62 +21,123 @@ func (s *session) relayPull(request *remoting.Request) {
 		request.Reply(errorReply(err))
 		return
 	}
+	if s.isStatic(p.key.Topic) {
+		s.link.Pass(&request.Command, func(reply *remoting.Command, err error) { request.Reply(s.pullReplyFrom(reply, err)) })
+		return
+	}
 	view, passes := s.admitPull(request, p)
 	if !passes {
 		return
 	}
-	// Without a leader these would only pile up. The broker still gets the commit.
-	if p.commit != fsm.NoOffset && s.service.node.Leader() != "" {
-		if commit := (fsm.Commit{QueueKey: p.key, Offset: p.commit, Sender: s.committer(p.key, p.commit)}); s.fateOf(commit).stored {
-			s.commit(commit)
-		}
-	}
 	p.wait = relayedPullHold
-	held := &heldPull{pullRequest: p, request: request, session: s, epoch: view.fence.Epoch}
-	if !s.service.holdPull(held) {
-		return
+	held, late := &heldPull{pullRequest: p, request: request, session: s, epoch: view.fence.Epoch}, s.isLate(true)
+	if s.service.holdPull(held) {
+		s.judgePull(held, func(verdict lineage.Verdict) { s.passPull(held, verdict, late) })
 	}
-	s.link.Pass(&request.Command, func(reply *remoting.Command, err error) {
+}
+
+// judgePull answers a pull whose client has messages that the master lacks.
+func (s *session) judgePull(p *heldPull, pass func(lineage.Verdict)) {
+	s.guard.Judge(lineage.Request{Key: p.key, Offset: p.offset, Pull: true}, func(verdict lineage.Verdict, err error) {
 		switch {
-		case !s.service.pulls.unlist(held):
-		case s.service.wasMoved(held):
-			s.service.answerPull(held)
 		case err != nil:
-			request.Reply(s.unreachable(remoting.SystemError, err))
+			s.endPull(p, s.pullReplyFrom(nil, err))
+		case verdict.Offset < p.offset:
+			s.endPull(p, sendBack(p.pullRequest, verdict))
 		default:
-			request.Reply(s.vetPullReply(p, reply))
+			pass(verdict)
 		}
 	})
 }
 
-func (s *session) vetPullReply(p pullRequest, reply *remoting.Command) *remoting.Command {
-	if reply.Code == remoting.PullOffsetMoved {
-		s.service.node.Local().Read(func(state *fsm.State) { reply = vetMove(state, p, reply) })
+// sendBack moves a client to where its history forked. A 21 makes it drop what it has fetched,
+// so it goes back to what it has consumed. One without a group's offset keeps that, with a 20.
+func sendBack(p pullRequest, verdict lineage.Verdict) *remoting.Command {
+	view := queueView{end: verdict.Offset}
+	switch {
+	case p.commit != fsm.NoOffset:
+		return view.pullReply(remoting.PullOffsetMoved, min(verdict.Offset, p.commit))
+	case verdict.Stored != fsm.NoOffset:
+		return view.pullReply(remoting.PullOffsetMoved, min(verdict.Offset, verdict.Stored))
+	default:
+		return view.pullReply(remoting.PullRetryImmediately, verdict.Offset)
+	}
+}
+
+func (s *session) passPull(p *heldPull, verdict lineage.Verdict, late bool) {
+	s.passOn(verdict, s.takeCommit(p, verdict, late), func(reply *remoting.Command, err error) {
+		if reply = s.pullReplyFrom(reply, err); err == nil && reply.Code == remoting.PullOffsetMoved && p.offset > numberIn(reply, "maxOffset") {
+			s.guard.Overran(p.key)
+			s.judgePull(p, func(verdict lineage.Verdict) { s.endPull(p, notPastUnread(reply, verdict.Stored)) })
+			return
+		}
+		if reply.Code == remoting.PullOffsetMoved {
+			s.service.node.Local().Read(func(state *fsm.State) { vetMove(state, p.pullRequest, reply) })
+		}
+		if next := numberIn(reply, "nextBeginOffset"); next != fsm.NoOffset {
+			s.guard.Delivered(p.key, verdict, next, reply.Body)
+		}
+		s.endPull(p, reply)
+	})
+}
+
+// takeCommit stores the commit that a pull carries, and returns the pull as the broker is to get it.
+func (s *session) takeCommit(p *heldPull, verdict lineage.Verdict, late bool) *remoting.Command {
+	request := &p.request.Command
+	if p.commit == fsm.NoOffset {
+		return request
+	}
+	// A client that was sent back may go on committing where it had been.
+	if late || verdict.Forked && p.commit > p.offset {
+		return withField(request, "sysFlag", numberIn(request, "sysFlag")&^pullCommits)
+	}
+	// Without a leader these would only pile up. The broker still gets the commit.
+	if s.service.node.Leader() != "" {
+		if fate := s.fateOf(fsm.Commit{QueueKey: p.key, Offset: p.commit, Sender: s.committer(p.key, p.commit)}, true); fate.stored {
+			s.commit(fate.commit)
+		}
+	}
+	s.guard.Committed(p.key, verdict, p.commit)
+	return request
+}
+
+// endPull gives a reply, unless the pull has had one or a reset has overtaken it.
+func (s *session) endPull(p *heldPull, reply *remoting.Command) {
+	switch {
+	case !s.service.pulls.unlist(p):
+	case s.service.wasMoved(p):
+		s.service.answerPull(p)
+	default:
+		p.request.Reply(reply)
+	}
+}
+
+func (s *session) pullReplyFrom(reply *remoting.Command, err error) *remoting.Command {
+	if err != nil {
+		return s.unreachable(remoting.SystemError, err)
 	}
 	// The ids in Gantry's routes are nodes, and commits are sent only to id 0.
 	setField(reply, "suggestWhichBrokerId", 0)
 	return reply
 }
 
-// vetMove corrects a broker's 21 where it would skip messages, or move a client twice.
-func vetMove(state *fsm.State, p pullRequest, reply *remoting.Command) *remoting.Command {
-	next, start, end := numberIn(reply, "nextBeginOffset"), numberIn(reply, "minOffset"), numberIn(reply, "maxOffset")
-	d, _ := state.Delivery(p.key.RowKey)
-	sent, wasSent := d.Queue(p.key.Queue)
-	stored := state.Offset(p.key)
-	switch {
-	case p.offset <= end:
-		// That reset was for the direct members. It went to the start if its offset had expired.
-		if wasSent && d.Online && sent.Sent <= next && next <= max(sent.Sent, start) && p.offset >= start {
-			reply.Code = remoting.PullRetryImmediately
-			setField(reply, "nextBeginOffset", p.offset)
-		}
-	case end < state.KnownEnd(p.key.Broker, p.key.Topic, p.key.Queue):
-		return failure(remoting.SystemError, "the queue has been cut short, and Gantry is about to move its consumers")
-	case stored <= end: // The broker would send the client to the end, past messages that it has not seen.
-		setField(reply, "nextBeginOffset", max(start, stored))
+// notPastUnread corrects the 21 for a pull beyond the end, which would send a group to the end.
+func notPastUnread(reply *remoting.Command, stored int64) *remoting.Command {
+	if stored != fsm.NoOffset && stored <= numberIn(reply, "maxOffset") {
+		setField(reply, "nextBeginOffset", max(numberIn(reply, "minOffset"), stored))
 	}
 	return reply
+}
+
+// vetMove keeps a reset that was for the direct members from moving a relayed one again.
+func vetMove(state *fsm.State, p pullRequest, reply *remoting.Command) {
+	next, start := numberIn(reply, "nextBeginOffset"), numberIn(reply, "minOffset")
+	d, _ := state.Delivery(p.key.RowKey)
+	// It went to the start if its offset had expired.
+	if sent, wasSent := d.Queue(p.key.Queue); wasSent && d.Online && sent.Sent <= next && next <= max(sent.Sent, start) && p.offset >= start {
+		reply.Code = remoting.PullRetryImmediately
+		setField(reply, "nextBeginOffset", p.offset)
+	}
 }
 
 // isOwnReset reports whether a broker's 220 comes from Gantry's delivery to the direct

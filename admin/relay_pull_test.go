@@ -33,7 +33,7 @@ func TestAResetForDirectMembersDoesNotMoveARelayedOneAgain(t *testing.T) {
 	} {
 		reply := queueView{end: 50}.pullReply(remoting.PullOffsetMoved, c.next)
 		setField(reply, "minOffset", c.start)
-		reply = vetMove(machine.View(), pullRequest{key: key, offset: position}, reply)
+		vetMove(machine.View(), pullRequest{key: key, offset: position}, reply)
 		require.Equal(t, c.want, numberIn(reply, "nextBeginOffset"), name)
 	}
 }

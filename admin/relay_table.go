@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/internal/auth"
+	"github.com/gantrymq/gantry/internal/lineage"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -15,6 +16,7 @@ const callbackTimeout = 10 * time.Second
 func (s *Service) NewRelaySession(brokerName string, conn *remoting.Conn) remoting.Session {
 	session := s.newSession(brokerName, conn, movedByPulls{conn})
 	session.link = s.presence.Connect(brokerName, session.handle, session.callBack)
+	session.guard = lineage.NewGuard(guardHost{session}, s.attached.Relayed)
 	return relaySession{session}
 }
 
@@ -42,8 +44,10 @@ func (s relaySession) Serve(request *remoting.Request) {
 	case remoting.UnregisterClient:
 		s.unregister(request)
 	case remoting.LockQueues, remoting.UnlockQueues, remoting.CheckClientConfig, remoting.QueryMessage, remoting.ViewMessage,
-		remoting.SearchOffsetByTimestamp, remoting.GetMaxOffset, remoting.GetMinOffset, remoting.GetEarliestStoreTime:
+		remoting.GetEarliestStoreTime:
 		s.pass(request, remoting.SystemError)
+	case remoting.SearchOffsetByTimestamp, remoting.GetMaxOffset, remoting.GetMinOffset:
+		s.relaySearch(request)
 	default:
 		s.serveTool(request)
 	}

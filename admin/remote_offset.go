@@ -13,7 +13,7 @@ import (
 // consumers never see a refusal. Go's -1, for "none yet", is not stored.
 func (s *session) commitOffset(request *remoting.Request) {
 	if commit, ok := s.readCommit(request); ok {
-		s.commitFor(request, commit, func(err error) { request.Reply(replyTo(err)) })
+		s.unlessOvertaken(request, commit, func() { s.commitFor(request, commit, func(err error) { request.Reply(replyTo(err)) }) })
 	}
 }
 

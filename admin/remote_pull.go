@@ -94,7 +94,7 @@ func (s *session) acceptPull(request *remoting.Request, p pullRequest) {
 	if !passes {
 		return
 	}
-	if p.commit != fsm.NoOffset {
+	if p.commit != fsm.NoOffset && !s.isLate(true) { // The next pull has it too.
 		s.commit(fsm.Commit{QueueKey: p.key, Offset: p.commit, Sender: s.committer(p.key, p.commit)})
 	}
 	s.service.holdPull(&heldPull{pullRequest: p, request: request, session: s, epoch: view.fence.Epoch})

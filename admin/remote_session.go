@@ -13,6 +13,7 @@ import (
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/channels"
+	"github.com/gantrymq/gantry/internal/lineage"
 	"github.com/gantrymq/gantry/internal/relay"
 	"github.com/gantrymq/gantry/remoting"
 )
@@ -38,7 +39,9 @@ type session struct {
 	broker string
 	// link leads to that broker if it is attached.
 	link          *relay.Client
+	guard         *lineage.Guard
 	writesThrough backlog
+	late          lateLine
 	// commits counts those that have been queued and have not finished.
 	commits atomic.Int64
 	queries queryQueue
@@ -92,6 +95,7 @@ func (s *session) Closed() {
 func (s *session) storeLastCommits() {
 	ctx, cancel := context.WithTimeout(s.service.ctx, leaveTimeout)
 	defer cancel()
+	s.late.wait(ctx)
 	s.writesThrough.wait(ctx)
 	_ = s.awaitCommits(ctx) // The next owner then repeats a few messages.
 }
@@ -217,7 +221,7 @@ func afterCommits(handle handler) handler {
 
 // awaitCommits fails if one of the connection's commits may still be waiting.
 func (s *session) awaitCommits(ctx context.Context) error {
-	if s.commits.Load() == 0 {
+	if s.late.wait(ctx); s.commits.Load() == 0 {
 		return nil
 	}
 	return s.service.node.Flush(ctx)

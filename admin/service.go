@@ -22,6 +22,7 @@ import (
 	"github.com/gantrymq/gantry/internal/channels"
 	"github.com/gantrymq/gantry/internal/checkpoint"
 	"github.com/gantrymq/gantry/internal/relay"
+	"github.com/gantrymq/gantry/internal/stall"
 )
 
 // The names under which a standalone Gantry appears to RocketMQ clients.
@@ -58,6 +59,7 @@ type Service struct {
 	node     *cluster.Node
 	channels *channels.Registry
 	pulls    heldPulls
+	stalls   *stall.Watch
 	started  time.Time
 
 	attached *attach.Keeper  // nil if standalone
@@ -72,7 +74,7 @@ type Service struct {
 
 // Start returns a Service on a node that has started.
 func Start(cfg Config) *Service {
-	s := &Service{cfg: cfg, node: cfg.Node, started: time.Now()}
+	s := &Service{cfg: cfg, node: cfg.Node, started: time.Now(), stalls: stall.NewWatch()}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.pulls.held = map[*heldPull]bool{}
 	s.channels = channels.Start(channels.Config{
@@ -80,6 +82,7 @@ func Start(cfg Config) *Service {
 	})
 	methodFindCheckpoint.Handle(cfg.Transport, s.serveFindCheckpoint)
 	s.startAttached()
+	s.workers.Go(func() { s.stalls.Run(s.ctx) })
 	s.workers.Go(s.takeCheckpoints)
 	s.workers.Go(s.releasePullsOnReset)
 	s.workers.Go(func() { s.node.WhileLeading(s.ctx, s.keepTime) })

@@ -3,6 +3,8 @@ package admin
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
@@ -32,6 +34,14 @@ func (b standing) current() bool { return b.up && b.Name != "" && !b.Unchecked }
 
 // lagIsKnown is false for a held broker too, since its offsets are not adopted.
 func (b standing) lagIsKnown() bool { return b.current() && b.hold == "" }
+
+func (b standing) slaveWarning() string {
+	var unseen []string
+	for _, address := range sortedKeys(b.UnseenSlaves) {
+		unseen = append(unseen, fmt.Sprintf("slave %s cannot be read, so a failover to it could not be followed: %s", address, b.UnseenSlaves[address]))
+	}
+	return strings.Join(unseen, "; ")
+}
 
 // standings covers the broker names that are known or listed. health is the leader's.
 func (s *Service) standings(state *fsm.State, health map[string]attach.Health) map[string]standing {

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/gantrymq/gantry/fsm"
@@ -58,26 +57,7 @@ func (s *Service) vet(ctx context.Context, state *fsm.State, edit fsm.Edit, dryR
 	if removes(change) && change.Kind != fsm.ChangeDeleteTopic && change.Kind != fsm.ChangeDeleteGroup {
 		warnings = append(warnings, "what this removes stays on the brokers and is adopted again: only a delete is passed on")
 	}
-	return append(warnings, cutWarnings(state, change)...), s.checkEnds(ctx, state, change)
-}
-
-// cutWarnings is for a change that brings back offsets from before a queue was cut short.
-func cutWarnings(state *fsm.State, change fsm.Change) (warnings []string) {
-	if change.Kind != fsm.ChangeUndo && change.Kind != fsm.ChangeCheckpoint {
-		return nil
-	}
-	targets := map[fsm.QueueKey]int64{}
-	for m := range change.Moves() {
-		targets[m.QueueKey] = m.After
-	}
-	for clamp := range state.History() {
-		if clamp.Kind == fsm.ChangeClamp && slices.ContainsFunc(slices.Collect(clamp.Moves()), func(m fsm.Move) bool {
-			return m.After < targets[m.QueueKey] && targets[m.QueueKey] <= m.Before
-		}) {
-			warnings = append(warnings, fmt.Sprintf("this goes back beyond the cut of change %d (%s), and may skip the messages that have taken those offsets since", clamp.ID, clamp.Note))
-		}
-	}
-	return warnings
+	return warnings, s.checkEnds(ctx, state, change)
 }
 
 func (s *Service) checkWritable(state *fsm.State, change fsm.Change) error {

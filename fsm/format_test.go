@@ -88,7 +88,7 @@ func everyLineageCommand() []Command {
 			Table:  &TopicTable{Version: TableVersion{1, 2, 3}, Static: []string{"spread"}},
 		},
 		MeetMaster{Audit: by, Broker: broker, Revision: 3, Master: Master{masterAddress, 1}, Keeper: "k", Again: true, Cuts: Cuts{
-			Topics: []Cut{{Topic: "orders", Ends: []int64{Unbounded, 45}, Reach: []int64{0, 70}}},
+			Topics: []Cut{{Topic: "orders", Ends: []int64{Unbounded, 45}, Reach: []int64{0, 70}}}, Doubt: 10,
 		}},
 		PassTruncations{Queue: q.OnBroker(), Consumer: "cache c@1", Index: 4},
 		Commits{{QueueKey: key("audit", "orders", 1), Offset: 70, Basis: 3}, {QueueKey: key("search", "orders", 1), Offset: 46, Basis: 4}},
@@ -150,7 +150,7 @@ func openGolden(t *testing.T, name string, commands []Command) (*State, map[kind
 func TestTheLogAndSnapshotOfLevel3StillMeanTheSame(t *testing.T) {
 	stored, _ := openGolden(t, "level3", everyLineageCommand())
 	q := key("billing", "orders", 1)
-	require.Equal(t, []Truncation{{45, 70, Moment{4, 1700000000000}, true, []string{"cache c@1"}}}, stored.Lineage(q.OnBroker()).Truncations)
+	require.Equal(t, []Truncation{{45, 70, Moment{4, 1700000000000}, true, false, []string{"cache c@1"}}}, stored.Lineage(q.OnBroker()).Truncations)
 	require.Equal(t, Master{masterAddress, 1}, stored.Lineage(key("", "orders", 0).OnBroker()).Unverified)
 	require.Equal(t, []int64{45, NoOffset, 46}, []int64{stored.Offset(q), stored.Offset(key("audit", "orders", 1)), stored.Offset(key("search", "orders", 1))})
 }

@@ -49,6 +49,8 @@ type Truncation struct {
 	Moment
 	// InPlace means that the master kept running, and so kept its connections.
 	InPlace bool `json:"inPlace,omitempty"`
+	// Doubted means that no loss is known, but a node that could have told of one did not.
+	Doubted bool `json:"doubted,omitempty"`
 	// Passed lists the latest consumers that keep their own offsets, and have shown new ones.
 	Passed []string `json:"passed,omitempty"`
 }
@@ -175,20 +177,32 @@ func (s *State) anchorAt(queue Queue, newest Anchor) {
 }
 
 // truncate forgets what lay above a point, and records it if that was anything.
-func (s *State) truncate(l Lineage, t Truncation) {
+func (s *State) truncate(l Lineage, t Truncation, doubt int64) {
 	t.Reach, t.Moment, l.Unverified = max(t.Reach, l.Newest().Offset), Moment{Index: s.meta.Index, UnixMillis: s.now}, Master{}
+	if t.Doubted = doubt > 0 && t.Reach <= t.Point; doubt > 0 {
+		t.Reach = max(t.Reach, t.Point+min(doubt, Unbounded-t.Point))
+	}
 	if t.Reach > t.Point {
 		l.Anchors = slices.Collect(filter(slices.Values(l.Anchors), func(a Anchor) bool { return a.Offset <= t.Point }))
 		l.Truncations = append(slices.Clone(l.Truncations), t)
 		for i := range l.Truncations {
 			l.Truncations[i].Point = min(l.Truncations[i].Point, t.Point)
 		}
-		if all := l.Truncations; len(all) > maxTruncations {
-			all[1].Point, all[1].Reach = all[0].Point, max(all[0].Reach, all[1].Reach)
-			l.Truncations = all[1:]
-		}
+		l.Truncations = fewer(l.Truncations)
 	}
 	s.putLineage(l)
+}
+
+// fewer keeps to maxTruncations. It forgets only a doubt, and otherwise joins the oldest two.
+func fewer(all []Truncation) []Truncation {
+	if len(all) <= maxTruncations {
+		return all
+	}
+	if i := slices.IndexFunc(all[:maxTruncations], func(t Truncation) bool { return t.Doubted }); i >= 0 {
+		return slices.Delete(all, i, i+1)
+	}
+	all[1].Point, all[1].Reach = all[0].Point, max(all[0].Reach, all[1].Reach)
+	return all[1:]
 }
 
 // dropOrphans removes the lineages of topics that are long gone.

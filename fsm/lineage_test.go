@@ -80,3 +80,17 @@ func TestACommitThatWasOnItsWayDuringAFailoverIsFenced(t *testing.T) {
 	late.Basis = r.index
 	require.Empty(t, r.must(Commits{late}).Denied)
 }
+
+func TestDoubtsNeverCrowdOutAKnownTruncation(t *testing.T) {
+	r := anchoredOrders(t)
+	r.meet(2, cutAt(80))
+	for boot := range int64(2 * maxTruncations) {
+		r.poll(200 + 100*boot)
+		doubted := cutAt(200 + 100*boot)
+		doubted.Doubt = 10
+		r.meet(3+boot, doubted)
+	}
+	for offset, want := range map[int64]int64{100: 80, 150: 150, 205: 205, 905: 900, 911: 911} {
+		require.Equal(t, want, r.View().Lineage(firstQueue).Trusted(offset, ""), offset)
+	}
+}

@@ -36,6 +36,8 @@ type Cuts struct {
 	Topics []Cut `json:"topics,omitempty"`
 	// Members are each group's relayed clients.
 	Members map[string][]string `json:"members,omitempty"`
+	// Doubt is how far beyond each cut consumers are presumed to have got unseen.
+	Doubt int64 `json:"doubt,omitempty"`
 	// Cause is for the history.
 	Cause string `json:"cause,omitempty"`
 }
@@ -135,7 +137,7 @@ func (s *State) truncateAll(broker string, cuts Cuts, reach map[Queue]int64, inP
 		}
 		for id := range count {
 			if queue := (Queue{Broker: broker, Topic: cut.Topic, ID: id}); cut.point(id) != Unbounded {
-				s.truncate(s.Lineage(queue), Truncation{Point: cut.point(id), Reach: max(reach[queue], row{offsets: cut.Reach}.at(id)), InPlace: inPlace})
+				s.truncate(s.Lineage(queue), Truncation{Point: cut.point(id), Reach: max(reach[queue], row{offsets: cut.Reach}.at(id)), InPlace: inPlace}, cuts.Doubt)
 			}
 		}
 	}

@@ -51,6 +51,8 @@ type Broker struct {
 	// LastLook is when the leader last read its tables, and Problem why it cannot now.
 	LastLook time.Time `json:"lastLook,omitzero"`
 	Problem  string    `json:"problem,omitempty"`
+	// Warning names the slaves that the leader cannot read.
+	Warning string `json:"warning,omitempty"`
 	// Held says why Gantry neither writes to it nor adopts from it.
 	Held string `json:"held,omitempty"`
 	// Pending counts undelivered changes, and Losses the records that it has lost.

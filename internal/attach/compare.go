@@ -3,14 +3,10 @@ package attach
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/lineage"
 )
-
-// moveTime outlasts the 10 s for which consumers that were told to move go on committing
-// their old offsets.
-const moveTime = 15 * time.Second
 
 // memory is what one comparison leaves for the next. A new leader does without.
 type memory struct {
@@ -50,6 +46,8 @@ type comparison struct {
 	before memory
 	// differs holds the marked values that are still wrong.
 	differs map[fsm.QueueKey]bool
+	// deleted is nil until wasDeleted has read the history.
+	deleted map[fsm.RowKey]bool
 }
 
 // compare decides whose value wins wherever the state and a master differ.
@@ -60,18 +58,21 @@ func compare(state *fsm.State, l *look, before memory) verdict {
 	c.Audit.Actor = c.known.Name
 	c.memory = memory{offsets: l.Offsets, lagging: map[fsm.QueueKey]int64{}}
 	found := differences(state, l.listing.Name, l.Tables)
-	c.compareEnds(found.Topics)
 	c.compareAuthors(found.Groups)
 	if c.known.Held == "" {
 		c.compareTables(found)
 	}
+	c.compareEnds(found.Topics)
 	for loss := range state.Losses(c.known.Name) {
 		if !c.differs[loss.QueueKey] {
 			c.Found = append(c.Found, loss.QueueKey)
 		}
 	}
-	if len(c.Topics)+len(c.Cuts.Topics) > 0 {
+	if len(c.Topics) > 0 {
 		c.Cuts.Members = l.relayed
+	}
+	if state.Level() >= fsm.LineageLevel && (l.Version != c.known.Version || !slices.Equal(l.Static, c.known.Static)) {
+		c.Table = &l.TopicTable
 	}
 	return c.verdict
 }
@@ -94,11 +95,12 @@ func (c *comparison) compareTables(found fsm.Findings) {
 		}
 	}
 	for _, move := range found.Offsets {
-		ruling := c.ruleOnOffset(move)
+		offset, ruling := c.ruleOnOffset(move)
 		if ruling == lookAgain {
 			c.memory.lagging[move.QueueKey] = move.Before
 		}
-		if c.carryOut(move.QueueKey, move.After, ruling) {
+		if c.carryOut(move.QueueKey, move.After, ruling); offset != move.Before {
+			move.After = offset
 			c.Offsets = append(c.Offsets, move)
 		}
 	}
@@ -149,52 +151,70 @@ func (c *comparison) ruleOnConfig(key fsm.QueueKey, stored, restorable bool) rul
 		return leave
 	case stored && c.known.Unchecked:
 		return lost(restorable)
-	case stored && flagged:
-		return stillLost(restorable)
+	case flagged:
+		return stillLost(stored && restorable)
+	case c.known.Unchecked && c.wasDeleted(key.RowKey):
+		return flag
 	default:
 		return adopt
 	}
 }
 
-func (c *comparison) ruleOnOffset(m fsm.Move) ruling {
-	stored, seen := m.Before, m.After
-	a := c.look.authorship(c.state, m.Group)
-	ours := a.Author == fsm.AuthorGantry
-	loss, flagged := c.state.Loss(m.QueueKey)
+// wasDeleted reports whether the last that the history has of a topic or a group is its delete.
+// A master that has it all the same may have missed that.
+func (c *comparison) wasDeleted(subject fsm.RowKey) bool {
+	if c.deleted == nil {
+		c.deleted = map[fsm.RowKey]bool{}
+		note := func(subject fsm.RowKey, deleted bool) {
+			if _, later := c.deleted[subject]; !later {
+				c.deleted[subject] = deleted
+			}
+		}
+		for change := range c.state.History() {
+			for _, t := range change.Topics {
+				note(fsm.TopicSubject(t.Scope, t.Name), change.Kind == fsm.ChangeDeleteTopic)
+			}
+			for _, g := range change.Groups {
+				note(fsm.GroupSubject(g.Scope, g.Name), change.Kind == fsm.ChangeDeleteGroup)
+			}
+		}
+	}
+	return c.deleted[subject]
+}
+
+// ruleOnOffset returns the offset that the state is to have, and what to do about the master's.
+func (c *comparison) ruleOnOffset(m fsm.Move) (int64, ruling) {
+	facts := c.look.facts(c.state, m.QueueKey, m.After)
+	if facts.Ours && m.After > m.Before && !lineage.Verified(c.state, m.OnBroker(), c.look.master) {
+		return m.Before, leave
+	}
+	switch decision := facts.Decide(); {
+	case decision.Reason == BrokerOwn:
+		return decision.Offset, adopt
+	case decision.Reason == Lost && (facts.NewRun || !facts.flagged || decision.Offset != m.Before):
+		return decision.Offset, lost(facts.Ours || c.unused(m))
+	case decision.Reason == Lost:
+		return decision.Offset, stillLost(facts.Ours || c.unused(m))
+	case decision.Reason != Lagging || facts.moving:
+		return m.Before, leave
+	}
+	r := c.ruleOnLag(m, facts.Ours)
+	if r == adopt {
+		return m.After, r
+	}
+	return m.Before, r
+}
+
+// unused reports whether no consumer has acted on a delivered change, so that to deliver it
+// again rewinds none twice.
+func (c *comparison) unused(m fsm.Move) bool {
 	d, _ := c.state.Delivery(m.RowKey)
 	sent, wasSent := d.Queue(m.Queue)
-	wasSent = wasSent && d.Stage == fsm.Delivered
-	// No consumer has acted on such a change, so to deliver it again rewinds none twice.
-	unused := wasSent && !d.Online && a.Direct == 0 && stored == sent.Sent && (seen < stored || seen == sent.From && c.look.watched(d))
-	// Beyond where it was rewound from, a group has got by consuming.
-	rewindLost := wasSent && stored < seen && seen <= sent.From
-	switch {
-	case c.state.Undelivered(m.RowKey):
-		return leave
-	case stored == fsm.NoOffset:
-		return adopt
-	case c.known.Unchecked && (seen < stored || flagged || rewindLost):
-		return lost(ours || unused)
-	case flagged && (seen < stored || seen == loss.Seen):
-		return stillLost(ours || unused)
-	case wasSent && d.Online && c.look.at.Sub(time.UnixMilli(d.StageMillis)) < moveTime:
-		return leave
-	case seen > stored && (!ours || !Fenced(c.state, m.RowKey)):
-		return adopt
-	default:
-		return c.ruleOnLag(m, ours)
-	}
+	return wasSent && d.Stage == fsm.Delivered && !d.Online && c.look.authorship(c.state, m.Group).Direct == 0 &&
+		m.Before == sent.Sent && (m.After < m.Before || m.After == sent.From && c.look.watched(d))
 }
 
-// Fenced reports whether relayed members are being moved, so that a higher offset on the
-// broker may be a stale one.
-func Fenced(state *fsm.State, row fsm.RowKey) bool {
-	reset := state.Reset(row)
-	return reset.Open && len(reset.Members) > 0
-}
-
-// ruleOnLag is for a running broker that is not where the state is. Either somebody moved
-// the group there, or a relayed commit has not reached it.
+// ruleOnLag tells, from one look to the next, a move on the broker from a commit on its way.
 func (c *comparison) ruleOnLag(m fsm.Move, ours bool) ruling {
 	online := len(c.look.relayed[m.Group]) > 0
 	_, hasTopic := c.look.Topics[m.Topic]
@@ -214,18 +234,16 @@ func (c *comparison) ruleOnLag(m fsm.Move, ours bool) ruling {
 	}
 }
 
-// compareEnds also finds the topics that were recreated between two looks: only then does
-// a running master's queue get shorter.
 func (c *comparison) compareEnds(topics []fsm.ConfigChange[fsm.TopicConfig]) {
 	name := c.known.Name
 	for _, address := range slices.Sorted(maps.Keys(c.look.ends)) {
 		for _, topic := range slices.Sorted(maps.Keys(c.look.ends[address])) {
-			now, before := c.look.ends[address][topic], c.state.ReplicaEnds(name, address, topic)
-			if !slices.Equal(now, before) {
-				c.Ends = append(c.Ends, fsm.QueueEnds{Address: address, Topic: topic, Ends: now})
+			now := fsm.QueueEnds{Address: address, Topic: topic, Ends: c.look.ends[address][topic]}
+			if address == c.known.Master.Address {
+				now.StoreMillis = c.newAnchors(topic)
 			}
-			if address == c.known.Master.Address && (c.look.recreated[topic] || !c.known.Unchecked && shorter(now, before)) {
-				c.Cuts.Topics, c.Cuts.Cause = append(c.Cuts.Topics, fsm.Cut{Topic: topic, Shorter: true}), "a topic was recreated on "+name
+			if now.StoreMillis != nil || !slices.Equal(now.Ends, c.state.ReplicaEnds(name, address, topic)) {
+				c.Ends = append(c.Ends, now)
 			}
 		}
 		for _, topic := range topics {
@@ -236,13 +254,22 @@ func (c *comparison) compareEnds(topics []fsm.ConfigChange[fsm.TopicConfig]) {
 	}
 }
 
-func shorter(now, before []int64) bool {
-	for i := range min(len(now), len(before)) {
-		if now[i] < before[i] {
-			return true
-		}
+// newAnchors returns the times of a topic's last messages, or nil if the state needs none of them.
+func (c *comparison) newAnchors(topic string) (storeMillis []int64) {
+	_, stored := c.state.Topic(c.known.Name, topic)
+	if c.state.Level() < fsm.LineageLevel || !stored && (c.known.Held != "" || c.differs[fsm.QueueKey{RowKey: fsm.TopicSubject(c.known.Name, topic)}]) {
+		return nil
 	}
-	return false
+	needed := false
+	for id, r := range c.look.ranges[topic] {
+		l := c.state.Lineage(fsm.Queue{Broker: c.known.Name, Topic: topic, ID: int32(id)})
+		needed = needed || !stored && r.Max > 0 || r.Max > l.Newest().Offset && l.Unverified == fsm.Master{}
+		storeMillis = append(storeMillis, max(0, r.UpdatedMillis))
+	}
+	if !needed {
+		return nil
+	}
+	return storeMillis
 }
 
 func (c *comparison) compareAuthors(groups []fsm.ConfigChange[fsm.GroupConfig]) {

@@ -48,7 +48,8 @@ func (c *courier) waitingRow(ctx context.Context, d fsm.Delivery) (errand, error
 		return errand{from: d, to: d}, nil
 	}
 	to := staged(d, fsm.Delivered, "")
-	to.Online, to.Queues = a.Direct > 0, nil
+	// Only the broker can turn a static topic's offset into the one that its consumers know.
+	to.Online, to.Queues = a.Direct > 0 || c.look.IsStatic(d.Topic) && len(c.look.relayed[d.Group]) > 0, nil
 	for _, q := range d.Queues {
 		q.From, q.Sent = c.look.Offsets[d.RowKey].At(q.ID), c.state.Offset(fsm.QueueKey{RowKey: d.RowKey, Queue: q.ID})
 		if q.Sent != fsm.NoOffset && (!q.RaiseOnly || q.From < q.Sent) {
@@ -56,11 +57,11 @@ func (c *courier) waitingRow(ctx context.Context, d fsm.Delivery) (errand, error
 		}
 	}
 	if c.serverSide == nil {
-		serverSide, err := c.look.client.ResetsOnServer(ctx)
+		settings, err := c.look.client.Settings(ctx)
 		if err != nil {
 			return errand{}, err
 		}
-		c.serverSide = &serverSide
+		c.serverSide = &settings.ResetsOnServer
 	}
 	e := errand{from: d, to: to, once: true}
 	switch {

@@ -36,7 +36,7 @@ func (k *Keeper) Drift(ctx context.Context, state *fsm.State, selection Selectio
 			continue
 		}
 		masters = append(masters, Replica{Broker: b.Name, Address: k.MasterAddress(b.Name), Master: true})
-		for _, address := range k.Directory.Listing(b.Name).Slaves {
+		for _, address := range k.listing(b.Name).Slaves {
 			slaves = append(slaves, Replica{Broker: b.Name, Address: address})
 		}
 	}
@@ -65,17 +65,33 @@ func (k *Keeper) readDrift(ctx context.Context, state *fsm.State, r Replica, sel
 	if r.Master && (b.Unchecked || b.Master != fsm.Master{Address: r.Address, BootMillis: runtime.BootMillis}) {
 		return fsm.Findings{}, errUnchecked
 	}
+	if r.Master {
+		if err := checkRole(ctx, client, b.Name); err != nil {
+			return fsm.Findings{}, err
+		}
+	}
 	name := broker.Name{Broker: b.Name, Cluster: b.Cluster}
 	tables, err := client.Tables(ctx, name)
 	if err != nil {
 		return fsm.Findings{}, err
 	}
-	found := differences(state, name, tables)
-	kept, _ := Split(found, func(key fsm.QueueKey, _ Values) bool {
-		_, flagged := state.Loss(key)
-		return selection.Has(key.RowKey) && (!r.Master || flagged || k.Held(b) != "" || state.Undelivered(key.RowKey))
+	if r.Master && !tables.Version.Follows(b.Version) {
+		return fsm.Findings{}, errUnchecked
+	}
+	kept, _ := Split(differences(state, name, tables), func(key fsm.QueueKey, _ Values) bool {
+		return selection.Has(key.RowKey) && (!r.Master || k.Held(b) != "" || k.disputes(state, key, tables))
 	})
 	return kept, nil
+}
+
+// disputes reports whether the state's value wins over a master's for more than a moment.
+func (k *Keeper) disputes(state *fsm.State, key fsm.QueueKey, master broker.Tables) bool {
+	if key.Group == "" || key.Topic == "" {
+		_, flagged := state.Loss(key)
+		return flagged || state.Undelivered(key.RowKey)
+	}
+	reason := k.FactsOf(state, key, master.Offsets[key.RowKey].At(key.Queue)).Decide().Reason
+	return reason == Pending || reason == Lost
 }
 
 // Values describes one difference: whether each side has the record at all, and for an

@@ -22,7 +22,7 @@ type endsCache map[string]replicaEnds
 
 type replicaEnds struct {
 	runtime broker.Runtime
-	topics  body.DataVersion
+	topics  fsm.TableVersion
 	ranges  map[string][]body.QueueRange
 	// final means that the ranges hold for as long as the store's mark does.
 	final bool
@@ -45,17 +45,18 @@ func (w *watcher) readEnds(ctx context.Context, l *look) error {
 	if next[l.master.Address], err = w.ends.read(ctx, l.client, l.Tables); err != nil {
 		return err
 	}
-	if err := w.findRecreated(ctx, l.client, w.ends[l.master.Address], next[l.master.Address]); err != nil {
-		return err
-	}
+	unseen := map[string]string{}
 	for _, address := range l.listing.Slaves {
-		if ends, err := w.readSlaveEnds(ctx, address, l.Tables); err == nil {
+		ends, err := w.readSlaveEnds(ctx, address, l.Tables)
+		if err == nil {
 			next[address] = ends
-		} else {
-			w.log.Debug("cannot read a slave", "address", address, "error", err)
+			continue
+		}
+		if unseen[address] = err.Error(); w.unseen[address] == "" && ctx.Err() == nil {
+			w.log.Warn("cannot read a slave, and so could not follow a failover to it", "address", address, "error", err)
 		}
 	}
-	w.ends, l.recreated, l.ends = next, w.recreated, map[string]map[string][]int64{}
+	w.ends, w.unseen, l.ranges, l.ends = next, unseen, next[l.master.Address].ranges, map[string]map[string][]int64{}
 	for address, replica := range next {
 		l.ends[address] = replica.ends()
 	}
@@ -80,45 +81,18 @@ func (cache endsCache) read(ctx context.Context, client *broker.Client, tables b
 	runtime, err := ask(ctx)
 	old := cache[client.Address]
 	unchanged := runtime.StoreMark != "" && old.runtime == runtime
-	if err != nil || unchanged && old.final && old.topics == tables.TopicsVersion {
+	if err != nil || unchanged && old.final && old.topics == tables.Version {
 		return old, err
 	}
 	topics := slices.Collect(maps.Values(tables.Topics))
 	ranges, err := forEach(ctx, topics, func(ctx context.Context, topic fsm.TopicConfig) ([]body.QueueRange, error) {
 		return client.Ranges(ctx, topic.Name, topic.Queues())
 	})
-	replica := replicaEnds{runtime: runtime, topics: tables.TopicsVersion, ranges: map[string][]body.QueueRange{}}
+	replica := replicaEnds{runtime: runtime, topics: tables.Version, ranges: map[string][]body.QueueRange{}}
 	// In 5.x the mark moves before a message is flushed or replicated, and its queue only after.
 	replica.final = unchanged || !runtime.Version5
 	for i, topic := range topics {
 		replica.ranges[topic.Name] = ranges[i]
 	}
 	return replica, err
-}
-
-// findRecreated catches a topic that was deleted, created and filled again between two looks:
-// what was a queue's last message then has another time now.
-func (w *watcher) findRecreated(ctx context.Context, client *broker.Client, before, now replicaEnds) error {
-	if before.topics == now.topics {
-		return nil
-	}
-	topics := slices.Collect(maps.Keys(now.ranges))
-	replaced, err := forEach(ctx, topics, func(ctx context.Context, topic string) (bool, error) {
-		old, ranges := before.ranges[topic], now.ranges[topic]
-		queue := slices.IndexFunc(old, func(r body.QueueRange) bool { return r.UpdatedMillis > 0 })
-		if queue < 0 || queue >= len(ranges) || old[queue] == ranges[queue] {
-			return false, nil
-		}
-		stored, err := client.StoreTime(ctx, topic, int32(queue), old[queue].Max-1)
-		if broker.Refused(err) { // It has expired, or the queue is shorter, which tells by itself.
-			return false, nil
-		}
-		return stored != old[queue].UpdatedMillis, err
-	})
-	for i, topic := range topics {
-		if err == nil && replaced[i] {
-			w.recreated[topic] = true
-		}
-	}
-	return err
 }

@@ -2,15 +2,15 @@
 //
 // The leader runs a watcher for each broker name. Each round it looks at the broker,
 // compares, stores what it adopts, and then writes what is due. Start with [Keeper], then
-// watcher.go; compare.go holds the rules of whose value wins.
+// watcher.go; compare.go and owner.go hold the rules of whose value wins.
 package attach
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -20,6 +20,7 @@ import (
 	"github.com/gantrymq/gantry/internal/auth"
 	"github.com/gantrymq/gantry/internal/broker"
 	"github.com/gantrymq/gantry/internal/channels"
+	"github.com/gantrymq/gantry/internal/lineage"
 )
 
 // DefaultInterval is the pause between looks at a broker.
@@ -47,10 +48,12 @@ type Config struct {
 type Keeper struct {
 	Directory *broker.Directory
 	Pool      *broker.Pool
+	Relayed   *lineage.Relayed
 
 	cfg     Config
 	stop    context.CancelFunc
 	workers sync.WaitGroup
+	masters atomic.Pointer[map[string]masterChoice]
 
 	mu       sync.Mutex
 	watchers map[string]*watcher // nil unless this node leads
@@ -58,12 +61,15 @@ type Keeper struct {
 
 // Start returns a Keeper that works until Close.
 func Start(cfg Config) *Keeper {
-	k := &Keeper{cfg: cfg, Pool: broker.NewPool(cfg.Logger, cfg.Signer)}
+	k := &Keeper{cfg: cfg, Pool: broker.NewPool(cfg.Logger, cfg.Signer), Relayed: lineage.NewRelayed()}
 	k.Directory = broker.NewDirectory(k.Pool, cfg.NameServers)
 	ctx, stop := context.WithCancel(context.Background())
 	k.stop = stop
 	methodSync.Handle(cfg.Transport, k.serveSync)
+	methodRelayed.Handle(cfg.Transport, k.serveRelayed)
 	k.workers.Go(func() { k.followNameServers(ctx) })
+	k.workers.Go(func() { k.followMasters(ctx) })
+	k.workers.Go(func() { k.pruneRelayed(ctx) })
 	k.workers.Go(func() { cfg.Node.WhileLeading(ctx, k.lead) })
 	k.workers.Go(func() { k.keepMode(ctx) })
 	return k
@@ -76,7 +82,6 @@ func (k *Keeper) Close() {
 	k.Pool.Close()
 }
 
-// followNameServers runs on every node, so that traffic finds a new master without a quorum.
 func (k *Keeper) followNameServers(ctx context.Context) {
 	ticker := time.NewTicker(directoryInterval)
 	defer ticker.Stop()
@@ -105,12 +110,7 @@ func (k *Keeper) lead(ctx context.Context) {
 	ticker := time.NewTicker(directoryInterval / 5)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
-		names := k.Directory.Names()
-		k.cfg.Node.Local().Read(func(state *fsm.State) {
-			for b := range state.Brokers() {
-				names = append(names, b.Name)
-			}
-		})
+		names := k.names()
 		for name, w := range watchers {
 			if !slices.Contains(names, name) {
 				w.stop()
@@ -133,6 +133,18 @@ func (k *Keeper) lead(ctx context.Context) {
 	}
 }
 
+// names returns the broker names that are listed or known.
+func (k *Keeper) names() []string {
+	names := k.Directory.Names()
+	k.cfg.Node.Local().Read(func(state *fsm.State) {
+		for b := range state.Brokers() {
+			names = append(names, b.Name)
+		}
+	})
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 func (k *Keeper) publish(watchers map[string]*watcher) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -145,25 +157,9 @@ func (k *Keeper) published() map[string]*watcher {
 	return k.watchers
 }
 
-// MasterAddress returns where a broker name's master is, or "".
-func (k *Keeper) MasterAddress(name string) string {
-	return k.Directory.Listing(name).MasterOr(k.known(name).Master.Address)
-}
-
 func (k *Keeper) known(name string) (b fsm.Broker) {
 	k.cfg.Node.Local().Read(func(state *fsm.State) { b, _ = state.Broker(name) })
 	return b
-}
-
-var errNoMaster = errors.New("the name servers list no master")
-
-// Master returns the shared connection to a broker name's master.
-func (k *Keeper) Master(ctx context.Context, name string) (*broker.Client, error) {
-	address := k.MasterAddress(name)
-	if address == "" {
-		return nil, errNoMaster
-	}
-	return k.Pool.Get(ctx, address)
 }
 
 // Held says why nothing may be written to a broker, or is blank. A recovery holds it from

@@ -16,6 +16,8 @@ const methodSync cluster.Method[syncRequest, map[string]Health] = "attach-sync"
 type Health struct {
 	LastLook time.Time `json:"lastLook"`
 	Problem  string    `json:"problem,omitempty"`
+	// UnseenSlaves says, by address, why each could not be read.
+	UnseenSlaves map[string]string `json:"unseenSlaves,omitempty"`
 }
 
 type syncRequest struct {

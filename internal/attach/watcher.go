@@ -2,7 +2,7 @@ package attach
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"sync"
 	"time"
 
@@ -10,7 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/internal/lineage"
 	"github.com/gantrymq/gantry/internal/wait"
 )
 
@@ -38,18 +39,21 @@ type watcher struct {
 	memory memory
 	ends   endsCache
 	census census
-	// recreated holds topics until their cuts are recorded.
-	recreated map[string]bool
+	// verified are the master's ranges as of the last round, or nil if that failed.
+	verified map[string][]body.QueueRange
+	// unseen says why each slave could not be read.
+	unseen map[string]string
 
 	mu        sync.Mutex
 	health    Health
 	listed    string
-	nextRound chan struct{} // closed when a round that has yet to start ends
+	abandon   context.CancelFunc // ends the round that is under way
+	nextRound chan struct{}      // closed when a round that has yet to start ends
 }
 
 func newWatcher(ctx context.Context, k *Keeper, name string) *watcher {
 	w := &watcher{keeper: k, name: name, log: k.cfg.Logger.With("broker", name), wake: make(chan struct{}, 1), nextRound: make(chan struct{})}
-	w.since, w.recreated = time.Now(), map[string]bool{}
+	w.since, w.listed, w.abandon = time.Now(), k.MasterAddress(name), func() {}
 	w.ctx, w.stop = context.WithCancel(ctx)
 	return w
 }
@@ -61,14 +65,16 @@ func (w *watcher) requestRound() <-chan struct{} {
 	return w.nextRound
 }
 
-// noticeMaster starts a round as soon as the name servers list another master.
+// noticeMaster starts a round as soon as there is another master.
 func (w *watcher) noticeMaster() {
-	listed := w.keeper.Directory.Listing(w.name).Master
+	listed := w.keeper.MasterAddress(w.name)
 	w.mu.Lock()
 	changed := listed != w.listed
 	w.listed = listed
+	abandon := w.abandon
 	w.mu.Unlock()
 	if changed {
+		abandon() // The last master may hang.
 		w.requestRound()
 	}
 }
@@ -89,7 +95,7 @@ func (w *watcher) run() {
 		err := w.round()
 		rest := max(w.keeper.cfg.Interval, min(restFactor*time.Since(started), maxRest))
 		switch {
-		case fsm.Refused(err, fsm.StalePlan): // An operator's change came in between.
+		case fsm.Refused(err, fsm.StalePlan), errors.Is(err, context.Canceled): // A change, or another master, came in between.
 			err = w.round()
 		case err != nil:
 			rest = w.keeper.cfg.Interval
@@ -112,7 +118,7 @@ func (w *watcher) noteHealth(err error) {
 		if w.health.Problem != "" {
 			w.log.Info("the broker can be read again")
 		}
-		w.health = Health{LastLook: time.Now()}
+		w.health = Health{LastLook: time.Now(), UnseenSlaves: w.unseen}
 	case w.ctx.Err() == nil:
 		if w.health.Problem == "" {
 			w.log.Warn("cannot read the broker", "error", err)
@@ -124,29 +130,27 @@ func (w *watcher) noteHealth(err error) {
 func (w *watcher) round() error {
 	ctx, cancel := context.WithTimeout(w.ctx, roundTimeout)
 	defer cancel()
+	w.mu.Lock()
+	w.abandon = cancel
+	w.mu.Unlock()
 	// The state is read before the broker, so the broker's is never the older of the two.
 	state, err := w.view(ctx)
 	if err != nil {
 		return err
 	}
-	l, err := w.reach(ctx, state)
+	l, err := w.reach(ctx)
 	if err != nil {
 		return err
 	}
-	if state, err = w.meet(ctx, state, l); err != nil {
-		return err
-	}
-	if err := w.look(ctx, state, l); err != nil {
-		return err
-	}
-	verdict := compare(state, l, w.memory)
-	if verdict.Needed(state) {
-		if _, err := w.keeper.cfg.Node.Propose(ctx, verdict.Observe); err != nil {
-			return err
+	verdict, err := w.observe(ctx, state, l)
+	if err != nil {
+		if state.Level() >= fsm.LineageLevel { // Otherwise the state has no anchors to take their place.
+			w.verified = nil
 		}
+		return err
 	}
-	clear(w.recreated)
-	if w.memory = verdict.memory; len(verdict.Lost) > 0 {
+	w.verified, w.memory = l.ranges, verdict.memory
+	if len(verdict.Lost) > 0 {
 		w.log.Warn("the broker came back without some of its data; Gantry keeps the good values: see gantryctl drift", "records", len(verdict.Lost))
 	}
 	if !w.keeper.managing() {
@@ -171,52 +175,84 @@ func (w *watcher) view(ctx context.Context) (*fsm.State, error) {
 }
 
 // reach connects to the master, and finds out which run of it that is.
-func (w *watcher) reach(ctx context.Context, state *fsm.State) (*look, error) {
-	known, _ := state.Broker(w.name)
-	listing := w.keeper.Directory.Listing(w.name)
+func (w *watcher) reach(ctx context.Context) (*look, error) {
 	client, err := w.keeper.Master(ctx, w.name)
 	if err != nil {
 		return nil, err
 	}
-	runtime, err := client.Identity(ctx)
-	if err != nil {
+	l := &look{client: client, listing: w.keeper.listing(w.name), truncated: map[fsm.Queue]lineage.Finding{}}
+	if l.runtime, err = client.Identity(ctx); err != nil {
 		return nil, err
 	}
-	l := &look{client: client, runtime: runtime, listing: listing, master: fsm.Master{Address: client.Address, BootMillis: runtime.BootMillis}}
-	if listing.Master != client.Address {
-		if l.master != known.Master { // It may have come back as a slave.
-			return nil, fmt.Errorf("%s has restarted, and has not registered as the master", client.Address)
-		}
-		l.listing = broker.Listing{Name: broker.Name{Broker: w.name, Cluster: known.Cluster}, Master: client.Address, Slaves: known.Slaves}
-	}
-	return l, nil
+	l.master = fsm.Master{Address: client.Address, BootMillis: l.runtime.BootMillis}
+	return l, checkRole(ctx, client, w.name)
 }
 
-// meet records a master that is new to the state, with the cuts in its queues.
-func (w *watcher) meet(ctx context.Context, state *fsm.State, l *look) (*fsm.State, error) {
+// observe reads the master, and stores first its truncations and then what it adopts.
+func (w *watcher) observe(ctx context.Context, state *fsm.State, l *look) (verdict, error) {
+	if err := w.look(ctx, state, l); err != nil {
+		return verdict{}, err
+	}
+	cuts, err := w.verify(ctx, state, l)
+	if err != nil {
+		return verdict{}, err
+	}
+	if state, err = w.meet(ctx, state, l, cuts); err != nil {
+		return verdict{}, err
+	}
+	v := compare(state, l, w.memory)
+	if !v.Needed(state) {
+		return v, nil
+	}
+	if err := w.confirm(ctx, l); err != nil {
+		return v, err
+	}
+	if l.confirmed != l.Version { // A topic may have been created again between its config and its ends.
+		for i := range v.Ends {
+			v.Ends[i].StoreMillis = nil
+		}
+	}
+	_, err = w.keeper.cfg.Node.Propose(ctx, v.Observe)
+	return v, err
+}
+
+// confirm shows, before anything is adopted, that all was read from the master of one epoch.
+func (w *watcher) confirm(ctx context.Context, l *look) (err error) {
+	if l.confirmed != (fsm.TableVersion{}) {
+		return nil
+	}
+	if l.confirmed, err = l.client.TopicsVersion(ctx); err != nil {
+		return err
+	}
+	if !l.confirmed.Follows(l.Version) || w.keeper.MasterAddress(w.name) != l.master.Address {
+		return errors.New("its master changed while it was read")
+	}
+	return checkRole(ctx, l.client, w.name)
+}
+
+// meet records a master that is new to the state, and any truncations.
+func (w *watcher) meet(ctx context.Context, state *fsm.State, l *look, cuts fsm.Cuts) (*fsm.State, error) {
 	node := w.keeper.cfg.Node
-	known, attached := state.Broker(w.name)
-	if known.Master == l.master && known.Keeper == node.ClusterID() {
+	known, _ := state.Broker(w.name)
+	if known.Master == l.master && known.Keeper == node.ClusterID() && !l.newRun && len(cuts.Topics) == 0 {
 		return state, nil
 	}
-	command := fsm.MeetMaster{
-		Audit: ownAudit(l.master.Address), Broker: w.name, Revision: known.Revision,
-		Cluster: l.listing.Cluster, Master: l.master, Keeper: node.ClusterID(),
-	}
-	if attached && known.Master != l.master {
-		var err error
-		if command.Cuts, err = findCuts(ctx, state, known, l); err != nil {
-			return nil, err
-		}
-		command.Cuts.Members = w.relayedMembers(ctx)
-		w.log.Warn(command.Cuts.Cause)
-	} else {
-		w.log.Info("attached", "master", l.master.Address)
-	}
-	if _, err := node.Propose(ctx, command); err != nil {
+	if err := w.confirm(ctx, l); err != nil {
 		return nil, err
 	}
-	w.memory, w.ends = memory{}, nil
+	cuts.Members = l.relayed
+	if _, err := node.Propose(ctx, fsm.MeetMaster{
+		Audit: ownAudit(l.master.Address), Broker: w.name, Revision: known.Revision, Cluster: l.listing.Cluster,
+		Master: l.master, Keeper: node.ClusterID(), Cuts: cuts, Again: l.reelected,
+	}); err != nil {
+		return nil, err
+	}
+	if l.newRun || len(l.truncated) > 0 {
+		w.log.Warn(cuts.Cause, "truncated queues", len(l.truncated))
+	} else if known.Keeper != node.ClusterID() {
+		w.log.Info("attached", "master", l.master.Address)
+	}
+	w.memory = memory{}
 	return w.view(ctx)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -86,7 +87,7 @@ func TestTheMasterIsTheOneThatMostNameServersList(t *testing.T) {
 	}
 	require.Equal(t, "old", listing("new", "old").Master, "a tie changes nothing")
 	require.Equal(t, "old", listing("old", "new").Master)
-	require.Equal(t, Listing{Name: Name{Broker: "a"}, Master: "new", Slaves: []string{}}, listing("old", "new", "new"))
+	require.Equal(t, Listing{Name: Name{Broker: "a"}, Master: "new", Slaves: []string{"old"}, Disputed: true}, listing("old", "new", "new"))
 }
 
 func TestOnlyAttributesThatDifferAreSent(t *testing.T) {
@@ -132,11 +133,42 @@ func TestACompactedMessageIsNotGivenItsSuccessorsTime(t *testing.T) {
 	binary.BigEndian.PutUint64(message[20:], 8)
 	binary.BigEndian.PutUint64(message[56:], 1234)
 	client := fake(func(*remoting.Command) string { return string(message) }).dial(t)
-	stored, err := client.StoreTime(t.Context(), "orders", 0, 8)
+	stored, err := client.Message(t.Context(), "orders", 0, 8)
 	require.NoError(t, err)
-	require.EqualValues(t, 1234, stored)
-	_, err = client.StoreTime(t.Context(), "orders", 0, 7)
-	require.True(t, Refused(err))
+	require.EqualValues(t, 1234, stored.StoreMillis)
+	_, err = client.Message(t.Context(), "orders", 0, 7)
+	require.ErrorIs(t, err, ErrCompacted)
+}
+
+func TestTheLastMessageOfAReplyIsFoundWhateverItsHosts(t *testing.T) {
+	record := func(m Message, bornIPv6 bool) []byte {
+		data, flags := make([]byte, 56), uint32(0)
+		if bornIPv6 {
+			data, flags = make([]byte, 68), bornHostIPv6
+		}
+		if m.StoreHost.Addr().Is6() {
+			flags |= storeHostIPv6
+		}
+		data = append(binary.BigEndian.AppendUint64(data, uint64(m.StoreMillis)), m.StoreHost.Addr().AsSlice()...)
+		data = append(binary.BigEndian.AppendUint32(data, uint32(m.StoreHost.Port())), "the rest"...)
+		binary.BigEndian.PutUint32(data, uint32(len(data)))
+		binary.BigEndian.PutUint64(data[20:], uint64(m.Offset))
+		binary.BigEndian.PutUint32(data[36:], flags)
+		return data
+	}
+	for _, host := range []string{"10.0.0.1:10911", "[fd00::1]:40911"} {
+		for _, bornIPv6 := range []bool{false, true} {
+			want := Message{Offset: 8, StoreMillis: 1234, StoreHost: netip.MustParseAddrPort(host)}
+			records := append(record(Message{Offset: 7, StoreHost: want.StoreHost}, !bornIPv6), record(want, bornIPv6)...)
+			got, ok := LastMessage(records)
+			require.True(t, ok)
+			require.Equal(t, want, got)
+			for size := range records {
+				got, ok := LastMessage(records[:size])
+				require.True(t, !ok || got.StoreHost == want.StoreHost, "cut to %d bytes", size)
+			}
+		}
+	}
 }
 
 func TestATableMayBeLargerThanAClientsFrame(t *testing.T) {

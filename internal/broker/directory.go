@@ -23,7 +23,10 @@ type Listing struct {
 	Name
 	// Master is blank if none is registered.
 	Master string
+	// Slaves includes any that fewer name servers take for the master.
 	Slaves []string
+	// Disputed means that they do not all give the same master.
+	Disputed bool
 }
 
 // MasterOr falls back on the master known from before, unless that is now a slave. A name
@@ -99,10 +102,10 @@ func merge(infos []body.ClusterInfo, before map[string]Listing) map[string]Listi
 			l := listings[name]
 			l.Name = Name{Broker: name, Cluster: b.Cluster}
 			for id, address := range b.Addresses {
-				if id != 0 {
-					l.Slaves = append(l.Slaves, address)
+				if l.Slaves = append(l.Slaves, address); id != 0 {
 					continue
 				}
+				l.Disputed = l.Disputed || l.Master != "" && l.Master != address
 				votes[[2]string{name, address}]++
 				if lead := votes[[2]string{name, address}] - votes[[2]string{name, l.Master}]; lead > 0 || lead == 0 && address == before[name].Master {
 					l.Master = address

@@ -2,16 +2,12 @@ package broker
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"strconv"
 
 	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
 )
-
-// toolsGroup exists on every broker, for tools that read messages.
-const toolsGroup = "TOOLS_CONSUMER"
 
 // Ranges returns a topic's first queues, by id. A store can hold queues that the topic's
 // config does not list, or that have no config at all; 202 leaves those out.
@@ -59,60 +55,21 @@ func (c *Client) offset(ctx context.Context, request *remoting.Command) (int64, 
 	if err != nil {
 		return 0, err
 	}
-	offset, err := strconv.ParseInt(reply.Fields.Get("offset"), 10, 64)
+	offset, err := number(reply, "offset")
 	if err != nil {
 		return 0, fmt.Errorf("the reply to request %d has no offset: %w", request.Code, err)
 	}
 	return max(0, offset), nil
 }
 
-// EndAt returns where a queue, which now has the range r, ended at a time by the broker's
-// clock. It errs on the low side.
-func (c *Client) EndAt(ctx context.Context, topic string, queue int32, r body.QueueRange, unixMillis int64) (int64, error) {
-	if r.Max == 0 || 0 < r.UpdatedMillis && r.UpdatedMillis < unixMillis {
-		return r.Max, nil
-	}
-	offset, err := c.Search(ctx, topic, queue, unixMillis)
-	if err != nil || offset >= r.Max {
-		return min(offset, r.Max), err
-	}
-	stored, err := c.StoreTime(ctx, topic, queue, offset)
-	if Refused(err) { // The topic cannot be read.
-		return offset, nil
-	}
-	if stored < unixMillis {
-		offset++
-	}
-	return offset, err
+func number(reply *remoting.Command, key string) (int64, error) {
+	return strconv.ParseInt(reply.Fields.Get(key), 10, 64)
 }
 
-// Where a stored message keeps its offset, its flags and, after an IPv4 born host, its store time.
-const (
-	offsetAt     = 20
-	sysFlagAt    = 36
-	storeTimeAt  = 56
-	bornHostIPv6 = 1 << 4
-)
-
-// StoreTime returns when a message was stored, by the clock of the master that took it.
-func (c *Client) StoreTime(ctx context.Context, topic string, queue int32, offset int64) (int64, error) {
-	const withSubscription int32 = 4
-	reply, err := c.call(ctx, request(remoting.PullMessage,
-		field("consumerGroup", toolsGroup), field("topic", topic), field("queueId", queue), field("queueOffset", offset),
-		field("maxMsgNums", "1"), field("sysFlag", withSubscription), field("commitOffset", "0"), field("suspendTimeoutMillis", "0"),
-		field("subscription", "*"), field("subVersion", "0"), field("expressionType", "TAG")))
-	if err != nil {
-		return 0, err
+// Range returns one queue's, without the time of its last message.
+func (c *Client) Range(ctx context.Context, topic string, queue int32) (r body.QueueRange, err error) {
+	if r.Min, err = c.Start(ctx, topic, queue); err == nil {
+		r.Max, err = c.End(ctx, topic, queue)
 	}
-	at, message := storeTimeAt, reply.Body
-	if len(message) > storeTimeAt && binary.BigEndian.Uint32(message[sysFlagAt:])&bornHostIPv6 != 0 {
-		at += 12
-	}
-	if len(message) < at+8 {
-		return 0, fmt.Errorf("a message of topic %s has only %d bytes", topic, len(message))
-	}
-	if int64(binary.BigEndian.Uint64(message[offsetAt:])) > offset { // A compacted topic gives the next that it has kept.
-		return 0, &RefusalError{Request: remoting.PullMessage, Code: remoting.PullOffsetMoved, Remark: "the message is gone"}
-	}
-	return int64(binary.BigEndian.Uint64(message[at:])), nil
+	return r, err
 }

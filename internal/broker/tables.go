@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,25 +61,29 @@ func (c *Client) Identity(ctx context.Context) (Runtime, error) {
 	return c.identity, nil
 }
 
-// Ping shows that the process still runs. Any reply will do.
-func (c *Client) Ping(ctx context.Context) error {
-	_, err := c.Exchange(ctx, request(remoting.GetSystemTopicsFromBroker))
-	return err
-}
-
-// ResetsOnServer reports whether the broker can move a live consumer to any offset.
-func (c *Client) ResetsOnServer(ctx context.Context) (bool, error) {
-	reply, err := c.call(ctx, request(remoting.GetBrokerConfig))
-	return err == nil && strings.Contains(string(reply.Body), "useServerSideResetOffset=true"), err
-}
-
 // Tables are a broker's topics, groups and offsets, without those that it keeps for itself.
 type Tables struct {
 	Topics  map[string]fsm.TopicConfig
 	Groups  map[string]fsm.GroupConfig
 	Offsets map[fsm.RowKey]fsm.Row
-	// TopicsVersion changes even if a topic is recreated as it was.
-	TopicsVersion body.DataVersion
+	// TopicTable's version changes even if a topic is recreated as it was.
+	fsm.TopicTable
+}
+
+// topicTable is the reply to 21.
+type topicTable struct {
+	body.TopicTable
+	Mappings map[string]struct{} `json:"topicQueueMappingDetailMap"`
+}
+
+func (t topicTable) version() fsm.TableVersion {
+	return fsm.TableVersion{Epoch: t.Version.StateVersion, Counter: t.Version.Counter, UnixMillis: t.Version.UnixMillis}
+}
+
+// TopicsVersion asks for 21, since no smaller reply has it.
+func (c *Client) TopicsVersion(ctx context.Context) (fsm.TableVersion, error) {
+	topics, err := fetch[topicTable](ctx, c, request(remoting.GetAllTopicConfig))
+	return topics.version(), err
 }
 
 // Tables asks for 43, 201 and 21, in that order: an offset's topic is then never missing
@@ -92,8 +97,9 @@ func (c *Client) Tables(ctx context.Context, of Name) (Tables, error) {
 	if err != nil {
 		return Tables{}, err
 	}
-	topics, err := fetch[body.TopicTable](ctx, c, request(remoting.GetAllTopicConfig))
-	tables := Tables{Topics: map[string]fsm.TopicConfig{}, Groups: map[string]fsm.GroupConfig{}, Offsets: of.rows(offsets), TopicsVersion: topics.Version}
+	topics, err := fetch[topicTable](ctx, c, request(remoting.GetAllTopicConfig))
+	tables := Tables{Topics: map[string]fsm.TopicConfig{}, Groups: map[string]fsm.GroupConfig{}, Offsets: of.rows(offsets)}
+	tables.TopicTable = fsm.TopicTable{Version: topics.version(), Static: slices.Sorted(maps.Keys(topics.Mappings))}
 	for name, topic := range topics.Topics {
 		if topic.Name = name; of.Adopts(name) && min(topic.ReadQueues, topic.WriteQueues) >= 0 && topic.Queues() <= fsm.MaxQueues {
 			topic.Attributes = orNil(topic.Attributes)

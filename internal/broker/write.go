@@ -100,7 +100,7 @@ func (c *Client) Committed(ctx context.Context, key fsm.QueueKey) (int64, error)
 }
 
 // ResetQueue stores an offset and sends the queue's next pull there. It is only for a broker
-// that ResetsOnServer: any other ignores the offset, and rewinds the whole topic.
+// whose Settings have ResetsOnServer: any other ignores the offset, and rewinds the whole topic.
 // The broker refuses an offset that has expired, so its oldest message stands in for one.
 func (c *Client) ResetQueue(ctx context.Context, key fsm.QueueKey, offset int64) error {
 	resetTo := func(offset int64) error {

@@ -96,9 +96,9 @@ func (a *app) printBrokers(reply api.Brokers, all bool) {
 
 func describeTrouble(b api.Broker) string {
 	if b.Held == "" {
-		return b.Problem
+		return joinGiven("; ", b.Problem, b.Warning)
 	}
-	return joinGiven("; ", b.Problem, "held: "+b.Held)
+	return joinGiven("; ", b.Problem, b.Warning, "held: "+b.Held)
 }
 
 func (a *app) printPending(pending []api.Delivery, all bool) {

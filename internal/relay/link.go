@@ -31,13 +31,14 @@ const (
 )
 
 var (
-	errLinkClosed    = errors.New("the client has disconnected")
-	errMasterChanged = errors.New("another master has taken over")
+	errLinkClosed     = errors.New("the client has disconnected")
+	errConnectionLost = errors.New("the connection was lost")
+	errMasterChanged  = errors.New("another master has taken over")
 )
 
 // Brokers is the way to the masters.
 type Brokers interface {
-	// Admit opens a connection to a broker name's master, once traffic may flow to it.
+	// Admit opens a connection to a broker name's master.
 	Admit(ctx context.Context, name string, callbacks remoting.Session) (*broker.Client, fsm.Master, error)
 	MasterAddress(name string) string
 }
@@ -86,7 +87,16 @@ func (l *Link) Pass(request *remoting.Command, done func(*remoting.Command, erro
 	}
 }
 
+// PassOn is Pass for a request that may go on one connection only.
+func (l *Link) PassOn(client *broker.Client, request *remoting.Command, done func(*remoting.Command, error)) {
+	l.send(client, outgoing{request, done})
+}
+
 func (l *Link) send(client *broker.Client, o outgoing) {
+	if o.request == nil { // It only waited for the connection.
+		o.done(nil, nil)
+		return
+	}
 	if o.request.Code != remoting.Heartbeat {
 		client.Pass(o.request, replyTimeout, o.done)
 		return
@@ -174,33 +184,46 @@ func (l *Link) takeWaiting(client *broker.Client, master fsm.Master, err error) 
 
 // Call is Pass for a caller that can wait.
 func (l *Link) Call(ctx context.Context, request *remoting.Command) (*remoting.Command, error) {
-	return l.Start(request)(ctx)
+	return await(ctx, func(done func(*remoting.Command, error)) { l.Pass(request, done) })
 }
 
-// Start sends a request, and returns the wait for its reply. A wait that timed out may be repeated.
-func (l *Link) Start(request *remoting.Command) func(context.Context) (*remoting.Command, error) {
+// CallOn is PassOn for such a caller.
+func (l *Link) CallOn(ctx context.Context, client *broker.Client, request *remoting.Command) (*remoting.Command, error) {
+	return await(ctx, func(done func(*remoting.Command, error)) { l.PassOn(client, request, done) })
+}
+
+func await(ctx context.Context, pass func(done func(*remoting.Command, error))) (*remoting.Command, error) {
 	type result struct {
 		reply *remoting.Command
 		err   error
 	}
 	results := make(chan result, 1)
-	l.Pass(request, func(reply *remoting.Command, err error) { results <- result{reply, err} })
-	return func(ctx context.Context) (*remoting.Command, error) {
-		select {
-		case r := <-results:
-			results <- r
-			return r.reply, r.err
-		case <-ctx.Done():
-			return nil, fmt.Errorf("%w: %w", remoting.ErrTimeout, ctx.Err())
-		}
+	pass(func(reply *remoting.Command, err error) { results <- result{reply, err} })
+	select {
+	case r := <-results:
+		return r.reply, r.err
+	case <-ctx.Done():
+		return nil, fmt.Errorf("%w: %w", remoting.ErrTimeout, ctx.Err())
 	}
 }
 
-// Master returns the one to which the link is connected, if any.
-func (l *Link) Master() (_ fsm.Master, up bool) {
+// Current returns the link's connection, and the master at its other end.
+func (l *Link) Current() (_ *broker.Client, _ fsm.Master, up bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.master, l.client != nil && l.client.Context().Err() == nil
+	return l.client, l.master, l.client != nil && l.client.Context().Err() == nil
+}
+
+// Connect is Current, and opens a connection if there is none.
+func (l *Link) Connect(ctx context.Context) (*broker.Client, fsm.Master, error) {
+	if _, err := l.Call(ctx, nil); err != nil {
+		return nil, fsm.Master{}, err
+	}
+	client, master, up := l.Current()
+	if !up {
+		return nil, master, errConnectionLost
+	}
+	return client, master, nil
 }
 
 // connected hangs up on a master that has been replaced, and reports whether a connection

@@ -1,0 +1,196 @@
+package attach
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/broker"
+)
+
+// roleTimeout is how long a server that hangs can delay the search for its successor.
+const roleTimeout = 700 * time.Millisecond
+
+var errNoMaster = errors.New("none of its servers is the master")
+
+// masterChoice is the server that one node takes for a broker name's master.
+type masterChoice struct {
+	// address is blank if the last master has become a slave, and no other has appeared.
+	address string
+	epoch   int64
+}
+
+type role int
+
+const (
+	silent role = iota
+	slave
+	master
+	// secretive will not say, so the name servers' word stands.
+	secretive
+)
+
+// askRole asks a server itself, since a name server may list a master for minutes after its end.
+func askRole(ctx context.Context, client *broker.Client, name string) (role, error) {
+	switch settings, err := client.Settings(ctx); {
+	case broker.Refused(err):
+		return secretive, nil
+	case err != nil:
+		return silent, err
+	case settings.Broker == "": // Gantry's own ports give no name, and are refused for what they are.
+		return secretive, nil
+	case settings.Master && settings.Broker == name:
+		return master, nil
+	default:
+		return slave, nil
+	}
+}
+
+// checkRole fails unless the server at the other end of a connection is the master now.
+func checkRole(ctx context.Context, client *broker.Client, name string) error {
+	r, err := askRole(ctx, client, name)
+	if r == slave {
+		return fmt.Errorf("%s is no longer the master", client.Address)
+	}
+	return err
+}
+
+// followMasters runs on every node, so that traffic finds a new master without a quorum.
+func (k *Keeper) followMasters(ctx context.Context) {
+	ticker := time.NewTicker(directoryInterval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		names := k.names()
+		choices := make([]masterChoice, len(names))
+		var asking sync.WaitGroup
+		for i, name := range names {
+			asking.Go(func() { choices[i] = k.chooseMaster(ctx, name) })
+		}
+		asking.Wait()
+		chosen := map[string]masterChoice{}
+		for i, name := range names {
+			chosen[name] = choices[i]
+		}
+		k.masters.Store(&chosen)
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (k *Keeper) choice(name string) masterChoice {
+	if chosen := k.masters.Load(); chosen != nil {
+		if choice, made := (*chosen)[name]; made {
+			return choice
+		}
+	}
+	known := k.known(name)
+	return masterChoice{address: k.Directory.Listing(name).MasterOr(known.Master.Address), epoch: known.Version.Epoch}
+}
+
+// candidate is a server with what it says of itself.
+type candidate struct {
+	masterChoice
+	role role
+}
+
+func (k *Keeper) chooseMaster(ctx context.Context, name string) masterChoice {
+	listing, known, incumbent := k.Directory.Listing(name), k.known(name), k.choice(name)
+	var addresses []string // in order of preference
+	for _, address := range slices.Concat([]string{listing.Master, incumbent.address, known.Master.Address}, listing.Slaves, known.Slaves) {
+		if address != "" && !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
+	}
+	var candidates []candidate
+	if listing.Master == incumbent.address && listing.Master != "" && !listing.Disputed {
+		if candidates = k.canvass(ctx, name, addresses[:1]); candidates[0].role >= master {
+			if known.Master.Address == incumbent.address && known.Version != (fsm.TableVersion{}) {
+				incumbent.epoch = known.Version.Epoch
+			}
+			return incumbent
+		}
+	}
+	return elect(append(candidates, k.canvass(ctx, name, addresses[len(candidates):])...), listing, incumbent)
+}
+
+// elect takes the master of the highest epoch. One of a lower epoch than the incumbent's has
+// been frozen and does not know better, unless every name server lists it.
+func elect(candidates []candidate, listing broker.Listing, incumbent masterChoice) masterChoice {
+	var best *candidate
+	for i, c := range candidates {
+		listed := c.address == listing.Master
+		current := c.epoch >= incumbent.epoch || c.address == incumbent.address || listed && !listing.Disputed
+		if (c.role == master && current || c.role == secretive && listed) && (best == nil || c.epoch > best.epoch) {
+			best = &candidates[i]
+		}
+	}
+	roleOf := func(address string) role {
+		if i := slices.IndexFunc(candidates, func(c candidate) bool { return c.address == address }); i >= 0 {
+			return candidates[i].role
+		}
+		return slave
+	}
+	switch {
+	case best != nil:
+		return best.masterChoice
+	case roleOf(incumbent.address) != slave:
+		return incumbent
+	case roleOf(listing.Master) == silent: // To dial it gives the error that says most.
+		return masterChoice{address: listing.Master, epoch: incumbent.epoch}
+	default:
+		return masterChoice{epoch: incumbent.epoch}
+	}
+}
+
+func (k *Keeper) canvass(ctx context.Context, name string, addresses []string) []candidate {
+	candidates, _ := forEach(ctx, addresses, func(ctx context.Context, address string) (candidate, error) {
+		c := candidate{masterChoice: masterChoice{address: address}}
+		brief, cancel := context.WithTimeout(ctx, roleTimeout)
+		defer cancel()
+		client, err := k.Pool.Get(brief, address)
+		if err == nil {
+			c.role, _ = askRole(brief, client, name)
+		}
+		// The epoch comes only with the whole table of topics, so the incumbent's is not asked again.
+		if incumbent := k.choice(name); c.role == master && address == incumbent.address {
+			c.epoch = incumbent.epoch
+		} else if c.role == master {
+			ctx, cancel := context.WithTimeout(ctx, slaveTimeout)
+			defer cancel()
+			version, _ := client.TopicsVersion(ctx) // Without one it is the lowest.
+			c.epoch = version.Epoch
+		}
+		return c, nil
+	})
+	return candidates
+}
+
+// MasterAddress returns where a broker name's master is, or "".
+func (k *Keeper) MasterAddress(name string) string { return k.choice(name).address }
+
+// Master returns the shared connection to a broker name's master.
+func (k *Keeper) Master(ctx context.Context, name string) (*broker.Client, error) {
+	address := k.MasterAddress(name)
+	if address == "" {
+		return nil, errNoMaster
+	}
+	return k.Pool.Get(ctx, address)
+}
+
+// listing is the name servers', put right by what the servers say of themselves.
+func (k *Keeper) listing(name string) broker.Listing {
+	listed, known := k.Directory.Listing(name), k.known(name)
+	l := broker.Listing{Name: broker.Name{Broker: name, Cluster: cmp.Or(listed.Cluster, known.Cluster)}, Master: k.MasterAddress(name)}
+	if l.Slaves = slices.Clone(listed.Slaves); listed.Broker == "" {
+		l.Slaves = slices.Clone(known.Slaves)
+	}
+	l.Slaves = slices.DeleteFunc(l.Slaves, func(address string) bool { return address == l.Master })
+	return l
+}

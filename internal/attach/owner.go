@@ -1,0 +1,151 @@
+package attach
+
+import (
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/lineage"
+)
+
+// moveTime outlasts the 10 s for which consumers that were told to move go on committing
+// their old offsets.
+const moveTime = 15 * time.Second
+
+// OffsetFacts are all that bears on whether a stored offset or the master's is right.
+type OffsetFacts struct {
+	// Stored is the state's and Seen the master's. Either may be NoOffset.
+	Stored, Seen int64
+	// Proved is how far Seen cannot count messages that are lost.
+	Proved int64
+	// Vouched is the latest commit that a node has passed to this master, or NoOffset.
+	Vouched int64
+	// Ours means that Gantry owns the group's offsets.
+	Ours bool
+	// Stale means that this replica cannot confirm that it is current.
+	Stale bool
+	// NewRun means that the master has restarted or changed since the two were last compared.
+	NewRun bool
+
+	held, pending, fenced bool
+	// flagged is set for a recorded loss, at which the master had flaggedAt.
+	flagged   bool
+	flaggedAt int64
+	// rewoundFrom is where a delivered change found the queue, or NoOffset.
+	rewoundFrom int64
+	// moving means that direct members have only just been told to move.
+	moving bool
+}
+
+// FactsOf fills in what the state knows, for an offset that its registered master has.
+func (k *Keeper) FactsOf(state *fsm.State, key fsm.QueueKey, seen int64) OffsetFacts {
+	f := factsOf(state, key, seen, state.Authorship(key.Broker, key.Group), time.Now())
+	b, _ := state.Broker(key.Broker)
+	f.held = k.Held(b) != ""
+	return f
+}
+
+func factsOf(state *fsm.State, key fsm.QueueKey, seen int64, a fsm.Authorship, now time.Time) OffsetFacts {
+	b, _ := state.Broker(key.Broker)
+	loss, flagged := state.Loss(key)
+	reset := state.Reset(key.RowKey)
+	f := OffsetFacts{
+		Stored: state.Offset(key), Seen: seen, Proved: fsm.Unbounded, Vouched: fsm.NoOffset,
+		Ours: a.Author == fsm.AuthorGantry && !b.IsStatic(key.Topic), NewRun: b.Unchecked,
+		held: b.Held != "", pending: state.Undelivered(key.RowKey), fenced: reset.Open && len(reset.Members) > 0,
+		flagged: flagged, flaggedAt: loss.Seen, rewoundFrom: fsm.NoOffset,
+	}
+	if f.NewRun || flagged {
+		f.Proved = state.Lineage(key.OnBroker()).Trusted(seen, "")
+	}
+	d, _ := state.Delivery(key.RowKey)
+	if sent, wasSent := d.Queue(key.Queue); wasSent && d.Stage == fsm.Delivered {
+		f.rewoundFrom, f.moving = sent.From, d.Online && now.Sub(time.UnixMilli(d.StageMillis)) < moveTime
+	}
+	return f
+}
+
+// Vouch takes a relayed commit into account, unless it was made to another master, or without
+// knowing of the latest change.
+func (f *OffsetFacts) Vouch(state *fsm.State, c lineage.Commit, master fsm.Master) {
+	if d, pending := state.Delivery(c.Key.RowKey); c.Run == master && (!pending || d.Change == c.Change) {
+		f.Vouched = max(f.Vouched, c.Offset)
+	}
+}
+
+// Reason is why an offset wins.
+type Reason int
+
+// The reasons. Up to BrokerMoving, the master's offset wins.
+const (
+	// BrokerOwn is the master's by right, or by being further.
+	BrokerOwn Reason = iota
+	// BrokerMoving is too, but may yet be overwritten by members that are being moved.
+	BrokerMoving
+	// Lagging is for a running master that is not where the state is. Either somebody moved
+	// the group there, or a relayed commit has not reached it. Only time tells, and until
+	// then the owner's offset wins.
+	Lagging
+	// Pending is a change that has yet to be delivered.
+	Pending
+	// Lost is an offset that the master no longer has, or that counts messages which it lacks.
+	Lost
+	// Doubt is the lower of two, where a stale replica cannot tell.
+	Doubt
+)
+
+// Decision is the offset from which a group is to go on.
+type Decision struct {
+	Offset int64
+	Reason Reason
+}
+
+// Decide is the one place that rules whose offset wins. An acknowledged offset on verified
+// history does; where doubt remains, the lower does.
+func (f OffsetFacts) Decide() Decision {
+	stored, seen := f.Stored, f.Seen
+	if f.Ours {
+		seen = min(seen, max(f.Proved, f.Vouched, stored))
+	}
+	vouched := stored < seen && seen <= f.Vouched
+	// Beyond where it was rewound from, a group has got by consuming.
+	rewindLost := stored < seen && seen <= f.rewoundFrom && !vouched
+	switch {
+	case f.held:
+		return Decision{f.Seen, BrokerOwn}
+	case f.Stale && stored != fsm.NoOffset:
+		return f.decideStale(seen, vouched)
+	case f.pending && stored != fsm.NoOffset:
+		return Decision{stored, Pending}
+	case f.pending:
+		return Decision{seen, Pending}
+	case f.Seen == stored:
+		return Decision{stored, BrokerOwn}
+	case f.NewRun && (seen < stored || f.flagged && !vouched || rewindLost), f.flagged && (seen < stored || f.Seen == f.flaggedAt && !vouched):
+		return Decision{stored, Lost}
+	case seen < f.Seen:
+		return Decision{seen, Lost}
+	case stored == fsm.NoOffset:
+		return Decision{seen, BrokerOwn}
+	case f.moving && !f.Ours:
+		return Decision{seen, BrokerMoving}
+	case seen > stored && !(f.Ours && f.fenced):
+		return Decision{seen, BrokerOwn}
+	case f.Ours:
+		return Decision{stored, Lagging}
+	default:
+		return Decision{seen, Lagging}
+	}
+}
+
+// decideStale takes the master's offset, since a change that this replica has missed went
+// there too. But a master may have lost a change, or not have had it yet.
+func (f OffsetFacts) decideStale(seen int64, vouched bool) Decision {
+	switch {
+	case seen == fsm.NoOffset:
+		return Decision{f.Stored, Doubt}
+	case !vouched && (f.NewRun || f.pending || f.flagged || f.Ours && f.fenced):
+		return Decision{min(f.Stored, seen), Doubt}
+	default:
+		return Decision{seen, BrokerOwn}
+	}
+}

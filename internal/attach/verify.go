@@ -1,0 +1,246 @@
+package attach
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/lineage"
+)
+
+// unseenReach is how many messages a consumer is presumed to have got from a lost master, since
+// its last poll, through a node that cannot tell. It bounds what that consumer may repeat.
+const unseenReach = 10000
+
+// verifier checks the stored offsets of one broker name against the messages of its master.
+type verifier struct {
+	state *fsm.State
+	look  *look
+	known fsm.Broker
+	// before are the master's ranges at the last poll, if that succeeded.
+	before map[string][]body.QueueRange
+	// doubted means that a node cannot tell what it relayed from the last master.
+	doubted bool
+	// widths is countQueues, which most rounds do without.
+	widths func() map[string]int32
+}
+
+// suspect is a queue to check.
+type suspect struct {
+	lineage.Evidence
+	// onlyAnchors means that the master has kept running, so a topic was created again or nothing happened.
+	onlyAnchors bool
+}
+
+// verify returns the truncations of a master's queues. It reads messages only where the master
+// has changed, or its table of topics has, or a queue contradicts what is known of it.
+func (w *watcher) verify(ctx context.Context, state *fsm.State, l *look) (fsm.Cuts, error) {
+	v := verifier{state: state, look: l, before: w.verified}
+	v.known, _ = state.Broker(w.name)
+	v.widths = sync.OnceValue(v.countQueues)
+	suspects := v.suspects()
+	if l.newRun || v.known.Unchecked || w.verified == nil || slices.ContainsFunc(suspects, func(s suspect) bool { return !s.onlyAnchors }) {
+		l.relayedReport = w.keeper.collectRelayed(ctx, w.name)
+		lastPoll := max(v.known.SeenMillis, w.currentHealth().LastLook.UnixMilli())
+		v.doubted = l.newRun && w.keeper.cfg.Manage && state.Level() >= fsm.LineageLevel && l.relayedReport.span < time.Since(time.UnixMilli(lastPoll))
+		v.addUse(suspects)
+	}
+	findings, err := forEach(ctx, suspects, v.check)
+	if err != nil {
+		return fsm.Cuts{}, err
+	}
+	return v.cuts(suspects, findings), nil
+}
+
+func (v *verifier) rangeOf(queue fsm.Queue) body.QueueRange {
+	if ranges := v.look.ranges[queue.Topic]; int(queue.ID) < len(ranges) {
+		return ranges[queue.ID]
+	}
+	return body.QueueRange{Max: -1}
+}
+
+func (v *verifier) suspects() (suspects []suspect) {
+	queues := map[string]int32{}
+	for topic, ranges := range v.look.ranges {
+		if _, stored := v.state.Topic(v.known.Name, topic); stored {
+			queues[topic] = int32(len(ranges))
+		}
+	}
+	if v.look.newRun { // A promoted slave may have a topic's messages without its config.
+		maps.Copy(queues, v.widths())
+	}
+	for l := range v.state.Lineages(v.known.Name) {
+		if _, stored := v.state.Topic(l.Broker, l.Topic); l.Unverified != (fsm.Master{}) && stored {
+			queues[l.Topic] = max(queues[l.Topic], l.ID+1)
+		}
+	}
+	for _, topic := range slices.Sorted(maps.Keys(queues)) {
+		for id := range queues[topic] {
+			if s, suspected := v.suspect(fsm.Queue{Broker: v.known.Name, Topic: topic, ID: id}); suspected {
+				suspects = append(suspects, s)
+			}
+		}
+	}
+	return suspects
+}
+
+func (v *verifier) suspect(queue fsm.Queue) (_ suspect, suspected bool) {
+	l := v.state.Lineage(queue)
+	s := suspect{Evidence: lineage.Evidence{Queue: queue, Anchors: l.Anchors, Before: v.known.Master, Now: v.look.master}}
+	if len(s.Anchors) == 0 && v.state.Level() < fsm.LineageLevel {
+		s.Anchors = v.anchorInMemory(queue)
+	}
+	switch {
+	case l.Unverified != fsm.Master{}:
+		s.Before = l.Unverified
+		return s, true
+	case v.look.newRun:
+		s.Reelected = v.look.reelected
+		return s, true
+	case len(s.Anchors) == 0:
+		return s, false
+	}
+	s.onlyAnchors = true
+	r, newest := v.rangeOf(queue), s.Anchors[len(s.Anchors)-1]
+	if r.Max <= newest.Offset {
+		return s, r.Max < newest.Offset || min(r.UpdatedMillis, newest.StoreMillis) > 0 && r.UpdatedMillis != newest.StoreMillis
+	}
+	// A queue that had expired can be destroyed and filled again with no change to the table.
+	before := v.before[queue.Topic]
+	steady := int(queue.ID) < len(before) && before[queue.ID].UpdatedMillis >= 0 && before[queue.ID].Min <= r.Min
+	return s, !steady || v.look.Version != v.known.Version
+}
+
+// anchorInMemory stands in for the state's while nodes of the last release are members.
+func (v *verifier) anchorInMemory(queue fsm.Queue) []fsm.Anchor {
+	end := v.state.KnownEnd(queue.Broker, queue.Topic, queue.ID)
+	if before := v.before[queue.Topic]; int(queue.ID) < len(before) && before[queue.ID].Max == end {
+		return []fsm.Anchor{{Offset: end, StoreMillis: max(0, before[queue.ID].UpdatedMillis)}}
+	}
+	return []fsm.Anchor{{Offset: max(0, end)}}
+}
+
+// addUse tells each suspect how far it has been read.
+func (v *verifier) addUse(suspects []suspect) {
+	byQueue := map[fsm.Queue]*suspect{}
+	for i := range suspects {
+		if !suspects[i].onlyAnchors {
+			byQueue[suspects[i].Queue] = &suspects[i]
+		}
+	}
+	for _, d := range v.look.relayedReport.deliveries {
+		if s := byQueue[d.Queue]; s != nil && d.Run == s.Before {
+			s.Delivered, s.UpTo = append(s.Delivered, d.Last), max(s.UpTo, d.Next)
+		}
+	}
+	each := func(row fsm.Row, use func(*suspect, fsm.QueueKey, int64)) {
+		for id, offset := range row.Offsets {
+			key := fsm.QueueKey{RowKey: row.RowKey, Queue: int32(id)}
+			if s := byQueue[key.OnBroker()]; s != nil {
+				use(s, key, offset)
+			}
+		}
+	}
+	for row := range v.state.RowsOn(v.known.Name) {
+		each(row, func(s *suspect, _ fsm.QueueKey, offset int64) { s.UpTo = max(s.UpTo, offset) })
+	}
+	for _, row := range v.look.Offsets {
+		each(row, func(s *suspect, key fsm.QueueKey, offset int64) {
+			if f := v.look.facts(v.state, key, offset); f.Ours && offset > f.Vouched {
+				s.UpTo = max(s.UpTo, offset)
+			}
+		})
+	}
+}
+
+func (v *verifier) check(ctx context.Context, s suspect) (found lineage.Finding, err error) {
+	r := v.rangeOf(s.Queue)
+	if r.Max < 0 {
+		if r, err = v.look.client.Range(ctx, s.Queue.Topic, s.Queue.ID); err != nil {
+			return found, err
+		}
+	}
+	s.Exact = v.doubted
+	found, err = lineage.Check(ctx, v.look.client, r, s.Evidence)
+	switch {
+	case broker.Refused(err) && v.state.Level() >= fsm.LineageLevel: // It is checked once it can be read.
+		return lineage.Finding{Point: fsm.Unbounded}, nil
+	case broker.Refused(err):
+		return lineage.Finding{Point: min(found.Reach, r.Max), Reach: found.Reach}, nil
+	case errors.Is(err, broker.ErrBeyondEnd):
+		return found, fmt.Errorf("queue %d of topic %s got shorter while it was checked", s.Queue.ID, s.Queue.Topic)
+	case err == nil && s.onlyAnchors && !found.Truncated():
+		return lineage.Finding{Point: fsm.Unbounded}, nil
+	default:
+		return found, err
+	}
+}
+
+func (v *verifier) cuts(suspects []suspect, findings []lineage.Finding) fsm.Cuts {
+	cuts := fsm.Cuts{Cause: v.cause()}
+	if v.doubted {
+		cuts.Doubt = unseenReach
+	}
+	keepsLineages := v.state.Level() >= fsm.LineageLevel
+	for i, s := range suspects {
+		found := findings[i]
+		if found.Point == fsm.Unbounded && !v.look.newRun {
+			continue
+		}
+		if len(cuts.Topics) == 0 || cuts.Topics[len(cuts.Topics)-1].Topic != s.Queue.Topic {
+			// It covers all of the topic's queues, since one that it left out would be cut at 0.
+			cuts.Topics = append(cuts.Topics, fsm.Cut{Topic: s.Queue.Topic, Ends: slices.Repeat([]int64{fsm.Unbounded}, int(v.widths()[s.Queue.Topic]))})
+		}
+		cut := &cuts.Topics[len(cuts.Topics)-1]
+		if cut.Ends[s.Queue.ID] = found.Point; !found.Truncated() {
+			continue
+		}
+		v.look.truncated[s.Queue] = found
+		// A node of the last release checks no consumer itself. Nor does any for a running master.
+		if cut.Shorter = !keepsLineages || s.onlyAnchors; keepsLineages {
+			cut.Reach = append(cut.Reach, make([]int64, len(cut.Ends)-len(cut.Reach))...)
+			cut.Reach[s.Queue.ID] = found.Reach
+		}
+	}
+	return cuts
+}
+
+// countQueues returns how many queues of each stored topic anything is known of.
+func (v *verifier) countQueues() map[string]int32 {
+	counts := map[string]int32{}
+	count := func(name string, queues int32) {
+		if topic, stored := v.state.Topic(v.known.Name, name); stored {
+			counts[name] = max(counts[name], topic.Queues(), queues)
+		}
+	}
+	for topic, ranges := range v.look.ranges {
+		count(topic, int32(len(ranges)))
+	}
+	for row := range v.state.RowsOn(v.known.Name) {
+		count(row.Topic, int32(len(row.Offsets)))
+	}
+	for l := range v.state.Lineages(v.known.Name) {
+		count(l.Topic, l.ID+1)
+	}
+	return counts
+}
+
+func (v *verifier) cause() string {
+	switch before, now := v.known.Master, v.look.master; {
+	case before.Address != now.Address:
+		return fmt.Sprintf("%s failed over from %s to %s", v.known.Name, before.Address, now.Address)
+	case before != now:
+		return v.known.Name + " restarted"
+	case v.look.reelected:
+		return v.known.Name + " was elected again, or went back to older tables"
+	default:
+		return "a topic was recreated on " + v.known.Name
+	}
+}

@@ -1,0 +1,429 @@
+package lineage
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/internal/broker"
+)
+
+const (
+	// maxPlaces bounds the queues that are remembered for one connection. Any more are
+	// judged at each request as they are at a connection's first.
+	maxPlaces = 1 << 16
+	// maxWaiting bounds the requests that wait for one queue's check.
+	maxWaiting = 1024
+	// reconnectTime is by when a member that was cut off has come back, or lost its queues.
+	reconnectTime = 10 * time.Minute
+	// verifyTimeout is inside the 30 s for which clients wait for a pull.
+	verifyTimeout = 20 * time.Second
+)
+
+var errBacklog = errors.New("too many requests are waiting for the queue to be checked")
+
+// Broker is one connection to a master.
+type Broker interface {
+	Reader
+	Range(ctx context.Context, topic string, queue int32) (body.QueueRange, error)
+}
+
+// Conn is a connection with the run of the master at its other end.
+type Conn struct {
+	Broker Broker
+	Master fsm.Master
+}
+
+// Host is what a Guard needs of its node and of its client's link to the broker.
+type Host interface {
+	Read(func(*fsm.State))
+	// Conn returns the link's, if it is up. Connect waits for one.
+	Conn() (_ Conn, up bool)
+	Connect(context.Context) (Conn, error)
+	// AwaitRegistration gives a leader, if there is one, a moment to register a master.
+	AwaitRegistration(context.Context, fsm.Master)
+	// Go runs a function beside the connection, with a context that bounds it.
+	Go(func(context.Context))
+	// Consumer names who owns the offsets that this connection keeps for itself in a group.
+	Consumer(group string) string
+	// Propose does not wait for the outcome.
+	Propose(fsm.PassTruncations)
+}
+
+// Request is a pull from an offset, or a commit of one.
+type Request struct {
+	Key    fsm.QueueKey
+	Offset int64
+	Pull   bool
+}
+
+// Verdict is how far a Request may go.
+type Verdict struct {
+	// Conn is the only one on which the verdict holds.
+	Conn Conn
+	// Offset is the request's own, or the lower one at which the client's history forked.
+	Offset int64
+	// Stored is the group's offset if that counts this master's messages, or NoOffset.
+	Stored int64
+	// Forked means that the client has yet to get back to where it was before a truncation.
+	Forked bool
+	// unproved means that the broker would not show the messages that could tell.
+	unproved bool
+}
+
+type waiter struct {
+	Request
+	then func(Verdict, error)
+}
+
+// line is the requests for one queue that wait for its check, in order.
+type line struct {
+	waiters []waiter
+	// moving is set once the first has had its verdict.
+	moving bool
+}
+
+type grant struct {
+	offset int64
+	run    fsm.Master
+}
+
+// Guard keeps one client connection from pulling or committing past a truncation. It needs no
+// leader. Whenever the link has reconnected, it checks the last message that the client got.
+type Guard struct {
+	host    Host
+	relayed *Relayed
+
+	mu     sync.Mutex // Never held across a call to the broker, or a callback.
+	places map[fsm.QueueKey]*place
+	lines  map[fsm.QueueKey]*line
+	grants map[fsm.QueueKey]grant
+	// searched holds the queues in which the client has asked the broker for a position.
+	searched map[fsm.Queue]bool
+}
+
+// NewGuard returns one that knows nothing of its client yet.
+func NewGuard(host Host, relayed *Relayed) *Guard {
+	return &Guard{
+		host: host, relayed: relayed,
+		places: map[fsm.QueueKey]*place{}, lines: map[fsm.QueueKey]*line{}, grants: map[fsm.QueueKey]grant{}, searched: map[fsm.Queue]bool{},
+	}
+}
+
+func (g *Guard) view(key fsm.QueueKey) (v view) {
+	g.host.Read(func(state *fsm.State) { v = viewOf(state, key) })
+	return v
+}
+
+// Grant notes an offset that the client was told, and that counts a master's messages.
+func (g *Guard) Grant(key fsm.QueueKey, offset int64, run fsm.Master) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if _, known := g.grants[key]; known || len(g.grants) < maxPlaces {
+		g.grants[ownKey(key)] = grant{offset, run}
+	}
+}
+
+// Searched notes that the client asks where a queue ends, or stood at a time. It then has no
+// offset from earlier.
+func (g *Guard) Searched(queue fsm.Queue) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if queue.Topic = strings.Clone(queue.Topic); len(g.searched) < maxPlaces {
+		g.searched[queue] = true
+	}
+}
+
+// Judge calls then, at once unless the queue must be checked first. It never blocks, and keeps
+// the order of one queue's requests.
+func (g *Guard) Judge(r Request, then func(Verdict, error)) {
+	conn, up := g.host.Conn()
+	v := g.view(r.Key)
+	g.mu.Lock()
+	waiting := g.lines[r.Key]
+	if waiting == nil && up {
+		if verdict, known := g.verdict(r, conn, v); known {
+			g.mu.Unlock()
+			then(verdict, nil)
+			return
+		}
+	}
+	full := waiting != nil && len(waiting.waiters) >= maxWaiting
+	switch {
+	case waiting == nil:
+		g.lines[r.Key] = &line{waiters: []waiter{{r, then}}}
+		g.host.Go(func(ctx context.Context) { g.serveLine(ctx, r.Key) })
+	case !full:
+		waiting.waiters = append(waiting.waiters, waiter{r, then})
+	}
+	g.mu.Unlock()
+	if full {
+		then(Verdict{}, errBacklog)
+	}
+}
+
+func (g *Guard) serveLine(ctx context.Context, key fsm.QueueKey) {
+	var verdict Verdict
+	var failure error
+	for {
+		g.mu.Lock()
+		waiting := g.lines[key]
+		if len(waiting.waiters) == 0 {
+			delete(g.lines, key)
+			g.mu.Unlock()
+			return
+		}
+		w := waiting.waiters[0]
+		waiting.waiters = waiting.waiters[1:]
+		g.mu.Unlock()
+		if failure == nil { // Those behind a failure have waited as long, and would only fail in turn.
+			verdict, failure = g.verify(ctx, w.Request, waiting)
+		}
+		w.then(verdict, failure)
+	}
+}
+
+// floor returns the highest offset that is good for the client wherever it has been.
+func (g *Guard) floor(key fsm.QueueKey, run fsm.Master, v view) (floor int64) {
+	if granted := g.grants[key]; granted.run == run {
+		floor = granted.offset
+	}
+	if v.verified(run) {
+		floor = max(floor, v.stored)
+	}
+	return floor
+}
+
+// verdict judges by what is known already, if that is enough. The lock is held.
+func (g *Guard) verdict(r Request, conn Conn, v view) (_ Verdict, known bool) {
+	p := g.places[r.Key]
+	switch {
+	case p != nil && p.conn != conn:
+		return Verdict{}, false
+	case p != nil:
+		p.heed(v)
+		return g.judgePlace(r, p, v), true
+	case r.Offset <= g.floor(r.Key, conn.Master, v), v.held, v.master == fsm.Master{}, g.searched[r.Key.OnBroker()]:
+		return g.judgeNewcomer(r, conn, v, r.Offset), true
+	case v.verified(conn.Master):
+		return g.judgeNewcomer(r, conn, v, g.trusted(r, v)), true
+	default:
+		return Verdict{}, false
+	}
+}
+
+// trusted is for a client that may have been anywhere during the truncations on record.
+func (g *Guard) trusted(r Request, v view) int64 {
+	if len(v.Truncations) == 0 {
+		return r.Offset
+	}
+	if v.stored == fsm.NoOffset {
+		return v.Trusted(r.Offset, g.host.Consumer(r.Key.Group))
+	}
+	// A group's members ask for its offset whenever they take a queue, so they hold no old one for long.
+	v.Truncations = slices.DeleteFunc(slices.Clone(v.Truncations), func(t fsm.Truncation) bool {
+		return t.Point < v.stored || time.Since(time.UnixMilli(t.UnixMillis)) > reconnectTime
+	})
+	return v.Trusted(r.Offset, "")
+}
+
+// judgeNewcomer starts a place with the first pull. A commit may lag behind the client's position.
+func (g *Guard) judgeNewcomer(r Request, conn Conn, v view, trusted int64) Verdict {
+	p := newPlace(conn, r.Offset, v)
+	if p.cutAt(trusted); r.Pull && len(g.places) < maxPlaces {
+		g.places[ownKey(r.Key)] = p
+	}
+	return g.judgePlace(r, p, v)
+}
+
+func (g *Guard) judgePlace(r Request, p *place, v view) Verdict {
+	verdict := Verdict{Conn: p.conn, Offset: r.Offset, Stored: fsm.NoOffset, Forked: p.fork != fsm.Unbounded}
+	if v.verified(p.conn.Master) {
+		verdict.Stored, p.anchors = v.stored, v.Anchors
+	}
+	floor := g.floor(r.Key, p.conn.Master, v)
+	switch ahead := p.fork != fsm.Unbounded && r.Offset > max(p.next, floor); {
+	case ahead && !r.Pull:
+		verdict.Offset = max(p.fork, floor)
+	case ahead && p.redirects > 0:
+		verdict.Offset, p.redirects = max(p.next, floor), p.redirects-1
+	case r.Pull:
+		p.next, p.redirects = r.Offset, 0
+		g.notePassed(r.Key, p, v)
+	}
+	return verdict
+}
+
+// notePassed waits until a client has got beyond its stale offset, which it keeps until then.
+func (g *Guard) notePassed(key fsm.QueueKey, p *place, v view) {
+	if p.next < p.stale {
+		return
+	}
+	p.fork, p.stale = fsm.Unbounded, 0
+	if p.passed == p.heeded || v.stored != fsm.NoOffset || !v.verified(p.conn.Master) {
+		return
+	}
+	p.passed = p.heeded
+	consumer := g.host.Consumer(key.Group)
+	for _, t := range v.Truncations {
+		if p.next <= t.Reach && v.Trusted(t.Reach, consumer) < t.Reach {
+			g.host.Propose(fsm.PassTruncations{Queue: ownKey(key).OnBroker(), Consumer: consumer, Index: p.heeded})
+			return
+		}
+	}
+}
+
+// verify asks the broker what verdict could not tell.
+func (g *Guard) verify(ctx context.Context, r Request, waiting *line) (Verdict, error) {
+	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
+	defer cancel()
+	conn, err := g.host.Connect(ctx)
+	if err != nil {
+		return Verdict{}, err
+	}
+	verdict, evidence, known := g.tryVerdict(r, conn, waiting)
+	if !known && evidence == nil {
+		g.host.AwaitRegistration(ctx, conn.Master)
+		verdict, evidence, known = g.tryVerdict(r, conn, waiting)
+	}
+	if known {
+		return verdict, nil
+	}
+	var point int64
+	if evidence != nil {
+		point, err = checkOn(ctx, conn, *evidence)
+	} else {
+		point, err = g.Prove(ctx, r.Key, conn, r.Offset)
+	}
+	v := g.view(r.Key)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	waiting.moving = true
+	switch p := g.places[r.Key]; {
+	case broker.Refused(err): // If the client may not read it either, it is checked once it may.
+		return Verdict{Conn: conn, Offset: r.Offset, Stored: fsm.NoOffset, unproved: true}, nil
+	case err != nil:
+		return Verdict{}, err
+	case p == nil:
+		return g.judgeNewcomer(r, conn, v, point), nil
+	default:
+		p.conn = conn
+		p.cutAt(point)
+		p.heed(v)
+		return g.judgePlace(r, p, v), nil
+	}
+}
+
+// tryVerdict returns the client's own evidence, if it has any, in place of a verdict.
+func (g *Guard) tryVerdict(r Request, conn Conn, waiting *line) (_ Verdict, _ *Evidence, known bool) {
+	v := g.view(r.Key)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	verdict, known := g.verdict(r, conn, v)
+	waiting.moving = known
+	if p := g.places[r.Key]; p != nil && !known {
+		return verdict, new(p.evidence(r.Key.OnBroker(), conn.Master)), false
+	}
+	return verdict, nil, known
+}
+
+func checkOn(ctx context.Context, conn Conn, e Evidence) (point int64, _ error) {
+	r, err := conn.Broker.Range(ctx, e.Queue.Topic, e.Queue.ID)
+	if err != nil {
+		return 0, err
+	}
+	if e.Before == e.Now { // Only an anchor shows a truncation then. An offset beyond the end is the client's own idea.
+		e.UpTo = 0
+	}
+	found, err := Check(ctx, conn.Broker, r, e)
+	if e.Before == e.Now && !found.Truncated() {
+		return fsm.Unbounded, err
+	}
+	return found.Point, err
+}
+
+// Prove returns how far the offsets of the state's master, up to one, count the messages of
+// another that has yet to be registered.
+func (g *Guard) Prove(ctx context.Context, key fsm.QueueKey, conn Conn, upTo int64) (int64, error) {
+	v := g.view(key)
+	e := Evidence{Queue: key.OnBroker(), Anchors: v.Anchors, UpTo: upTo, Before: v.run(), Now: conn.Master}
+	if d, found := g.relayed.delivery(e.Queue, e.Before); found {
+		e.Delivered = []broker.Message{d.Last}
+	}
+	return checkOn(ctx, conn, e)
+}
+
+// Delivered notes a reply to a pull that the verdict let by, with the records in its body.
+func (g *Guard) Delivered(key fsm.QueueKey, verdict Verdict, next int64, records []byte) {
+	last, found := broker.LastMessage(records)
+	v := g.view(key)
+	g.mu.Lock()
+	p := g.places[key]
+	if verdict.unproved && (p != nil || len(g.places) < maxPlaces) { // Only Gantry is kept from reading it.
+		p = newPlace(verdict.Conn, next, v)
+		g.places[ownKey(key)] = p
+	}
+	// While it has yet to be sent back, this is the reply to a pull from before.
+	if p != nil && p.conn == verdict.Conn && p.redirects == 0 {
+		if p.next = next; found {
+			p.last = last
+		}
+	}
+	g.mu.Unlock()
+	if found {
+		g.relayed.noteDelivery(Delivery{Queue: key.OnBroker(), Run: verdict.Conn.Master, Last: last, Next: next}, v.since)
+	}
+}
+
+// Overran is told that a pull was beyond its queue's end, and has the place checked again.
+func (g *Guard) Overran(key fsm.QueueKey) {
+	v := g.view(key)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	p := g.places[key]
+	if p == nil {
+		return
+	}
+	// A client that has had nothing from here got further before the last truncation than anyone knew.
+	if p.conn.Broker = nil; p.last.StoreMillis == 0 && len(v.Truncations) > 0 {
+		p.cutAt(v.Truncations[len(v.Truncations)-1].Point)
+	}
+}
+
+// Committed notes a commit that goes to the broker with the verdict's leave.
+func (g *Guard) Committed(key fsm.QueueKey, verdict Verdict, offset int64) {
+	if v := g.view(key); !verdict.unproved {
+		g.relayed.noteCommit(Commit{Key: key, Run: verdict.Conn.Master, Offset: offset, Change: v.change}, v.since)
+	}
+}
+
+// Storable returns a commit as it may go into the log, if it is known to count the messages of
+// the registered master. That takes no broker. inTurn is for a commit that has had its verdict.
+func (g *Guard) Storable(commit fsm.Commit, inTurn bool) (_ fsm.Commit, ok bool) {
+	conn, up := g.host.Conn()
+	v := g.view(commit.QueueKey)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	r, p := Request{Key: commit.QueueKey, Offset: commit.Offset}, g.places[commit.QueueKey]
+	if p != nil {
+		conn = p.conn
+	} else if !up {
+		conn = Conn{Master: v.master}
+	}
+	if waiting := g.lines[r.Key]; v.unchecked || !v.verified(conn.Master) || !inTurn && waiting != nil && waiting.moving {
+		return commit, false
+	}
+	if v.keepsTruncations {
+		commit.Basis = max(1, v.since)
+	}
+	if !commit.Sender.Tool {
+		verdict, _ := g.verdict(r, conn, v)
+		commit.Offset = verdict.Offset
+	}
+	return commit, true
+}

@@ -1,0 +1,147 @@
+package lineage
+
+import (
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/broker"
+)
+
+// maxRelayed bounds each of Relayed's tables. What does not fit costs repeats after a failover.
+const maxRelayed = 1 << 20
+
+// Delivery is the furthest that a node's consumers have read a queue under one master.
+type Delivery struct {
+	Queue fsm.Queue      `json:"queue"`
+	Run   fsm.Master     `json:"run"`
+	Last  broker.Message `json:"last"`
+	// Next is beyond Last if a filter passed over what followed.
+	Next int64 `json:"next"`
+}
+
+// Commit is the last offset that a node passed to a master for a group, having verified it.
+type Commit struct {
+	Key    fsm.QueueKey `json:"key"`
+	Run    fsm.Master   `json:"run"`
+	Offset int64        `json:"offset"`
+	// Change is that of the latest delivery to the row which the node knew of.
+	Change uint64 `json:"change,omitempty"`
+}
+
+// Report is what a node has relayed to a broker name.
+type Report struct {
+	Deliveries []Delivery `json:"deliveries,omitempty"`
+	Commits    []Commit   `json:"commits,omitempty"`
+	// Span is how far back the node remembers.
+	Span time.Duration `json:"span"`
+}
+
+type queueRun struct {
+	fsm.Queue
+	run fsm.Master
+}
+
+// noted remembers the registration under which a value was seen.
+type noted[T any] struct {
+	value T
+	since uint64
+}
+
+// Relayed is one node's memory of its consumers' progress. It outlasts their connections and a
+// lost quorum, so the leader can ask for it when it next registers a master.
+type Relayed struct {
+	started time.Time
+
+	mu         sync.Mutex
+	deliveries map[queueRun]*noted[Delivery]
+	commits    map[fsm.QueueKey]*noted[Commit]
+}
+
+// NewRelayed returns an empty one.
+func NewRelayed() *Relayed {
+	return &Relayed{started: time.Now(), deliveries: map[queueRun]*noted[Delivery]{}, commits: map[fsm.QueueKey]*noted[Commit]{}}
+}
+
+// ownKey keeps a key from holding on to the frame that it came in.
+func ownKey(key fsm.QueueKey) fsm.QueueKey {
+	key.Group, key.Topic = strings.Clone(key.Group), strings.Clone(key.Topic)
+	return key
+}
+
+func (r *Relayed) noteDelivery(d Delivery, since uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch old := r.deliveries[queueRun{d.Queue, d.Run}]; {
+	case old == nil && len(r.deliveries) < maxRelayed:
+		d.Queue.Topic = strings.Clone(d.Queue.Topic)
+		r.deliveries[queueRun{d.Queue, d.Run}] = &noted[Delivery]{d, since}
+	// A message stored later at a lower offset belongs to a topic that was created again.
+	case old != nil && (d.Next >= old.value.Next || d.Last.StoreMillis > old.value.Last.StoreMillis):
+		old.value.Last, old.value.Next, old.since = d.Last, d.Next, since
+	}
+}
+
+func (r *Relayed) noteCommit(c Commit, since uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if old := r.commits[c.Key]; old != nil {
+		c.Key = old.value.Key
+		*old = noted[Commit]{c, since}
+	} else if len(r.commits) < maxRelayed {
+		c.Key = ownKey(c.Key)
+		r.commits[c.Key] = &noted[Commit]{c, since}
+	}
+}
+
+func (r *Relayed) delivery(queue fsm.Queue, run fsm.Master) (d Delivery, found bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if n := r.deliveries[queueRun{queue, run}]; n != nil {
+		return n.value, true
+	}
+	return d, false
+}
+
+// Commit returns the last for a queue, or a zero one.
+func (r *Relayed) Commit(key fsm.QueueKey) (c Commit) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if n := r.commits[key]; n != nil {
+		return n.value
+	}
+	return c
+}
+
+// Report leaves out the commits that the state has.
+func (r *Relayed) Report(state *fsm.State, name string) (report Report) {
+	report.Span = time.Since(r.started)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key, n := range r.deliveries {
+		if key.Broker == name {
+			report.Deliveries = append(report.Deliveries, n.value)
+		}
+	}
+	for key, n := range r.commits {
+		if key.Broker == name && state.Offset(key) != n.value.Offset {
+			report.Commits = append(report.Commits, n.value)
+		}
+	}
+	return report
+}
+
+// Prune forgets what concerns a topic that is gone, or a master that has been replaced.
+func (r *Relayed) Prune(state *fsm.State) {
+	obsolete := func(queue fsm.Queue, run fsm.Master, since uint64) bool {
+		b, _ := state.Broker(queue.Broker)
+		_, exists := state.Topic(queue.Broker, queue.Topic)
+		return !exists || run != b.Master && since < b.Since && !b.Unchecked && state.Lineage(queue).Unverified != run
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.deliveries, func(key queueRun, n *noted[Delivery]) bool { return obsolete(key.Queue, key.run, n.since) })
+	maps.DeleteFunc(r.commits, func(key fsm.QueueKey, n *noted[Commit]) bool { return obsolete(key.OnBroker(), n.value.Run, n.since) })
+}

@@ -1,0 +1,105 @@
+package attached_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/test/attached/internal/scene"
+	"github.com/gantrymq/gantry/test/simulator"
+)
+
+func TestADeleteThatIsAnsweredWithAnErrorIsSentOnce(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{NoTimerWheel: true})
+	s.mustCtl("topic", "delete", "orders")
+	s.master().CreateTopic("orders", 1)
+	s.Append(s.q, 20)
+	s.AwaitPoll()
+
+	require.Len(t, s.Held(s.q), 20)
+	require.Len(t, slices.DeleteFunc(s.Simulator.Journal(), func(w simulator.Write) bool { return w.Code != remoting.DeleteTopicInBroker || !w.Master }), 1)
+	s.awaitInSync()
+}
+
+func TestADeletedTopicsMessagesDoNotReturnWithAFailover(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.Append(s.q, 50)
+	s.mustCtl("topic", "delete", "orders")
+	require.Zero(t, s.Ctl("topic", "create", "orders", "--queues", "1").Code)
+	sent := s.Append(s.q, 20)
+	s.slave().SyncMetadata()
+	s.Broker().Failover()
+
+	require.Equal(t, sent, s.joined("billing", s.Relayed()).Drain(s.q))
+}
+
+func TestTheNextLeaderFinishesAResetOfManyQueues(t *testing.T) {
+	t.Parallel()
+	const queues = 1024
+	s := scene.Start(t, scene.Config{Topics: map[string]int32{"orders": queues}})
+	master := s.Broker().Master()
+	master.PutGroup(fsm.NewGroupConfig("billing"))
+	for id := range int32(queues) {
+		s.Append(s.Queue("orders", id), 2)
+		master.Commit("billing", "orders", id, 2)
+	}
+	s.AwaitPoll()
+	third := master.Intercept(simulator.Rule{Code: remoting.UpdateConsumerOffset, Skip: 2, Action: simulator.Hold})
+	leader := s.Leader()
+	require.NotZero(t, s.Ctl("group", "reset", "billing", "--topic", "orders", "--to-earliest", "--yes").Code, "it is still pending")
+	<-third.Caught()
+	leader.Kill()
+	third.Cancel()
+
+	scene.AwaitValue(t, 0, func() (unmoved int) {
+		for _, offset := range master.Offsets() {
+			unmoved += int(min(offset, 1))
+		}
+		return unmoved
+	})
+}
+
+func TestNoGroupIsCreatedThatTheBrokerKeepsOut(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{NoAutoCreateGroup: true})
+	s.master().PutGroup(fsm.NewGroupConfig("billing"))
+	s.Append(s.q, 50)
+	s.stoppedAt("billing", s.Relayed(), 50)
+	stranger := s.Consumer("stranger", "orders", s.Relayed())
+	require.NoError(t, stranger.Refresh(t.Context()))
+	stranger.Resume(s.q)
+	stranger.Save(s.q)
+	clone := s.Ctl("group", "clone", "billing", "audit", "--yes")
+	s.AwaitPoll()
+	s.AwaitPoll()
+
+	require.Len(t, s.master().Groups(), 1)
+	require.NotZero(t, clone.Code)
+	require.Contains(t, clone.Stdout, "create audit first")
+	s.master().PutGroup(fsm.NewGroupConfig("audit"))
+	scene.AwaitValue(t, 50, func() int64 { return s.master().Offset("audit", "orders", 0) })
+}
+
+func TestAStaticTopicsOffsetsSurviveACloneAndAnUndo(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.master().MapStaticTopic("orders", 1, 1000)
+	s.master().PutGroup(fsm.NewGroupConfig("billing"))
+	s.Append(s.q, 50)
+	s.master().Commit("billing", "orders", 0, 20)
+	s.AwaitPoll()
+	c := s.joined("billing", s.Relayed())
+	require.EqualValues(t, 1020, c.Resume(s.q))
+	c.Read(s.q, 10)
+	c.Save(s.q)
+	require.NoError(t, c.Leave(t.Context()))
+
+	s.mustCtl("group", "clone", "billing", "audit")
+	require.EqualValues(t, 1030, s.resumesAt("audit"))
+	rewind := s.reset("billing", 5)
+	require.EqualValues(t, 1005, s.resumesAt("billing"))
+	s.mustCtl("undo", fmt.Sprint(rewind.ID))
+	require.EqualValues(t, 1030, s.resumesAt("billing"))
+}

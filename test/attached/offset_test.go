@@ -1,0 +1,63 @@
+package attached_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/gantrymq/gantry/test/attached/internal/scene"
+	"github.com/gantrymq/gantry/test/simulator"
+)
+
+func TestARewindSurvivesACrashOfTheBrokerWithoutAQuorum(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.Append(s.q, 100)
+	s.stoppedAt("billing", s.Relayed(), 100)
+	s.master().Flush()
+	survivor, others := s.Leader(), s.Followers()
+	s.reset("billing", 10)
+	for _, n := range others {
+		n.Kill()
+	}
+	s.master().Restart()
+	require.EqualValues(t, 100, s.master().Offset("billing", "orders", 0))
+
+	require.EqualValues(t, 10, s.joined("billing", s.Through(survivor)).Resume(s.q))
+}
+
+func TestANodeThatMissedARewindAnswersWithIt(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.Append(s.q, 100)
+	behind := s.Followers()[0]
+	path := s.Through(behind)
+	s.stoppedAt("billing", path, 100)
+	s.AwaitPoll()
+	behind.CutOff()
+	s.reset("billing", 0)
+
+	require.Zero(t, s.joined("billing", path).Resume(s.q))
+}
+
+func TestACommitThatLayInAFrozenNodesSocketLowersNothing(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.Append(s.q, 200)
+	frozen := s.Followers()[0]
+	first := s.joined("billing", s.Through(frozen))
+	first.Read(s.q, 110)
+	frozen.Freeze()
+	require.NoError(t, first.CommitOneway(t.Context(), s.q))
+	second := s.joined("billing", s.Through(s.Leader()))
+	second.Drain(s.q)
+	second.Save(s.q)
+	time.Sleep(time.Second) // The freeze itself.
+
+	frozen.Thaw()
+	s.Retry("a query behind the commit", func() error {
+		_, err := first.Query(t.Context(), s.q)
+		return err
+	})
+
+	require.EqualValues(t, 200, s.Stored("billing", s.q))
+	scene.AwaitValue(t, 200, func() int64 { return s.master().Offset("billing", "orders", 0) })
+}

@@ -1,0 +1,87 @@
+package attached_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/gantrymq/gantry/test/attached/internal/scene"
+	"github.com/gantrymq/gantry/test/simulator"
+)
+
+func TestTheRealMasterIsFollowedWhileANameServerListsASlaveAsIt(t *testing.T) {
+	for name, stale := range map[string][]int{"the first": {0}, "the second": {1}, "both": {0, 1}} {
+		t.Run(name, func(t *testing.T) {
+			s := startOrders(t, simulator.BrokerConfig{})
+			s.Append(s.q, 100)
+			s.stoppedAt("billing", s.Direct(), 100)
+			for _, i := range stale {
+				s.Simulator.NameServers()[i].SetStale(true)
+			}
+			old := s.master()
+			s.failOver()
+			old.Start()
+
+			producer := s.Producer("orders", s.Relayed())
+			s.Retry("a send", func() error {
+				_ = producer.Refresh(t.Context())
+				_, err := producer.Send(t.Context(), s.q, s.NextNumber())
+				return err
+			})
+			s.AwaitPoll()
+			s.reset("billing", 10)
+			require.Zero(t, s.Ctl("topic", "create", "refunds").Code)
+
+			require.EqualValues(t, 10, s.master().Offset("billing", "orders", 0))
+			require.Contains(t, s.master().Topics(), "refunds")
+			require.NotContains(t, old.Topics(), "refunds")
+		})
+	}
+}
+
+func TestAThawedMastersOldTopicsShowAsDrift(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Controller: true})
+	old := s.master()
+	old.Freeze()
+	s.Broker().Promote(s.slave())
+	s.AwaitPoll()
+	s.mustCtl("topic", "delete", "orders")
+	require.Zero(t, s.Ctl("topic", "create", "refunds").Code)
+
+	old.Thaw()
+	s.AwaitPoll()
+	require.Contains(t, s.Ctl("broker", "list").Stdout, s.master().Addr(), "the later epoch wins")
+	s.master().SyncMetadataFrom(old)
+	old.Demote()
+	s.AwaitPoll()
+
+	drift := s.Ctl("drift")
+	require.NotZero(t, drift.Code)
+	require.Contains(t, drift.Stdout, "orders")
+	require.Contains(t, drift.Stdout, "refunds")
+	require.Empty(t, s.recorded("observed"))
+	topics := s.Ctl("topic", "list").Stdout
+	require.Contains(t, topics, "refunds")
+	require.NotContains(t, topics, "orders")
+}
+
+func TestADemotionInPlaceIsAFailoverAndNoRecreatedTopic(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Controller: true})
+	s.appendUnreplicated()
+	s.stoppedAt("behind", s.Relayed(), 60)
+	ahead := s.joined("ahead", s.Relayed())
+	ahead.Drain(s.q)
+	ahead.Save(s.q)
+	s.AwaitPoll()
+	for _, server := range s.Simulator.NameServers() {
+		server.SetStale(true)
+	}
+
+	s.slave().SyncMetadata()
+	s.Broker().Promote(s.slave())
+	s.Append(s.q, 50)
+
+	require.Len(t, ahead.Drain(s.q), 50)
+	s.AwaitPoll()
+	scene.AwaitValue(t, 60, func() int64 { return s.resumesAt("behind") })
+}
