@@ -11,7 +11,7 @@ COPY --from=build --chown=65532:65532 /empty /var/lib/gantry
 USER 65532:65532
 VOLUME /var/lib/gantry
 # Clients, peers and HTTP.
-EXPOSE 9876 9877 9878
+EXPOSE 9874 9876 9877 9878
 # A node does not start without these files. Set GANTRY_ID, GANTRY_PEERS and GANTRY_ADVERTISE too.
 ENV PATH=/usr/bin \
     GANTRY_DATA_DIR=/var/lib/gantry \

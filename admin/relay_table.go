@@ -25,6 +25,9 @@ type relaySession struct{ *session }
 // Serve is the allow-list of a broker's port. New releases add codes, and some of the old
 // ones rewrite the broker's config or change its role.
 func (s relaySession) Serve(request *remoting.Request) {
+	if s.refusesMisaddressed(request) {
+		return
+	}
 	switch request.Code {
 	case remoting.SendMessage, remoting.SendMessageV2, remoting.SendBatchMessage, remoting.SendMessageBack,
 		remoting.SendReplyMessage, remoting.SendReplyMessageV2, remoting.EndTransaction, remoting.RecallMessage:

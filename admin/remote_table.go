@@ -10,6 +10,9 @@ type handler func(*call) (*remoting.Command, error)
 // A request whose order on its connection matters is begun here, on the reading
 // goroutine. Every other gets a goroutine of its own.
 func (s *session) Serve(request *remoting.Request) {
+	if s.refusesMisaddressed(request) {
+		return
+	}
 	switch request.Code {
 	case remoting.UpdateConsumerOffset:
 		s.commitOffset(request)

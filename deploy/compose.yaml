@@ -19,7 +19,7 @@ services:
       GANTRY_ID: n1
       GANTRY_ADVERTISE: 127.0.0.1:9876 # For clients in this network rather than on the host: n1:9876
       GANTRY_HTTP_ADVERTISE: 127.0.0.1:9878
-    ports: ["127.0.0.1:9876:9876", "127.0.0.1:9878:9878"]
+    ports: ["127.0.0.1:9874:9874", "127.0.0.1:9876:9876", "127.0.0.1:9878:9878"]
     volumes: ["n1:/var/lib/gantry"]
     secrets:
       - {source: acl, target: acl.yml}
@@ -35,7 +35,7 @@ services:
       GANTRY_ID: n2
       GANTRY_ADVERTISE: 127.0.0.1:9886
       GANTRY_HTTP_ADVERTISE: 127.0.0.1:9888
-    ports: ["127.0.0.1:9886:9876", "127.0.0.1:9888:9878"]
+    ports: ["127.0.0.1:9884:9874", "127.0.0.1:9886:9876", "127.0.0.1:9888:9878"]
     volumes: ["n2:/var/lib/gantry"]
     secrets:
       - {source: acl, target: acl.yml}
@@ -51,7 +51,7 @@ services:
       GANTRY_ID: n3
       GANTRY_ADVERTISE: 127.0.0.1:9896
       GANTRY_HTTP_ADVERTISE: 127.0.0.1:9898
-    ports: ["127.0.0.1:9896:9876", "127.0.0.1:9898:9878"]
+    ports: ["127.0.0.1:9894:9874", "127.0.0.1:9896:9876", "127.0.0.1:9898:9878"]
     volumes: ["n3:/var/lib/gantry"]
     secrets:
       - {source: acl, target: acl.yml}

@@ -9,6 +9,7 @@ spec:
   # Nodes need each other to become ready, and one without a quorum still serves its clients.
   publishNotReadyAddresses: true
   ports:
+    - {name: vip, port: 9874}
     - {name: clients, port: 9876}
     - {name: peers, port: 9877}
     - {name: https, port: 9878}
@@ -77,6 +78,7 @@ spec:
             - name: GANTRY_PEER_KEY
               value: /run/secrets/$(GANTRY_ID)-peer-key.pem
           ports:
+            - {name: vip, containerPort: 9874}
             - {name: clients, containerPort: 9876}
             - {name: peers, containerPort: 9877}
             - {name: https, containerPort: 9878}

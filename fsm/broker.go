@@ -174,17 +174,6 @@ func outdated(broker string) Result {
 	return Result{Refusal: refuse(StalePlan, "what is known of broker %s has changed since it was read", broker)}
 }
 
-func (s *State) freeSlot() (slot int) {
-	taken := map[int]bool{}
-	for b := range s.Brokers() {
-		taken[b.Slot] = true
-	}
-	for taken[slot] {
-		slot++
-	}
-	return slot
-}
-
 // recordsOf plans the removal of everything stored under a broker name.
 func (s *State) recordsOf(broker string) (change Change) {
 	for r := range filter(s.offsets.all(), func(r row) bool { return r.Broker == broker }) {

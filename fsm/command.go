@@ -47,6 +47,7 @@ const (
 	kindRelay
 	kindForgetBroker
 	kindPassTruncations
+	kindPairSlots
 )
 
 // decodeCommand is the table of all commands.
@@ -104,6 +105,8 @@ func decodeCommand(k kind, payload []byte) (Command, error) {
 		return decodeStrictly[ForgetBroker](payload)
 	case kindPassTruncations:
 		return decodeStrictly[PassTruncations](payload)
+	case kindPairSlots:
+		return decodeStrictly[PairSlots](payload)
 	default:
 		return nil, fmt.Errorf("command %d: %w", k, ErrNewerFormat)
 	}

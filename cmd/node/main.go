@@ -83,7 +83,7 @@ func parse(args []string, help io.Writer) (options, error) {
 	flags.StringVar(&o.Attach, "attach", "", "real name servers, as HOST:PORT;HOST:PORT, whose brokers to watch (default: standalone)")
 	flags.BoolVar(&o.Manage, "manage", false, "write changes to the attached brokers, and relay their traffic; the same on every node")
 	flags.DurationVar(&o.AttachInterval, "attach-interval", attach.DefaultInterval, "time between looks at each attached broker")
-	flags.StringVar(&o.RelayPorts, "relay-ports", "", "ports for the attached broker names, as FIRST-LAST (default: free ones, remembered)")
+	flags.StringVar(&o.RelayPorts, "relay-ports", "", "ports for the attached broker names, two for each, as FIRST-LAST (default: free ones, remembered)")
 	flags.StringVar(&o.ACLFile, "acl-file", "", "accounts for the client and HTTP ports, in the shape of RocketMQ's plain_acl.yml; reloaded on change")
 	flags.StringVar(&o.BrokerCredentials, "broker-credentials", "", "YAML file with the accessKey and secretKey of Gantry's admin account on the attached brokers")
 	flags.StringVar(&o.Cert, "tls-cert", "", "certificate for the client and HTTP ports; reloaded on change")

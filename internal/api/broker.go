@@ -44,7 +44,7 @@ type Broker struct {
 	Cluster string   `json:"cluster"`
 	Master  string   `json:"master"`
 	Slaves  []string `json:"slaves"`
-	// Slot is the broker's place in --relay-ports, from 0.
+	// Slot is the broker's place in --relay-ports, from 0. Its VIP channel has the place two below.
 	Slot int `json:"slot"`
 	// Relays are the addresses that routes give in its place, by broker id.
 	Relays []string `json:"relays"`

@@ -112,6 +112,9 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 		defer relays.Close()
 	}
 	defer ports.serve("", clients, service.NewSession).Close()
+	if len(cfg.nameServers()) == 0 {
+		defer ports.serveVIP(clients.Addr().(*net.TCPAddr), member, service.NewSession)()
+	}
 	defer service.Quiesce()
 	return runUntilStopped(ctx, member, log)
 }

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"maps"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,12 +21,13 @@ import (
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/atomicfile"
+	"github.com/gantrymq/gantry/internal/wait"
 	"github.com/gantrymq/gantry/remoting"
 )
 
 const portsInterval = 100 * time.Millisecond
 
-// PortRange gives slot k the port First+k. The zero value means any free ports.
+// PortRange gives slot k the port First+k, and its VIP channel the one two below. The zero value means any free ports.
 type PortRange struct{ First, Last int }
 
 // ParsePortRange reads "FIRST-LAST", or "" as the zero value.
@@ -54,22 +57,23 @@ type PortsConfig struct {
 	Serve func(name string, listener net.Listener) *remoting.Server
 }
 
-// Ports are a node's listeners, one for each broker name. Clients name no broker in most
-// requests, so the port has to.
+// Ports are a node's listeners, two for each broker name: the one that routes give, and its
+// VIP channel's. Clients name no broker in most requests, so the port has to.
 type Ports struct {
 	cfg     PortsConfig
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 
 	// Only one goroutine touches these at a time.
-	numbers  map[string]int
-	servers  map[string]*remoting.Server
-	problems map[string]string
+	numbers   map[string]int // the port that routes give
+	listeners listeners
+	problems  map[string]string
 }
 
 // OpenPorts listens for the remembered broker names, and for others as they are attached.
 func OpenPorts(cfg PortsConfig) (*Ports, error) {
-	p := &Ports{cfg: cfg, numbers: map[string]int{}, servers: map[string]*remoting.Server{}, problems: map[string]string{}}
+	p := &Ports{cfg: cfg, numbers: map[string]int{}, problems: map[string]string{}}
+	p.listeners = listeners{host: cfg.ListenHost, serve: cfg.Serve, byPort: map[int]*listener{}}
 	data, err := os.ReadFile(cfg.File)
 	if err == nil {
 		err = json.Unmarshal(data, &p.numbers)
@@ -77,21 +81,16 @@ func OpenPorts(cfg PortsConfig) (*Ports, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) || p.numbers == nil {
 		return nil, fmt.Errorf("%s cannot be read (%v); delete it to take new ports", cfg.File, err) //nolint:errorlint // It may be nil.
 	}
-	for name, port := range maps.Clone(p.numbers) {
-		p.note(name, p.open(name, port))
+	for name, port := range p.numbers {
+		p.note(name, p.keep(name, port, p.numbers))
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	p.stop = stop
 	p.workers.Go(func() {
-		ticker := time.NewTicker(portsInterval)
-		defer ticker.Stop()
-		for ctx.Err() == nil {
+		for ok := true; ok; ok = wait.Pause(ctx, portsInterval) {
 			if cfg.Node.CaughtUp() {
+				p.pairSlots(ctx)
 				p.follow(ctx)
-			}
-			select {
-			case <-ticker.C:
-			case <-ctx.Done():
 			}
 		}
 	})
@@ -102,62 +101,102 @@ func OpenPorts(cfg PortsConfig) (*Ports, error) {
 func (p *Ports) Close() {
 	p.stop()
 	p.workers.Wait()
-	var closing sync.WaitGroup
-	for _, server := range p.servers {
-		closing.Go(func() { server.Close() })
+	p.listeners.close()
+}
+
+// pairSlots is the leader's duty to move the broker names whose VIP channel has no port.
+func (p *Ports) pairSlots(ctx context.Context) {
+	node, r := p.cfg.Node, p.cfg.Range
+	if r.First == 0 || node.Leader() != node.Self().ID {
+		return
 	}
-	closing.Wait()
+	var moves map[string]int
+	if node.Local().Read(func(state *fsm.State) { moves = state.SlotMoves() }); len(moves) == 0 {
+		return
+	}
+	command := fsm.PairSlots{Ports: r.Last - r.First + 1}
+	if refusal := command.Check(moves); refusal != nil {
+		p.note("", fmt.Errorf("widen --relay-ports on every node: %w", refusal))
+	} else {
+		_, _ = node.Propose(ctx, command) // The next round tries again.
+	}
 }
 
 func (p *Ports) follow(ctx context.Context) {
-	slots, published := map[string]int{}, map[string]string{}
+	wanted, published := map[string]int{}, map[string]string{}
 	p.cfg.Node.Local().Read(func(state *fsm.State) {
 		for b := range state.Brokers() {
-			slots[b.Name], published[b.Name] = b.Slot, state.RelayAddress(b.Name, p.cfg.Node.Self().ID)
+			wanted[b.Name], published[b.Name] = p.numbers[b.Name], state.RelayAddress(b.Name, p.cfg.Node.Self().ID)
+			if p.cfg.Range.First != 0 {
+				wanted[b.Name] = p.cfg.Range.First + b.Slot
+			}
 		}
 	})
-	for name, server := range p.servers {
-		if slot, known := slots[name]; !known || p.cfg.Range.First != 0 && p.numbers[name] != p.cfg.Range.First+slot {
-			server.Close()
-			delete(p.servers, name)
-			delete(p.numbers, name)
-		}
-	}
-	for name, slot := range slots {
-		err := p.ensure(name, slot)
+	maps.DeleteFunc(p.numbers, func(name string, _ int) bool { return !hasKey(wanted, name) })
+	for name := range wanted {
+		err := p.ensure(name, wanted)
 		address := net.JoinHostPort(p.cfg.AdvertiseHost, strconv.Itoa(p.numbers[name]))
-		if err == nil && address != published[name] {
-			_, err = p.cfg.Node.Propose(ctx, fsm.Relay{Broker: name, Node: p.cfg.Node.Self().ID, Address: address})
+		if p.listeners.serves(name, p.numbers[name]) && address != published[name] {
+			_, failure := p.cfg.Node.Propose(ctx, fsm.Relay{Broker: name, Node: p.cfg.Node.Self().ID, Address: address})
+			err = cmp.Or(err, failure)
 		}
 		if ctx.Err() == nil {
 			p.note(name, err)
 		}
 	}
+	// A balancer's routes give a port to its next owner at once, so it must not serve the last.
+	p.listeners.expire(func(name string, port int) bool {
+		claimed := port != p.numbers[name] && wantedByAnother(wanted, name, port, port+fsm.VIPDistance)
+		return claimed || !hasKey(wanted, name)
+	})
 }
 
-func (p *Ports) ensure(name string, slot int) error {
-	switch r := p.cfg.Range; {
-	case p.servers[name] != nil:
-		return nil
-	case r.First == 0:
-		return p.open(name, 0)
-	case r.First+slot > r.Last:
-		return fmt.Errorf("--relay-ports %d-%d has no port for slot %d; widen it", r.First, r.Last, slot)
-	default:
-		return p.open(name, r.First+slot)
+func hasKey(ports map[string]int, name string) bool {
+	_, found := ports[name]
+	return found
+}
+
+func wantedByAnother(wanted map[string]int, name string, ports ...int) bool {
+	for other, port := range wanted {
+		if other != name && slices.Contains(ports, port) {
+			return true
+		}
 	}
+	return false
 }
 
-func (p *Ports) open(name string, port int) error {
-	listener, err := net.Listen("tcp", net.JoinHostPort(p.cfg.ListenHost, strconv.Itoa(port)))
-	if err != nil {
+// ensure moves a broker name to the port that it should have. Until that is open, it keeps the one that it has.
+func (p *Ports) ensure(name string, wanted map[string]int) (err error) {
+	r, port, current := p.cfg.Range, wanted[name], p.numbers[name]
+	switch {
+	case r.First != 0 && port > r.Last:
+		err = fmt.Errorf("--relay-ports %d-%d has no port for slot %d; widen it", r.First, r.Last, port-r.First)
+	case r.First != 0:
+		err = p.keep(name, port, wanted)
+	case port == 0 || p.keep(name, port, wanted) != nil || !p.listeners.serves(name, port-fsm.VIPDistance):
+		port, err = p.listeners.anyPair(name)
+	}
+	switch {
+	case port == current:
 		return err
+	case p.listeners.serves(name, port):
+		p.numbers[name] = port
+		p.cfg.Logger.Info("relaying", "broker", name, "port", port)
+		data, _ := json.Marshal(p.numbers) // Numbers always encode.
+		return cmp.Or(err, atomicfile.WriteBytes(p.cfg.File, data))
+	case current != 0 && !errors.Is(err, errStillRouted): // Otherwise two names could wait for each other's.
+		_ = p.listeners.need(name, current) // err says more.
 	}
-	p.numbers[name] = listener.Addr().(*net.TCPAddr).Port
-	p.servers[name] = p.cfg.Serve(name, listener)
-	p.cfg.Logger.Info("relaying", "broker", name, "address", listener.Addr())
-	data, _ := json.Marshal(p.numbers) // Numbers always encode.
-	return atomicfile.WriteBytes(p.cfg.File, data)
+	return err
+}
+
+// keep opens a port, and its VIP channel's unless that lies below the range or is another name's.
+func (p *Ports) keep(name string, port int, wanted map[string]int) error {
+	err := p.listeners.need(name, port)
+	if vip := port - fsm.VIPDistance; err == nil && vip >= p.cfg.Range.First && !wantedByAnother(wanted, name, vip) {
+		err = p.listeners.need(name, vip)
+	}
+	return err
 }
 
 // note logs a problem once, however often it recurs.

@@ -13,11 +13,12 @@ import (
 //
 // The port lies below the kernel's ephemeral range, so no outgoing connection
 // takes it while its server restarts. Holding the UDP port of the same number
-// keeps other tests, in any process, from choosing it.
+// keeps other tests, in any process, from choosing it. None is two below another,
+// since a standalone node takes that port too.
 func FreeAddress(tb testing.TB) string {
 	tb.Helper()
 	for range 1000 {
-		addr := fmt.Sprintf("127.0.0.1:%d", 12000+rand.IntN(20000))
+		addr := fmt.Sprintf("127.0.0.1:%d", 12004+4*rand.IntN(5000))
 		claim, err := net.ListenPacket("udp", addr)
 		if err != nil {
 			continue
