@@ -26,7 +26,8 @@ func (s *Service) ClusterStatus(ctx context.Context, withHash bool) api.Cluster 
 	defer cancel()
 	members := s.node.Survey(ctx, withHash)
 	status := api.Cluster{ID: s.node.ClusterID(), Node: s.node.Self().ID, Leader: s.node.Leader(), Nodes: describeNodes(members)}
-	status.Problems = clusterProblems(status.Leader, members, status.Nodes)
+	status.Problems = append(clusterProblems(status.Leader, members, status.Nodes), modeProblems(s.runningMode(), members)...)
+	status.Mode, status.Balancer = s.mode(), s.cfg.Balancer
 	status.Healthy = len(status.Problems) == 0
 	return status
 }
@@ -44,7 +45,10 @@ func describeNodes(members []cluster.MemberStatus) []api.Node {
 		if s := m.Status; s == nil {
 			node.Role, node.Error = "unreachable", m.Err.Error()
 		} else {
-			node.Role, node.Draining, node.Version = string(s.Role), s.Draining, s.Version
+			node.Role, node.Draining, node.Version = string(s.Role), s.Draining && s.Aside == "", s.Version
+			if s.Mode != nil {
+				node.Mode, node.Balancer = describeMode(*s.Mode), s.Mode.Balancer
+			}
 			node.ClientAddress, node.HTTPAddress = s.ClientAddress, s.HTTPAddress
 			node.Term, node.AppliedIndex, node.Lag, node.StateHash = s.Term, s.AppliedIndex, furthest-s.AppliedIndex, s.StateHash
 			if !m.Voter {
@@ -79,6 +83,34 @@ func clusterProblems(leader string, members []cluster.MemberStatus, nodes []api.
 			firstAt[node.AppliedIndex] = node
 		} else if twin.StateHash != node.StateHash {
 			report("%s and %s hold different states at index %d: replace the one that differs from the rest", twin.ID, node.ID, node.AppliedIndex)
+		}
+	}
+	return problems
+}
+
+func (s *Service) runningMode() cluster.Mode {
+	return cluster.Mode{Attached: s.attached != nil, Manage: s.cfg.Manage, Balancer: s.cfg.Balancer}
+}
+
+func describeMode(mode cluster.Mode) api.Mode {
+	switch {
+	case !mode.Attached:
+		return api.ModeStandalone
+	case mode.Manage:
+		return api.ModeManaged
+	default:
+		return api.ModeReadOnly
+	}
+}
+
+func modeProblems(running cluster.Mode, members []cluster.MemberStatus) (problems []string) {
+	for _, m := range members {
+		if m.Status != nil && m.Status.Mode != nil && *m.Status.Mode != running {
+			problems = append(problems, fmt.Sprintf("%s was started with %q, but the cluster goes on with %q until every member has the same flags",
+				m.ID, *m.Status.Mode, running))
+		}
+		if m.Status != nil && m.Status.Aside != "" {
+			problems = append(problems, m.ID+": "+m.Status.Aside)
 		}
 	}
 	return problems

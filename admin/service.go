@@ -92,9 +92,6 @@ func Start(cfg Config) *Service {
 func (s *Service) startAttached() {
 	cfg := s.cfg
 	if len(cfg.NameServers) == 0 {
-		s.workers.Go(func() {
-			s.node.WhileLeading(s.ctx, func(ctx context.Context) { attach.Detach(ctx, s.node, cfg.Logger) })
-		})
 		return
 	}
 	s.attached = attach.Start(attach.Config{

@@ -44,6 +44,9 @@ type acquaintance struct {
 
 // Waiting says what Start is waiting for.
 func (n *Node) Waiting() string {
+	if reason := *n.aside.Load(); reason != "" {
+		return reason
+	}
 	if reason := n.admission.waiting.Load(); reason != nil {
 		return *reason
 	}

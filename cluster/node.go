@@ -63,6 +63,9 @@ type Config struct {
 	ClientAddress string
 	HTTPAddress   string
 	Version       string
+	// Mode is what this node's flags ask for, and Agreement what it last got from Agree.
+	Mode      Mode
+	Agreement Agreement
 
 	// ElectionTimeout is the silence after which a leader counts as dead. Failover
 	// takes about twice as long; too short a time deposes healthy leaders.
@@ -105,6 +108,8 @@ type Node struct {
 	provenAt   atomic.Pointer[time.Time] // stored before provenTerm
 	caughtUp   atomic.Bool
 	draining   atomic.Bool
+	aside      atomic.Pointer[string]
+	agreement  atomic.Pointer[Agreement]
 	// changingMembers keeps the check of a quorum together with the change.
 	changingMembers sync.Mutex
 	// retired ends when the node should be closed, though it still works.
@@ -128,6 +133,8 @@ func New(cfg Config) *Node {
 	n.reads.wake, n.reads.news = make(chan struct{}, 1), make(chan commitNews, 1)
 	n.health.peers = map[string]*peerHealth{}
 	n.leader.Store(&leaderView{ctx: n.ctx, end: func(error) {}})
+	n.aside.Store(new(""))
+	n.agreement.Store(&cfg.Agreement)
 	n.dir = cfg.DataDir
 	n.dir.store.fail = n.stop
 	cfg.Transport.HandleIntroductions(handleJSON(n.serveIntroduction))

@@ -40,6 +40,11 @@ type NodeStatus struct {
 	CaughtUp      bool     `json:"caughtUp"`
 	Draining      bool     `json:"draining"`
 	Members       []Member `json:"members"`
+	// Mode is what its flags ask for. It is nil for a node of level 2.
+	Mode      *Mode     `json:"mode,omitempty"`
+	Agreement Agreement `json:"agreement"`
+	// Aside says why it serves nobody. It then counts as Draining.
+	Aside string `json:"aside,omitempty"`
 }
 
 // MemberStatus is a member with its answer, or the reason for having none.
@@ -86,8 +91,9 @@ func (n *Node) serveStatus(_ context.Context, request statusRequest) (NodeStatus
 	status := NodeStatus{
 		ID: n.cfg.Self.ID, Role: RoleFollower, Leader: n.Leader(), Term: r.CurrentTerm(), AppliedIndex: n.machine.Index(),
 		Version: n.cfg.Version, Level: fsm.Level, ClientAddress: n.cfg.ClientAddress, HTTPAddress: n.cfg.HTTPAddress,
-		CaughtUp: n.CaughtUp(), Draining: n.draining.Load(), Members: n.Members(),
+		CaughtUp: n.CaughtUp(), Members: n.Members(), Mode: &n.cfg.Mode, Agreement: *n.agreement.Load(), Aside: *n.aside.Load(),
 	}
+	status.Draining = n.draining.Load() || status.Aside != ""
 	switch r.State() {
 	case raft.Leader:
 		status.Role = RoleLeader

@@ -10,6 +10,9 @@ type Cluster struct {
 	Healthy  bool     `json:"healthy"`
 	Problems []string `json:"problems"`
 	Nodes    []Node   `json:"nodes"`
+	// Mode and Balancer are in effect. They change once every node's flags ask for the same.
+	Mode     Mode   `json:"mode"`
+	Balancer string `json:"balancer,omitempty"`
 }
 
 // Node is one member. One that did not answer has only its id, peer address,
@@ -28,6 +31,9 @@ type Node struct {
 	// Lag counts the log entries by which the node trails the furthest one.
 	Lag     uint64 `json:"lag"`
 	Version string `json:"version,omitempty"`
+	// Mode and Balancer are what the node's flags ask for.
+	Mode     Mode   `json:"mode,omitempty"`
+	Balancer string `json:"balancer,omitempty"`
 	// StateHash is that of the state at AppliedIndex, if it was asked for.
 	StateHash string `json:"stateHash,omitempty"`
 	Error     string `json:"error,omitempty"`

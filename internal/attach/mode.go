@@ -12,7 +12,7 @@ import (
 // managing reports whether this node may write to the brokers.
 func (k *Keeper) managing() bool { return k.cfg.Manage }
 
-// keepMode brings the state in line with this node's flags.
+// keepMode brings the state in line with the mode in which this node runs.
 func (k *Keeper) keepMode(ctx context.Context) {
 	if !k.cfg.Manage {
 		k.withdrawRelays(ctx)
@@ -34,11 +34,11 @@ func (k *Keeper) withdrawRelays(ctx context.Context) {
 	}
 }
 
-// Detach is the duty of a standalone leader. What was pending must not reach a broker
+// Detach is the leader's duty once every member runs without --attach. What was pending must not reach a broker
 // weeks later, should the cluster be attached again.
 func Detach(ctx context.Context, node *cluster.Node, log hclog.Logger) {
 	for b := range node.Local().View().Brokers() {
-		log.Warn("started without --attach, so the broker is no longer watched; its records stay", "broker", b.Name)
+		log.Warn("every node runs without --attach, so the broker is no longer watched; its records stay", "broker", b.Name)
 		command := fsm.ForgetBroker{Audit: ownAudit(""), Terms: fsm.Terms{Note: b.Name + " was detached"}, Broker: b.Name, KeepRecords: true}
 		if _, err := node.Propose(ctx, command); err != nil && ctx.Err() == nil {
 			log.Warn("could not detach a broker", "broker", b.Name, "error", err)

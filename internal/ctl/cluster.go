@@ -60,15 +60,15 @@ func (a *app) moveLeaderCommand() *cobra.Command {
 }
 
 func (a *app) printNodes(nodes []api.Node) {
-	t := a.newTable("NODE", "ROLE", "TERM", "APPLIED", "LAG", "STATE HASH", "VERSION", "CLIENTS", "HTTP", "PEER")
+	t := a.newTable("NODE", "ROLE", "TERM", "APPLIED", "LAG", "STATE HASH", "VERSION", "CLIENTS", "HTTP", "PEER", "MODE")
 	for _, n := range nodes {
 		if n.Draining {
 			n.Role += ",draining"
 		}
 		if n.Error != "" {
-			t.row(n.ID, n.Role, "", "", "", "", "", "", "", n.PeerAddress)
+			t.row(n.ID, n.Role, "", "", "", "", "", "", "", n.PeerAddress, "")
 		} else {
-			t.row(n.ID, n.Role, n.Term, n.AppliedIndex, n.Lag, n.StateHash, n.Version, n.ClientAddress, n.HTTPAddress, n.PeerAddress)
+			t.row(n.ID, n.Role, n.Term, n.AppliedIndex, n.Lag, n.StateHash, n.Version, n.ClientAddress, n.HTTPAddress, n.PeerAddress, n.Mode)
 		}
 	}
 	t.print()

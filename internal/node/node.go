@@ -11,7 +11,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/internal/checkpoint"
 	"github.com/gantrymq/gantry/internal/httpapi"
@@ -42,6 +41,10 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, dir.Close()) }()
+	agreed, err := cfg.readMode()
+	if err != nil {
+		return err
+	}
 	checkpoints, err := checkpoint.Open(checkpoint.Config{
 		Dir:    filepath.Join(cfg.DataDir, "checkpoints"),
 		MaxAge: cmp.Or(cfg.CheckpointMaxAge, checkpoint.DefaultMaxAge), MaxBytes: cmp.Or(cfg.CheckpointMaxBytes, checkpoint.DefaultMaxBytes),
@@ -75,7 +78,7 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 	}
 	member := cluster.New(cluster.Config{
 		Self: self, Peers: peers, DataDir: dir, Transport: transport, Logger: log,
-		ClientAddress: clients.advertised, HTTPAddress: web.advertised, Version: version.String(),
+		ClientAddress: clients.advertised, HTTPAddress: web.advertised, Version: version.String(), Mode: cfg.mode(), Agreement: agreed.Agreement,
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotEntries: cfg.SnapshotEntries, SnapshotBytes: cfg.SnapshotBytes,
 	})
 	defer member.Close()
@@ -95,31 +98,23 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 		}
 		return err
 	}
-	service := admin.Start(admin.Config{
-		Node: member, Transport: transport, Logger: log, Balancer: cfg.Balancer, Version: version.String(),
-		Checkpoints: checkpoints, CheckpointInterval: cmp.Or(cfg.CheckpointInterval, checkpoint.DefaultInterval),
-		NameServers: cfg.nameServers(), AttachInterval: cfg.AttachInterval, Manage: cfg.Manage, Signer: defend.signer,
-	})
-	defer service.Close()
-	api.Attach(service)
-	meters.Attach(service)
-	ports := clientPorts{defences: defend, allowPlain: cfg.AllowPlain, budget: budget, meters: meters, log: log}
-	if cfg.Manage {
-		relays, err := cfg.openRelays(clients, member, service, ports)
-		if err != nil {
-			return err
-		}
-		defer relays.Close()
+	f := &front{
+		member: member, transport: transport, checkpoints: checkpoints, api: api, clients: clients,
+		ports: clientPorts{defences: defend, allowPlain: cfg.AllowPlain, budget: budget, meters: meters, log: log},
 	}
-	defer ports.serve("", clients, service.NewSession).Close()
-	if len(cfg.nameServers()) == 0 {
-		defer ports.serveVIP(clients.Addr().(*net.TCPAddr), member, service.NewSession)()
+	defer f.stop()
+	serving, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(member.Failed(), stop)()
+	defer context.AfterFunc(member.Retired(), stop)()
+	if err := f.follow(serving, &modeKeeper{flags: cfg, member: member, log: log, record: agreed}); err != nil {
+		return err
 	}
-	defer service.Quiesce()
-	return runUntilStopped(ctx, member, log)
+	return leave(ctx, member, log)
 }
 
-func runUntilStopped(ctx context.Context, member *cluster.Node, log hclog.Logger) error {
+// leave hands the node's work over, unless it has failed.
+func leave(ctx context.Context, member *cluster.Node, log hclog.Logger) error {
 	select {
 	case <-member.Failed().Done():
 		return context.Cause(member.Failed())

@@ -1,0 +1,112 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/gantrymq/gantry/admin"
+	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/internal/checkpoint"
+	"github.com/gantrymq/gantry/internal/httpapi"
+	"github.com/gantrymq/gantry/internal/version"
+	"github.com/gantrymq/gantry/internal/wait"
+)
+
+const modeInterval = 100 * time.Millisecond
+
+// front is what serves clients and the API. It is started afresh when the mode changes,
+// while the node stays a member.
+type front struct {
+	member      *cluster.Node
+	transport   cluster.Transport
+	checkpoints *checkpoint.Store
+	api         *httpapi.Server
+	ports       clientPorts
+	clients     listener
+
+	closers []func()
+}
+
+// follow does the node's duty until ctx ends, and leaves the last one running for stop.
+func (f *front) follow(ctx context.Context, modes *modeKeeper) error {
+	var current duty
+	for ok := true; ok; ok = wait.Pause(ctx, modeInterval) {
+		next, err := modes.next(ctx)
+		if err != nil || ctx.Err() != nil {
+			return err
+		}
+		if next != current {
+			if err := f.change(current, next, modes.flags); err != nil {
+				return err
+			}
+			current = next
+		}
+		f.member.StandAside(ctx, current.aside)
+	}
+	return nil
+}
+
+func (f *front) change(from, to duty, flags Config) error {
+	log := f.ports.log
+	if from != (duty{}) || to.aside != "" {
+		f.stop()
+	}
+	switch {
+	case to.aside != "":
+		log.Error(to.aside)
+		return nil
+	case to.mode() != flags.mode():
+		log.Warn("running in the cluster's mode until all members have the same flags", "cluster", to.mode(), "flags", flags.mode())
+	case from != (duty{}):
+		log.Info("all members have the same flags, which now take effect", "flags", flags.mode())
+	}
+	if from != (duty{}) {
+		again, err := net.Listen("tcp", f.clients.Addr().String())
+		if err != nil {
+			return fmt.Errorf("--listen: %w", err)
+		}
+		f.clients.Listener = again
+	}
+	return f.start(to.Config)
+}
+
+func (f *front) start(cfg Config) error {
+	service := admin.Start(admin.Config{
+		Node: f.member, Transport: f.transport, Logger: f.ports.log, Balancer: cfg.Balancer, Version: version.String(),
+		Checkpoints: f.checkpoints, CheckpointInterval: cmp.Or(cfg.CheckpointInterval, checkpoint.DefaultInterval),
+		NameServers: cfg.nameServers(), AttachInterval: cfg.AttachInterval, Manage: cfg.Manage, Signer: f.ports.signer,
+	})
+	f.closers = append(f.closers, service.Close)
+	if cfg.Manage {
+		relays, err := cfg.openRelays(f.clients, f.member, service, f.ports)
+		if err != nil {
+			return err
+		}
+		f.closers = append(f.closers, relays.Close)
+	}
+	server := f.ports.serve("", f.clients, service.NewSession)
+	f.closers = append(f.closers, func() { server.Close() })
+	if cfg.Attach == "" {
+		f.closers = append(f.closers, f.ports.serveVIP(f.clients.Addr().(*net.TCPAddr), f.member, service.NewSession))
+	}
+	f.closers = append(f.closers, service.Quiesce)
+	f.publish(service)
+	return nil
+}
+
+func (f *front) publish(service *admin.Service) {
+	f.api.Attach(service)
+	f.ports.meters.Attach(service)
+}
+
+func (f *front) stop() {
+	f.publish(nil)
+	for i := len(f.closers) - 1; i >= 0; i-- {
+		f.closers[i]()
+	}
+	f.closers = nil
+	f.clients.Close()
+}
