@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net"
@@ -60,20 +59,24 @@ func (c *call) tellNameServers() (*remoting.Command, error) {
 }
 
 // attachedRoute serves 105 with the real name servers' route, which knows best what can be
-// written now. If none answers, the route is made from the state.
+// written now. If none answers, it is the last that they gave.
 func (c *call) attachedRoute() (*remoting.Command, error) {
 	s, topic := c.service, c.fields.text("topic")
 	if c.fields.err != nil {
 		return nil, c.fields.err
 	}
-	reply, err := c.askNameServer()
-	if !s.cfg.Manage || err == nil && reply.Code != remoting.Success {
-		return reply, err
+	if !s.cfg.Manage {
+		return c.askNameServer()
+	}
+	reply, err := s.routes.Get(c.ctx, &c.Command)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", cluster.ErrUnavailable, err)
+	}
+	if reply.Code != remoting.Success {
+		return reply, nil
 	}
 	var route body.Route
-	if err != nil {
-		route = s.storedRoute(topic)
-	} else if err = remoting.UnmarshalBody(reply.Body, &route); err != nil {
+	if err := remoting.UnmarshalBody(reply.Body, &route); err != nil {
 		return nil, fmt.Errorf("the name server's route cannot be read: %w", err)
 	}
 	if len(route.Static) > 0 {
@@ -84,20 +87,9 @@ func (c *call) attachedRoute() (*remoting.Command, error) {
 	}
 	s.freshen(c.ctx)
 	if route = s.throughRelays(route); len(route.Brokers) == 0 {
-		return nil, cmp.Or(err, fmt.Errorf("%w: no node has a port for this topic's brokers yet", cluster.ErrUnavailable))
+		return nil, fmt.Errorf("%w: no node has a port for this topic's brokers yet", cluster.ErrUnavailable)
 	}
 	return successWith(route)
-}
-
-func (s *Service) storedRoute(name string) (route body.Route) {
-	s.node.Local().Read(func(state *fsm.State) {
-		for topic := range state.TopicsNamed(name) {
-			b, _ := state.Broker(topic.Broker)
-			route.Brokers = append(route.Brokers, body.Broker{Name: topic.Broker, Cluster: b.Cluster, Addresses: map[int64]string{0: b.Master.Address}})
-			route.Queues = append(route.Queues, queuesOf(topic.Broker, topic.TopicConfig))
-		}
-	})
-	return route
 }
 
 func (s *Service) awaitsAdoption(topic string, route body.Route) (awaits bool) {

@@ -64,6 +64,7 @@ type Service struct {
 
 	attached *attach.Keeper  // nil if standalone
 	presence *relay.Presence // nil unless it relays
+	routes   *relay.Routes   // likewise
 	claims   sync.Map        // of the fsm.ClaimGroup under way
 	clones   cloneEchoes
 
@@ -99,6 +100,7 @@ func (s *Service) startAttached() {
 		NameServers: cfg.NameServers, Signer: cfg.Signer, Manage: cfg.Manage, Interval: cmp.Or(cfg.AttachInterval, attach.DefaultInterval),
 	})
 	if cfg.Manage {
+		s.routes = relay.StartRoutes(relay.RoutesConfig{Node: s.node, Transport: cfg.Transport, NameServers: s.attached.Directory})
 		s.presence = relay.StartPresence(relay.PresenceConfig{Node: s.node, Channels: s.channels, Brokers: s.attached, Balanced: cfg.Balancer != ""})
 	}
 }
@@ -117,6 +119,7 @@ func (s *Service) Close() {
 	s.workers.Wait()
 	if s.presence != nil {
 		s.presence.Close()
+		s.routes.Close()
 	}
 	if s.attached != nil {
 		s.attached.Close()

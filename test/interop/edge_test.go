@@ -19,6 +19,7 @@ func TestEdges(t *testing.T) {
 			d := startThreeNames(t, r)
 			t.Run("the VIP channel", d.servesTheVIPChannel)
 			t.Run("a send-back while the broker is down", d.keepsWhatCannotBeSentBack)
+			t.Run("the name server is down", d.servesTheLastRealRoute)
 		})
 	}
 }
