@@ -1,68 +1,98 @@
 package admin
 
 import (
+	"context"
+	"crypto/rand"
 	"maps"
-	"net"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/internal/api"
 )
 
-// cloneEchoTime is how long a tool may take to get from one broker name to the next.
-const cloneEchoTime = 10 * time.Second
+const methodCloneID cluster.Method[cloneStep, string] = "clone-id"
 
-// cloneEchoes remembers recent clones. A tool sends 314 to each broker name in turn, and the
-// first has already cloned on all, in one entry. The others must not move the group again.
-type cloneEchoes struct {
+const (
+	// cloneStepTime is how long a tool may take to get from one broker name to the next.
+	cloneStepTime = 10 * time.Second
+	// cloneIDTimeout is what a clone waits for a silent node.
+	cloneIDTimeout = 300 * time.Millisecond
+	maxCloneCalls  = 4096
+)
+
+// cloneCalls are the recent calls of tools. A tool sends 314 to each broker name in turn, and
+// the first already clones on all, in one entry. So all of a call's steps get one request id.
+// Each may reach another node, and any node may die in between, so every node hears of all.
+type cloneCalls struct {
 	mu     sync.Mutex
-	recent map[cloneKey]cloneEcho
+	recent map[cloneKey]cloneCall
 }
 
+// cloneKey has no address, which behind a balancer says nothing.
 type cloneKey struct {
-	host    string
-	request api.CloneRequest
+	Account string           `json:"account"`
+	Request api.CloneRequest `json:"request"`
 }
 
-type cloneEcho struct {
-	at      time.Time
-	brokers []string
-	change  api.Change
+type cloneCall struct {
+	id       string
+	lastStep time.Time
+	brokers  []string
+}
+
+type cloneStep struct {
+	cloneKey
+	Broker string `json:"broker"`
+	// ID is for the call, if this step begins one.
+	ID string `json:"id"`
 }
 
 func (c *call) cloneOnce(request api.CloneRequest) (api.Change, error) {
-	host, _, _ := net.SplitHostPort(c.actor().Address)
-	key, echoes := cloneKey{host: host, request: request}, &c.service.clones
-	if change, repeated := echoes.repeat(key, c.broker); repeated && c.link != nil {
-		return change, nil
+	if c.link != nil {
+		step := cloneStep{cloneKey: cloneKey{Account: c.actor().audit().Actor, Request: request}, Broker: c.broker, ID: "tool-" + rand.Text()}
+		request.RequestID = c.service.cloneID(c.ctx, step)
 	}
-	change, err := c.service.Clone(c.ctx, c.actor(), request)
-	if err == nil && c.link != nil {
-		echoes.remember(key, c.broker, change)
-	}
-	return change, err
+	return c.service.Clone(c.ctx, c.actor(), request)
 }
 
-// repeat returns the clone that another broker name's port has just made.
-func (e *cloneEchoes) repeat(key cloneKey, broker string) (api.Change, bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	echo, found := e.recent[key]
-	if !found || time.Since(echo.at) > cloneEchoTime || slices.Contains(echo.brokers, broker) {
-		return api.Change{}, false
+// cloneID returns the id of the call that a step belongs to, if any node knows of one.
+func (s *Service) cloneID(ctx context.Context, step cloneStep) string {
+	ctx, cancel := context.WithTimeout(ctx, cloneIDTimeout)
+	defer cancel()
+	members := s.node.Members()
+	ids := make([]string, len(members))
+	var asking sync.WaitGroup
+	for i, member := range members {
+		if member.ID == s.node.Self().ID {
+			ids[i], _ = s.clones.join(ctx, step)
+		} else {
+			asking.Go(func() { ids[i], _ = methodCloneID.Call(ctx, s.cfg.Transport, member, step) }) // Another node knows as much.
+		}
 	}
-	echo.brokers = append(echo.brokers, broker)
-	e.recent[key] = echo
-	return echo.change, true
+	asking.Wait()
+	if i := slices.IndexFunc(ids, func(id string) bool { return id != "" && id != step.ID }); i >= 0 {
+		return ids[i]
+	}
+	return step.ID
 }
 
-func (e *cloneEchoes) remember(key cloneKey, broker string, change api.Change) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.recent == nil {
-		e.recent = map[cloneKey]cloneEcho{}
+// join adds a step to the call under way. A broker name that comes again begins the next.
+func (calls *cloneCalls) join(_ context.Context, step cloneStep) (id string, _ error) {
+	calls.mu.Lock()
+	defer calls.mu.Unlock()
+	if calls.recent == nil {
+		calls.recent = map[cloneKey]cloneCall{}
 	}
-	maps.DeleteFunc(e.recent, func(_ cloneKey, echo cloneEcho) bool { return time.Since(echo.at) > cloneEchoTime })
-	e.recent[key] = cloneEcho{at: time.Now(), brokers: []string{broker}, change: change}
+	maps.DeleteFunc(calls.recent, func(_ cloneKey, c cloneCall) bool { return time.Since(c.lastStep) > cloneStepTime })
+	call, found := calls.recent[step.cloneKey]
+	if !found || slices.Contains(call.brokers, step.Broker) {
+		call = cloneCall{id: step.ID}
+	}
+	call.lastStep, call.brokers = time.Now(), append(call.brokers, step.Broker)
+	if found || len(calls.recent) < maxCloneCalls {
+		calls.recent[step.cloneKey] = call
+	}
+	return call.id, nil
 }

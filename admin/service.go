@@ -66,7 +66,7 @@ type Service struct {
 	presence *relay.Presence // nil unless it relays
 	routes   *relay.Routes   // likewise
 	claims   sync.Map        // of the fsm.ClaimGroup under way
-	clones   cloneEchoes
+	clones   cloneCalls
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -82,6 +82,7 @@ func Start(cfg Config) *Service {
 		Cluster: cfg.Node, Transport: cfg.Transport, Logger: cfg.Logger, Notifies: s.wantsNotices,
 	})
 	methodFindCheckpoint.Handle(cfg.Transport, s.serveFindCheckpoint)
+	methodCloneID.Handle(cfg.Transport, s.clones.join)
 	s.startAttached()
 	s.workers.Go(func() { s.stalls.Run(s.ctx) })
 	s.workers.Go(s.takeCheckpoints)
