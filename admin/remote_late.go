@@ -17,6 +17,8 @@ const (
 	onewayStall, awaitedStall = 250 * time.Millisecond, 2 * time.Second
 	// catchUpTimeout outlasts the election that a frozen leader wakes up to.
 	catchUpTimeout = 3 * time.Second
+	// maxRemembered bounds the queues of one connection whose commits can be told for advances.
+	maxRemembered = 1 << 16
 )
 
 var errOvertaken = errors.New("this node has stood still, and the offset may have been overtaken since it was sent; send it again")
@@ -43,6 +45,37 @@ type lateLine struct {
 	backlog
 	mu      sync.Mutex
 	waiting []lateCommit // not nil while they are being served
+	// last is the connection's latest commit for each queue, which the state may not have yet.
+	last map[fsm.QueueKey]*int64
+}
+
+// remember reports whether a commit is known to be no lower than the connection's last.
+func (l *lateLine) remember(commit fsm.Commit) (advances bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if last := l.last[commit.QueueKey]; last != nil {
+		advances, *last = commit.Offset >= *last, commit.Offset
+		return advances
+	}
+	if len(l.last) == maxRemembered {
+		return false
+	}
+	if l.last == nil {
+		l.last = map[fsm.QueueKey]*int64{}
+	}
+	l.last[commit.Clone()] = new(commit.Offset)
+	return true
+}
+
+// markAdvance keeps a one-way commit that is held up inside Gantry, by a freeze or a partition,
+// from undoing one that was made through another node meanwhile.
+func (s *session) markAdvance(commit fsm.Commit) fsm.Commit {
+	if commit.Offset != fsm.NoOffset && s.late.remember(commit) && !commit.Sender.Tool {
+		s.service.node.Local().Read(func(state *fsm.State) {
+			commit.Advance = state.Level() >= fsm.AdvanceLevel && commit.Offset >= state.Offset(commit.QueueKey)
+		})
+	}
+	return commit
 }
 
 // unlessOvertaken serves a commit, but a late one only once it is known not to lower the offset.

@@ -36,8 +36,9 @@ func (s *session) commitFor(request *remoting.Request, commit fsm.Commit, done f
 		done(err)
 	}
 	if request.Oneway {
-		s.service.node.CommitOneway(commit, finish)
+		s.service.node.CommitOneway(s.markAdvance(commit), finish)
 	} else {
+		s.late.remember(commit)
 		s.service.node.Commit(commit, finish)
 	}
 }
@@ -45,7 +46,7 @@ func (s *session) commitFor(request *remoting.Request, commit fsm.Commit, done f
 // commit stores one that gets no reply of its own.
 func (s *session) commit(commit fsm.Commit) {
 	s.commits.Add(1)
-	s.service.node.CommitOneway(commit, func(error) { s.commits.Add(-1) })
+	s.service.node.CommitOneway(s.markAdvance(commit), func(error) { s.commits.Add(-1) })
 }
 
 // allOffsets serves 43.

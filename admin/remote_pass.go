@@ -2,7 +2,6 @@ package admin
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/channels"
@@ -68,7 +67,7 @@ func (s *session) passOf(key fsm.QueueKey) pass {
 // setPass notes progress through a fence. It is replicated as well,
 // so that it outlives this connection.
 func (s *session) setPass(key fsm.QueueKey, p pass) {
-	key.Group, key.Topic = strings.Clone(key.Group), strings.Clone(key.Topic)
+	key = key.Clone()
 	s.mu.Lock()
 	old := s.passes[key]
 	advances := p.epoch > old.epoch || p.epoch == old.epoch && old.provisional

@@ -16,6 +16,16 @@ type Commit struct {
 	// Basis, unless 0, is a log index at which Offset was known to count the messages of the
 	// attached broker's registered master. Under a later master it is fenced.
 	Basis uint64
+	// Advance means that Offset lowered nothing when it arrived. If it would now, it has been
+	// overtaken on its way, and is not stored.
+	Advance bool
+}
+
+// AdvanceLevel is the first Level that knows Commit.Advance.
+const AdvanceLevel = 3
+
+func (c *Commit) moves(stored int64) bool {
+	return c.Offset != NoOffset && (c.Offset > stored || c.Offset < stored && !c.Advance)
 }
 
 func (s *State) outdated(c Commit) bool {
@@ -62,7 +72,7 @@ const (
 // EffectOf returns what c would do if it were applied to s.
 func (s *State) EffectOf(c Commit) Effect {
 	f := s.Fence(c.QueueKey, c.Sender)
-	moves := c.Offset != NoOffset && c.Offset != s.Offset(c.QueueKey)
+	moves := c.moves(s.Offset(c.QueueKey))
 	switch {
 	case moves && (f.Blocks || s.outdated(c)):
 		return Fenced
@@ -105,8 +115,11 @@ func (c Commits) apply(s *State) (result Result) {
 		if f.Unrecorded {
 			s.recordPass(commit.QueueKey, commit.Sender)
 		}
-		if commit.Offset != NoOffset {
-			notable.consider(commit, writer.get(commit.QueueKey))
+		if commit.Offset == NoOffset {
+			continue
+		}
+		if stored := writer.get(commit.QueueKey); commit.Offset == stored || commit.moves(stored) {
+			notable.consider(commit, stored)
 			writer.put(commit.QueueKey, commit.Offset)
 		}
 	}
@@ -126,6 +139,7 @@ const (
 	fromTool
 	provisional
 	hasBasis
+	advances
 	allCommitFlags = 1<<iota - 1
 )
 
@@ -140,7 +154,7 @@ func (c Commits) encode() []byte {
 	for i := range c {
 		commit, names := &c[i], c[i].names()
 		flags := flagIf(commit.Sender.Passed != 0, hasPassed) | flagIf(commit.Sender.Tool, fromTool) | flagIf(commit.Sender.Provisional, provisional)
-		flags |= flagIf(commit.Basis != 0, hasBasis)
+		flags |= flagIf(commit.Basis != 0, hasBasis) | flagIf(commit.Advance, advances)
 		for n, name := range names {
 			flags |= flagIf(*name != *previous[n], newGroup<<n)
 		}
@@ -188,7 +202,7 @@ func decodeCommits(payload []byte) (Command, error) {
 		if flags&hasPassed != 0 {
 			commit.Sender.Passed = in.uint()
 		}
-		if commit.Basis = 0; flags&hasBasis != 0 {
+		if commit.Basis, commit.Advance = 0, flags&advances != 0; flags&hasBasis != 0 {
 			commit.Basis = in.uint()
 		}
 		commits[i] = commit

@@ -81,6 +81,16 @@ func TestACommitThatWasOnItsWayDuringAFailoverIsFenced(t *testing.T) {
 	require.Empty(t, r.must(Commits{late}).Denied)
 }
 
+func TestAnAdvanceThatWasOvertakenLowersNothing(t *testing.T) {
+	r, k := anchoredOrders(t), key("billing", "orders", 0)
+	r.must(Commits{{QueueKey: k, Offset: 200}, {QueueKey: k, Offset: 110, Advance: true}})
+	require.EqualValues(t, 200, r.View().Offset(k))
+	r.must(Commits{{QueueKey: k, Offset: 210, Advance: true}})
+	require.EqualValues(t, 210, r.View().Offset(k))
+	r.must(Commits{{QueueKey: k, Offset: 110}})
+	require.EqualValues(t, 110, r.View().Offset(k))
+}
+
 func TestDoubtsNeverCrowdOutAKnownTruncation(t *testing.T) {
 	r := anchoredOrders(t)
 	r.meet(2, cutAt(80))

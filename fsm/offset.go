@@ -36,6 +36,12 @@ type QueueKey struct {
 	Queue int32 `json:"queue"`
 }
 
+// Clone returns a key that does not hold on to the frame that it came in.
+func (k QueueKey) Clone() QueueKey {
+	k.Group, k.Topic = strings.Clone(k.Group), strings.Clone(k.Topic)
+	return k
+}
+
 func (k QueueKey) compare(other QueueKey) int {
 	return cmp.Or(k.RowKey.compare(other.RowKey), cmp.Compare(k.Queue, other.Queue))
 }

@@ -11,8 +11,9 @@ import (
 	"github.com/gantrymq/gantry/internal/broker"
 )
 
-// slaveTimeout keeps a slave that hangs from holding up its master's round for long.
-const slaveTimeout = 3 * time.Second
+// slaveTimeout keeps a slave that hangs from holding up its master's round for long, and
+// slaveRetryTimeout from holding up every one after.
+const slaveTimeout, slaveRetryTimeout = 3 * time.Second, 300 * time.Millisecond
 
 // fewTopics cost a broker less to ask about one by one than to ask whether any has changed.
 const fewTopics = 200
@@ -66,7 +67,15 @@ func (w *watcher) readEnds(ctx context.Context, l *look) error {
 func (w *watcher) readSlaveEnds(ctx context.Context, address string, tables broker.Tables) (replicaEnds, error) {
 	ctx, cancel := context.WithTimeout(ctx, slaveTimeout)
 	defer cancel()
-	client, err := w.keeper.Pool.Get(ctx, address)
+	reaching := ctx
+	if w.unseen[address] != "" {
+		reaching, cancel = context.WithTimeout(ctx, slaveRetryTimeout)
+		defer cancel()
+	}
+	client, err := w.keeper.Pool.Get(reaching, address)
+	if err == nil && w.unseen[address] != "" {
+		_, err = client.Settings(reaching)
+	}
 	if err != nil {
 		return replicaEnds{}, err
 	}

@@ -2,6 +2,7 @@ package attach
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
@@ -73,6 +74,9 @@ func (w *watcher) look(ctx context.Context, state *fsm.State, l *look) (err erro
 		return err
 	}
 	known, attached := state.Broker(w.name)
+	if listed := w.keeper.Directory.Listing(w.name); l.Version.Epoch < known.Version.Epoch && (listed.Master != l.master.Address || listed.Disputed) {
+		return fmt.Errorf("%s takes itself for the master, but a later one has been elected", l.master.Address)
+	}
 	l.reelected = known.Master == l.master && !l.Version.Follows(known.Version)
 	l.newRun = attached && known.Master != l.master || l.reelected
 	if err := w.readEnds(ctx, l); err != nil {

@@ -125,7 +125,7 @@ func (g *Guard) Grant(key fsm.QueueKey, offset int64, run fsm.Master) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if _, known := g.grants[key]; known || len(g.grants) < maxPlaces {
-		g.grants[ownKey(key)] = grant{offset, run}
+		g.grants[key.Clone()] = grant{offset, run}
 	}
 }
 
@@ -236,7 +236,7 @@ func (g *Guard) trusted(r Request, v view) int64 {
 func (g *Guard) judgeNewcomer(r Request, conn Conn, v view, trusted int64) Verdict {
 	p := newPlace(conn, r.Offset, v)
 	if p.cutAt(trusted); r.Pull && len(g.places) < maxPlaces {
-		g.places[ownKey(r.Key)] = p
+		g.places[r.Key.Clone()] = p
 	}
 	return g.judgePlace(r, p, v)
 }
@@ -272,7 +272,7 @@ func (g *Guard) notePassed(key fsm.QueueKey, p *place, v view) {
 	consumer := g.host.Consumer(key.Group)
 	for _, t := range v.Truncations {
 		if p.next <= t.Reach && v.Trusted(t.Reach, consumer) < t.Reach {
-			g.host.Propose(fsm.PassTruncations{Queue: ownKey(key).OnBroker(), Consumer: consumer, Index: p.heeded})
+			g.host.Propose(fsm.PassTruncations{Queue: key.Clone().OnBroker(), Consumer: consumer, Index: p.heeded})
 			return
 		}
 	}
@@ -366,7 +366,7 @@ func (g *Guard) Delivered(key fsm.QueueKey, verdict Verdict, next int64, records
 	p := g.places[key]
 	if verdict.unproved && (p != nil || len(g.places) < maxPlaces) { // Only Gantry is kept from reading it.
 		p = newPlace(verdict.Conn, next, v)
-		g.places[ownKey(key)] = p
+		g.places[key.Clone()] = p
 	}
 	// While it has yet to be sent back, this is the reply to a pull from before.
 	if p != nil && p.conn == verdict.Conn && p.redirects == 0 {

@@ -65,12 +65,6 @@ func NewRelayed() *Relayed {
 	return &Relayed{started: time.Now(), deliveries: map[queueRun]*noted[Delivery]{}, commits: map[fsm.QueueKey]*noted[Commit]{}}
 }
 
-// ownKey keeps a key from holding on to the frame that it came in.
-func ownKey(key fsm.QueueKey) fsm.QueueKey {
-	key.Group, key.Topic = strings.Clone(key.Group), strings.Clone(key.Topic)
-	return key
-}
-
 func (r *Relayed) noteDelivery(d Delivery, since uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -91,7 +85,7 @@ func (r *Relayed) noteCommit(c Commit, since uint64) {
 		c.Key = old.value.Key
 		*old = noted[Commit]{c, since}
 	} else if len(r.commits) < maxRelayed {
-		c.Key = ownKey(c.Key)
+		c.Key = c.Key.Clone()
 		r.commits[c.Key] = &noted[Commit]{c, since}
 	}
 }

@@ -85,7 +85,7 @@ func (s orders) mustCtl(args ...string) api.Change {
 
 func (s orders) reset(group string, offset int) api.Change {
 	s.t.Helper()
-	return s.mustCtl("group", "reset", group, "--topic", "orders", "--to-offset", fmt.Sprint(offset))
+	return s.mustCtl("offset", "reset", group, "--topic", "orders", "--to-offset", fmt.Sprint(offset))
 }
 
 func (s orders) recorded(kind string) []api.Record {
@@ -175,7 +175,7 @@ func TestALossIsFoundWhateverTheBrokersClockSays(t *testing.T) {
 			for _, n := range s.Nodes {
 				n.Thaw()
 			}
-			require.EqualValues(t, 100, s.resumesAt("billing"))
+			require.Equal(t, s.Held(s.q)[100:], s.joined("billing", s.Relayed()).Drain(s.q))
 			s.AwaitPoll()
 			require.Len(t, s.recorded("clamp"), 1)
 		})
@@ -299,7 +299,7 @@ func TestAnUndoAndARestoreStopAtATruncation(t *testing.T) {
 	s.Await("a checkpoint at 120", func() bool {
 		then = time.Now().Format(time.RFC3339Nano)
 		var plan api.Change
-		output := s.Ctl("group", "restore", "restored", "--at", then, "--dry-run", "--output=json")
+		output := s.Ctl("offset", "restore", "--group", "restored", "--at", then, "--dry-run", "--output=json")
 		return output.Code == 0 && json.Unmarshal([]byte(output.Stdout), &plan) == nil && !slices.ContainsFunc(plan.Moves, func(m api.Move) bool { return m.New == nil || *m.New != 120 })
 	})
 	rewind := s.reset("undone", 10)
@@ -308,7 +308,7 @@ func TestAnUndoAndARestoreStopAtATruncation(t *testing.T) {
 	s.AwaitPoll()
 
 	require.Contains(t, fmt.Sprint(s.mustCtl("undo", fmt.Sprint(rewind.ID)).Warnings), "truncation point")
-	require.Contains(t, fmt.Sprint(s.mustCtl("group", "restore", "restored", "--at", then).Warnings), "truncation point")
+	require.Contains(t, fmt.Sprint(s.mustCtl("offset", "restore", "--group", "restored", "--at", then).Warnings), "truncation point")
 	require.EqualValues(t, 100, s.resumesAt("undone"))
 	require.EqualValues(t, 100, s.resumesAt("restored"))
 }
