@@ -104,6 +104,13 @@ func describeDifferences(state *fsm.State, r attach.Replica) (list []api.Differe
 		}
 		add(m.QueueKey, attach.OffsetValues(m), kind, rawJSON(api.Offset(m.Before)), rawJSON(api.Offset(m.After))).Queue = &m.Queue
 	}
+	for _, q := range r.Remains {
+		d := add(fsm.QueueKey{RowKey: fsm.TopicSubject(r.Broker, q.Topic)}, attach.Values{Ours: true, Theirs: true}, "undeleted", nil, nil)
+		d.Queue, d.Note = &q.ID, "it has messages from before the topic was deleted; delete the topic again, or accept them"
+		if !r.Master {
+			d.Note = "it has messages from before the topic was deleted, which a failover would bring back"
+		}
+	}
 	return list
 }
 
@@ -203,8 +210,13 @@ func (p *settlement) addMaster(state *fsm.State, b fsm.Broker, r attach.Replica)
 		p.warn("broker %s has got further in %d records that are not listed; Gantry adopts those once it is released", b.Name, count)
 	}
 	if p.Kind == fsm.ChangeAccept {
-		p.Take = joinFindings(p.Take, due)
+		if p.Take, p.Remains = joinFindings(p.Take, due), append(p.Remains, r.Remains...); len(r.Remains) > 0 {
+			p.warn("queues of broker %s that keep the messages of a deleted topic: %d", b.Name, len(r.Remains))
+		}
 		return
+	}
+	if len(r.Remains) > 0 {
+		p.warn("a repair deletes no messages, so those of a deleted topic stay on broker %s", b.Name)
 	}
 	var popping, pending []string
 	push, _ := attach.Split(due, func(key fsm.QueueKey, _ attach.Values) bool {

@@ -66,18 +66,24 @@ func sendBack(p pullRequest, verdict lineage.Verdict) *remoting.Command {
 
 func (s *session) passPull(p *heldPull, verdict lineage.Verdict, late bool) {
 	s.passOn(verdict, s.takeCommit(p, verdict, late), func(reply *remoting.Command, err error) {
-		if reply = s.pullReplyFrom(reply, err); err == nil && reply.Code == remoting.PullOffsetMoved && p.offset > numberIn(reply, "maxOffset") {
-			s.guard.Overran(p.key)
-			s.judgePull(p, func(verdict lineage.Verdict) { s.endPull(p, notPastUnread(reply, verdict.Stored)) })
+		if err != nil {
+			s.endPull(p, s.pullReplyFrom(nil, err))
 			return
 		}
-		if reply.Code == remoting.PullOffsetMoved {
+		moved := reply.Code == remoting.PullOffsetMoved
+		overran := moved && p.offset > numberIn(reply, "maxOffset")
+		if moved && !overran {
 			s.service.node.Local().Read(func(state *fsm.State) { vetMove(state, p.pullRequest, reply) })
 		}
-		if next := numberIn(reply, "nextBeginOffset"); next != fsm.NoOffset {
-			s.guard.Delivered(p.key, verdict, next, reply.Body)
-		}
-		s.endPull(p, reply)
+		s.guard.Accept(p.key, verdict, lineage.Reply{Next: numberIn(reply, "nextBeginOffset"), Records: reply.Body, Overran: overran}, func(err error) {
+			if err == nil && overran {
+				s.judgePull(p, func(verdict lineage.Verdict) {
+					s.endPull(p, s.pullReplyFrom(notPastUnread(reply, verdict.Stored), nil))
+				})
+			} else {
+				s.endPull(p, s.pullReplyFrom(reply, err))
+			}
+		})
 	})
 }
 

@@ -76,6 +76,8 @@ type Lineage struct {
 	Anchors []Anchor `json:"anchors,omitempty"`
 	// Truncations are oldest first. None has a higher Point than a later one.
 	Truncations []Truncation `json:"truncations,omitempty"`
+	// Deleted has an early anchor of each of the latest topics that had this name before.
+	Deleted []Anchor `json:"deleted,omitempty"`
 	// Unverified is the master that the offsets still refer to, if the queue has yet to be
 	// checked against the present one.
 	Unverified Master `json:"unverified,omitzero"`
@@ -103,7 +105,7 @@ func (s *State) topicLineages(broker, topic string) iter.Seq[Lineage] {
 }
 
 func (s *State) putLineage(l Lineage) {
-	if len(l.Anchors)+len(l.Truncations) == 0 && l.Unverified == (Master{}) {
+	if len(l.Anchors)+len(l.Truncations)+len(l.Deleted) == 0 && l.Unverified == (Master{}) {
 		s.lineages.Delete(l)
 	} else {
 		s.lineages.Set(l)
@@ -181,6 +183,9 @@ func (s *State) truncate(l Lineage, t Truncation, doubt int64) {
 	t.Reach, t.Moment, l.Unverified = max(t.Reach, l.Newest().Offset), Moment{Index: s.meta.Index, UnixMillis: s.now}, Master{}
 	if t.Doubted = doubt > 0 && t.Reach <= t.Point; doubt > 0 {
 		t.Reach = max(t.Reach, t.Point+min(doubt, Unbounded-t.Point))
+	}
+	if t.InPlace && t.Point == 0 && len(l.Anchors) > 0 {
+		l.Deleted = append(slices.Clone(l.Deleted[max(0, len(l.Deleted)+1-maxTruncations):]), l.Anchors[0])
 	}
 	if t.Reach > t.Point {
 		l.Anchors = slices.Collect(filter(slices.Values(l.Anchors), func(a Anchor) bool { return a.Offset <= t.Point }))

@@ -17,6 +17,8 @@ type Settle struct {
 	// Cancel names deliveries to give up, and Release brokers to hold no longer.
 	Cancel  []RowKey `json:"cancel,omitempty"`
 	Release []string `json:"release,omitempty"`
+	// Remains are queues whose messages from before a delete are to be taken as their own.
+	Remains []Queue `json:"remains,omitempty"`
 }
 
 // Findings are masters' values, as After.
@@ -103,6 +105,11 @@ func (c Settle) enact(s *State, change, pushed, taken Change) (id uint64) {
 	}
 	for _, key := range c.Cancel {
 		s.deliveries.Delete(Delivery{RowKey: key})
+	}
+	for _, queue := range c.Remains {
+		l := s.Lineage(queue)
+		l.Deleted = nil
+		s.putLineage(l)
 	}
 	for _, key := range c.Take.keys() {
 		s.losses.Delete(Loss{QueueKey: key})

@@ -106,7 +106,7 @@ type Difference struct {
 	Address string `json:"address"`
 	// Role is master or slave.
 	Role string `json:"role"`
-	// Kind is what the replica's value is: missing, extra, different, behind or ahead.
+	// Kind is what the replica's value is: missing, extra, different, behind, ahead or undeleted.
 	Kind string `json:"kind"`
 	// Gantry and Replica are the two values: a number, a config, or null for none.
 	Gantry  json.RawMessage `json:"gantry"`

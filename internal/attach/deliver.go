@@ -258,9 +258,15 @@ func restoreOne(ctx context.Context, state *fsm.State, l *look, key fsm.QueueKey
 		return l.client.PutGroup(ctx, group.GroupConfig, l.Groups[key.Group].Attributes)
 	case key.Group == "" && hasTopic:
 		return l.client.PutTopic(ctx, topic.TopicConfig, l.Topics[key.Topic].Attributes)
-	case offset != fsm.NoOffset:
-		return l.client.Commit(ctx, key, offset)
-	default:
+	case offset == fsm.NoOffset:
 		return nil
+	case l.authorship(state, key.Group).Author != fsm.AuthorGantry:
+		// A direct member may have come since the poll.
+		if now, err := l.client.Consumers(ctx, key.Group); err != nil || len(now.Connections) > 0 {
+			return err
+		}
+		fallthrough
+	default:
+		return l.client.Commit(ctx, key, offset)
 	}
 }

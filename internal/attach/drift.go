@@ -23,6 +23,8 @@ type Replica struct {
 	Broker, Address string
 	Master          bool
 	fsm.Findings
+	// Remains are the queues that hold a deleted topic's messages.
+	Remains []fsm.Queue
 	// Err says why it could not be read.
 	Err error
 }
@@ -43,45 +45,49 @@ func (k *Keeper) Drift(ctx context.Context, state *fsm.State, selection Selectio
 	replicas := slices.Concat(masters, slaves)
 	var reading sync.WaitGroup
 	for i := range replicas {
-		reading.Go(func() { replicas[i].Findings, replicas[i].Err = k.readDrift(ctx, state, replicas[i], selection) })
+		reading.Go(func() { replicas[i].Err = k.readDrift(ctx, state, &replicas[i], selection) })
 	}
 	reading.Wait()
 	return replicas
 }
 
-func (k *Keeper) readDrift(ctx context.Context, state *fsm.State, r Replica, selection Selection) (fsm.Findings, error) {
+func (k *Keeper) readDrift(ctx context.Context, state *fsm.State, r *Replica, selection Selection) error {
 	if r.Address == "" {
-		return fsm.Findings{}, errNoMaster
+		return errNoMaster
 	}
 	client, err := k.Pool.Get(ctx, r.Address)
 	if err != nil {
-		return fsm.Findings{}, err
+		return err
 	}
 	runtime, err := client.Identity(ctx)
 	if err != nil {
-		return fsm.Findings{}, err
+		return err
 	}
 	b, _ := state.Broker(r.Broker)
 	if r.Master && (b.Unchecked || b.Master != fsm.Master{Address: r.Address, BootMillis: runtime.BootMillis}) {
-		return fsm.Findings{}, errUnchecked
+		return errUnchecked
 	}
 	if r.Master {
 		if err := checkRole(ctx, client, b.Name); err != nil {
-			return fsm.Findings{}, err
+			return err
 		}
 	}
 	name := broker.Name{Broker: b.Name, Cluster: b.Cluster}
 	tables, err := client.Tables(ctx, name)
 	if err != nil {
-		return fsm.Findings{}, err
+		return err
 	}
 	if r.Master && !tables.Version.Follows(b.Version) {
-		return fsm.Findings{}, errUnchecked
+		return errUnchecked
 	}
-	kept, _ := Split(differences(state, name, tables), func(key fsm.QueueKey, _ Values) bool {
+	r.Findings, _ = Split(differences(state, name, tables), func(key fsm.QueueKey, _ Values) bool {
 		return selection.Has(key.RowKey) && (!r.Master || k.Held(b) != "" || k.disputes(state, key, tables))
 	})
-	return kept, nil
+	r.Remains, err = findRemains(ctx, client, state, b.Name, func(topic string) bool {
+		_, exists := tables.Topics[topic]
+		return exists && selection.Has(fsm.TopicSubject(b.Name, topic))
+	})
+	return err
 }
 
 // disputes reports whether the state's value wins over a master's for more than a moment.

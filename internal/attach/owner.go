@@ -30,8 +30,8 @@ type OffsetFacts struct {
 	// flagged is set for a recorded loss, at which the master had flaggedAt.
 	flagged   bool
 	flaggedAt int64
-	// rewoundFrom is where a delivered change found the queue, or NoOffset.
-	rewoundFrom int64
+	// unsettled means that a change was delivered so lately that the broker may yet lose it.
+	unsettled bool
 	// moving means that direct members have only just been told to move.
 	moving bool
 }
@@ -52,14 +52,14 @@ func factsOf(state *fsm.State, key fsm.QueueKey, seen int64, a fsm.Authorship, n
 		Stored: state.Offset(key), Seen: seen, Proved: fsm.Unbounded, Vouched: fsm.NoOffset,
 		Ours: a.Author == fsm.AuthorGantry && !b.IsStatic(key.Topic), NewRun: b.Unchecked,
 		held: b.Held != "", pending: state.Undelivered(key.RowKey), fenced: reset.Open && len(reset.Members) > 0,
-		flagged: flagged, flaggedAt: loss.Seen, rewoundFrom: fsm.NoOffset,
+		flagged: flagged, flaggedAt: loss.Seen,
 	}
 	if f.NewRun || flagged {
 		f.Proved = state.Lineage(key.OnBroker()).Trusted(seen, "")
 	}
 	d, _ := state.Delivery(key.RowKey)
-	if sent, wasSent := d.Queue(key.Queue); wasSent && d.Stage == fsm.Delivered {
-		f.rewoundFrom, f.moving = sent.From, d.Online && now.Sub(time.UnixMilli(d.StageMillis)) < moveTime
+	if _, wasSent := d.Queue(key.Queue); wasSent && d.Stage == fsm.Delivered {
+		f.unsettled, f.moving = true, d.Online && now.Sub(time.UnixMilli(d.StageMillis)) < moveTime
 	}
 	return f
 }
@@ -107,8 +107,7 @@ func (f OffsetFacts) Decide() Decision {
 		seen = min(seen, max(f.Proved, f.Vouched, stored))
 	}
 	vouched := stored < seen && seen <= f.Vouched
-	// Beyond where it was rewound from, a group has got by consuming.
-	rewindLost := stored < seen && seen <= f.rewoundFrom && !vouched
+	rewindLost := stored < seen && f.unsettled && !vouched
 	switch {
 	case f.held:
 		return Decision{f.Seen, BrokerOwn}

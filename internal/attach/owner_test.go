@@ -22,7 +22,7 @@ func TestWhoseOffsetWins(t *testing.T) {
 	)
 	proved := func(offset int64) fact { return func(f *OffsetFacts) { f.Proved = offset } }
 	vouched := func(offset int64) fact { return func(f *OffsetFacts) { f.Vouched = offset } }
-	rewoundFrom := func(offset int64) fact { return func(f *OffsetFacts) { f.rewoundFrom = offset } }
+	unsettled := func(f *OffsetFacts) { f.unsettled = true }
 	flaggedAt := func(offset int64) fact { return func(f *OffsetFacts) { f.flagged, f.flaggedAt = true, offset } }
 	for name, c := range map[string]struct {
 		stored, seen int64
@@ -40,8 +40,8 @@ func TestWhoseOffsetWins(t *testing.T) {
 		"the broker is on hold":                {60, 50, []fact{ours, held, newRun}, Decision{50, BrokerOwn}},
 		"a crash lost a commit":                {60, 50, []fact{newRun}, Decision{60, Lost}},
 		"a crash lost the row":                 {60, none, []fact{newRun}, Decision{60, Lost}},
-		"a crash lost a rewind":                {10, 100, []fact{newRun, rewoundFrom(100)}, Decision{10, Lost}},
-		"the rewind was replayed since":        {10, 100, []fact{ours, newRun, rewoundFrom(100), vouched(100)}, Decision{100, BrokerOwn}},
+		"a crash lost a rewind":                {10, 100, []fact{newRun, unsettled}, Decision{10, Lost}},
+		"the rewind was replayed since":        {10, 100, []fact{ours, newRun, unsettled, vouched(100)}, Decision{100, BrokerOwn}},
 		"the loss has not been made good":      {100, 120, []fact{flaggedAt(120)}, Decision{100, Lost}},
 		"a consumer has moved on since":        {100, 130, []fact{flaggedAt(120)}, Decision{130, BrokerOwn}},
 		"it counts lost messages":              {80, 120, []fact{ours, newRun, proved(100)}, Decision{100, Lost}},
@@ -56,7 +56,7 @@ func TestWhoseOffsetWins(t *testing.T) {
 		"stale, and the broker has none":       {100, none, []fact{ours, stale, newRun}, Decision{100, Doubt}},
 		"stale, and it counts lost messages":   {none, 120, []fact{ours, stale, newRun, proved(100)}, Decision{100, Lost}},
 	} {
-		facts := OffsetFacts{Stored: c.stored, Seen: c.seen, Proved: fsm.Unbounded, Vouched: none, rewoundFrom: none}
+		facts := OffsetFacts{Stored: c.stored, Seen: c.seen, Proved: fsm.Unbounded, Vouched: none}
 		for _, add := range c.facts {
 			add(&facts)
 		}

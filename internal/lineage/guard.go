@@ -31,6 +31,7 @@ var errBacklog = errors.New("too many requests are waiting for the queue to be c
 type Broker interface {
 	Reader
 	Range(ctx context.Context, topic string, queue int32) (body.QueueRange, error)
+	Settings(ctx context.Context) (broker.Settings, error)
 }
 
 // Conn is a connection with the run of the master at its other end.
@@ -356,43 +357,6 @@ func (g *Guard) Prove(ctx context.Context, key fsm.QueueKey, conn Conn, upTo int
 		e.Delivered = []broker.Message{d.Last}
 	}
 	return checkOn(ctx, conn, e)
-}
-
-// Delivered notes a reply to a pull that the verdict let by, with the records in its body.
-func (g *Guard) Delivered(key fsm.QueueKey, verdict Verdict, next int64, records []byte) {
-	last, found := broker.LastMessage(records)
-	v := g.view(key)
-	g.mu.Lock()
-	p := g.places[key]
-	if verdict.unproved && (p != nil || len(g.places) < maxPlaces) { // Only Gantry is kept from reading it.
-		p = newPlace(verdict.Conn, next, v)
-		g.places[key.Clone()] = p
-	}
-	// While it has yet to be sent back, this is the reply to a pull from before.
-	if p != nil && p.conn == verdict.Conn && p.redirects == 0 {
-		if p.next = next; found {
-			p.last = last
-		}
-	}
-	g.mu.Unlock()
-	if found {
-		g.relayed.noteDelivery(Delivery{Queue: key.OnBroker(), Run: verdict.Conn.Master, Last: last, Next: next}, v.since)
-	}
-}
-
-// Overran is told that a pull was beyond its queue's end, and has the place checked again.
-func (g *Guard) Overran(key fsm.QueueKey) {
-	v := g.view(key)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	p := g.places[key]
-	if p == nil {
-		return
-	}
-	// A client that has had nothing from here got further before the last truncation than anyone knew.
-	if p.conn.Broker = nil; p.last.StoreMillis == 0 && len(v.Truncations) > 0 {
-		p.cutAt(v.Truncations[len(v.Truncations)-1].Point)
-	}
 }
 
 // Committed notes a commit that goes to the broker with the verdict's leave.

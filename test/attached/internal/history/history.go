@@ -22,6 +22,8 @@ type History struct {
 	MasterChanges []MasterChange
 	Outages       []Outage
 	BrokerFaults  []BrokerFault
+	// ClockSetbacks are when a running master's clock was set back.
+	ClockSetbacks []BrokerFault
 	Checks        []Check
 	Writes        []Write
 	// Sent says when each message number was drawn, which is before any broker stored it.

@@ -68,8 +68,8 @@ func (p *Player) faultBroker(step schedule.Step) bool {
 		master.Flush()
 	case schedule.SkewClocks:
 		skew := time.Duration(step.Count) * time.Second
-		master.SetClockSkew(skew)
-		onSlaves(b, func(r *simulator.Replica) { r.SetClockSkew(-skew) })
+		p.skewClock(master, skew)
+		onSlaves(b, func(r *simulator.Replica) { p.skewClock(r, -skew) })
 	case schedule.SpoilWrite:
 		p.brokerFails(b)
 		actions := []simulator.Action{simulator.Fail, simulator.FailAfter, simulator.Disconnect, simulator.DisconnectAfter}
@@ -96,6 +96,15 @@ func (p *Player) brokerFails(b *simulator.Broker) {
 	p.write(func(h *history.History) {
 		h.BrokerFaults = append(h.BrokerFaults, history.BrokerFault{Broker: b.Name(), Span: history.Span{From: time.Now()}})
 	})
+}
+
+func (p *Player) skewClock(r *simulator.Replica, skew time.Duration) {
+	if r.SetClockSkew(skew); skew < p.skews[r] && r == r.Broker().Master() {
+		p.write(func(h *history.History) {
+			h.ClockSetbacks = append(h.ClockSetbacks, history.BrokerFault{Broker: r.Broker().Name(), Span: history.Span{From: time.Now(), To: time.Now()}})
+		})
+	}
+	p.skews[r] = skew
 }
 
 func (p *Player) crash(r *simulator.Replica) {

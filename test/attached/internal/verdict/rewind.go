@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -57,7 +58,7 @@ func (r *reader) follow(e client.Event) (found []Violation) {
 		}
 	case isJump(e):
 		broken := slices.DeleteFunc(slices.Clone(r.commits), func(c client.Event) bool { return c.Offset <= e.Offset })
-		if len(broken) > 0 && !r.ordered(e) && !r.truncated(e) && !r.unprovable(e) && !r.unreplicated(e, broken) {
+		if len(broken) > 0 && !r.ordered(e) && !r.truncated(e) && !r.unprovable(e) && !r.clockSetBack(e) && !r.unreplicated(e, broken) {
 			last := broken[len(broken)-1]
 			found = append(found, violation(Rewound, "%s committed %d at %s, and at %s %v", r.Group, last.Offset, history.Clock(last.At), history.Clock(e.At), e))
 		}
@@ -111,6 +112,15 @@ func (r *reader) unprovable(jump client.Event) bool {
 		}
 	}
 	return false
+}
+
+// clockSetBack reports whether the broker's clock went back between the storing of the message
+// and a truncation. Store times then no longer show that it came before the lost ones.
+func (r *reader) clockSetBack(jump client.Event) bool {
+	got, everGot := r.got[jump.Offset]
+	return everGot && slices.ContainsFunc(r.ClockSetbacks, func(f history.BrokerFault) bool {
+		return f.Broker == r.Queue.BrokerName && r.Sent[got.Number].Before(f.To) && truncatedBelow(r.History, r.Queue, math.MaxInt64, history.Span{From: f.From, To: jump.At})
+	})
 }
 
 // unreplicated reports whether only the broker could vouch for the commits, and failed:

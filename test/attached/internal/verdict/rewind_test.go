@@ -65,6 +65,18 @@ func TestRewindsRejectsNeedlessRepeats(t *testing.T) {
 			s.read(relayed, 10, 100)
 			s.read(relayed, 10, 100)
 		}, verdict.Rewound},
+		{"a clock that was set back before the loss", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.setClockBack()
+			s.failover(80)
+			s.read(relayed, 70, 80)
+		}, ""},
+		{"and one that was after it", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.failover(80)
+			s.setClockBack()
+			s.read(relayed, 70, 80)
+		}, verdict.Rewound},
 		{"two failovers between polls", func(s *story) {
 			s.read(relayed, 0, 100)
 			s.failover(80)

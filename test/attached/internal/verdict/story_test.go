@@ -83,6 +83,10 @@ func (s *story) failover(kept int) {
 	s.BrokerFaults = append(s.BrokerFaults, history.BrokerFault{Broker: queue.BrokerName, Span: s.span()})
 }
 
+func (s *story) setClockBack() {
+	s.ClockSetbacks = append(s.ClockSetbacks, history.BrokerFault{Broker: queue.BrokerName, Span: s.span()})
+}
+
 func (s *story) group(name string) *history.Group {
 	if !slices.ContainsFunc(s.Groups, func(g history.Group) bool { return g.Name == name }) {
 		s.Groups = append(s.Groups, history.Group{Name: name, Topic: "orders", Relayed: name != direct, Broadcasting: name == broadcast})
