@@ -200,7 +200,7 @@ func TestWhatALaterVersionWroteIsNeverSkipped(t *testing.T) {
 		"version":     append([]byte{entryVersion + 1}, header[1:]...),
 		"command":     command(99, "{}"),
 		"field":       command(kindUndo, `{"id":1,"partly":true}`),
-		"commit flag": command(kindCommits, "\x01\x80\x04"),
+		"commit flag": command(kindCommits, "\x01\x80\x08"),
 		"level":       command(kindRaiseLevel, `{"level":9}`),
 	} {
 		_, err := New().Apply(1, entry)
