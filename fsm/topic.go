@@ -113,6 +113,10 @@ func (c PutTopics) plan(s *State) (Change, Result) {
 			if exists && c.MustBeNew {
 				return change, Result{Refusal: refuse(AlreadyExists, "topic %s already exists", config.Name)}
 			}
+			// It would take the delete's place, and the old messages would stay.
+			if d, _ := s.Delivery(TopicSubject(broker, config.Name)); d.Delete && s.Undelivered(d.RowKey) && s.Level() >= LineageLevel {
+				return change, Result{Refusal: refuse(AlreadyExists, "broker %s still has topic %s, since its delete is pending; wait for that, or undo change %d", broker, config.Name, d.Change)}
+			}
 			var refusal *Refusal
 			if config.Attributes, refusal = config.Attributes.applyTo(old.Attributes, exists); refusal != nil {
 				return change, Result{Refusal: refusal}

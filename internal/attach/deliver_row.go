@@ -102,8 +102,9 @@ func (c *courier) eachQueue(d fsm.Delivery, write func(context.Context, fsm.Queu
 
 // store writes an offline group's offset. A 5.x broker drops a commit while it has an
 // earlier reset for the queue that no consumer has taken; only another reset replaces that.
+// A relayed member has taken any, and may have committed again by now.
 func (c *courier) store(ctx context.Context, key fsm.QueueKey, offset int64) error {
-	if err := c.commit(ctx, key, offset); err != nil || !*c.serverSide {
+	if err := c.commit(ctx, key, offset); err != nil || !*c.serverSide || len(c.look.relayed[key.Group]) > 0 {
 		return err
 	}
 	if stored, err := c.look.client.Committed(ctx, key); err != nil || stored == offset {

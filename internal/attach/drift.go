@@ -67,17 +67,13 @@ func (k *Keeper) readDrift(ctx context.Context, state *fsm.State, r *Replica, se
 	if r.Master && (b.Unchecked || b.Master != fsm.Master{Address: r.Address, BootMillis: runtime.BootMillis}) {
 		return errUnchecked
 	}
-	if r.Master {
-		if err := checkRole(ctx, client, b.Name); err != nil {
-			return err
-		}
-	}
 	name := broker.Name{Broker: b.Name, Cluster: b.Cluster}
 	tables, err := client.Tables(ctx, name)
 	if err != nil {
 		return err
 	}
-	if r.Master && !tables.Version.Follows(b.Version) {
+	// One that was frozen until now may not know yet that it has been replaced.
+	if r.Master && (!tables.Version.Follows(b.Version) || k.chooseMaster(ctx, b.Name).address != r.Address) {
 		return errUnchecked
 	}
 	r.Findings, _ = Split(differences(state, name, tables), func(key fsm.QueueKey, _ Values) bool {

@@ -92,6 +92,8 @@ type line struct {
 type grant struct {
 	offset int64
 	run    fsm.Master
+	// after is the log index of the queue's latest truncation then.
+	after uint64
 }
 
 // Guard keeps one client connection from pulling or committing past a truncation. It needs no
@@ -123,10 +125,11 @@ func (g *Guard) view(key fsm.QueueKey) (v view) {
 
 // Grant notes an offset that the client was told, and that counts a master's messages.
 func (g *Guard) Grant(key fsm.QueueKey, offset int64, run fsm.Master) {
+	v := g.view(key)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if _, known := g.grants[key]; known || len(g.grants) < maxPlaces {
-		g.grants[key.Clone()] = grant{offset, run}
+		g.grants[key.Clone()] = grant{offset, run, v.lastTruncation()}
 	}
 }
 
@@ -193,6 +196,11 @@ func (g *Guard) serveLine(ctx context.Context, key fsm.QueueKey) {
 func (g *Guard) floor(key fsm.QueueKey, run fsm.Master, v view) (floor int64) {
 	if granted := g.grants[key]; granted.run == run {
 		floor = granted.offset
+		for _, t := range v.Truncations {
+			if t.InPlace && t.Index > granted.after {
+				floor = min(floor, t.Point)
+			}
+		}
 	}
 	if v.verified(run) {
 		floor = max(floor, v.stored)
@@ -209,8 +217,14 @@ func (g *Guard) verdict(r Request, conn Conn, v view) (_ Verdict, known bool) {
 	case p != nil:
 		p.heed(v)
 		return g.judgePlace(r, p, v), true
-	case r.Offset <= g.floor(r.Key, conn.Master, v), v.held, v.master == fsm.Master{}, g.searched[r.Key.OnBroker()]:
+	case r.Offset <= g.floor(r.Key, conn.Master, v), v.held, g.searched[r.Key.OnBroker()]:
 		return g.judgeNewcomer(r, conn, v, r.Offset), true
+	case v.master == fsm.Master{}: // A node that has just started knows nothing until there is a leader.
+		verdict := g.judgeNewcomer(r, conn, v, r.Offset)
+		if p := g.places[r.Key]; p != nil {
+			p.unjudged = r.Offset
+		}
+		return verdict, true
 	case v.verified(conn.Master):
 		return g.judgeNewcomer(r, conn, v, g.trusted(r, v)), true
 	default:
@@ -243,12 +257,16 @@ func (g *Guard) judgeNewcomer(r Request, conn Conn, v view, trusted int64) Verdi
 }
 
 func (g *Guard) judgePlace(r Request, p *place, v view) Verdict {
-	verdict := Verdict{Conn: p.conn, Offset: r.Offset, Stored: fsm.NoOffset, Forked: p.fork != fsm.Unbounded}
+	verdict := Verdict{Conn: p.conn, Offset: r.Offset, Stored: fsm.NoOffset}
 	if v.verified(p.conn.Master) {
-		verdict.Stored, p.anchors = v.stored, v.Anchors
+		if trusted := g.trusted(Request{Key: r.Key, Offset: p.unjudged}, v); trusted < p.unjudged {
+			p.cutAt(trusted)
+		}
+		verdict.Stored, p.anchors, p.unjudged = v.stored, v.Anchors, 0
 	}
 	floor := g.floor(r.Key, p.conn.Master, v)
-	switch ahead := p.fork != fsm.Unbounded && r.Offset > max(p.next, floor); {
+	verdict.Forked = p.fork != fsm.Unbounded
+	switch ahead := verdict.Forked && r.Offset > max(p.next, floor); {
 	case ahead && !r.Pull:
 		verdict.Offset = max(p.fork, floor)
 	case ahead && p.redirects > 0:

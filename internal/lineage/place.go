@@ -15,6 +15,8 @@ type place struct {
 	// conn is the connection to the broker on which the rest was last verified.
 	conn Conn
 	next int64
+	// unjudged is where the client began, for as long as the state cannot judge that.
+	unjudged int64
 	// anchors and last describe the queue as the client has it.
 	anchors []fsm.Anchor
 	last    broker.Message

@@ -106,8 +106,15 @@ func (a audit) offsetGap(c history.Change, move history.Move, masters history.Ma
 }
 
 // clamped reports whether the place to which a change moved a group has been truncated away.
+// Gantry may not have known yet of the last change of master before it.
 func (a audit) clamped(c history.Change, move history.Move) bool {
-	return truncatedBelow(a.History, move.Queue, move.New, history.Span{From: c.From, To: a.check.To})
+	within := history.Span{From: c.From, To: a.check.To}
+	for _, m := range a.MasterChanges {
+		if m.Broker == move.Queue.BrokerName && m.At.Before(c.From) {
+			within.From = m.At
+		}
+	}
+	return truncatedBelow(a.History, move.Queue, move.New, within)
 }
 
 // replyTime is for a reply that left the broker before a check ended to reach its consumer.

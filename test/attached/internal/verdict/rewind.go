@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -58,7 +59,7 @@ func (r *reader) follow(e client.Event) (found []Violation) {
 		}
 	case isJump(e):
 		broken := slices.DeleteFunc(slices.Clone(r.commits), func(c client.Event) bool { return c.Offset <= e.Offset })
-		if len(broken) > 0 && !r.ordered(e) && !r.truncated(e) && !r.unprovable(e) && !r.clockSetBack(e) && !r.unreplicated(e, broken) {
+		if len(broken) > 0 && !r.ordered(e) && !r.truncated(e) && !r.unprovable(e) && !r.clockSetBack(e) && !r.unwitnessed(e) && !r.unreplicated(e, broken) {
 			last := broken[len(broken)-1]
 			found = append(found, violation(Rewound, "%s committed %d at %s, and at %s %v", r.Group, last.Offset, history.Clock(last.At), history.Clock(e.At), e))
 		}
@@ -91,10 +92,24 @@ func (r *reader) truncated(jump client.Event) bool {
 		return true
 	}
 	within := history.Span{To: jump.At}
-	if changes := r.masterChangesBefore(jump.At); everGot && len(changes) > 0 {
+	if changes := r.masterChangesBefore(jump.At); everGot && len(changes) > 0 && !r.keepsOldOffset() {
 		within.From = changes[len(changes)-1].At
 	}
 	return truncatedBelow(r.History, r.Queue, jump.Offset+1, within)
+}
+
+// keepsOldOffset reports whether a broadcasting consumer has yet to get as far as it had in the
+// lost history. It never lowers the offset in its file.
+func (r *reader) keepsOldOffset() bool {
+	return r.broadcasting && slices.ContainsFunc(slices.Collect(maps.Values(r.got)), func(e client.Event) bool { return !r.survives[e.Message] })
+}
+
+// unwitnessed reports whether a broadcasting consumer goes back no further than a change of
+// master, about which a node could not be asked. Its offset may then be from either history.
+func (r *reader) unwitnessed(jump client.Event) bool {
+	return r.broadcasting && slices.ContainsFunc(r.masterChangesBefore(r.got[jump.Offset].At), func(m history.MasterChange) bool {
+		return slices.ContainsFunc(r.Outages, func(o history.Outage) bool { return o.Overlaps(history.Span{From: m.At, To: jump.At}) })
+	})
 }
 
 // unprovable reports whether the master changed twice since the group got the message, with

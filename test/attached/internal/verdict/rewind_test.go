@@ -49,6 +49,18 @@ func TestRewindsRejectsNeedlessRepeats(t *testing.T) {
 			s.failover(80)
 			s.read(broadcast, 0, 80)
 		}, verdict.Rewound},
+		{"or to a change of master that a node missed", func(s *story) {
+			s.read(broadcast, 0, 100)
+			s.withoutQuorum(func() { s.failover(100) })
+			s.send(20)
+			s.read(broadcast, 100, 120)
+			s.read(broadcast, 100, 120)
+		}, ""},
+		{"or before that change", func(s *story) {
+			s.read(broadcast, 0, 100)
+			s.withoutQuorum(func() { s.failover(100) })
+			s.read(broadcast, 99, 100)
+		}, verdict.Rewound},
 		{"an operator rewinds", func(s *story) {
 			s.read(relayed, 0, 100)
 			s.move(history.Reset, relayed, 100, 10)
