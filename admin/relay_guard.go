@@ -21,12 +21,12 @@ func (h guardHost) Read(read func(*fsm.State)) { h.service.node.Local().Read(rea
 
 func (h guardHost) Conn() (lineage.Conn, bool) {
 	client, master, up := h.link.Current()
-	return lineage.Conn{Broker: client, Master: master}, up
+	return lineage.Conn{Broker: client, Master: master, Stalls: h.service.stalls.Count()}, up
 }
 
 func (h guardHost) Connect(ctx context.Context) (lineage.Conn, error) {
 	client, master, err := h.link.Connect(ctx)
-	return lineage.Conn{Broker: client, Master: master}, err
+	return lineage.Conn{Broker: client, Master: master, Stalls: h.service.stalls.Count()}, err
 }
 
 func (h guardHost) AwaitRegistration(ctx context.Context, master fsm.Master) {

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -76,11 +77,14 @@ func (s *session) passPull(p *heldPull, verdict lineage.Verdict, late bool) {
 			s.service.node.Local().Read(func(state *fsm.State) { vetMove(state, p.pullRequest, reply) })
 		}
 		s.guard.Accept(p.key, verdict, lineage.Reply{Next: numberIn(reply, "nextBeginOffset"), Records: reply.Body, Overran: overran}, func(err error) {
-			if err == nil && overran {
+			switch {
+			case errors.Is(err, lineage.ErrPullAgain):
+				s.endPull(p, queueView{end: p.offset}.pullReply(remoting.PullRetryImmediately, p.offset))
+			case err == nil && overran:
 				s.judgePull(p, func(verdict lineage.Verdict) {
 					s.endPull(p, s.pullReplyFrom(notPastUnread(reply, verdict.Stored), nil))
 				})
-			} else {
+			default:
 				s.endPull(p, s.pullReplyFrom(reply, err))
 			}
 		})

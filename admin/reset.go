@@ -60,7 +60,7 @@ func (s *Service) offsetOn(ctx context.Context, state *fsm.State, to destination
 	if s.attached == nil || to.atMillis == nil {
 		return to.find(state, key), nil
 	}
-	master, err := s.attached.Master(ctx, key.Broker)
+	master, err := s.attached.Registered(ctx, state, key.Broker)
 	switch {
 	case err != nil:
 	case *to.atMillis < 0:

@@ -100,7 +100,7 @@ func (s *Service) checkEnds(ctx context.Context, state *fsm.State, change fsm.Ch
 		if _, attached := state.Broker(m.Broker); !attached || m.After <= end || m.After == m.Before {
 			continue
 		}
-		if master, err := s.attached.Master(ctx, m.Broker); err == nil {
+		if master, err := s.attached.Registered(ctx, state, m.Broker); err == nil {
 			now, _ := master.End(ctx, m.Topic, m.Queue) // Failing that, the known end stands.
 			end = max(end, now)
 		}

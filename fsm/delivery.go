@@ -115,6 +115,9 @@ func (s *State) dispatch(change Change, terms Terms) {
 			d := base
 			d.RowKey, d.AtMillis = r.RowKey, terms.AtMillis
 			s.dispatchRow(d, r, change.Kind == ChangeRepair)
+			if b, _ := s.Broker(r.Broker); s.Level() >= LineageLevel { // A check that is under way did not cover these offsets.
+				s.revise(b)
+			}
 		}
 	}
 }

@@ -23,6 +23,9 @@ const (
 // Unbounded is the truncation point of a queue about which nothing is said.
 const Unbounded int64 = math.MaxInt64
 
+// Intact is that of a queue which was checked, and has lost nothing however long it gets.
+const Intact = Unbounded - 1
+
 // Queue is one queue of an attached broker, for all groups.
 type Queue struct {
 	Broker string `json:"broker"`
@@ -214,7 +217,11 @@ func fewer(all []Truncation) []Truncation {
 func (s *State) dropOrphans(broker string, nowMillis int64) {
 	s.lineages.deleteAll(filter(s.Lineages(broker), func(l Lineage) bool {
 		_, exists := s.Topic(broker, l.Topic)
-		return !exists && nowMillis-l.Newest().StoreMillis > orphanAge.Milliseconds()
+		lastUsed := l.Newest().StoreMillis
+		for _, t := range l.Truncations {
+			lastUsed = max(lastUsed, t.UnixMillis)
+		}
+		return !exists && nowMillis-lastUsed > orphanAge.Milliseconds()
 	}))
 }
 

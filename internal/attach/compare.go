@@ -146,9 +146,12 @@ func stillLost(restorable bool) ruling {
 }
 
 func (c *comparison) ruleOnConfig(key fsm.QueueKey, stored, restorable bool) ruling {
+	d, _ := c.state.Delivery(key.RowKey)
 	switch _, flagged := c.state.Loss(key); {
 	case c.state.Undelivered(key.RowKey):
 		return leave
+	case d.Delete: // It is unconfirmed, so a master that lacks the record has lost nothing.
+		return adopt
 	case stored && c.known.Unchecked:
 		return lost(restorable)
 	case flagged:
@@ -257,13 +260,16 @@ func (c *comparison) compareEnds(topics []fsm.ConfigChange[fsm.TopicConfig]) {
 // newAnchors returns the times of a topic's last messages, or nil if the state needs none of them.
 func (c *comparison) newAnchors(topic string) (storeMillis []int64) {
 	_, stored := c.state.Topic(c.known.Name, topic)
-	if c.state.Level() < fsm.LineageLevel || !stored && (c.known.Held != "" || c.differs[fsm.QueueKey{RowKey: fsm.TopicSubject(c.known.Name, topic)}]) {
+	// One that is about to be deleted needs an anchor too, by which its messages are known if they return.
+	d, _ := c.state.Delivery(fsm.TopicSubject(c.known.Name, topic))
+	unwanted := !stored && !d.Delete && (c.known.Held != "" || c.differs[fsm.QueueKey{RowKey: fsm.TopicSubject(c.known.Name, topic)}])
+	if c.state.Level() < fsm.LineageLevel || unwanted {
 		return nil
 	}
 	needed := false
 	for id, r := range c.look.ranges[topic] {
 		l := c.state.Lineage(fsm.Queue{Broker: c.known.Name, Topic: topic, ID: int32(id)})
-		needed = needed || !stored && r.Max > 0 || r.Max > l.Newest().Offset && l.Unverified == fsm.Master{}
+		needed = needed || !stored && !d.Delete && r.Max > 0 || r.Max > l.Newest().Offset && l.Unverified == fsm.Master{}
 		storeMillis = append(storeMillis, max(0, r.UpdatedMillis))
 	}
 	if !needed {

@@ -258,15 +258,22 @@ func restoreOne(ctx context.Context, state *fsm.State, l *look, key fsm.QueueKey
 		return l.client.PutGroup(ctx, group.GroupConfig, l.Groups[key.Group].Attributes)
 	case key.Group == "" && hasTopic:
 		return l.client.PutTopic(ctx, topic.TopicConfig, l.Topics[key.Topic].Attributes)
-	case offset == fsm.NoOffset:
+	case offset != fsm.NoOffset:
+		return restoreOffset(ctx, state, l, key, offset)
+	default:
 		return nil
-	case l.authorship(state, key.Group).Author != fsm.AuthorGantry:
-		// A direct member may have come since the poll.
+	}
+}
+
+// restoreOffset leaves alone a queue to which a consumer has come since the poll.
+func restoreOffset(ctx context.Context, state *fsm.State, l *look, key fsm.QueueKey, offset int64) error {
+	if l.authorship(state, key.Group).Author != fsm.AuthorGantry {
 		if now, err := l.client.Consumers(ctx, key.Group); err != nil || len(now.Connections) > 0 {
 			return err
 		}
-		fallthrough
-	default:
-		return l.client.Commit(ctx, key, offset)
 	}
+	if now, err := l.client.Committed(ctx, key); err == nil && now > max(offset, l.Offsets[key.RowKey].At(key.Queue)) {
+		return nil
+	}
+	return l.client.Commit(ctx, key, offset)
 }

@@ -13,7 +13,10 @@ import (
 // registrationTimeout leaves a consumer's query the time to do without the leader.
 const registrationTimeout = 1200 * time.Millisecond
 
-var errUnchecked = errors.New("its master has restarted or changed, and the offsets are being checked against it")
+var (
+	errUnchecked     = errors.New("its master has restarted or changed, and the offsets are being checked against it")
+	errMasterChanged = errors.New("its master changed while it was read")
+)
 
 // Admit opens a connection for a client's traffic, to a server that says that it is the
 // master. It waits for no leader.
@@ -31,11 +34,28 @@ func (k *Keeper) Admit(ctx context.Context, name string, callbacks remoting.Sess
 	if err == nil {
 		err = checkRole(ctx, shared, name)
 	}
+	if err == nil && k.MasterAddress(name) != shared.Address { // It may have been frozen since the dial.
+		err = errMasterChanged
+	}
 	if err != nil {
 		client.Abort(err)
 		return nil, fsm.Master{}, err
 	}
 	return client, fsm.Master{Address: shared.Address, BootMillis: runtime.BootMillis}, nil
+}
+
+// Registered returns the connection to a broker name's master, if the state's offsets count the
+// messages of that run. An offset that is read from any other must not be stored.
+func (k *Keeper) Registered(ctx context.Context, state *fsm.State, name string) (*broker.Client, error) {
+	client, err := k.Master(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	runtime, err := client.Identity(ctx)
+	if b, _ := state.Broker(name); err == nil && b.Master != (fsm.Master{Address: client.Address, BootMillis: runtime.BootMillis}) {
+		err = errUnchecked
+	}
+	return client, err
 }
 
 // Checked reports whether the state has been compared with this master.

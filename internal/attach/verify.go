@@ -178,6 +178,8 @@ func (v *verifier) check(ctx context.Context, s suspect) (found lineage.Finding,
 		return found, fmt.Errorf("queue %d of topic %s got shorter while it was checked", s.Queue.ID, s.Queue.Topic)
 	case err == nil && s.onlyAnchors && !found.Truncated():
 		return lineage.Finding{Point: fsm.Unbounded}, nil
+	case err == nil && s.Reelected && !v.doubted && !found.Truncated(): // Commits do not wait for this check.
+		return lineage.Finding{Point: fsm.Intact}, nil
 	default:
 		return found, err
 	}

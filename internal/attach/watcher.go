@@ -225,7 +225,7 @@ func (w *watcher) confirm(ctx context.Context, l *look) (err error) {
 		return err
 	}
 	if !l.confirmed.Follows(l.Version) || w.keeper.MasterAddress(w.name) != l.master.Address {
-		return errors.New("its master changed while it was read")
+		return errMasterChanged
 	}
 	return checkRole(ctx, l.client, w.name)
 }

@@ -54,9 +54,10 @@ type check struct {
 	Evidence
 	reader Reader
 	queue  body.QueueRange
-	// proved is the highest offset known to be good, and matched whether an anchor shows that.
-	proved  int64
-	matched bool
+	// proved is the highest offset known to be good.
+	proved int64
+	// matchedMillis is the time of the highest anchor that the master has, or 0.
+	matchedMillis int64
 	// lost is the lowest anchor that the master lacks, or zero.
 	lost anchor
 }
@@ -128,7 +129,7 @@ func (c *check) compare(ctx context.Context, a anchor) error {
 		same = m.StoreMillis == a.StoreMillis && (!a.host.IsValid() || m.StoreHost == a.host)
 	}
 	if same {
-		c.proved, c.matched = a.Offset, true
+		c.proved, c.matchedMillis = a.Offset, a.StoreMillis
 	} else {
 		c.lost = a
 	}
@@ -182,13 +183,15 @@ func (c *check) isOld(m broker.Message) bool {
 	restarted := sameAddress && c.Before != c.Now
 	predatesRun := m.StoreMillis < c.Now.BootMillis
 	switch {
+	case c.lost.Offset != 0 && sameAddress && m.StoreMillis < c.matchedMillis: // Its clock was set back.
+		return false
 	case c.lost.StoreMillis != 0 && restarted:
 		return predatesRun && m.StoreMillis <= c.lost.StoreMillis
 	case c.lost.StoreMillis != 0: // Whoever stored the lost message had stored this one by then.
 		return m.StoreHost == cmp.Or(c.lost.host, before) && m.StoreMillis <= c.lost.StoreMillis
 	case c.lost.Offset != 0 && c.Before == c.Now:
 		return false
-	case !c.matched && now.IsValid(): // It may be from any earlier master.
+	case c.matchedMillis == 0 && now.IsValid(): // It may be from any earlier master.
 		return m.StoreHost != now || predatesRun
 	case sameAddress:
 		return predatesRun

@@ -38,6 +38,8 @@ type Broker interface {
 type Conn struct {
 	Broker Broker
 	Master fsm.Master
+	// Stalls counts those of this node, during which the master may have been a slave for a while.
+	Stalls uint64
 }
 
 // Host is what a Guard needs of its node and of its client's link to the broker.
@@ -128,7 +130,7 @@ func (g *Guard) Grant(key fsm.QueueKey, offset int64, run fsm.Master) {
 	v := g.view(key)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if _, known := g.grants[key]; known || len(g.grants) < maxPlaces {
+	if _, known := g.grants[key]; !v.blank() && (known || len(g.grants) < maxPlaces) {
 		g.grants[key.Clone()] = grant{offset, run, v.lastTruncation()}
 	}
 }
@@ -219,7 +221,7 @@ func (g *Guard) verdict(r Request, conn Conn, v view) (_ Verdict, known bool) {
 		return g.judgePlace(r, p, v), true
 	case r.Offset <= g.floor(r.Key, conn.Master, v), v.held, g.searched[r.Key.OnBroker()]:
 		return g.judgeNewcomer(r, conn, v, r.Offset), true
-	case v.master == fsm.Master{}: // A node that has just started knows nothing until there is a leader.
+	case v.blank():
 		verdict := g.judgeNewcomer(r, conn, v, r.Offset)
 		if p := g.places[r.Key]; p != nil {
 			p.unjudged = r.Offset
@@ -265,6 +267,9 @@ func (g *Guard) judgePlace(r Request, p *place, v view) Verdict {
 		verdict.Stored, p.anchors, p.unjudged = v.stored, v.Anchors, 0
 	}
 	floor := g.floor(r.Key, p.conn.Master, v)
+	if p.unrecorded { // The stored offset is as stale as the client's.
+		floor, verdict.Stored = 0, min(verdict.Stored, p.fork)
+	}
 	verdict.Forked = p.fork != fsm.Unbounded
 	switch ahead := verdict.Forked && r.Offset > max(p.next, floor); {
 	case ahead && !r.Pull:
@@ -283,7 +288,7 @@ func (g *Guard) notePassed(key fsm.QueueKey, p *place, v view) {
 	if p.next < p.stale {
 		return
 	}
-	p.fork, p.stale = fsm.Unbounded, 0
+	p.fork, p.stale, p.unrecorded = fsm.Unbounded, 0, false
 	if p.passed == p.heeded || v.stored != fsm.NoOffset || !v.verified(p.conn.Master) {
 		return
 	}
@@ -331,6 +336,7 @@ func (g *Guard) verify(ctx context.Context, r Request, waiting *line) (Verdict, 
 	case p == nil:
 		return g.judgeNewcomer(r, conn, v, point), nil
 	default:
+		p.unrecorded = p.unrecorded || p.conn.Master == conn.Master && point < p.next
 		p.conn = conn
 		p.cutAt(point)
 		p.heed(v)
@@ -379,7 +385,7 @@ func (g *Guard) Prove(ctx context.Context, key fsm.QueueKey, conn Conn, upTo int
 
 // Committed notes a commit that goes to the broker with the verdict's leave.
 func (g *Guard) Committed(key fsm.QueueKey, verdict Verdict, offset int64) {
-	if v := g.view(key); !verdict.unproved {
+	if v := g.view(key); !verdict.unproved && !v.blank() {
 		g.relayed.noteCommit(Commit{Key: key, Run: verdict.Conn.Master, Offset: offset, Change: v.change}, v.since)
 	}
 }
@@ -397,7 +403,7 @@ func (g *Guard) Storable(commit fsm.Commit, inTurn bool) (_ fsm.Commit, ok bool)
 	} else if !up {
 		conn = Conn{Master: v.master}
 	}
-	if waiting := g.lines[r.Key]; v.unchecked || !v.verified(conn.Master) || !inTurn && waiting != nil && waiting.moving {
+	if waiting := g.lines[r.Key]; !v.verified(conn.Master) || !inTurn && waiting != nil && waiting.moving {
 		return commit, false
 	}
 	if v.keepsTruncations {

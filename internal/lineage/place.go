@@ -28,6 +28,8 @@ type place struct {
 	// got to stale by then, and may go on committing that.
 	fork, stale int64
 	redirects   int
+	// unrecorded means that the master kept running, and the leader has yet to find the fork.
+	unrecorded bool
 }
 
 func newPlace(conn Conn, next int64, v view) *place {
@@ -56,6 +58,7 @@ func (p *place) heed(v view) {
 		if t.Index > p.heeded {
 			if p.heeded = t.Index; t.InPlace {
 				p.cutAt(t.Point)
+				p.unrecorded = false
 			}
 		}
 	}
@@ -73,7 +76,7 @@ func (p *place) evidence(queue fsm.Queue, now fsm.Master) Evidence {
 type view struct {
 	fsm.Lineage
 	master           fsm.Master
-	unchecked, held  bool
+	held             bool
 	stored           int64
 	since, change    uint64
 	keepsTruncations bool
@@ -83,7 +86,7 @@ func viewOf(state *fsm.State, key fsm.QueueKey) view {
 	b, _ := state.Broker(key.Broker)
 	d, _ := state.Delivery(key.RowKey)
 	v := view{
-		Lineage: state.Lineage(key.OnBroker()), master: b.Master, unchecked: b.Unchecked, held: b.Held != "", stored: state.Offset(key),
+		Lineage: state.Lineage(key.OnBroker()), master: b.Master, held: b.Held != "", stored: state.Offset(key),
 		since: b.Since, change: d.Change, keepsTruncations: state.Level() >= fsm.LineageLevel,
 	}
 	if v.held { // The state may be far older than the consumers.
@@ -99,6 +102,9 @@ func (v view) run() fsm.Master {
 	}
 	return v.master
 }
+
+// blank is so for a node that has just started, until there is a leader.
+func (v view) blank() bool { return v.master == fsm.Master{} }
 
 func (v view) verified(master fsm.Master) bool {
 	return v.master == master && v.Unverified == fsm.Master{}

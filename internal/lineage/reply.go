@@ -10,6 +10,9 @@ import (
 
 var errDemoted = errors.New("it is no longer the master")
 
+// ErrPullAgain is for a reply that lay in its socket while this node stood still.
+var ErrPullAgain = errors.New("the reply may be from another history")
+
 // Reply is a broker's answer to a pull that a Verdict let by.
 type Reply struct {
 	// Next is where the client is to pull next, or NoOffset.
@@ -24,6 +27,10 @@ type Reply struct {
 // A master that is demoted in place keeps its connections, and goes on with its successor's
 // history. That shows as a shorter queue or as another store host, and it is then asked.
 func (g *Guard) Accept(key fsm.QueueKey, verdict Verdict, reply Reply, then func(error)) {
+	if conn, _ := g.host.Conn(); conn.Stalls != verdict.Conn.Stalls {
+		then(ErrPullAgain)
+		return
+	}
 	last, found := broker.LastMessage(reply.Records)
 	accept := func() {
 		if reply.Overran {

@@ -14,6 +14,8 @@ const (
 	beat = 50 * time.Millisecond
 	// aftermath is by when all that waited during a stall has been read.
 	aftermath = 2 * time.Second
+	// long is less than any two elections of a broker take.
+	long = time.Second
 )
 
 // Watch is safe for concurrent use.
@@ -21,6 +23,7 @@ type Watch struct {
 	start time.Time
 	// These are durations, the first two since start.
 	lastBeat, ended, length atomic.Int64
+	count                   atomic.Uint64
 }
 
 // NewWatch returns one that is right for as long as Run runs.
@@ -38,7 +41,18 @@ func (w *Watch) beatAt(now time.Duration) {
 		w.length.Store(int64(gap))
 		w.ended.Store(int64(now))
 	}
+	if now-time.Duration(w.lastBeat.Load()) > long {
+		w.count.Add(1)
+	}
 	w.lastBeat.Store(int64(now))
+}
+
+// Count returns a number that changes with each long stall.
+func (w *Watch) Count() uint64 {
+	if time.Since(w.start)-time.Duration(w.lastBeat.Load()) > long { // The next beat counts it.
+		return w.count.Load() + 1
+	}
+	return w.count.Load()
 }
 
 // Recent returns the length of a stall that has only just ended, or about 0.

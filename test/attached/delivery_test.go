@@ -37,6 +37,40 @@ func TestADeletedTopicsMessagesDoNotReturnWithAFailover(t *testing.T) {
 	require.Equal(t, sent, s.joined("billing", s.Relayed()).Drain(s.q))
 }
 
+func TestMessagesThatASlaveKeptPastADeleteShowAsDrift(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Version: simulator.V4})
+	s.Append(s.q, 50)
+	s.AwaitPoll()
+	s.mustCtl("topic", "delete", "orders")
+	require.Zero(t, s.Ctl("topic", "create", "orders", "--queues", "1").Code)
+	s.slave().SyncMetadata()
+	before := s.Ctl("drift")
+	require.Zero(t, before.Code)
+	require.Contains(t, before.Stdout, "a failover would bring back")
+
+	s.Broker().Failover()
+	s.AwaitPoll()
+	after := s.Ctl("drift")
+	require.NotZero(t, after.Code)
+	require.Contains(t, after.Stdout, "undeleted")
+	s.mustCtl("drift", "accept")
+	s.awaitInSync()
+	require.Len(t, s.Held(s.q), 50)
+}
+
+func TestATopicIsNotCreatedAgainWhileItsDeleteIsPending(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.Append(s.q, 50)
+	s.master().Stop()
+	s.mustCtl("topic", "delete", "orders")
+	require.Contains(t, s.Ctl("topic", "create", "orders").Stderr, "its delete is pending")
+
+	s.master().Start()
+	s.awaitInSync()
+	require.Zero(t, s.Ctl("topic", "create", "orders").Code)
+	require.Empty(t, s.Held(s.q))
+}
+
 func TestTheNextLeaderFinishesAResetOfManyQueues(t *testing.T) {
 	t.Parallel()
 	const queues = 1024

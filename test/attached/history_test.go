@@ -290,6 +290,38 @@ func TestAConsumerWhoseNodeDiedWithTheMasterSkipsNothing(t *testing.T) {
 	}
 }
 
+func TestAConsumerSkipsNothingWhenEveryNodeWasDownForTheFailover(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.appendUnreplicated()
+	cache := s.broadcasting(s.Through(s.Nodes[0]))
+	cache.Drain(s.q)
+	s.AwaitPoll()
+	for _, n := range s.Nodes {
+		n.Kill()
+	}
+	s.failOver()
+	s.Start()
+
+	cache.Drain(s.q)
+	s.AwaitPoll()
+	cache.Drain(s.q)
+	require.Empty(t, s.Missed(s.q, cache))
+}
+
+func TestARunningConsumerReadsARecreatedTopicFromItsStart(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.Append(s.q, 50)
+	s.stoppedAt("billing", s.Relayed(), 40)
+	running := s.joined("billing", s.Relayed())
+	running.Drain(s.q)
+	s.mustCtl("topic", "delete", "orders")
+	require.Zero(t, s.Ctl("topic", "create", "orders", "--queues", "1").Code)
+	_ = running.Leave(t.Context()) // Its last commit is refused.
+	fresh := s.Append(s.q, 60)
+
+	require.Equal(t, fresh, s.joined("billing", s.Relayed()).Drain(s.q))
+}
+
 func TestAnUndoAndARestoreStopAtATruncation(t *testing.T) {
 	s := startOrders(t, simulator.BrokerConfig{}, "--checkpoint-interval", "1s")
 	s.appendUnreplicated()

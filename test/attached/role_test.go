@@ -65,6 +65,18 @@ func TestAThawedMastersOldTopicsShowAsDrift(t *testing.T) {
 	require.NotContains(t, topics, "orders")
 }
 
+func TestADemotedMastersRepliesDoNotLeadIntoItsSuccessorsHistory(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Controller: true, Version: simulator.V4})
+	s.appendUnreplicated()
+	cache := s.broadcasting(s.Through(s.Nodes[0]))
+	cache.Drain(s.q)
+
+	s.Broker().Promote(s.slave())
+	s.Append(s.q, 50)
+
+	require.Len(t, cache.Drain(s.q), 50)
+}
+
 func TestADemotionInPlaceIsAFailoverAndNoRecreatedTopic(t *testing.T) {
 	s := startOrders(t, simulator.BrokerConfig{Controller: true})
 	s.appendUnreplicated()

@@ -57,6 +57,9 @@ func (p *Player) faultBroker(step schedule.Step) bool {
 	case schedule.FailoverFrozen:
 		p.promote(b, p.freeze)
 	case schedule.Demote:
+		if p.isV4(b) { // Only DLedger demotes a 4.9 master in place, and it shows no message that a majority lacks.
+			onSlaves(b, (*simulator.Replica).ResumeReplication)
+		}
 		p.promote(b, func(*simulator.Replica) { p.brokerFails(b) })
 	case schedule.PauseReplication:
 		onSlaves(b, (*simulator.Replica).PauseReplication)
@@ -98,8 +101,12 @@ func (p *Player) brokerFails(b *simulator.Broker) {
 	})
 }
 
+func (p *Player) isV4(b *simulator.Broker) bool {
+	return slices.ContainsFunc(p.schedule.Brokers, func(cfg schedule.Broker) bool { return cfg.Name == b.Name() && cfg.V4 })
+}
+
 func (p *Player) skewClock(r *simulator.Replica, skew time.Duration) {
-	if r.SetClockSkew(skew); skew < p.skews[r] && r == r.Broker().Master() {
+	if r.SetClockSkew(skew); skew < p.skews[r] && (r == r.Broker().Master() || r.IsMaster()) {
 		p.write(func(h *history.History) {
 			h.ClockSetbacks = append(h.ClockSetbacks, history.BrokerFault{Broker: r.Broker().Name(), Span: history.Span{From: time.Now(), To: time.Now()}})
 		})

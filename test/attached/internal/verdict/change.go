@@ -70,7 +70,7 @@ func (a audit) gaps() (gaps []gap) {
 			overridden := slices.ContainsFunc(later, func(c history.Change) bool {
 				return slices.ContainsFunc(c.Moves, func(m history.Move) bool { return m.Position == move.Position })
 			})
-			if !overridden && move.New != client.None && !a.taken(c, move) {
+			if !overridden && move.New != client.None && !a.taken(c, move) && !a.withdraws(c, move) {
 				subject := api.Subject{Broker: move.Queue.BrokerName, Topic: move.Queue.Topic, Group: move.Group}
 				add(c, subject, func(m history.Masters) string { return a.offsetGap(c, move, m) })
 			}
@@ -115,6 +115,19 @@ func (a audit) clamped(c history.Change, move history.Move) bool {
 		}
 	}
 	return truncatedBelow(a.History, move.Queue, move.New, within)
+}
+
+// withdraws reports whether a move takes back earlier ones that no master has had.
+func (a audit) withdraws(c history.Change, move history.Move) bool {
+	for earlier, m := range movesOf(a.History, move.Position) {
+		written := slices.ContainsFunc(a.Writes, func(w history.Write) bool {
+			return w.Accepted && w.Group == move.Group && w.Queue.BrokerName == move.Queue.BrokerName && w.At.After(earlier.From) && w.At.Before(c.To)
+		})
+		if earlier.ID < c.ID && m.Old == move.New && m.New != m.Old && !written {
+			return true
+		}
+	}
+	return false
 }
 
 // replyTime is for a reply that left the broker before a check ended to reach its consumer.

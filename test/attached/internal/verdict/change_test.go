@@ -67,6 +67,11 @@ func TestChangesRejectsWhatIsNeitherWholeNorShown(t *testing.T) {
 			s.move(history.Undo, direct, 10, 100)
 			s.check(inSync, at(100))
 		}, ""},
+		{"withdrawn before it was delivered", func(s *story) {
+			s.move(history.Reset, direct, 90, 10)
+			s.move(history.Undo, direct, 10, 90)
+			s.check(inSync, at(100))
+		}, ""},
 		{"consumed since", func(s *story) {
 			s.move(history.Reset, direct, 100, 10)
 			s.read(direct, 10, 100)

@@ -93,7 +93,11 @@ func (r *reader) truncated(jump client.Event) bool {
 	}
 	within := history.Span{To: jump.At}
 	if changes := r.masterChangesBefore(jump.At); everGot && len(changes) > 0 && !r.keepsOldOffset() {
-		within.From = changes[len(changes)-1].At
+		first := len(changes) - 1
+		for first > 0 && !r.polled(changes[first-1], changes[first]) {
+			first--
+		}
+		within.From = changes[first].At
 	}
 	return truncatedBelow(r.History, r.Queue, jump.Offset+1, within)
 }
@@ -101,7 +105,12 @@ func (r *reader) truncated(jump client.Event) bool {
 // keepsOldOffset reports whether a broadcasting consumer has yet to get as far as it had in the
 // lost history. It never lowers the offset in its file.
 func (r *reader) keepsOldOffset() bool {
-	return r.broadcasting && slices.ContainsFunc(slices.Collect(maps.Values(r.got)), func(e client.Event) bool { return !r.survives[e.Message] })
+	return r.broadcasting && r.gotLost(time.Time{})
+}
+
+// gotLost reports whether the group's latest message at some offset came after a time, and was lost.
+func (r *reader) gotLost(since time.Time) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(r.got)), func(e client.Event) bool { return !r.survives[e.Message] && e.At.After(since) })
 }
 
 // unwitnessed reports whether a broadcasting consumer goes back no further than a change of
@@ -118,15 +127,18 @@ func (r *reader) unwitnessed(jump client.Event) bool {
 func (r *reader) unprovable(jump client.Event) bool {
 	changes := r.masterChangesBefore(jump.At)
 	for i := 1; i < len(changes); i++ {
-		between := history.Span{From: changes[i-1].At, To: changes[i].At}
-		polled := slices.ContainsFunc(r.Checks, func(c history.Check) bool { return c.Settled && c.Overlaps(between) })
 		_, first := changes[i-1].Truncations[r.Queue]
 		_, second := changes[i].Truncations[r.Queue]
-		if !polled && (first || second) && r.got[jump.Offset].At.Before(between.To) {
+		if !r.polled(changes[i-1], changes[i]) && (first || second) && r.got[jump.Offset].At.Before(changes[i].At) {
 			return true
 		}
 	}
 	return false
+}
+
+// polled reports whether Gantry has surely had a poll between two changes of master.
+func (r *reader) polled(after, before history.MasterChange) bool {
+	return slices.ContainsFunc(r.Checks, func(c history.Check) bool { return c.Settled && c.Overlaps(history.Span{From: after.At, To: before.At}) })
 }
 
 // clockSetBack reports whether the broker's clock went back between the storing of the message
@@ -134,7 +146,9 @@ func (r *reader) unprovable(jump client.Event) bool {
 func (r *reader) clockSetBack(jump client.Event) bool {
 	got, everGot := r.got[jump.Offset]
 	return everGot && slices.ContainsFunc(r.ClockSetbacks, func(f history.BrokerFault) bool {
-		return f.Broker == r.Queue.BrokerName && r.Sent[got.Number].Before(f.To) && truncatedBelow(r.History, r.Queue, math.MaxInt64, history.Span{From: f.From, To: jump.At})
+		// What a replaced master still took is lost without a change of master.
+		lost := truncatedBelow(r.History, r.Queue, math.MaxInt64, history.Span{From: f.From, To: jump.At}) || r.gotLost(f.From)
+		return f.Broker == r.Queue.BrokerName && r.Sent[got.Number].Before(f.To) && lost
 	})
 }
 
