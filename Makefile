@@ -60,7 +60,7 @@ chaos-cluster: ## faults under load on 3 and 5 nodes; takes SEED, DURATION (for 
 		-chaos.seed $(or $(SEED),0) -chaos.duration $(or $(DURATION),5m) -chaos.nodes $(NODES)
 
 chaos-attached: ## SCHEDULES of faults beside simulated brokers, from SEED on, AT_ONCE at a time; WITHOUT leaves steps out
-	go test -count=1 -timeout 0 -v -tags chaos ./test/attached -run UnderChaos \
+	go test -count=1 -timeout 0 -v ./test/attached -run UnderChaos \
 		-chaos.seed $(or $(SEED),0) -chaos.schedules $(or $(SCHEDULES),1000) -chaos.at-once $(or $(AT_ONCE),10) -chaos.without '$(WITHOUT)'
 
 failover: ## time KILLS leader kills, shared by CLUSTERS clusters

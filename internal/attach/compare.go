@@ -192,6 +192,8 @@ func (c *comparison) ruleOnOffset(m fsm.Move) (int64, ruling) {
 		return m.Before, leave
 	}
 	switch decision := facts.Decide(); {
+	case m.After == fsm.NoOffset && !facts.unsettled && c.neverAdmitted(m.Group):
+		return m.Before, leave
 	case decision.Reason == BrokerOwn:
 		return decision.Offset, adopt
 	case decision.Reason == Lost && (facts.NewRun || !facts.flagged || decision.Offset != m.Before):
@@ -206,6 +208,13 @@ func (c *comparison) ruleOnOffset(m fsm.Move) (int64, ruling) {
 		return m.After, r
 	}
 	return m.Before, r
+}
+
+// neverAdmitted reports whether a 5.x master has had no such group, and so has taken no offset for it.
+func (c *comparison) neverAdmitted(group string) bool {
+	_, stored := c.state.Group(c.known.Name, group)
+	_, onMaster := c.look.Groups[group]
+	return c.look.runtime.Version5 && !stored && !onMaster && c.look.authorship(c.state, group).Author == fsm.AuthorGantry
 }
 
 // unused reports whether no consumer has acted on a delivered change, so that to deliver it

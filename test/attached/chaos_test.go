@@ -1,5 +1,3 @@
-//go:build chaos
-
 package attached_test
 
 import (

@@ -17,7 +17,7 @@ import (
 func (b *Broker) CutReplication(tb testing.TB) (heal func()) {
 	tb.Helper()
 	require.NoError(tb, harness.CheckIsolation(), "this would change the machine's firewall")
-	port := portOf(b.haAddr)
+	port := b.Setting(tb, "haListenPort") // 4.x ignores the one that it is given.
 	table := "table ip cut" + port
 	nft(tb, fmt.Sprintf("%s { chain input { type filter hook input priority 0; tcp sport %s drop; }; }", table, port))
 	heal = sync.OnceFunc(func() { nft(tb, "delete "+table) })
