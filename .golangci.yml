@@ -65,9 +65,10 @@ linters:
             - $all
             - "!$test"
             - "!${base-path}/{admin,cmd,test}/**"
-            - "!${base-path}/internal/{broker,attach,relay,httpapi,metrics,console,node,ctl,localcluster}/**"
+            - "!${base-path}/internal/{broker,lineage,attach,relay,httpapi,metrics,console,node,ctl,localcluster}/**"
           deny:
             - {pkg: github.com/gantrymq/gantry/internal/broker$, desc: the packages for real brokers stand on this one}
+            - {pkg: github.com/gantrymq/gantry/internal/lineage, desc: the packages for real brokers stand on this one}
             - {pkg: github.com/gantrymq/gantry/internal/attach, desc: the packages for real brokers stand on this one}
             - {pkg: github.com/gantrymq/gantry/internal/relay, desc: the packages for real brokers stand on this one}
         below-admin:

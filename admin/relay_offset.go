@@ -119,17 +119,22 @@ func (s *session) storeAndPass(request *remoting.Request, commit fsm.Commit) {
 					s.logCommit(request, commit.Offset, now.commit)
 				}
 			}
-			s.guard.Committed(commit.QueueKey, verdict, verdict.Offset)
-			if verdict.Offset == commit.Offset {
-				s.passOn(verdict, &command, finish)
-				return
-			}
-			s.passOn(verdict, withField(&command, "commitOffset", verdict.Offset), func(_ *remoting.Command, err error) { finish(errorReply(errForked), err) })
+			s.passCommit(&command, commit, verdict, finish)
 		})
 	}
 	if fate.stored {
 		s.logCommit(request, commit.Offset, fate.commit)
 	}
+}
+
+// passCommit gives the broker a commit as far as its verdict allows.
+func (s *session) passCommit(command *remoting.Command, commit fsm.Commit, verdict lineage.Verdict, done func(*remoting.Command, error)) {
+	s.guard.Committed(commit.QueueKey, verdict, verdict.Offset)
+	if verdict.Offset == commit.Offset {
+		s.passOn(verdict, command, done)
+		return
+	}
+	s.passOn(verdict, withField(command, "commitOffset", verdict.Offset), func(_ *remoting.Command, err error) { done(errorReply(errForked), err) })
 }
 
 func (s *session) logCommit(request *remoting.Request, asked int64, commit fsm.Commit) {

@@ -31,7 +31,7 @@ func (s *session) relayPull(request *remoting.Request) {
 		return
 	}
 	p.wait = relayedPullHold
-	held, late := &heldPull{pullRequest: p, request: request, session: s, epoch: view.fence.Epoch}, s.isLate(true)
+	held, late := &heldPull{pullRequest: p, request: request, session: s, epoch: view.fence.Epoch, early: view.early}, s.isLate(true)
 	if s.service.holdPull(held) {
 		s.judgePull(held, func(verdict lineage.Verdict) { s.passPull(held, verdict, late) })
 	}

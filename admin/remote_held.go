@@ -19,7 +19,9 @@ type heldPull struct {
 	request *remoting.Request
 	session *session
 	epoch   uint64 // of the queue's fence when the pull arrived
-	timer   *time.Timer
+	// early means that the node had yet to catch up, and so to know of any fence.
+	early bool
+	timer *time.Timer
 }
 
 type heldPulls struct {
@@ -82,16 +84,16 @@ func (s *Service) releasePull(p *heldPull) {
 // offset would undo the reset in every client.
 func (s *Service) answerPull(p *heldPull) {
 	view := s.queueView(p.key, fsm.Sender{})
-	if view.fence.Epoch > p.epoch && view.stored != p.offset {
+	if s.wasMoved(p) && view.stored != p.offset {
 		p.request.Reply(view.moved())
 	} else {
 		p.request.Reply(view.pullReply(remoting.PullNotFound, p.offset))
 	}
 }
 
-func (s *Service) wasMoved(p *heldPull) (moved bool) {
-	s.node.Local().Read(func(state *fsm.State) { moved = state.Fence(p.key, fsm.Sender{}).Epoch > p.epoch })
-	return moved
+// wasMoved is false for a reset that the client took before this node heard of it.
+func (s *Service) wasMoved(p *heldPull) bool {
+	return s.queueView(p.key, fsm.Sender{}).fence.Epoch > p.epoch && (!p.early || s.queueView(p.key, p.session.sender(p.key)).fence.Blocks)
 }
 
 func (s *Service) releasePullsOnReset() {

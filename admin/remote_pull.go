@@ -97,7 +97,7 @@ func (s *session) acceptPull(request *remoting.Request, p pullRequest) {
 	if p.commit != fsm.NoOffset && !s.isLate(true) { // The next pull has it too.
 		s.commit(fsm.Commit{QueueKey: p.key, Offset: p.commit, Sender: s.committer(p.key, p.commit)})
 	}
-	s.service.holdPull(&heldPull{pullRequest: p, request: request, session: s, epoch: view.fence.Epoch})
+	s.service.holdPull(&heldPull{pullRequest: p, request: request, session: s, epoch: view.fence.Epoch, early: view.early})
 }
 
 // passByPull reports whether a pull on a fenced queue may go on.
@@ -125,12 +125,17 @@ func (s *session) passByPull(p pullRequest, view queueView) bool {
 type queueView struct {
 	stored, end int64
 	fence       fsm.Fence
+	early       bool
 }
 
 func (s *Service) queueView(key fsm.QueueKey, by fsm.Sender) (view queueView) {
+	early := !s.node.CaughtUp()
 	s.node.Local().Read(func(state *fsm.State) {
 		view = queueView{stored: state.Offset(key), end: state.QueueEnd(key.Broker, key.Topic, key.Queue), fence: state.Fence(key, by)}
 	})
+	if early { // Its log has fences that clients passed long ago.
+		view.fence, view.early = fsm.Fence{}, true
+	}
 	return view
 }
 

@@ -91,7 +91,8 @@ func (c *call) consumeDirectly() (*remoting.Command, error) {
 	if message.Code != remoting.Success {
 		return message, nil
 	}
-	fields := append(auth.Unsigned(&c.Command).Fields, remoting.Field{Key: "brokerName", Value: c.broker})
+	fields := auth.Unsigned(&c.Command).Fields
+	fields = append(fields, remoting.Field{Key: "brokerName", Value: c.broker})
 	return c.askConsumer(group, clientID, channels.Question{Code: c.Code, Fields: fields, Body: message.Body})
 }
 

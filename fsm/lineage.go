@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 )
 
 // LineageLevel is the first Level that keeps lineages, table versions and the Basis of commits.
@@ -16,8 +15,8 @@ const (
 	maxAnchors     = 8
 	maxTruncations = 4
 	maxPassed      = 256
-	// orphanAge is how long a lineage outlives its topic, for consumers that outlive it too.
-	orphanAge = 7 * 24 * time.Hour
+	// orphanMillis is how long a lineage outlives its topic, for consumers that outlive it too: a week.
+	orphanMillis = 7 * 24 * 3600 * 1000
 )
 
 // Unbounded is the truncation point of a queue about which nothing is said.
@@ -221,7 +220,7 @@ func (s *State) dropOrphans(broker string, nowMillis int64) {
 		for _, t := range l.Truncations {
 			lastUsed = max(lastUsed, t.UnixMillis)
 		}
-		return !exists && nowMillis-lastUsed > orphanAge.Milliseconds()
+		return !exists && nowMillis-lastUsed > orphanMillis
 	}))
 }
 

@@ -127,7 +127,7 @@ func (f OffsetFacts) Decide() Decision {
 		return Decision{seen, BrokerOwn}
 	case f.moving && !f.Ours:
 		return Decision{seen, BrokerMoving}
-	case seen > stored && !(f.Ours && f.fenced):
+	case seen > stored && (!f.Ours || !f.fenced):
 		return Decision{seen, BrokerOwn}
 	case f.Ours:
 		return Decision{stored, Lagging}

@@ -91,10 +91,11 @@ func (k *modeKeeper) next(ctx context.Context) (duty, error) {
 			attach.Detach(ctx, k.member, k.log)
 		}
 	}
+	next := duty{Config: cfg}
 	if err != nil {
-		return duty{aside: "this node serves nobody until all members have the same --attach, --manage and --balancer: " + err.Error()}, nil
+		next = duty{aside: "this node serves nobody until all members have the same --attach, --manage and --balancer: " + err.Error()}
 	}
-	return duty{Config: cfg}, nil
+	return next, nil
 }
 
 func (k *modeKeeper) remember(agreed cluster.Agreement) error {

@@ -44,9 +44,10 @@ func TestThePortTwoBelowServesTheSameBrokerName(t *testing.T) {
 			cfg.Nodes = 1
 			s := scene.New(t, cfg)
 			n, toNode := s.Nodes[0], 0
-			if ports == "free ports" {
+			switch ports {
+			case "free ports":
 				dropFlag(n, "--relay-ports", 1)
-			} else if ports == "a balancer" {
+			case "a balancer":
 				n.Flags, toNode = append(n.Flags, "--balancer", "127.0.0.1:"+strconv.Itoa(balancerPort)), n.FirstRelayPort-balancerPort-1
 			}
 			markNames(s)

@@ -45,13 +45,12 @@ func (s orders) broadcasting(path client.Path) scene.Consumer {
 	return c
 }
 
-// stoppedAt returns a consumer that has read so many messages, committed and left.
-func (s orders) stoppedAt(group string, path client.Path, count int) scene.Consumer {
+// stoppedAt has a group read so many messages, commit and leave.
+func (s orders) stoppedAt(group string, path client.Path, count int) {
 	c := s.joined(group, path)
 	c.Read(s.q, count)
 	c.Save(s.q)
 	require.NoError(s.t, c.Leave(s.t.Context()))
-	return c
 }
 
 // appendUnreplicated stores 120 messages, of which the slave gets 100.

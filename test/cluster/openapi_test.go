@@ -101,7 +101,9 @@ func TestEveryDocumentedOperationAnswersAsDocumented(t *testing.T) {
 	awaitValue(t, 0, func() int {
 		return n1.Ctl("offset", "restore", "--group", "billing", "--at", time.Now().Format(time.RFC3339Nano), "--dry-run").Code
 	})
-	require.Contains(t, api.call(ok, "GET /v1/groups/{group}/progress?span=15m", "billing", ""), `"queues":1,"position":"42"`)
+	awaitValue(t, true, func() bool { // The restore may have used another node's checkpoint.
+		return strings.Contains(api.call(ok, "GET /v1/groups/{group}/progress?span=15m", "billing", ""), `"queues":1,"position":"42"`)
+	})
 	api.call(http.StatusBadRequest, "GET /v1/groups/{group}/progress?span=0s", "billing", "")
 	api.call(http.StatusNotFound, "GET /v1/groups/{group}/progress", "nobody", "")
 	api.call(ok, "POST /v1/offsets/restore", "", `{"group":"billing","agoMillis":0,"dryRun":true}`)

@@ -24,6 +24,7 @@ func TestFailovers(t *testing.T) {
 }
 
 func controllerFailovers(t *testing.T) {
+	t.Helper()
 	stale := startStaleNameServer(t, v5)
 	set := startControlled(t, stale.front)
 	r := startRelayedSet(t, set, "--attach", stale.Addr+";"+set.nameServer)
@@ -35,12 +36,16 @@ func controllerFailovers(t *testing.T) {
 		{"lossy kill", r.lossy(r.kill)},
 		{"lossy freeze", r.lossy(r.freeze)},
 		{"kill under traffic", r.killsUnderTraffic},
-		{"stale name server", func(t *testing.T) { r.outlivesStaleNameServer(t, stale) }},
+		{"stale name server", func(t *testing.T) {
+			t.Helper()
+			r.outlivesStaleNameServer(t, stale)
+		}},
 	})
 }
 
 // DLedger shows consumers only what a majority has, so none of its failovers is lossy.
 func dledgerFailovers(t *testing.T) {
+	t.Helper()
 	r := startRelayedSet(t, startDLedger(t))
 	inTurn(t, []stage{
 		{"deleted topic that a slave kept shows as drift", r.showsUndeletedTopic},
@@ -195,19 +200,21 @@ func (r *relayedSet) requireTopicChangesStay(t *testing.T) {
 // lossless fails over when the slaves have every message, but not yet the last offsets.
 func (r *relayedSet) lossless(failOver failover) func(*testing.T) {
 	return func(t *testing.T) {
+		t.Helper()
 		r.set.awaitCopied(t)
 		r.send(t, 20)
 		r.catchUp(t)
 		r.awaitReplicated(t)
-		clamps := r.d.records("clamp", "topic="+r.topic)
+		clamps := r.d.clamps("topic=" + r.topic)
 		r.survive(t, r.held(t), failOver)
-		require.Equal(t, clamps, r.d.records("clamp", "topic="+r.topic), "no offset goes back")
+		require.Equal(t, clamps, r.d.clamps("topic="+r.topic), "no offset goes back")
 	}
 }
 
 // lossy fails over when every group has consumed messages that the slave lacks.
 func (r *relayedSet) lossy(failOver failover) func(*testing.T) {
 	return func(t *testing.T) {
+		t.Helper()
 		r.set.awaitCopied(t)
 		r.awaitReplicated(t)
 		r.d.awaitPolls(t, 1)
@@ -257,6 +264,7 @@ func (r *relayedSet) awaitReplicated(t *testing.T) {
 
 // killsUnderTraffic leaves to chance what is lost, and what is in flight.
 func (r *relayedSet) killsUnderTraffic(t *testing.T) {
+	t.Helper()
 	const apart = 1_000_000
 	r.set.awaitCopied(t)
 	var streams []*stream
@@ -302,6 +310,7 @@ func (r *relayedSet) takeOverRecreatedTopic(t *testing.T) (f feed, fresh []int) 
 
 // showsUndeletedTopic is for 4.9, whose slaves refuse a delete.
 func (r *relayedSet) showsUndeletedTopic(t *testing.T) {
+	t.Helper()
 	r.takeOverRecreatedTopic(t)
 	r.d.awaitPolls(t, 1)
 	drift := r.d.gantryctl(t, "drift")
@@ -312,6 +321,7 @@ func (r *relayedSet) showsUndeletedTopic(t *testing.T) {
 }
 
 func (r *relayedSet) recreatesTopicOnSlaves(t *testing.T) {
+	t.Helper()
 	f, fresh := r.takeOverRecreatedTopic(t)
 	fresh = append(fresh, f.put(t, 200, 208)...)
 	f.awaitHeld(t, fresh)

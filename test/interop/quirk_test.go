@@ -24,6 +24,7 @@ func TestBrokerQuirks(t *testing.T) {
 }
 
 func quirksOfVersion4(t *testing.T) {
+	t.Helper()
 	var hours []string
 	for hour := range 24 {
 		hours = append(hours, fmt.Sprintf("%02d", hour))
@@ -39,6 +40,7 @@ func quirksOfVersion4(t *testing.T) {
 }
 
 func quirksOfVersion5(t *testing.T) {
+	t.Helper()
 	f := startFarmWith(t, v5, patientBroker, otherBrokerName)
 	f.masters[brokerName] = f.newBroker(brokerName, t.TempDir(), slices.Concat(farmSettings, patientBroker, []string{"timerWheelEnable=false"})...)
 	f.masters[brokerName].start(t)
@@ -51,6 +53,7 @@ func quirksOfVersion5(t *testing.T) {
 
 // deletesOnce meets a broker without a timer wheel, which deletes a topic and then answers code 1.
 func (d *deployment) deletesOnce(t *testing.T) {
+	t.Helper()
 	b := d.broker(brokerName)
 	require.Equal(t, remoting.SystemError, callOnce(t, b.Addr, request(remoting.DeleteTopicInBroker, "topic", "quirk")).Code)
 	f := d.newFeed(t, "deleted", brokerName)
@@ -68,6 +71,7 @@ func (d *deployment) deletesOnce(t *testing.T) {
 
 // recreatesTopicUnseen refills a topic past a parked group's offsets while no node looks, and changes the leader.
 func (d *deployment) recreatesTopicUnseen(t *testing.T) {
+	t.Helper()
 	f := d.newFeed(t, "unseen", brokerName)
 	f.awaitHeld(t, f.put(t, 0, 50))
 	group := f.park(t, "parked")
@@ -99,6 +103,7 @@ const commitLogFileBytes = 1 << 20
 
 // expiresQueue lets all of queue 0 expire while the other queues keep some messages.
 func (d *deployment) expiresQueue(t *testing.T) {
+	t.Helper()
 	const cleanExpiredQueues remoting.Code = 306
 	b, f := d.broker(brokerName), d.newFeed(t, "expiring", brokerName)
 	a := f.consume(t, golang, d.gantry, "parked")
@@ -144,6 +149,7 @@ func (d *deployment) expiresQueue(t *testing.T) {
 
 // keepsGroupOut has an application use a group that the broker would not create for it.
 func (d *deployment) keepsGroupOut(t *testing.T) {
+	t.Helper()
 	const stranger = "stranger"
 	b, f := d.broker(otherBrokerName), d.newFeed(t, "guarded", otherBrokerName)
 	f.awaitHeld(t, f.put(t, 0, 8))
@@ -176,6 +182,7 @@ func (d *deployment) keepsGroupOut(t *testing.T) {
 
 // clonesStaticTopic moves a logical queue to another broker, where its offsets differ from the physical ones.
 func (d *deployment) clonesStaticTopic(t *testing.T) {
+	t.Helper()
 	const topic = "static"
 	admin, b := tools{d.broker(brokerName).target(), v5}, d.broker(otherBrokerName)
 	admin.run(t, "updateStaticTopic -t static -qn 1 -b "+brokerName)

@@ -156,7 +156,7 @@ func (d *deployment) promotesSlave(t *testing.T) {
 	d.awaitRoute(t, f.topic, otherBrokerName)
 	for _, a := range slices.Concat(running, f.consumers(t, d.gantry, "stopped")) {
 		awaitReceived(t, fresh, a)
-		require.NotEmpty(t, d.records("clamp", "group="+a.group), "the history has no clamp of %s", a.group)
+		require.NotEmpty(t, d.clamps("group="+a.group), "the history has no clamp of %s", a.group)
 	}
 	await(t, "the new master has the topic and the group", func() bool {
 		var topics struct{ TopicConfigTable map[string]object }
@@ -181,7 +181,7 @@ func (d *deployment) recreatesTopic(t *testing.T) { //nolint:thelper // It is th
 	succeed(t, d.broker(brokerName).Addr, request(remoting.DeleteTopicInBroker, "topic", f.topic))
 	d.create(t, f.topic, queuesPerBroker, f.brokers)
 	fresh := f.put(t, 100, 140) // Past the old ends, and most often before Gantry's next look.
-	await(t, "the cut is recorded", func() bool { return len(d.records("clamp", "topic="+f.topic)) > 0 })
+	await(t, "the cut is recorded", func() bool { return len(d.clamps("topic="+f.topic)) > 0 })
 	for _, a := range slices.Concat(running, f.consumers(t, d.gantry, "stopped")) {
 		awaitReceived(t, fresh, a)
 	}

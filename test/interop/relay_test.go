@@ -288,9 +288,9 @@ func (f feed) awaitListed(t *testing.T, members ...*application) {
 	}
 }
 
-// records returns the history of one kind for a group, newest first.
-func (d *deployment) records(kind, query string) []api.Record {
+// clamps returns those that a query of the history selects, newest first.
+func (d *deployment) clamps(query string) []api.Record {
 	var history api.History
 	d.cluster.Leader().Get("/v1/history?"+query, &history)
-	return slices.DeleteFunc(history.Records, func(r api.Record) bool { return r.Kind != kind })
+	return slices.DeleteFunc(history.Records, func(r api.Record) bool { return r.Kind != "clamp" })
 }

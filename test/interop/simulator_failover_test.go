@@ -22,7 +22,7 @@ type twinSet struct {
 
 type twinReplica struct {
 	server    twinServer
-	real      *realBroker
+	actual    *realBroker
 	simulated *simulator.Replica
 }
 
@@ -43,7 +43,7 @@ func pairSet(t *testing.T, elected bool, members ...*realBroker) *twinSet {
 
 // master is the real cluster's choice.
 func (s *twinSet) master() twinReplica {
-	return s.replicas[slices.IndexFunc(s.replicas, func(r twinReplica) bool { return r.real == s.farm.broker(brokerName) })]
+	return s.replicas[slices.IndexFunc(s.replicas, func(r twinReplica) bool { return r.actual == s.farm.broker(brokerName) })]
 }
 
 func (s *twinSet) slave() twinReplica {
@@ -62,7 +62,7 @@ func (s *twinSet) compareRoles(t *testing.T) {
 	t.Helper()
 	s.dial(t, s.nameServer).settle(request(remoting.GetClusterInfo))
 	for _, r := range s.replicas {
-		if r.real.Running() {
+		if r.actual.Running() {
 			s.dial(t, r.server).ask(request(remoting.GetBrokerConfig), request(remoting.GetBrokerRuntimeInfo))
 		}
 	}
@@ -120,7 +120,7 @@ func (s *twinSet) loseTail(t *testing.T) {
 	c := s.dial(t, old.server)
 	c.send(replicatedTopic, 0, "lost3", "lost4")
 	c.survey(replicatedTopic, 0, 4)
-	old.real.kill(t)
+	old.actual.kill(t)
 	old.simulated.Crash()
 }
 
@@ -154,14 +154,14 @@ func playControllerMode(t *testing.T) {
 	t.Run("slave", s.playSlave)
 
 	old := s.master()
-	heal := old.real.CutReplication(t)
+	heal := old.actual.CutReplication(t)
 	s.slave().simulated.PauseReplication()
 	s.loseTail(t)
 	heal()
 	set.awaitMaster(t, set.slaves())
 	s.playNewMaster(t, "reused3")
 
-	old.real.start(t)
+	old.actual.start(t)
 	old.simulated.Start()
 	set.awaitWhole(t)
 	s.compareRoles(t)
@@ -183,10 +183,10 @@ func playPromotedSlave(t *testing.T) {
 	t.Run("slave", s.playSlave)
 
 	next := s.slave()
-	next.real.Stop()
+	next.actual.Stop()
 	next.simulated.Stop()
 	s.loseTail(t)
-	next.real.promote(t)
+	next.actual.promote(t)
 	s.follow()
 	next.simulated.Start()
 	s.playNewMaster(t, "reused3")

@@ -98,7 +98,7 @@ func (b *twinBroker) playResets(t *testing.T) {
 	} {
 		c.ask(reset, offsets, commitRequest(group, topic, 0, 3), offsets, queryRequest(group, topic, 0),
 			pullAt(group, topic, 0, 3, "sysFlag", 5, "commitOffset", 2), offsets, pullAt(group, topic, 0, 2))
-		if b.real.Setting(t, "useServerSideResetOffset") != "true" {
+		if b.actual.Setting(t, "useServerSideResetOffset") != "true" {
 			member.pushed(remoting.ResetClientOffset)
 		}
 	}

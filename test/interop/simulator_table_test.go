@@ -25,8 +25,8 @@ func (b *twinBroker) playStatus(t *testing.T) {
 		request(remoting.GetSystemTopicsFromBroker), request(unassignedCode),
 		request(remoting.GetBrokerStatsData, "statsName", "GROUP_CK_NUMS", "statsKey", "T@g"))
 
-	real := netip.MustParseAddrPort(b.real.Addr)
-	vip := b.dial(t, twinServer{netip.AddrPortFrom(real.Addr(), real.Port()-2).String(), b.simulated.VIPAddr()})
+	actual := netip.MustParseAddrPort(b.actual.Addr)
+	vip := b.dial(t, twinServer{netip.AddrPortFrom(actual.Addr(), actual.Port()-2).String(), b.simulated.VIPAddr()})
 	vip.ask(topicRequest("OverVIP", 1), request(remoting.GetBrokerConfig))
 	vip.send("OverVIP", 0, "vip")
 	vip.ask(pullAt("TOOLS_CONSUMER", "OverVIP", 0, 0))

@@ -21,7 +21,7 @@ var twinSettings = append([]string{"messageDelayLevel=" + strings.Repeat("1s ", 
 type twinBroker struct {
 	*twins
 	broker, nameServer twinServer
-	real               *realBroker
+	actual             *realBroker
 	simulated          *simulator.Replica
 }
 
@@ -29,21 +29,21 @@ type twinBroker struct {
 func startTwinBroker(t *testing.T, r release, cfg simulator.BrokerConfig, settings ...string) *twinBroker {
 	t.Helper()
 	f := newFarm(t, r, rocketmq.StartNameServer(t, r.serverJVM(), "orderMessageEnable=true"))
-	real := f.newBroker(brokerName, t.TempDir(), slices.Concat(twinSettings, settings)...)
-	f.masters[brokerName] = real
-	real.start(t)
+	actual := f.newBroker(brokerName, t.TempDir(), slices.Concat(twinSettings, settings)...)
+	f.masters[brokerName] = actual
+	actual.start(t)
 	cfg.Version = r.simulated()
-	return pairWith(t, real, cfg)
+	return pairWith(t, actual, cfg)
 }
 
 // pairWith starts a simulated twin for a real broker.
-func pairWith(t *testing.T, real *realBroker, cfg simulator.BrokerConfig) *twinBroker {
+func pairWith(t *testing.T, actual *realBroker, cfg simulator.BrokerConfig) *twinBroker {
 	t.Helper()
 	cfg.Name = brokerName
 	sim := simulator.Start(t, simulator.Config{Brokers: []simulator.BrokerConfig{cfg}})
-	b := &twinBroker{twins: newTwins(real.farm.release), real: real, simulated: sim.Broker(brokerName).Master()}
-	b.broker = b.server("first broker", real.Addr, b.simulated.Addr())
-	b.nameServer = b.server("name server", real.farm.nameServer, sim.NameServerList())
+	b := &twinBroker{twins: newTwins(actual.farm.release), actual: actual, simulated: sim.Broker(brokerName).Master()}
+	b.broker = b.server("first broker", actual.Addr, b.simulated.Addr())
+	b.nameServer = b.server("name server", actual.farm.nameServer, sim.NameServerList())
 	return b
 }
 
@@ -104,7 +104,7 @@ func (b *twinBroker) findsOutWrongTwins(t *testing.T) {
 			r.Send(topic, 0, "only")
 		}, func(topic string) *remoting.Command { return pullAt(group, topic, 0, 0) }, `record0.storeTime: real "<time only>", simulated "<another time>"`},
 	} {
-		twin := pairWith(t, b.real, simulator.BrokerConfig{Version: wrong.version})
+		twin := pairWith(t, b.actual, simulator.BrokerConfig{Version: wrong.version})
 		c := twin.dial(t, twin.broker)
 		var found strings.Builder
 		c.report = func(difference string) { found.WriteString(difference) }

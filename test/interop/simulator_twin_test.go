@@ -46,8 +46,8 @@ func (r release) simulated() simulator.Version {
 }
 
 // server gives one name to two addresses.
-func (w *twins) server(name, real, simulated string) twinServer {
-	s := twinServer{real, simulated}
+func (w *twins) server(name, actual, simulated string) twinServer {
+	s := twinServer{actual, simulated}
 	for i, addr := range s {
 		w.glossaries[i].define("address", name, addr)
 	}
@@ -109,10 +109,10 @@ func (c *twinConn) differences(req *remoting.Command, replies [2]*remoting.Comma
 		}
 	}
 	for path, value := range got {
-		if real, found := want[path]; !found {
+		if actual, found := want[path]; !found {
 			lines = append(lines, fmt.Sprintf("%s: real none, simulated %q", path, value))
-		} else if real != value {
-			lines = append(lines, fmt.Sprintf("%s: real %q, simulated %q", path, real, value))
+		} else if actual != value {
+			lines = append(lines, fmt.Sprintf("%s: real %q, simulated %q", path, actual, value))
 		}
 	}
 	slices.Sort(lines)

@@ -60,7 +60,7 @@ func TestNodesOfTheLastReleaseUpgradeOneAtATimeUnderTraffic(t *testing.T) {
 		awaitReceived(t, tr.held(t), a)
 	}
 	tr.awaitSettled(t, tr.consumers...)
-	require.Empty(t, d.records("clamp", ""), "no offset went back")
+	require.Empty(t, d.clamps(""), "no offset went back")
 	d.awaitNoDrift(t)
 	for _, b := range d.masters {
 		for _, n := range d.cluster.Nodes {

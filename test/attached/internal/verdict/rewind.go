@@ -138,7 +138,9 @@ func (r *reader) unprovable(jump client.Event) bool {
 
 // polled reports whether Gantry has surely had a poll between two changes of master.
 func (r *reader) polled(after, before history.MasterChange) bool {
-	return slices.ContainsFunc(r.Checks, func(c history.Check) bool { return c.Settled && c.Overlaps(history.Span{From: after.At, To: before.At}) })
+	return slices.ContainsFunc(r.Checks, func(c history.Check) bool {
+		return c.Settled && c.Overlaps(history.Span{From: after.At, To: before.At})
+	})
 }
 
 // clockSetBack reports whether the broker's clock went back between the storing of the message
