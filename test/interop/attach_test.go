@@ -40,7 +40,7 @@ type site struct {
 }
 
 var oneReleaseEach = flag.Bool("one-release-each", false,
-	"run each part of TestAttached against one RocketMQ release, which takes half as long")
+	"run each part of TestAttached, and half of the failovers, against one RocketMQ release")
 
 // Two farms at a time fill two cores.
 func TestAttached(t *testing.T) {

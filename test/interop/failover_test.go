@@ -28,14 +28,15 @@ func controllerFailovers(t *testing.T) {
 	stale := startStaleNameServer(t, v5)
 	set := startControlled(t, stale.front)
 	r := startRelayedSet(t, set, "--attach", stale.Addr+";"+set.nameServer)
-	inTurn(t, []stage{
-		{"deleted topic stays deleted on the slave", r.recreatesTopicOnSlaves},
-		{"lossless demotion", r.lossless(r.demote)},
+	inTurn(t, inFullRun(
+		stage{"deleted topic stays deleted on the slave", r.recreatesTopicOnSlaves},
+		stage{"lossless demotion", r.lossless(r.demote)},
+		stage{"lossy freeze", r.lossy(r.freeze)},
+		stage{"kill under traffic", r.killsUnderTraffic},
+	), []stage{
 		{"lossy demotion", r.lossy(r.demote)},
 		{"lossless kill", r.lossless(r.kill)},
 		{"lossy kill", r.lossy(r.kill)},
-		{"lossy freeze", r.lossy(r.freeze)},
-		{"kill under traffic", r.killsUnderTraffic},
 		{"stale name server", func(t *testing.T) {
 			t.Helper()
 			r.outlivesStaleNameServer(t, stale)
@@ -47,11 +48,12 @@ func controllerFailovers(t *testing.T) {
 func dledgerFailovers(t *testing.T) {
 	t.Helper()
 	r := startRelayedSet(t, startDLedger(t))
-	inTurn(t, []stage{
+	inTurn(t, inFullRun(
+		stage{"lossless kill", r.lossless(r.kill)},
+		stage{"lossless freeze", r.lossless(r.freeze)},
+	), []stage{
 		{"deleted topic that a slave kept shows as drift", r.showsUndeletedTopic},
 		{"lossless demotion", r.lossless(r.demote)},
-		{"lossless kill", r.lossless(r.kill)},
-		{"lossless freeze", r.lossless(r.freeze)},
 		{"kill under traffic", r.killsUnderTraffic},
 	})
 }
@@ -61,10 +63,18 @@ type stage struct {
 	run  func(*testing.T)
 }
 
+// inFullRun is for the stages that -one-release-each leaves to the other replica set, or to the simulator.
+func inFullRun(stages ...stage) []stage {
+	if *oneReleaseEach {
+		return nil
+	}
+	return stages
+}
+
 // inTurn stops at the first failure, after which the servers are in no known state.
-func inTurn(t *testing.T, stages []stage) {
+func inTurn(t *testing.T, stages ...[]stage) {
 	t.Helper()
-	for _, s := range stages {
+	for _, s := range slices.Concat(stages...) {
 		if !t.Run(s.name, s.run) {
 			return
 		}
@@ -223,6 +233,7 @@ func (r *relayedSet) lossy(failOver failover) func(*testing.T) {
 		lost := r.send(t, 20)
 		r.catchUp(t)
 		r.survive(t, kept, func(t *testing.T) func() {
+			t.Helper()
 			rejoin := failOver(t)
 			heal()
 			return rejoin

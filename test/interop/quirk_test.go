@@ -17,10 +17,11 @@ import (
 	"github.com/gantrymq/gantry/remoting"
 )
 
-// TestBrokerQuirks covers what only a real broker of one release, with certain settings, does.
-func TestBrokerQuirks(t *testing.T) {
+// TestQuirksAndUpgrade covers what only a real broker of one release, with certain settings, does.
+// The upgrade runs beside that, since all three mostly wait.
+func TestQuirksAndUpgrade(t *testing.T) {
 	warmUp(t)
-	together(t, map[string]func(*testing.T){string(v4): quirksOfVersion4, string(v5): quirksOfVersion5})
+	together(t, map[string]func(*testing.T){string(v4): quirksOfVersion4, string(v5): quirksOfVersion5, "upgrade under traffic": upgradesOneNodeAtATime})
 }
 
 func quirksOfVersion4(t *testing.T) {
@@ -47,8 +48,8 @@ func quirksOfVersion5(t *testing.T) {
 	d := f.layOut(t).start(t)
 	t.Run("delete that is answered with an error is sent once", d.deletesOnce)
 	t.Run("recreated topic across a change of leader", d.recreatesTopicUnseen)
-	t.Run("static topic is cloned and undone", d.clonesStaticTopic)
 	t.Run("group that the broker keeps out is not created", d.keepsGroupOut)
+	t.Run("static topic is cloned and undone", d.clonesStaticTopic)
 }
 
 // deletesOnce meets a broker without a timer wheel, which deletes a topic and then answers code 1.

@@ -63,7 +63,9 @@ func (s *twinSet) compareRoles(t *testing.T) {
 	s.dial(t, s.nameServer).settle(request(remoting.GetClusterInfo))
 	for _, r := range s.replicas {
 		if r.actual.Running() {
-			s.dial(t, r.server).ask(request(remoting.GetBrokerConfig), request(remoting.GetBrokerRuntimeInfo))
+			c := s.dial(t, r.server)
+			c.ask(request(remoting.GetBrokerConfig))
+			c.settle(request(remoting.GetBrokerRuntimeInfo))
 		}
 	}
 	s.dial(t, s.master().server).ask(request(remoting.GetAllTopicConfig))
@@ -130,10 +132,11 @@ func (s *twinSet) playNewMaster(t *testing.T, next string) {
 	s.follow()
 	s.compareRoles(t)
 	c := s.dial(t, s.master().server)
-	c.survey(replicatedTopic, 0, 2, 3, 5)
+	c.survey(replicatedTopic, 0, 2, 3)
 	c.ask(request(remoting.GetAllConsumerOffset), pullAt(replicatedGroup, hauntedTopic, 0, 0))
 	c.send(replicatedTopic, 0, next)
 	c.ask(pullAt(replicatedGroup, replicatedTopic, 0, 0))
+	c.survey(replicatedTopic, 0, 9) // It comes last, since 4.9 stores an event for a pull beyond the end.
 	s.dial(t, s.nameServer).settle(routeRequest(replicatedTopic))
 }
 
@@ -160,6 +163,7 @@ func playControllerMode(t *testing.T) {
 	heal()
 	set.awaitMaster(t, set.slaves())
 	s.playNewMaster(t, "reused3")
+	s.dial(t, s.master().server).ask(request(remoting.DeleteTopicInBroker, "topic", hauntedTopic), topicRequest(hauntedTopic, 1))
 
 	old.actual.start(t)
 	old.simulated.Start()

@@ -20,7 +20,8 @@ const (
 
 func (b *twinBroker) playStatus(t *testing.T) {
 	c := b.dial(t, b.broker)
-	c.ask(request(remoting.GetBrokerConfig), request(remoting.GetBrokerRuntimeInfo), request(remoting.GetAllTopicConfig),
+	c.settle(request(remoting.GetBrokerRuntimeInfo)) // 4.9 fails it until it has taken its first statistics.
+	c.ask(request(remoting.GetBrokerConfig), request(remoting.GetAllTopicConfig),
 		request(remoting.GetAllGroupConfig), request(remoting.GetAllConsumerOffset), request(remoting.GetAllRequestModes),
 		request(remoting.GetSystemTopicsFromBroker), request(unassignedCode),
 		request(remoting.GetBrokerStatsData, "statsName", "GROUP_CK_NUMS", "statsKey", "T@g"))

@@ -20,8 +20,8 @@ import (
 // lastRelease is the gantry-node that ./run builds from the last release's commit.
 func lastRelease() string { return cached("last-release", "gantry-node") }
 
-func TestNodesOfTheLastReleaseUpgradeOneAtATimeUnderTraffic(t *testing.T) {
-	warmUp(t)
+func upgradesOneNodeAtATime(t *testing.T) {
+	t.Helper()
 	d := startFarmWith(t, v4, patientBroker, brokerName, otherBrokerName).layOut(t)
 	for _, n := range d.cluster.Nodes {
 		n.Binary = lastRelease()
