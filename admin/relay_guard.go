@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
+	"time"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/body"
@@ -27,6 +28,23 @@ func (h guardHost) Conn() (lineage.Conn, bool) {
 func (h guardHost) Connect(ctx context.Context) (lineage.Conn, error) {
 	client, master, err := h.link.Connect(ctx)
 	return lineage.Conn{Broker: client, Master: master, Stalls: h.service.stalls.Count()}, err
+}
+
+// startTime is enough to hear from a leader, if there is a quorum.
+const startTime = 3 * time.Second
+
+func (h guardHost) Starting() bool {
+	return !h.service.node.CaughtUp() && time.Since(h.service.started) < startTime
+}
+
+func (h guardHost) AwaitStart(ctx context.Context) {
+	if h.Starting() {
+		ctx, cancel := context.WithDeadline(ctx, h.service.started.Add(startTime))
+		defer cancel()
+		if h.service.node.Barrier(ctx) != nil {
+			<-ctx.Done()
+		}
+	}
 }
 
 func (h guardHost) AwaitRegistration(ctx context.Context, master fsm.Master) {

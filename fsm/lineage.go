@@ -22,6 +22,10 @@ const (
 // Unbounded is the truncation point of a queue about which nothing is said.
 const Unbounded int64 = math.MaxInt64
 
+// UnseenReach is how many messages a consumer is presumed to have got since a queue's last poll,
+// where no node can tell. It bounds what that consumer may repeat.
+const UnseenReach = 10000
+
 // Intact is that of a queue which was checked, and has lost nothing however long it gets.
 const Intact = Unbounded - 1
 
@@ -180,11 +184,26 @@ func (s *State) anchorAt(queue Queue, newest Anchor) {
 	s.lineages.Set(l)
 }
 
+// QueueAnchor is an Anchor of a queue.
+type QueueAnchor struct {
+	Queue
+	Anchor
+}
+
+// anchorFirst adds one below the others, in place of the lowest if there is no room.
+func (s *State) anchorFirst(first QueueAnchor) {
+	if l := s.Lineage(first.Queue); len(l.Anchors) > 0 && first.Offset < l.Anchors[0].Offset {
+		l.Anchors = append([]Anchor{first.Anchor}, l.Anchors[len(l.Anchors)/maxAnchors:]...)
+		s.lineages.Set(l)
+	}
+}
+
 // truncate forgets what lay above a point, and records it if that was anything.
 func (s *State) truncate(l Lineage, t Truncation, doubt int64) {
 	t.Reach, t.Moment, l.Unverified = max(t.Reach, l.Newest().Offset), Moment{Index: s.meta.Index, UnixMillis: s.now}, Master{}
 	if t.Doubted = doubt > 0 && t.Reach <= t.Point; doubt > 0 {
-		t.Reach = max(t.Reach, t.Point+min(doubt, Unbounded-t.Point))
+		t.Reach = max(t.Reach, t.Point)
+		t.Reach += min(doubt, Unbounded-t.Reach)
 	}
 	if t.InPlace && t.Point == 0 && len(l.Anchors) > 0 {
 		l.Deleted = append(slices.Clone(l.Deleted[max(0, len(l.Deleted)+1-maxTruncations):]), l.Anchors[0])

@@ -153,7 +153,7 @@ func (s *State) clampReborn(topics []ConfigChange[TopicConfig], members map[stri
 		}
 	}
 	for b := range s.Brokers() {
-		s.clamp(b.Name, Cuts{Topics: cuts[b.Name], Members: members, Cause: "a topic was recreated on " + b.Name}, by, true)
+		s.clamp(b.Name, Cuts{Topics: cuts[b.Name], Members: members, Doubt: UnseenReach, Cause: "a topic was recreated on " + b.Name}, by, true)
 	}
 }
 

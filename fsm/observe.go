@@ -21,6 +21,8 @@ type Observe struct {
 	Lost    []Loss                      `json:"lost,omitempty"`
 	Found   []QueueKey                  `json:"found,omitempty"`
 	Cuts    Cuts                        `json:"cuts"`
+	// Firsts are the oldest messages of topics that are about to be deleted.
+	Firsts []QueueAnchor `json:"firsts,omitempty"`
 	// Table is nil unless it has changed.
 	Table *TopicTable `json:"table,omitempty"`
 }
@@ -48,7 +50,7 @@ func (c Observe) Validate() error {
 func (c Observe) Needed(s *State) bool {
 	b, _ := s.Broker(c.Broker)
 	return b.Unchecked || c.Table != nil || !slices.Equal(b.Slaves, c.Slaves) ||
-		len(c.Topics)+len(c.Groups)+len(c.Offsets)+len(c.Ends)+len(c.Authors)+len(c.Lost)+len(c.Found)+len(c.Cuts.Topics) > 0
+		len(c.Topics)+len(c.Groups)+len(c.Offsets)+len(c.Ends)+len(c.Authors)+len(c.Lost)+len(c.Found)+len(c.Cuts.Topics)+len(c.Firsts) > 0
 }
 
 func (c Observe) apply(s *State) Result {
@@ -97,6 +99,9 @@ func (c Observe) anchorEnds(s *State) {
 		for id := range min(len(e.Ends), len(e.StoreMillis)) {
 			s.anchorAt(Queue{Broker: c.Broker, Topic: e.Topic, ID: int32(id)}, Anchor{Offset: e.Ends[id], StoreMillis: e.StoreMillis[id]})
 		}
+	}
+	for _, first := range c.Firsts {
+		s.anchorFirst(first)
 	}
 }
 

@@ -67,7 +67,9 @@ func factsOf(state *fsm.State, key fsm.QueueKey, seen int64, a fsm.Authorship, n
 // Vouch takes a relayed commit into account, unless it was made to another master, or without
 // knowing of the latest change.
 func (f *OffsetFacts) Vouch(state *fsm.State, c lineage.Commit, master fsm.Master) {
-	if d, pending := state.Delivery(c.Key.RowKey); c.Run == master && (!pending || d.Change == c.Change) {
+	b, _ := state.Broker(c.Key.Broker)
+	sameReign := c.Run == master && (c.Reign == 0 || c.Reign == b.Since && b.Master == master)
+	if d, pending := state.Delivery(c.Key.RowKey); sameReign && (!pending || d.Change == c.Change) {
 		f.Vouched = max(f.Vouched, c.Offset)
 	}
 }

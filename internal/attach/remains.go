@@ -9,6 +9,29 @@ import (
 	"github.com/gantrymq/gantry/internal/broker"
 )
 
+// firstMessages anchors the topics that are about to be deleted. Of all their messages, a slave
+// is the most sure to have these.
+func firstMessages(ctx context.Context, state *fsm.State, l *look) []fsm.QueueAnchor {
+	var firsts []fsm.QueueAnchor
+	for d := range state.Deliveries(l.listing.Broker) {
+		if !d.Delete || d.Stage != fsm.Waiting || state.Level() < fsm.LineageLevel {
+			continue
+		}
+		for id, r := range l.ranges[d.Topic] {
+			queue := fsm.Queue{Broker: d.Broker, Topic: d.Topic, ID: int32(id)}
+			if known := state.Lineage(queue).Anchors; r.Min < r.Max && (len(known) == 0 || r.Min+1 < known[0].Offset) {
+				firsts = append(firsts, fsm.QueueAnchor{Queue: queue, Anchor: fsm.Anchor{Offset: r.Min + 1}})
+			}
+		}
+	}
+	firsts, _ = forEach(ctx, firsts, func(ctx context.Context, first fsm.QueueAnchor) (fsm.QueueAnchor, error) {
+		m, _ := l.client.Message(ctx, first.Topic, first.ID, first.Offset-1) // Failing that, a later anchor must do.
+		first.StoreMillis = m.StoreMillis
+		return first, nil
+	})
+	return slices.DeleteFunc(firsts, func(first fsm.QueueAnchor) bool { return first.StoreMillis == 0 })
+}
+
 // findRemains returns the queues in which a replica has messages from before their topic was
 // deleted. A slave that missed or refused the delete keeps them, and a failover brings them back.
 func findRemains(ctx context.Context, client *broker.Client, state *fsm.State, name string, wanted func(topic string) bool) ([]fsm.Queue, error) {

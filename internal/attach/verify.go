@@ -15,10 +15,6 @@ import (
 	"github.com/gantrymq/gantry/internal/lineage"
 )
 
-// unseenReach is how many messages a consumer is presumed to have got from a lost master, since
-// its last poll, through a node that cannot tell. It bounds what that consumer may repeat.
-const unseenReach = 10000
-
 // verifier checks the stored offsets of one broker name against the messages of its master.
 type verifier struct {
 	state *fsm.State
@@ -162,7 +158,7 @@ func (v *verifier) addUse(suspects []suspect) {
 
 func (v *verifier) check(ctx context.Context, s suspect) (found lineage.Finding, err error) {
 	r := v.rangeOf(s.Queue)
-	if r.Max < 0 {
+	if r.Max < 0 || s.Reelected { // Its consumers have gone on since the ranges were read.
 		if r, err = v.look.client.Range(ctx, s.Queue.Topic, s.Queue.ID); err != nil {
 			return found, err
 		}
@@ -188,7 +184,7 @@ func (v *verifier) check(ctx context.Context, s suspect) (found lineage.Finding,
 func (v *verifier) cuts(suspects []suspect, findings []lineage.Finding) fsm.Cuts {
 	cuts := fsm.Cuts{Cause: v.cause()}
 	if v.doubted {
-		cuts.Doubt = unseenReach
+		cuts.Doubt = fsm.UnseenReach
 	}
 	keepsLineages := v.state.Level() >= fsm.LineageLevel
 	for i, s := range suspects {

@@ -201,7 +201,7 @@ func (w *watcher) observe(ctx context.Context, state *fsm.State, l *look) (verdi
 		return verdict{}, err
 	}
 	v := compare(state, l, w.memory)
-	if !v.Needed(state) {
+	if v.Firsts = firstMessages(ctx, state, l); !v.Needed(state) {
 		return v, nil
 	}
 	if err := w.confirm(ctx, l); err != nil {

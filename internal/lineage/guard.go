@@ -48,6 +48,9 @@ type Host interface {
 	// Conn returns the link's, if it is up. Connect waits for one.
 	Conn() (_ Conn, up bool)
 	Connect(context.Context) (Conn, error)
+	// Starting is true for the moment that a node may take to catch up, which AwaitStart waits out.
+	Starting() bool
+	AwaitStart(context.Context)
 	// AwaitRegistration gives a leader, if there is one, a moment to register a master.
 	AwaitRegistration(context.Context, fsm.Master)
 	// Go runs a function beside the connection, with a context that bounds it.
@@ -94,8 +97,8 @@ type line struct {
 type grant struct {
 	offset int64
 	run    fsm.Master
-	// after is the log index of the queue's latest truncation then.
-	after uint64
+	// after is the log index of the queue's latest truncation then, and reign is as for a Commit.
+	after, reign uint64
 }
 
 // Guard keeps one client connection from pulling or committing past a truncation. It needs no
@@ -131,7 +134,7 @@ func (g *Guard) Grant(key fsm.QueueKey, offset int64, run fsm.Master) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if _, known := g.grants[key]; !v.blank() && (known || len(g.grants) < maxPlaces) {
-		g.grants[key.Clone()] = grant{offset, run, v.lastTruncation()}
+		g.grants[key.Clone()] = grant{offset, run, v.lastTruncation(), v.reign(run)}
 	}
 }
 
@@ -196,7 +199,7 @@ func (g *Guard) serveLine(ctx context.Context, key fsm.QueueKey) {
 
 // floor returns the highest offset that is good for the client wherever it has been.
 func (g *Guard) floor(key fsm.QueueKey, run fsm.Master, v view) (floor int64) {
-	if granted := g.grants[key]; granted.run == run {
+	if granted := g.grants[key]; granted.run == run && (granted.reign == 0 || granted.reign == v.since) {
 		floor = granted.offset
 		for _, t := range v.Truncations {
 			if t.InPlace && t.Index > granted.after {
@@ -206,6 +209,8 @@ func (g *Guard) floor(key fsm.QueueKey, run fsm.Master, v view) (floor int64) {
 	}
 	if v.verified(run) {
 		floor = max(floor, v.stored)
+	} else if c := g.relayed.Commit(key); c.Run == run && c.Reign == 0 { // It stands in for the stored one.
+		floor = max(floor, c.Offset)
 	}
 	return floor
 }
@@ -214,7 +219,7 @@ func (g *Guard) floor(key fsm.QueueKey, run fsm.Master, v view) (floor int64) {
 func (g *Guard) verdict(r Request, conn Conn, v view) (_ Verdict, known bool) {
 	p := g.places[r.Key]
 	switch {
-	case p != nil && p.conn != conn:
+	case p != nil && p.conn != conn, g.host.Starting():
 		return Verdict{}, false
 	case p != nil:
 		p.heed(v)
@@ -306,6 +311,7 @@ func (g *Guard) notePassed(key fsm.QueueKey, p *place, v view) {
 func (g *Guard) verify(ctx context.Context, r Request, waiting *line) (Verdict, error) {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
+	g.host.AwaitStart(ctx)
 	conn, err := g.host.Connect(ctx)
 	if err != nil {
 		return Verdict{}, err
@@ -386,7 +392,7 @@ func (g *Guard) Prove(ctx context.Context, key fsm.QueueKey, conn Conn, upTo int
 // Committed notes a commit that goes to the broker with the verdict's leave.
 func (g *Guard) Committed(key fsm.QueueKey, verdict Verdict, offset int64) {
 	if v := g.view(key); !verdict.unproved && !v.blank() {
-		g.relayed.noteCommit(Commit{Key: key, Run: verdict.Conn.Master, Offset: offset, Change: v.change}, v.since)
+		g.relayed.noteCommit(Commit{Key: key, Run: verdict.Conn.Master, Offset: offset, Reign: v.reign(verdict.Conn.Master), Change: v.change}, v.since)
 	}
 }
 
@@ -403,7 +409,7 @@ func (g *Guard) Storable(commit fsm.Commit, inTurn bool) (_ fsm.Commit, ok bool)
 	} else if !up {
 		conn = Conn{Master: v.master}
 	}
-	if waiting := g.lines[r.Key]; !v.verified(conn.Master) || !inTurn && waiting != nil && waiting.moving {
+	if waiting := g.lines[r.Key]; g.host.Starting() || !v.verified(conn.Master) || !inTurn && waiting != nil && waiting.moving {
 		return commit, false
 	}
 	if v.keepsTruncations {

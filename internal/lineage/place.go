@@ -106,6 +106,13 @@ func (v view) run() fsm.Master {
 // blank is so for a node that has just started, until there is a leader.
 func (v view) blank() bool { return v.master == fsm.Master{} }
 
+func (v view) reign(run fsm.Master) uint64 {
+	if run != v.master {
+		return 0
+	}
+	return v.since
+}
+
 func (v view) verified(master fsm.Master) bool {
 	return v.master == master && v.Unverified == fsm.Master{}
 }

@@ -27,6 +27,8 @@ type Commit struct {
 	Key    fsm.QueueKey `json:"key"`
 	Run    fsm.Master   `json:"run"`
 	Offset int64        `json:"offset"`
+	// Reign is the Since of Run's registration, or 0 if it had none yet. One run may be the master twice.
+	Reign uint64 `json:"reign,omitempty"`
 	// Change is that of the latest delivery to the row which the node knew of.
 	Change uint64 `json:"change,omitempty"`
 }

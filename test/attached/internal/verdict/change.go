@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/test/attached/internal/client"
 	"github.com/gantrymq/gantry/test/attached/internal/history"
 )
@@ -84,13 +85,23 @@ func (a audit) topicGap(c history.Change, topic history.Topic, last bool, master
 	switch deleted := slices.Contains(c.Deleted, topic); {
 	case deleted && exists && last:
 		return fmt.Sprintf("%s still has %s", topic.Broker, topic.Name)
-	case deleted && oldest != 0 && a.Sent[oldest].Before(c.From):
+	case deleted && oldest != 0 && a.Sent[oldest].Before(c.From) && !a.deleteWithdrawn(c, topic):
 		return fmt.Sprintf("%s still has the deleted message #%d in %s", topic.Broker, oldest, topic.Name)
 	case !deleted && !exists && last:
 		return fmt.Sprintf("%s lacks %s", topic.Broker, topic.Name)
 	default:
 		return ""
 	}
+}
+
+// deleteWithdrawn reports whether an undo came before a delete had gone to any server.
+func (a audit) deleteWithdrawn(c history.Change, topic history.Topic) bool {
+	return slices.ContainsFunc(a.Changes, func(undo history.Change) bool {
+		sent := slices.ContainsFunc(a.Writes, func(w history.Write) bool {
+			return w.Code == remoting.DeleteTopicInBroker && w.Queue.BrokerName == topic.Broker && w.At.After(c.From) && w.At.Before(undo.To)
+		})
+		return undo.ID > c.ID && undo.Kind == history.Undo && slices.Contains(undo.Created, topic) && !sent
+	})
 }
 
 func (a audit) offsetGap(c history.Change, move history.Move, masters history.Masters) string {

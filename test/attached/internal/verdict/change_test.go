@@ -106,6 +106,12 @@ func TestChangesRejectsWhatIsNeitherWholeNorShown(t *testing.T) {
 			s.send(1)
 			s.check(inSync, from(101))
 		}, ""},
+		{"a delete that was undone before it was sent", func(s *story) {
+			s.deleteTopic()
+			s.createTopic()
+			s.Changes[1].Kind = history.Undo
+			s.check(inSync, from(1))
+		}, ""},
 		{"deleted messages return", func(s *story) {
 			s.deleteTopic()
 			s.createTopic()
