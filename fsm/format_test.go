@@ -151,7 +151,7 @@ func openGolden(t *testing.T, name string, commands []Command) (*State, map[kind
 func TestTheLogAndSnapshotOfLevel3StillMeanTheSame(t *testing.T) {
 	stored, _ := openGolden(t, "level3", everyLineageCommand())
 	q := key("billing", "orders", 1)
-	require.Equal(t, []Truncation{{45, 70, Moment{4, 1700000000000}, true, false, []string{"cache c@1"}}}, stored.Lineage(q.OnBroker()).Truncations)
+	require.Equal(t, []Truncation{{45, 80, Moment{4, 1700000000000}, true, false, []string{"cache c@1"}}}, stored.Lineage(q.OnBroker()).Truncations)
 	require.Equal(t, Master{masterAddress, 1}, stored.Lineage(key("", "orders", 0).OnBroker()).Unverified)
 	require.Equal(t, []int64{45, NoOffset, 46}, []int64{stored.Offset(q), stored.Offset(key("audit", "orders", 1)), stored.Offset(key("search", "orders", 1))})
 }

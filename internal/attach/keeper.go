@@ -53,7 +53,7 @@ type Keeper struct {
 	cfg     Config
 	stop    context.CancelFunc
 	workers sync.WaitGroup
-	masters atomic.Pointer[map[string]masterChoice]
+	masters atomic.Pointer[map[string]datedChoice]
 
 	mu       sync.Mutex
 	watchers map[string]*watcher // nil unless this node leads

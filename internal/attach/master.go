@@ -25,6 +25,12 @@ type masterChoice struct {
 	epoch   int64
 }
 
+// datedChoice has the master that was registered when the choice was begun.
+type datedChoice struct {
+	masterChoice
+	registered string
+}
+
 type role int
 
 const (
@@ -66,13 +72,14 @@ func (k *Keeper) followMasters(ctx context.Context) {
 	defer ticker.Stop()
 	for ctx.Err() == nil {
 		names := k.names()
-		choices := make([]masterChoice, len(names))
+		choices := make([]datedChoice, len(names))
 		var asking sync.WaitGroup
 		for i, name := range names {
-			asking.Go(func() { choices[i] = k.chooseMaster(ctx, name) })
+			choices[i].registered = k.known(name).Master.Address
+			asking.Go(func() { choices[i].masterChoice = k.chooseMaster(ctx, name) })
 		}
 		asking.Wait()
-		chosen := map[string]masterChoice{}
+		chosen := map[string]datedChoice{}
 		for i, name := range names {
 			chosen[name] = choices[i]
 		}
@@ -85,12 +92,15 @@ func (k *Keeper) followMasters(ctx context.Context) {
 }
 
 func (k *Keeper) choice(name string) masterChoice {
+	known := k.known(name)
 	if chosen := k.masters.Load(); chosen != nil {
-		if choice, made := (*chosen)[name]; made {
-			return choice
+		switch choice, made := (*chosen)[name]; {
+		case made && choice.registered != "" && choice.registered != known.Master.Address && choice.address == choice.registered:
+			return masterChoice{address: known.Master.Address, epoch: choice.epoch} // The leader has found its successor first.
+		case made:
+			return choice.masterChoice
 		}
 	}
-	known := k.known(name)
 	return masterChoice{address: k.Directory.Listing(name).MasterOr(known.Master.Address), epoch: known.Version.Epoch}
 }
 

@@ -214,8 +214,9 @@ func (l *Link) Current() (_ *broker.Client, _ fsm.Master, up bool) {
 	return l.client, l.master, l.client != nil && l.client.Context().Err() == nil
 }
 
-// Connect is Current, and opens a connection if there is none.
+// Connect is Current, and opens a connection if there is none to the present master.
 func (l *Link) Connect(ctx context.Context) (*broker.Client, fsm.Master, error) {
+	l.connected()
 	if _, err := l.Call(ctx, nil); err != nil {
 		return nil, fsm.Master{}, err
 	}
