@@ -21,9 +21,12 @@ const (
 	// its wait for the broker. Go gives a query 3 s.
 	orderTimeout       = 700 * time.Millisecond
 	brokerQueryTimeout = 2200 * time.Millisecond
+	queryTries         = 4
 )
 
 var errForked = errors.New("the queue has been truncated, and this offset may count messages that are lost; it was stored only up to the truncation point")
+
+var errAnswerOutdated = errors.New("a change was delivered while the broker was asked")
 
 // commitFate is what is to become of a relayed commit.
 type commitFate struct {
@@ -164,12 +167,12 @@ func (c *call) relayQueryOffset() (*remoting.Command, error) {
 	c.writesThrough.wait(ordered)
 	asked, cancel := context.WithTimeout(c.ctx, brokerQueryTimeout)
 	defer cancel()
-	reply, err := c.judgeOffset(key, c.askBroker(asked))
-	if !errors.Is(err, remoting.ErrTimeout) {
-		return reply, err
-	}
+	reply, err := c.judgeOffset(key, c.askBroker(asked, key))
 	// Only the broker can tell, and a late answer is better than none.
-	return c.judgeOffset(key, c.askBroker(c.ctx))
+	for tries := 1; tries < queryTries && (errors.Is(err, remoting.ErrTimeout) && tries == 1 || errors.Is(err, errAnswerOutdated)); tries++ {
+		reply, err = c.judgeOffset(key, c.askBroker(c.ctx, key))
+	}
+	return reply, err
 }
 
 // brokerAnswer is a master's reply to 14.
@@ -177,9 +180,19 @@ type brokerAnswer struct {
 	conn  lineage.Conn
 	reply *remoting.Command
 	err   error
+	// delivered is the row's last change that the broker was known to have when it was asked.
+	delivered uint64
 }
 
-func (c *call) askBroker(ctx context.Context) (a brokerAnswer) {
+func lastDelivered(state *fsm.State, key fsm.QueueKey) uint64 {
+	if d, _ := state.Delivery(key.RowKey); d.Stage == fsm.Delivered {
+		return d.Change
+	}
+	return 0
+}
+
+func (c *call) askBroker(ctx context.Context, key fsm.QueueKey) (a brokerAnswer) {
+	c.service.node.Local().Read(func(state *fsm.State) { a.delivered = lastDelivered(state, key) })
 	client, master, err := c.link.Connect(ctx)
 	if a.conn, a.err = (lineage.Conn{Broker: client, Master: master}), err; err == nil {
 		a.reply, a.err = c.link.CallOn(ctx, client, &c.Command)
@@ -201,8 +214,9 @@ func (c *call) judgeOffset(key fsm.QueueKey, a brokerAnswer) (*remoting.Command,
 	}
 	var facts attach.OffsetFacts
 	var fence uint64
-	verified := true
+	verified, outdated := true, false
 	c.service.node.Local().Read(func(state *fsm.State) {
+		outdated = a.err == nil && lastDelivered(state, key) > a.delivered
 		facts, fence = keeper.FactsOf(state, key, seen), state.Fence(key, fsm.Sender{}).Epoch
 		if b, attached := state.Broker(key.Broker); a.err != nil {
 			a.conn.Master = cmp.Or(state.Lineage(key.OnBroker()).Unverified, b.Master)
@@ -210,6 +224,9 @@ func (c *call) judgeOffset(key fsm.QueueKey, a brokerAnswer) (*remoting.Command,
 			verified = lineage.Verified(state, key.OnBroker(), a.conn.Master)
 		}
 	})
+	if outdated {
+		return nil, errAnswerOutdated
+	}
 	facts.Stale = !current
 	if !verified {
 		point, err := c.guard.Prove(c.ctx, key, a.conn, max(facts.Stored, seen))

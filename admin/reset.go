@@ -10,6 +10,7 @@ import (
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/broker"
 )
 
 // Reset moves a group in one log entry, whether or not it is online.
@@ -56,12 +57,14 @@ type destination struct {
 }
 
 // offsetOn asks an attached broker, where the destination depends on its messages.
-func (s *Service) offsetOn(ctx context.Context, state *fsm.State, to destination, key fsm.QueueKey) (offset int64, _ error) {
+func (s *Service) offsetOn(ctx context.Context, state *fsm.State, masters map[string]*broker.Client, to destination, key fsm.QueueKey) (offset int64, err error) {
 	if s.attached == nil || to.atMillis == nil {
 		return to.find(state, key), nil
 	}
-	master, err := s.attached.Registered(ctx, state, key.Broker)
-	switch {
+	if masters[key.Broker] == nil {
+		masters[key.Broker], err = s.attached.Registered(ctx, state, key.Broker)
+	}
+	switch master := masters[key.Broker]; {
 	case err != nil:
 	case *to.atMillis < 0:
 		offset, err = master.End(ctx, key.Topic, key.Queue)
@@ -152,6 +155,7 @@ func (s *Service) resetOffsets(ctx context.Context, state *fsm.State, request ap
 	if len(topics) > 1 && len(request.Queues) > 0 {
 		err = fsm.Invalid("broker", "is missing; each broker name has its own queues with those ids")
 	}
+	masters := map[string]*broker.Client{}
 	for _, topic := range topics {
 		queues := slices.Compact(slices.Sorted(slices.Values(request.Queues)))
 		for queue := int32(0); len(request.Queues) == 0 && queue < topic.ReadQueues; queue++ {
@@ -160,7 +164,7 @@ func (s *Service) resetOffsets(ctx context.Context, state *fsm.State, request ap
 		for _, queue := range queues {
 			o := fsm.QueueOffset{QueueKey: queueKey(topic.Broker, request.Group, topic.Name, queue)}
 			if err == nil {
-				o.Offset, err = s.offsetOn(ctx, state, to, o.QueueKey)
+				o.Offset, err = s.offsetOn(ctx, state, masters, to, o.QueueKey)
 			}
 			offsets = append(offsets, o)
 		}

@@ -52,10 +52,13 @@ func (k *Keeper) Registered(ctx context.Context, state *fsm.State, name string) 
 		return nil, err
 	}
 	runtime, err := client.Identity(ctx)
-	if b, _ := state.Broker(name); err == nil && b.Master != (fsm.Master{Address: client.Address, BootMillis: runtime.BootMillis}) {
-		err = errUnchecked
+	if err != nil {
+		return nil, err
 	}
-	return client, err
+	if b, _ := state.Broker(name); b.Master != (fsm.Master{Address: client.Address, BootMillis: runtime.BootMillis}) {
+		return nil, errUnchecked
+	}
+	return client, checkRole(ctx, client, name)
 }
 
 // Checked reports whether the state has been compared with this master.

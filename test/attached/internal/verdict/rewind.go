@@ -117,8 +117,12 @@ func (r *reader) gotLost(since time.Time) bool {
 // master, about which a node could not be asked. Its offset may then be from either history.
 func (r *reader) unwitnessed(jump client.Event) bool {
 	return r.broadcasting && slices.ContainsFunc(r.masterChangesBefore(r.got[jump.Offset].At), func(m history.MasterChange) bool {
-		return slices.ContainsFunc(r.Outages, func(o history.Outage) bool { return o.Overlaps(history.Span{From: m.At, To: jump.At}) })
+		return r.nodeAway(history.Span{From: m.At, To: jump.At})
 	})
+}
+
+func (r *reader) nodeAway(within history.Span) bool {
+	return slices.ContainsFunc(r.Outages, func(o history.Outage) bool { return o.Overlaps(within) })
 }
 
 // unprovable reports whether the master changed twice since the group got the message, with
@@ -144,13 +148,13 @@ func (r *reader) polled(after, before history.MasterChange) bool {
 }
 
 // clockSetBack reports whether the broker's clock went back between the storing of the message
-// and a truncation. Store times then no longer show that it came before the lost ones.
+// and a truncation, or the loss of a node's memory of it. Store times then no longer show its age.
 func (r *reader) clockSetBack(jump client.Event) bool {
 	got, everGot := r.got[jump.Offset]
 	return everGot && slices.ContainsFunc(r.ClockSetbacks, func(f history.BrokerFault) bool {
 		// What a replaced master still took is lost without a change of master.
 		lost := truncatedBelow(r.History, r.Queue, math.MaxInt64, history.Span{From: f.From, To: jump.At}) || r.gotLost(f.From)
-		return f.Broker == r.Queue.BrokerName && r.Sent[got.Number].Before(f.To) && lost
+		return f.Broker == r.Queue.BrokerName && r.Sent[got.Number].Before(f.To) && (lost || r.nodeAway(history.Span{From: got.At, To: jump.At}))
 	})
 }
 
