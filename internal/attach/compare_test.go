@@ -124,6 +124,7 @@ func TestAnUnansweredWriteIsRepeatedOnlyIfItCannotRewind(t *testing.T) {
 		"a rewind that shows":                {10, 10, fsm.Delivered},
 		"a rewind that is being replayed":    {10, 49, fsm.Delivered},
 		"a rewind that may be long replayed": {10, 50, fsm.Unconfirmed},
+		"a master that is further back":      {10, 5, fsm.Unconfirmed},
 		"a skip":                             {90, 50, fsm.Waiting},
 	} {
 		t.Run(name, func(t *testing.T) {

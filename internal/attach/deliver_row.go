@@ -145,7 +145,8 @@ func (c *courier) doubtfulRow(d fsm.Delivery) errand {
 		case q.Sent > q.From:
 			q.RaiseOnly = true
 			again.Queues = append(again.Queues, q)
-		case now.At(q.ID) < q.From || q.Sent == q.From: // It arrived, or there was nothing to move.
+		case now.At(q.ID) == q.Sent || q.Sent == q.From: // It arrived, or there was nothing to move.
+		case q.Sent < now.At(q.ID) && now.At(q.ID) < q.From && !c.look.newRun: // Another master may only be behind.
 		case unused:
 			again.Queues = append(again.Queues, q)
 		default:

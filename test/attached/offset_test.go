@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/test/attached/internal/scene"
 	"github.com/gantrymq/gantry/test/simulator"
 )
@@ -37,6 +38,25 @@ func TestANodeThatMissedARewindAnswersWithIt(t *testing.T) {
 	s.reset("billing", 0)
 
 	require.Zero(t, s.joined("billing", path).Resume(s.q))
+}
+
+func TestAQueryThatARewindOvertakesAnswersWithIt(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.Append(s.q, 100)
+	s.stoppedAt("billing", s.Relayed(), 100)
+	c := s.Consumer("billing", "orders", s.Through(s.Leader()))
+	require.NoError(t, c.Refresh(t.Context()))
+	slow := s.master().Intercept(simulator.Rule{Code: remoting.QueryConsumerOffset, Action: simulator.HoldReply})
+	answers := make(chan int64, 1)
+	go func() {
+		offset, _ := c.Query(t.Context(), s.q)
+		answers <- offset
+	}()
+	<-slow.Caught()
+	s.reset("billing", 10)
+	slow.Release()
+
+	require.EqualValues(t, 10, <-answers)
 }
 
 func TestACommitThatLayInAFrozenNodesSocketLowersNothing(t *testing.T) {

@@ -77,6 +77,21 @@ func TestADemotedMastersRepliesDoNotLeadIntoItsSuccessorsHistory(t *testing.T) {
 	require.Len(t, cache.Drain(s.q), 50)
 }
 
+func TestACommitFromAMastersFirstReignProvesNothingInItsSecond(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Controller: true})
+	first := s.master()
+	s.appendUnreplicated()
+	s.stoppedAt("billing", s.Relayed(), 120)
+	s.Broker().Promote(s.slave())
+	s.Append(s.q, 50)
+	scene.AwaitValue(t, 100, func() int64 { return s.Stored("billing", s.q) })
+
+	s.Broker().Promote(first)
+	s.AwaitPoll()
+
+	require.EqualValues(t, 100, s.resumesAt("billing"))
+}
+
 func TestADemotionInPlaceIsAFailoverAndNoRecreatedTopic(t *testing.T) {
 	s := startOrders(t, simulator.BrokerConfig{Controller: true})
 	s.appendUnreplicated()

@@ -49,7 +49,8 @@ func judgeWrite(h history.History, w history.Write, earlier []history.Write) (_ 
 		done := count(earlier, func(e history.Write) bool {
 			return e.Code == w.Code && e.Server == w.Server && e.Queue == w.Queue && e.Accepted
 		})
-		return Deleted, done < deletesAsked(h, topic.Name, w.At)
+		// A new leader cannot know which slaves have had it.
+		return Deleted, done < deletesAsked(h, topic.Name, w.At) || !w.Master && deletedForGood(h, topic, w, earlier)
 	case remoting.DeleteTopicInNameServer:
 		return Deleted, deletesAsked(h, topic.Name, w.At) > 0
 	case remoting.DeleteGroup:
