@@ -1,0 +1,135 @@
+package lineage
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+)
+
+// reconnectTime is by when a member that was cut off has come back, or lost its queues.
+const reconnectTime = 10 * time.Minute
+
+// Verdict is how far a Request may go.
+type Verdict struct {
+	// Conn is the only one on which the verdict holds.
+	Conn Conn
+	// Offset is the request's own, or the lower one at which the client's history forked.
+	Offset int64
+	// Stored is the group's offset if that counts this master's messages, or NoOffset.
+	Stored int64
+	// Forked means that the client has yet to get back to where it was before a truncation.
+	Forked bool
+	// unproved means that the broker would not show the messages that could tell.
+	unproved bool
+}
+
+// floor returns the highest offset that is good for the client wherever it has been.
+func (g *Guard) floor(key fsm.QueueKey, run fsm.Master, v view) (floor int64) {
+	if granted := g.grants[key]; granted.run == run && (granted.reign == 0 || granted.reign == v.since) {
+		floor = granted.offset
+		for _, t := range v.Truncations {
+			if t.InPlace && t.Index > granted.after {
+				floor = min(floor, t.Point)
+			}
+		}
+	}
+	if v.verified(run) {
+		floor = max(floor, v.stored)
+	} else if c := g.relayed.Commit(key); c.Run == run && c.Reign == 0 { // It stands in for the stored one.
+		floor = max(floor, c.Offset)
+	}
+	return floor
+}
+
+// verdict judges by what is known already, if that is enough. The lock is held.
+func (g *Guard) verdict(r Request, conn Conn, v view) (_ Verdict, known bool) {
+	p := g.places[r.Key]
+	switch {
+	case p != nil && p.conn != conn, g.host.Starting():
+		return Verdict{}, false
+	case p != nil:
+		p.heed(v)
+		return g.judgePlace(r, p, v), true
+	case r.Offset <= g.floor(r.Key, conn.Master, v), v.held, g.searched[r.Key.OnBroker()]:
+		return g.judgeNewcomer(r, conn, v, r.Offset), true
+	case v.blank():
+		verdict := g.judgeNewcomer(r, conn, v, r.Offset)
+		if p := g.places[r.Key]; p != nil {
+			p.unjudged = r.Offset
+		}
+		return verdict, true
+	case v.verified(conn.Master):
+		return g.judgeNewcomer(r, conn, v, g.trusted(r, v)), true
+	default:
+		return Verdict{}, false
+	}
+}
+
+// trusted is for a client that may have been anywhere during the truncations on record.
+func (g *Guard) trusted(r Request, v view) int64 {
+	if len(v.Truncations) == 0 || r.Offset == 0 {
+		return r.Offset
+	}
+	if v.stored == fsm.NoOffset {
+		return v.Trusted(r.Offset, g.host.Consumer(r.Key.Group))
+	}
+	// A group's members ask for its offset whenever they take a queue, so they hold no old one for long.
+	v.Truncations = slices.DeleteFunc(slices.Clone(v.Truncations), func(t fsm.Truncation) bool {
+		return t.Point < v.stored || time.Since(time.UnixMilli(t.UnixMillis)) > reconnectTime
+	})
+	return v.Trusted(r.Offset, "")
+}
+
+// judgeNewcomer starts a place with the first pull. A commit may lag behind the client's position.
+func (g *Guard) judgeNewcomer(r Request, conn Conn, v view, trusted int64) Verdict {
+	p := newPlace(conn, r.Offset, v)
+	if p.cutAt(trusted); r.Pull && len(g.places) < maxPlaces {
+		g.places[r.Key.Clone()] = p
+	}
+	return g.judgePlace(r, p, v)
+}
+
+func (g *Guard) judgePlace(r Request, p *place, v view) Verdict {
+	verdict := Verdict{Conn: p.conn, Offset: r.Offset, Stored: fsm.NoOffset}
+	if v.verified(p.conn.Master) {
+		if trusted := g.trusted(Request{Key: r.Key, Offset: p.unjudged}, v); trusted < p.unjudged {
+			p.cutAt(trusted)
+		}
+		verdict.Stored, p.anchors, p.unjudged = v.stored, v.Anchors, 0
+	}
+	floor := g.floor(r.Key, p.conn.Master, v)
+	if p.unrecorded { // The stored offset is as stale as the client's.
+		floor, verdict.Stored = 0, min(verdict.Stored, p.fork)
+	}
+	verdict.Forked = p.fork != fsm.Unbounded
+	switch ahead := verdict.Forked && r.Offset > max(p.next, floor); {
+	case ahead && !r.Pull:
+		verdict.Offset = max(p.fork, floor)
+	case ahead && p.redirects > 0:
+		verdict.Offset, p.redirects = max(p.next, floor), p.redirects-1
+	case r.Pull:
+		p.next, p.redirects = r.Offset, 0
+		g.notePassed(r.Key, p, v)
+	}
+	return verdict
+}
+
+// notePassed waits until a client has got beyond its stale offset, which it keeps until then.
+func (g *Guard) notePassed(key fsm.QueueKey, p *place, v view) {
+	if p.next < p.stale {
+		return
+	}
+	p.fork, p.stale, p.unrecorded = fsm.Unbounded, 0, false
+	if p.passed == p.heeded || v.stored != fsm.NoOffset || !v.verified(p.conn.Master) {
+		return
+	}
+	p.passed = p.heeded
+	consumer := g.host.Consumer(key.Group)
+	for _, t := range v.Truncations {
+		if p.next <= t.Reach && v.Trusted(t.Reach, consumer) < t.Reach {
+			g.host.Propose(fsm.PassTruncations{Queue: key.Clone().OnBroker(), Consumer: consumer, Index: p.heeded})
+			return
+		}
+	}
+}
