@@ -238,6 +238,9 @@ func (c *call) judgeOffset(key fsm.QueueKey, a brokerAnswer) (*remoting.Command,
 		}
 	}
 	decision := facts.Decide()
+	if !current { // A master that has been replaced and come back since looks unchanged.
+		decision.Offset = min(decision.Offset, c.guard.Limit(key))
+	}
 	if a.err != nil && (!current || decision.Offset == fsm.NoOffset) {
 		return nil, a.err
 	}

@@ -213,7 +213,7 @@ func (g *Guard) verify(ctx context.Context, r Request, waiting *line) (Verdict, 
 	case err != nil:
 		return Verdict{}, err
 	case p == nil:
-		return g.judgeNewcomer(r, conn, v, point), nil
+		return g.judgeNewcomer(r, conn, v, min(point, g.trusted(r, v))), nil
 	default:
 		p.unrecorded = p.unrecorded || p.conn.Master == conn.Master && point < p.next
 		p.conn = conn
@@ -260,6 +260,17 @@ func (g *Guard) Prove(ctx context.Context, key fsm.QueueKey, conn Conn, upTo int
 		e.Delivered = []broker.Message{d.Last}
 	}
 	return checkOn(ctx, conn, e)
+}
+
+// Limit returns where the client has been sent back to, until it has got past its old position.
+// Otherwise it is Unbounded.
+func (g *Guard) Limit(key fsm.QueueKey) int64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if p := g.places[key]; p != nil && p.fork != fsm.Unbounded {
+		return p.next
+	}
+	return fsm.Unbounded
 }
 
 // Committed notes a commit that goes to the broker with the verdict's leave.

@@ -3,6 +3,7 @@ package attached_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -263,6 +264,27 @@ func TestABroadcastingConsumerGoesBackToTheTruncationPointOnce(t *testing.T) {
 	cache.SetPath(s.Through(s.Nodes[2]))
 	cache.Join()
 	require.EqualValues(t, 113, cache.Drain(s.q)[0].Offset)
+	require.Empty(t, s.Missed(s.q, cache))
+}
+
+func TestAnEarlierTruncationStillCountsUnderAMasterThatIsNotRegistered(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Controller: true})
+	first, node := s.master(), s.Followers()[0]
+	s.appendUnreplicated()
+	cache := s.broadcasting(s.Through(node))
+	cache.Drain(s.q)
+	require.NoError(t, cache.Leave(t.Context()))
+	s.AwaitPoll()
+	s.Broker().Promote(s.slave())
+	s.Append(s.q, 50)
+	s.AwaitPoll()
+	require.Equal(t, http.StatusOK, node.Get("/v1/brokers", new(api.Brokers)), "a read brings the node up to date")
+
+	node.CutOff()
+	s.Broker().Promote(first)
+	cache.Join()
+	cache.Drain(s.q)
+
 	require.Empty(t, s.Missed(s.q, cache))
 }
 
