@@ -137,6 +137,16 @@ func (l Lineage) Trusted(offset int64, consumer string) int64 {
 	return offset
 }
 
+// Kept returns what is left of an offset after the truncations in place that followed a log index.
+func (l Lineage) Kept(offset int64, after uint64) int64 {
+	for _, t := range l.Truncations {
+		if t.InPlace && t.Index > after {
+			offset = min(offset, t.Point)
+		}
+	}
+	return offset
+}
+
 // PassTruncations records that a consumer which keeps its own offset no longer holds one from
 // before a queue's truncations, up to that at a log index. It is then not sent back again.
 type PassTruncations struct {

@@ -70,7 +70,7 @@ func (f *OffsetFacts) Vouch(state *fsm.State, c lineage.Commit, master fsm.Maste
 	b, _ := state.Broker(c.Key.Broker)
 	sameReign := c.Run == master && (c.Reign == 0 || c.Reign == b.Since && b.Master == master)
 	if d, pending := state.Delivery(c.Key.RowKey); sameReign && (!pending || d.Change == c.Change) {
-		f.Vouched = max(f.Vouched, c.Offset)
+		f.Vouched = max(f.Vouched, state.Lineage(c.Key.OnBroker()).Kept(c.Offset, c.After))
 	}
 }
 

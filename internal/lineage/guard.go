@@ -276,7 +276,7 @@ func (g *Guard) Limit(key fsm.QueueKey) int64 {
 // Committed notes a commit that goes to the broker with the verdict's leave.
 func (g *Guard) Committed(key fsm.QueueKey, verdict Verdict, offset int64) {
 	if v := g.view(key); !verdict.unproved && !v.blank() {
-		g.relayed.noteCommit(Commit{Key: key, Run: verdict.Conn.Master, Offset: offset, Reign: v.reign(verdict.Conn.Master), Change: v.change}, v.since)
+		g.relayed.noteCommit(Commit{Key: key, Run: verdict.Conn.Master, Offset: offset, Reign: v.reign(verdict.Conn.Master), After: v.lastTruncation(), Change: v.change}, v.since)
 	}
 }
 

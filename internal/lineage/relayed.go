@@ -29,6 +29,8 @@ type Commit struct {
 	Offset int64        `json:"offset"`
 	// Reign is the Since of Run's registration, or 0 if it had none yet. One run may be the master twice.
 	Reign uint64 `json:"reign,omitempty"`
+	// After is the log index of the queue's latest truncation which the node knew of.
+	After uint64 `json:"after,omitempty"`
 	// Change is that of the latest delivery to the row which the node knew of.
 	Change uint64 `json:"change,omitempty"`
 }

@@ -27,12 +27,7 @@ type Verdict struct {
 // floor returns the highest offset that is good for the client wherever it has been.
 func (g *Guard) floor(key fsm.QueueKey, run fsm.Master, v view) (floor int64) {
 	if granted := g.grants[key]; granted.run == run && (granted.reign == 0 || granted.reign == v.since) {
-		floor = granted.offset
-		for _, t := range v.Truncations {
-			if t.InPlace && t.Index > granted.after {
-				floor = min(floor, t.Point)
-			}
-		}
+		floor = v.Kept(granted.offset, granted.after)
 	}
 	if v.verified(run) {
 		floor = max(floor, v.stored)

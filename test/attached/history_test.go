@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/test/attached/internal/client"
 	"github.com/gantrymq/gantry/test/attached/internal/scene"
 	"github.com/gantrymq/gantry/test/simulator"
@@ -341,6 +342,23 @@ func TestARunningConsumerReadsARecreatedTopicFromItsStart(t *testing.T) {
 	fresh := s.Append(s.q, 60)
 
 	require.Equal(t, fresh, s.joined("billing", s.Relayed()).Drain(s.q))
+}
+
+func TestACommitToADeletedTopicProvesNothingInItsSuccessor(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Version: simulator.V4})
+	path := s.Through(s.Leader())
+	s.Append(s.q, 50)
+	s.stoppedAt("billing", path, 50)
+	s.AwaitPoll()
+	writeBacks := s.master().Intercept(simulator.Rule{Code: remoting.UpdateConsumerOffset, Action: simulator.Hold})
+	defer writeBacks.Cancel()
+	s.master().DeleteTopic("orders")
+	s.master().CreateTopic("orders", 1)
+	s.Append(s.q, 60)
+	scene.AwaitValue(t, 0, func() int64 { return s.Stored("billing", s.q) })
+	require.EqualValues(t, 50, s.master().Offset("billing", "orders", 0), "4.9 keeps it")
+
+	require.Zero(t, s.joined("billing", path).Resume(s.q))
 }
 
 func TestAnUndoAndARestoreStopAtATruncation(t *testing.T) {
