@@ -26,7 +26,9 @@ const (
 
 var errForked = errors.New("the queue has been truncated, and this offset may count messages that are lost; it was stored only up to the truncation point")
 
-var errAnswerOutdated = errors.New("a change was delivered while the broker was asked")
+var errUnregistered = errors.New("the offset went to the broker, and is not replicated: the master has changed, and the offsets are being checked against it")
+
+var errAnswerOutdated = errors.New("the offset may have been put right on the broker since it was asked")
 
 // commitFate is what is to become of a relayed commit.
 type commitFate struct {
@@ -92,13 +94,15 @@ func (s *session) storeAndPass(request *remoting.Request, commit fsm.Commit) {
 		return
 	}
 	// The broker is asked for a reply even to a one-way commit, so that a query can wait for it.
-	command, logged := request.Command, fate.stored
+	command, logged, early := request.Command, fate.stored, false
 	command.Oneway = false
 	s.writesThrough.add()
 	finish := func(reply *remoting.Command, err error) {
 		s.writesThrough.done()
 		if err != nil {
 			reply = s.unreachable(remoting.SystemError, err)
+		} else if early && reply.Code == remoting.Success {
+			reply = errorReply(errUnregistered)
 		}
 		if !logged {
 			request.Reply(reply)
@@ -121,6 +125,7 @@ func (s *session) storeAndPass(request *remoting.Request, commit fsm.Commit) {
 				if logged = now.stored; logged {
 					s.logCommit(request, commit.Offset, now.commit)
 				}
+				early = verdict.Early && !now.pop
 			}
 			s.passCommit(&command, commit, verdict, finish)
 		})
@@ -167,10 +172,10 @@ func (c *call) relayQueryOffset() (*remoting.Command, error) {
 	c.writesThrough.wait(ordered)
 	asked, cancel := context.WithTimeout(c.ctx, brokerQueryTimeout)
 	defer cancel()
-	reply, err := c.judgeOffset(key, c.askBroker(asked, key))
+	reply, err := c.judgeOffset(key, c.askBroker(asked, key), false)
 	// Only the broker can tell, and a late answer is better than none.
-	for tries := 1; tries < queryTries && (errors.Is(err, remoting.ErrTimeout) && tries == 1 || errors.Is(err, errAnswerOutdated)); tries++ {
-		reply, err = c.judgeOffset(key, c.askBroker(c.ctx, key))
+	for try := 2; try <= queryTries && (errors.Is(err, remoting.ErrTimeout) && try == 2 || errors.Is(err, errAnswerOutdated)); try++ {
+		reply, err = c.judgeOffset(key, c.askBroker(c.ctx, key), try == queryTries)
 	}
 	return reply, err
 }
@@ -180,19 +185,15 @@ type brokerAnswer struct {
 	conn  lineage.Conn
 	reply *remoting.Command
 	err   error
-	// delivered is the row's last change that the broker was known to have when it was asked.
-	delivered uint64
-}
-
-func lastDelivered(state *fsm.State, key fsm.QueueKey) uint64 {
-	if d, _ := state.Delivery(key.RowKey); d.Stage == fsm.Delivered {
-		return d.Change
-	}
-	return 0
+	// revision is that of the broker's record when it was asked.
+	revision uint64
 }
 
 func (c *call) askBroker(ctx context.Context, key fsm.QueueKey) (a brokerAnswer) {
-	c.service.node.Local().Read(func(state *fsm.State) { a.delivered = lastDelivered(state, key) })
+	c.service.node.Local().Read(func(state *fsm.State) {
+		b, _ := state.Broker(key.Broker)
+		a.revision = b.Revision
+	})
 	client, master, err := c.link.Connect(ctx)
 	if a.conn, a.err = (lineage.Conn{Broker: client, Master: master}), err; err == nil {
 		a.reply, a.err = c.link.CallOn(ctx, client, &c.Command)
@@ -204,7 +205,7 @@ func (c *call) askBroker(ctx context.Context, key fsm.QueueKey) (a brokerAnswer)
 }
 
 // judgeOffset chooses between the stored offset and the broker's answer, if it gave one.
-func (c *call) judgeOffset(key fsm.QueueKey, a brokerAnswer) (*remoting.Command, error) {
+func (c *call) judgeOffset(key fsm.QueueKey, a brokerAnswer, lastTry bool) (*remoting.Command, error) {
 	keeper, seen := c.service.attached, fsm.NoOffset
 	current := c.service.freshen(c.ctx)
 	if a.err == nil {
@@ -216,17 +217,15 @@ func (c *call) judgeOffset(key fsm.QueueKey, a brokerAnswer) (*remoting.Command,
 	var fence uint64
 	verified, outdated := true, false
 	c.service.node.Local().Read(func(state *fsm.State) {
-		outdated = a.err == nil && lastDelivered(state, key) > a.delivered
+		b, attached := state.Broker(key.Broker)
+		outdated = a.err == nil && b.Revision != a.revision
 		facts, fence = keeper.FactsOf(state, key, seen), state.Fence(key, fsm.Sender{}).Epoch
-		if b, attached := state.Broker(key.Broker); a.err != nil {
+		if a.err != nil {
 			a.conn.Master = cmp.Or(state.Lineage(key.OnBroker()).Unverified, b.Master)
 		} else if facts.Vouch(state, keeper.Relayed.Commit(key), a.conn.Master); attached {
 			verified = lineage.Verified(state, key.OnBroker(), a.conn.Master)
 		}
 	})
-	if outdated {
-		return nil, errAnswerOutdated
-	}
 	facts.Stale = !current
 	if !verified {
 		point, err := c.guard.Prove(c.ctx, key, a.conn, max(facts.Stored, seen))
@@ -238,6 +237,13 @@ func (c *call) judgeOffset(key fsm.QueueKey, a brokerAnswer) (*remoting.Command,
 		}
 	}
 	decision := facts.Decide()
+	if outdated && decision.Offset != facts.Stored {
+		if !lastTry {
+			return nil, errAnswerOutdated
+		} else if facts.Stored != fsm.NoOffset {
+			decision.Offset = min(decision.Offset, facts.Stored)
+		}
+	}
 	if !current { // A master that has been replaced and come back since looks unchanged.
 		decision.Offset = min(decision.Offset, c.guard.Limit(key))
 	}

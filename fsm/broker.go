@@ -25,8 +25,9 @@ type Broker struct {
 	Keeper string `json:"keeper"`
 	// Revision changes with whatever would outdate a look at the broker.
 	Revision uint64 `json:"revision"`
-	// Since is the log index at which Master was registered.
-	Since uint64 `json:"since,omitempty"`
+	// Since is the log index at which Master was registered, and Preceding was Since until then.
+	Since     uint64 `json:"since,omitempty"`
+	Preceding uint64 `json:"preceding,omitempty"`
 	TopicTable
 }
 
@@ -159,7 +160,7 @@ func (c MeetMaster) apply(s *State) Result {
 	before := b.Master
 	if before != c.Master || c.Again {
 		if b.Unchecked = true; s.Level() >= LineageLevel {
-			b.Since, b.Version = s.meta.Index, TableVersion{}
+			b.Since, b.Preceding, b.Version = s.meta.Index, b.Since, TableVersion{}
 			s.postpone(c.Broker, c.Cuts, before)
 		}
 		s.keepReplicas(b.Name, append(slices.Clone(b.Slaves), c.Master.Address))

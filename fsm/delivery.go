@@ -99,6 +99,7 @@ func (s *State) dispatch(change Change, terms Terms) {
 			s.deliveries.Delete(d)
 		} else if s.attached(subject.Broker) {
 			s.deliveries.Set(d)
+			s.outdatePolls(subject.Broker)
 		}
 	}
 	for _, t := range change.Topics {
@@ -115,10 +116,15 @@ func (s *State) dispatch(change Change, terms Terms) {
 			d := base
 			d.RowKey, d.AtMillis = r.RowKey, terms.AtMillis
 			s.dispatchRow(d, r, change.Kind == ChangeRepair)
-			if b, _ := s.Broker(r.Broker); s.Level() >= LineageLevel { // A check that is under way did not cover these offsets.
-				s.revise(b)
-			}
+			s.outdatePolls(r.Broker)
 		}
+	}
+}
+
+// outdatePolls is for a change that a poll which is under way knows nothing of.
+func (s *State) outdatePolls(broker string) {
+	if b, _ := s.Broker(broker); s.Level() >= LineageLevel {
+		s.revise(b)
 	}
 }
 

@@ -126,6 +126,12 @@ func (l Lineage) Newest() Anchor {
 	return l.Anchors[len(l.Anchors)-1]
 }
 
+// Unanchored reports whether a queue was last seen with messages beyond those that its anchors identify.
+func (s *State) Unanchored(queue Queue) bool {
+	end := s.KnownEnd(queue.Broker, queue.Topic, queue.ID)
+	return end > 0 && !slices.ContainsFunc(s.Lineage(queue).Anchors, func(a Anchor) bool { return a.Offset >= end && a.StoreMillis != 0 })
+}
+
 // Trusted returns the highest offset, up to one of unknown age, that cannot count lost
 // messages. consumer is blank unless the offset is that one's own.
 func (l Lineage) Trusted(offset int64, consumer string) int64 {
@@ -202,7 +208,7 @@ type QueueAnchor struct {
 
 // anchorFirst adds one below the others, in place of the lowest if there is no room.
 func (s *State) anchorFirst(first QueueAnchor) {
-	if l := s.Lineage(first.Queue); len(l.Anchors) > 0 && first.Offset < l.Anchors[0].Offset {
+	if l := s.Lineage(first.Queue); len(l.Anchors) == 0 || first.Offset < l.Anchors[0].Offset {
 		l.Anchors = append([]Anchor{first.Anchor}, l.Anchors[len(l.Anchors)/maxAnchors:]...)
 		s.lineages.Set(l)
 	}

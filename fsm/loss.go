@@ -52,6 +52,8 @@ type Cut struct {
 	Shorter bool `json:"shorter,omitempty"`
 	// Reach goes by queue id, and is for each Truncation.
 	Reach []int64 `json:"reach,omitempty"`
+	// StoreMillis goes by queue id, and unless 0 makes an end an Anchor. The next master may come before the next poll.
+	StoreMillis []int64 `json:"storeMillis,omitempty"`
 }
 
 func (c Cut) point(queue int32) int64 { return max(0, row{offsets: c.Ends}.at(queue)) }
@@ -136,8 +138,12 @@ func (s *State) truncateAll(broker string, cuts Cuts, reach map[Queue]int64, inP
 			count = max(count, l.ID+1)
 		}
 		for id := range count {
-			if queue := (Queue{Broker: broker, Topic: cut.Topic, ID: id}); cut.point(id) != Unbounded {
-				s.truncate(s.Lineage(queue), Truncation{Point: cut.point(id), Reach: max(reach[queue], row{offsets: cut.Reach}.at(id)), InPlace: inPlace}, cuts.Doubt)
+			queue, point := Queue{Broker: broker, Topic: cut.Topic, ID: id}, cut.point(id)
+			if point != Unbounded {
+				s.truncate(s.Lineage(queue), Truncation{Point: point, Reach: max(reach[queue], row{offsets: cut.Reach}.at(id)), InPlace: inPlace}, cuts.Doubt)
+			}
+			if millis := (row{offsets: cut.StoreMillis}).at(id); millis > 0 {
+				s.anchorAt(queue, Anchor{Offset: point, StoreMillis: millis})
 			}
 		}
 	}

@@ -32,7 +32,7 @@ type QueueEnds struct {
 	Address string  `json:"address"`
 	Topic   string  `json:"topic"`
 	Ends    []int64 `json:"ends,omitempty"`
-	// StoreMillis, if given, makes each of a master's Ends an Anchor.
+	// StoreMillis, if given and not negative, makes each of a master's Ends an Anchor.
 	StoreMillis []int64 `json:"storeMillis,omitempty"`
 }
 
@@ -97,7 +97,9 @@ func (c Observe) apply(s *State) Result {
 func (c Observe) anchorEnds(s *State) {
 	for _, e := range c.Ends {
 		for id := range min(len(e.Ends), len(e.StoreMillis)) {
-			s.anchorAt(Queue{Broker: c.Broker, Topic: e.Topic, ID: int32(id)}, Anchor{Offset: e.Ends[id], StoreMillis: e.StoreMillis[id]})
+			if e.StoreMillis[id] >= 0 {
+				s.anchorAt(Queue{Broker: c.Broker, Topic: e.Topic, ID: int32(id)}, Anchor{Offset: e.Ends[id], StoreMillis: e.StoreMillis[id]})
+			}
 		}
 	}
 	for _, first := range c.Firsts {

@@ -188,10 +188,12 @@ func (c *comparison) wasDeleted(subject fsm.RowKey) bool {
 // ruleOnOffset returns the offset that the state is to have, and what to do about the master's.
 func (c *comparison) ruleOnOffset(m fsm.Move) (int64, ruling) {
 	facts := c.look.facts(c.state, m.QueueKey, m.After)
-	if facts.Ours && m.After > m.Before && !lineage.Verified(c.state, m.OnBroker(), c.look.master) {
-		return m.Before, leave
-	}
+	unverified := facts.Ours && m.After > m.Before && !lineage.Verified(c.state, m.OnBroker(), c.look.master)
 	switch decision := facts.Decide(); {
+	case unverified && facts.NewRun && decision.Reason == Lost: // The mark keeps the doubt until the queue can be checked.
+		return m.Before, flag
+	case unverified:
+		return m.Before, leave
 	case m.After == fsm.NoOffset && !facts.unsettled && c.neverAdmitted(m.Group):
 		return m.Before, leave
 	case decision.Reason == BrokerOwn:
@@ -223,7 +225,7 @@ func (c *comparison) unused(m fsm.Move) bool {
 	d, _ := c.state.Delivery(m.RowKey)
 	sent, wasSent := d.Queue(m.Queue)
 	return wasSent && d.Stage == fsm.Delivered && !d.Online && c.look.authorship(c.state, m.Group).Direct == 0 &&
-		m.Before == sent.Sent && (m.After < m.Before || m.After == sent.From && c.look.watched(d))
+		m.Before == sent.Sent && (m.After < m.Before || m.After <= sent.From && c.look.watched(d))
 }
 
 // ruleOnLag tells, from one look to the next, a move on the broker from a commit on its way.

@@ -101,7 +101,8 @@ func TestAMoveThatACrashUndidIsWrittenAgainOnlyIfNobodyCanHaveUsedIt(t *testing.
 		"a rewind, watched throughout":     {10, 50, func(*scene) {}, outcome{10, true, true}},
 		"a rewind, under a new leader":     {10, 50, newLeader, outcome{10, true, false}},
 		"a rewind, after a long gap":       {10, 50, longGap, outcome{10, true, false}},
-		"a rewind, perhaps half replayed":  {10, 30, func(*scene) {}, outcome{10, true, false}},
+		"a rewind, and commits before it":  {10, 30, func(*scene) {}, outcome{10, true, true}},
+		"a rewind, perhaps half replayed":  {10, 30, newLeader, outcome{10, true, false}},
 		"a rewind, or an earlier one lost": {10, 51, newLeader, outcome{10, true, false}},
 		"a skip, under a new leader":       {90, 50, newLeader, outcome{90, true, true}},
 	} {

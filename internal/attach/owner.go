@@ -30,6 +30,10 @@ type OffsetFacts struct {
 	// flagged is set for a recorded loss, at which the master had flaggedAt.
 	flagged   bool
 	flaggedAt int64
+	// trusted is what the recorded truncations leave of Seen, should it be older than they are.
+	trusted int64
+	// creating means that the topic has yet to be delivered. 4.9 keeps the offsets of a deleted one.
+	creating bool
 	// unsettled means that a change was delivered so lately that the broker may yet lose it.
 	unsettled bool
 	// moving means that direct members have only just been told to move.
@@ -53,9 +57,7 @@ func factsOf(state *fsm.State, key fsm.QueueKey, seen int64, a fsm.Authorship, n
 		Ours: a.Author == fsm.AuthorGantry && !b.IsStatic(key.Topic), NewRun: b.Unchecked,
 		held: b.Held != "", pending: state.Undelivered(key.RowKey), fenced: reset.Open && len(reset.Members) > 0,
 		flagged: flagged, flaggedAt: loss.Seen,
-	}
-	if f.NewRun || flagged {
-		f.Proved = state.Lineage(key.OnBroker()).Trusted(seen, "")
+		trusted: state.Lineage(key.OnBroker()).Trusted(seen, ""), creating: state.Undelivered(fsm.TopicSubject(key.Broker, key.Topic)),
 	}
 	d, _ := state.Delivery(key.RowKey)
 	if _, wasSent := d.Queue(key.Queue); wasSent && d.Stage == fsm.Delivered {
@@ -68,9 +70,8 @@ func factsOf(state *fsm.State, key fsm.QueueKey, seen int64, a fsm.Authorship, n
 // knowing of the latest change.
 func (f *OffsetFacts) Vouch(state *fsm.State, c lineage.Commit, master fsm.Master) {
 	b, _ := state.Broker(c.Key.Broker)
-	sameReign := c.Run == master && (c.Reign == 0 || c.Reign == b.Since && b.Master == master)
-	if d, pending := state.Delivery(c.Key.RowKey); sameReign && (!pending || d.Change == c.Change) {
-		f.Vouched = max(f.Vouched, state.Lineage(c.Key.OnBroker()).Kept(c.Offset, c.After))
+	if d, pending := state.Delivery(c.Key.RowKey); !pending || d.Change == c.Change {
+		f.Vouched = max(f.Vouched, c.Under(master, b, state.Lineage(c.Key.OnBroker())))
 	}
 }
 
@@ -104,9 +105,12 @@ type Decision struct {
 // Decide is the one place that rules whose offset wins. An acknowledged offset on verified
 // history does; where doubt remains, the lower does.
 func (f OffsetFacts) Decide() Decision {
-	stored, seen := f.Stored, f.Seen
+	stored, seen, proved := f.Stored, f.Seen, f.Proved
+	if f.NewRun || f.flagged || f.creating {
+		proved = min(proved, f.trusted)
+	}
 	if f.Ours {
-		seen = min(seen, max(f.Proved, f.Vouched, stored))
+		seen = min(seen, max(proved, f.Vouched, stored))
 	}
 	vouched := stored < seen && seen <= f.Vouched
 	rewindLost := stored < seen && f.unsettled && !vouched

@@ -21,6 +21,8 @@ func TestWhoseOffsetWins(t *testing.T) {
 		moving  fact = func(f *OffsetFacts) { f.moving = true }
 	)
 	proved := func(offset int64) fact { return func(f *OffsetFacts) { f.Proved = offset } }
+	trusted := func(offset int64) fact { return func(f *OffsetFacts) { f.trusted = offset } }
+	creating := func(f *OffsetFacts) { f.creating = true }
 	vouched := func(offset int64) fact { return func(f *OffsetFacts) { f.Vouched = offset } }
 	unsettled := func(f *OffsetFacts) { f.unsettled = true }
 	flaggedAt := func(offset int64) fact { return func(f *OffsetFacts) { f.flagged, f.flaggedAt = true, offset } }
@@ -46,6 +48,9 @@ func TestWhoseOffsetWins(t *testing.T) {
 		"a consumer has moved on since":        {100, 130, []fact{flaggedAt(120)}, Decision{130, BrokerOwn}},
 		"it counts lost messages":              {80, 120, []fact{ours, newRun, proved(100)}, Decision{100, Lost}},
 		"the same, for a group with none":      {none, 120, []fact{ours, newRun, proved(100)}, Decision{100, Lost}},
+		"it is from before an earlier loss":    {80, 120, []fact{ours, newRun, trusted(60)}, Decision{80, Lost}},
+		"the same, if the master kept running": {80, 120, []fact{ours, trusted(60)}, Decision{120, BrokerOwn}},
+		"it is that of a deleted topic":        {none, 120, []fact{ours, creating, trusted(0)}, Decision{0, Lost}},
 		"it was committed to the new master":   {80, 120, []fact{ours, newRun, proved(100), vouched(120)}, Decision{120, BrokerOwn}},
 		"a direct group's is its own":          {80, 120, []fact{newRun, proved(100)}, Decision{120, BrokerOwn}},
 		"a stale replica missed a rewind":      {100, 0, []fact{ours, stale}, Decision{0, BrokerOwn}},
@@ -56,7 +61,7 @@ func TestWhoseOffsetWins(t *testing.T) {
 		"stale, and the broker has none":       {100, none, []fact{ours, stale, newRun}, Decision{100, Doubt}},
 		"stale, and it counts lost messages":   {none, 120, []fact{ours, stale, newRun, proved(100)}, Decision{100, Lost}},
 	} {
-		facts := OffsetFacts{Stored: c.stored, Seen: c.seen, Proved: fsm.Unbounded, Vouched: none}
+		facts := OffsetFacts{Stored: c.stored, Seen: c.seen, Proved: fsm.Unbounded, Vouched: none, trusted: c.seen}
 		for _, add := range c.facts {
 			add(&facts)
 		}

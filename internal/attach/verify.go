@@ -89,7 +89,7 @@ func (v *verifier) suspects() (suspects []suspect) {
 
 func (v *verifier) suspect(queue fsm.Queue) (_ suspect, suspected bool) {
 	l := v.state.Lineage(queue)
-	s := suspect{Evidence: lineage.Evidence{Queue: queue, Anchors: l.Anchors, Before: v.known.Master, Now: v.look.master}}
+	s := suspect{Evidence: lineage.Evidence{Queue: queue, Anchors: l.Anchors, Unanchored: v.state.Unanchored(queue), Before: v.known.Master, Now: v.look.master}}
 	if len(s.Anchors) == 0 && v.state.Level() < fsm.LineageLevel {
 		s.Anchors = v.anchorInMemory(queue)
 	}
@@ -197,17 +197,25 @@ func (v *verifier) cuts(suspects []suspect, findings []lineage.Finding) fsm.Cuts
 			cuts.Topics = append(cuts.Topics, fsm.Cut{Topic: s.Queue.Topic, Ends: slices.Repeat([]int64{fsm.Unbounded}, int(v.widths()[s.Queue.Topic]))})
 		}
 		cut := &cuts.Topics[len(cuts.Topics)-1]
-		if cut.Ends[s.Queue.ID] = found.Point; !found.Truncated() {
+		cut.Ends[s.Queue.ID] = found.Point
+		if keepsLineages && found.StoreMillis != 0 && !slices.Contains(s.Anchors, fsm.Anchor{Offset: found.Point, StoreMillis: found.StoreMillis}) {
+			cut.StoreMillis = setAt(cut.StoreMillis, s.Queue.ID, found.StoreMillis)
+		}
+		if !found.Truncated() {
 			continue
 		}
 		v.look.truncated[s.Queue] = found
 		// A node of the last release checks no consumer itself. Nor does any for a running master.
 		if cut.Shorter = !keepsLineages || s.onlyAnchors; keepsLineages {
-			cut.Reach = append(cut.Reach, make([]int64, len(cut.Ends)-len(cut.Reach))...)
-			cut.Reach[s.Queue.ID] = found.Reach
+			cut.Reach = setAt(cut.Reach, s.Queue.ID, found.Reach)
 		}
 	}
 	return cuts
+}
+
+// setAt is given rising ids, and leaves 0 for those that it is not given.
+func setAt(byQueue []int64, id int32, value int64) []int64 {
+	return append(append(byQueue, make([]int64, int(id)-len(byQueue))...), value)
 }
 
 // countQueues returns how many queues of each stored topic anything is known of.

@@ -207,13 +207,23 @@ func (w *watcher) observe(ctx context.Context, state *fsm.State, l *look) (verdi
 	if err := w.confirm(ctx, l); err != nil {
 		return v, err
 	}
-	if l.confirmed != l.Version { // A topic may have been created again between its config and its ends.
-		for i := range v.Ends {
-			v.Ends[i].StoreMillis = nil
-		}
+	if l.confirmed != l.Version {
+		keepOnlyFirstAnchors(state, v.Observe)
 	}
 	_, err = w.keeper.cfg.Node.Propose(ctx, v.Observe)
 	return v, err
+}
+
+// keepOnlyFirstAnchors is for a poll during which a topic may have been created again. A new
+// anchor would hide that the earlier ones no longer match.
+func keepOnlyFirstAnchors(state *fsm.State, o fsm.Observe) {
+	for _, e := range o.Ends {
+		for id := range e.StoreMillis {
+			if len(state.Lineage(fsm.Queue{Broker: o.Broker, Topic: e.Topic, ID: int32(id)}).Anchors) > 0 {
+				e.StoreMillis[id] = -1
+			}
+		}
+	}
 }
 
 // confirm shows, before anything is adopted, that all was read from the master of one epoch.

@@ -29,6 +29,8 @@ type Evidence struct {
 	// Anchors are the polled ones, rising. Delivered are the last messages that consumers got.
 	Anchors   []fsm.Anchor
 	Delivered []broker.Message
+	// Unanchored means that the queue had messages which no anchor covers, from any earlier master.
+	Unanchored bool
 	// UpTo is the highest offset that was in use then.
 	UpTo        int64
 	Before, Now fsm.Master
@@ -39,7 +41,11 @@ type Evidence struct {
 }
 
 // Finding says that offsets up to Point are good, and those from there to Reach are not.
-type Finding struct{ Point, Reach int64 }
+type Finding struct {
+	Point, Reach int64
+	// StoreMillis, unless 0, makes Point an anchor.
+	StoreMillis int64
+}
 
 // Truncated reports whether any offset is not.
 func (f Finding) Truncated() bool { return f.Point < f.Reach }
@@ -56,6 +62,8 @@ type check struct {
 	queue  body.QueueRange
 	// proved is the highest offset known to be good.
 	proved int64
+	// witness is the highest good message that was seen.
+	witness fsm.Anchor
 	// matchedMillis is the time of the highest anchor that the master has, or 0.
 	matchedMillis int64
 	// lost is the lowest anchor that the master lacks, or zero.
@@ -88,7 +96,11 @@ func Check(ctx context.Context, reader Reader, r body.QueueRange, e Evidence) (F
 			c.proved = r.Max
 		}
 	}
-	return Finding{Point: min(c.proved, top), Reach: reach}, err
+	found := Finding{Point: min(c.proved, top), Reach: reach}
+	if c.witness.Offset == found.Point {
+		found.StoreMillis = c.witness.StoreMillis
+	}
+	return found, err
 }
 
 func (c *check) sameRun() bool { return c.Before == c.Now && !c.Reelected }
@@ -129,7 +141,7 @@ func (c *check) compare(ctx context.Context, a anchor) error {
 		same = m.StoreMillis == a.StoreMillis && (!a.host.IsValid() || m.StoreHost == a.host)
 	}
 	if same {
-		c.proved, c.matchedMillis = a.Offset, a.StoreMillis
+		c.proved, c.matchedMillis, c.witness = a.Offset, a.StoreMillis, a.Anchor
 	} else {
 		c.lost = a
 	}
@@ -166,7 +178,7 @@ func (c *check) search(ctx context.Context, high int64) error {
 		case err != nil:
 			return err
 		case m != nil && c.isOld(*m):
-			c.proved = try
+			c.proved, c.witness = try, fsm.Anchor{Offset: try, StoreMillis: m.StoreMillis}
 		case c.proved < try:
 			high = try - 1
 		}
@@ -182,19 +194,21 @@ func (c *check) isOld(m broker.Message) bool {
 	sameAddress := c.Before.Address == c.Now.Address
 	restarted := sameAddress && c.Before != c.Now
 	predatesRun := m.StoreMillis < c.Now.BootMillis
+	// Another server may have been the master between two runs of this one.
+	fromLastRun := predatesRun && (!before.IsValid() || m.StoreHost == before)
 	switch {
 	case c.lost.Offset != 0 && sameAddress && m.StoreMillis < c.matchedMillis: // Its clock was set back.
 		return false
 	case c.lost.StoreMillis != 0 && restarted:
-		return predatesRun && m.StoreMillis <= c.lost.StoreMillis
+		return fromLastRun && m.StoreMillis <= c.lost.StoreMillis
 	case c.lost.StoreMillis != 0: // Whoever stored the lost message had stored this one by then.
 		return m.StoreHost == cmp.Or(c.lost.host, before) && m.StoreMillis <= c.lost.StoreMillis
 	case c.lost.Offset != 0 && c.Before == c.Now:
 		return false
-	case c.matchedMillis == 0 && now.IsValid(): // It may be from any earlier master.
+	case c.matchedMillis == 0 && c.Unanchored && now.IsValid():
 		return m.StoreHost != now || predatesRun
 	case sameAddress:
-		return predatesRun
+		return fromLastRun
 	default:
 		return m.StoreHost == before
 	}

@@ -95,18 +95,24 @@ func TestACheckFindsWhereAQueueForked(t *testing.T) {
 		"the same, with no anchor":              {old.cut(100).stored(promoted, 50, 2000), Evidence{Now: promoted}, 100},
 		"a failover and back, unseen":           {old.cut(100).stored(promoted, 5, 6000).stored(first, 45, 7000), Evidence{Delivered: old.messages[119:], Now: promoted}, 100},
 		"a crash that lost the tail":            {old.cut(100).stored(first, 50, 9500), Evidence{Anchors: old.anchors(80), Now: restarted}, 100},
+		"a failover between two runs":           {old.cut(100).stored(promoted, 50, 2000), Evidence{Anchors: old.anchors(80), Now: restarted}, 100},
 		"a restart":                             {old.stored(first, 50, 9500), Evidence{Anchors: old.anchors(80), Now: restarted}, 120},
 		"a second election of one master":       {old.cut(100).stored(first, 50, 7000), Evidence{Anchors: old.anchors(80, 120), Now: first, Reelected: true}, 100},
 		"a topic that was created again":        {queue{}.stored(first, 150, 7000), Evidence{Anchors: old.anchors(80, 120), Now: first}, 0},
 		"a queue that was destroyed":            {queue{}, Evidence{Anchors: []fsm.Anchor{{Offset: 120}}, Now: first}, 0},
 		"a restart after all has expired":       {expired, Evidence{Anchors: old.anchors(80), Now: restarted}, 120},
-		"an idle queue of an earlier master":    {queue{}.stored(fsm.Master{Address: "10.0.0.3:1"}, 120, 500), Evidence{Now: promoted}, 120},
+		"an idle queue of an earlier master":    {queue{}.stored(fsm.Master{Address: "10.0.0.3:1"}, 120, 500), Evidence{Unanchored: true, Now: promoted}, 120},
+		"two failovers before the first anchor": {old.cut(100).stored(fsm.Master{Address: "10.0.0.3:1"}, 12, 6000).stored(promoted, 9, 7000), Evidence{Now: promoted}, 100},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.evidence.Before, c.evidence.UpTo = first, 120
 			found, err := c.now.check(t, c.evidence)
 			require.NoError(t, err)
-			require.Equal(t, Finding{Point: c.want, Reach: 120}, found)
+			want := Finding{Point: c.want, Reach: 120}
+			if c.want > c.now.expired {
+				want.StoreMillis = c.now.messages[c.want-1].StoreMillis
+			}
+			require.Equal(t, want, found)
 		})
 	}
 }
@@ -129,26 +135,35 @@ func TestAnUnreadableQueueOfANewMasterIsLeftForLater(t *testing.T) {
 }
 
 func TestACheckIsExactAfterOneChangeAndNeverTooHighAfterSeveral(t *testing.T) {
-	masters := []fsm.Master{first, promoted, {Address: "10.0.0.3:10911", BootMillis: 1000}}
-	for seed := range uint64(2000) {
+	for seed := range uint64(20000) {
 		random := rand.New(rand.NewPCG(seed, 0))
+		masters := []fsm.Master{first, promoted, {Address: "10.0.0.3:10911", BootMillis: 1000}}
 		skews := []int64{0, random.Int64N(120000) - 60000, random.Int64N(120000) - 60000}
 		at, clock := 0, int64(1000000)
 		old := queue{}.stored(first, 1+random.IntN(200), clock)
-		e := Evidence{Before: first, Delivered: old.messages[len(old.messages)-1:]}
-		for offset := random.Int64N(50) + 1; offset <= int64(len(old.messages)); offset += 1 + random.Int64N(80) {
+		e := Evidence{Before: first, UpTo: int64(len(old.messages))}
+		if random.IntN(2) == 0 {
+			e.Delivered = old.messages[len(old.messages)-1:]
+		}
+		for offset := random.Int64N(150) + 1; offset <= int64(len(old.messages)); offset += 1 + random.Int64N(80) {
 			e.Anchors = append(e.Anchors, old.anchors(offset)...)
 		}
 		now, fork, changes := old, len(old.messages), 1+random.IntN(3)
-		for range changes {
-			at, clock = (at+1+random.IntN(2))%3, clock+1000
+		for change := range changes {
+			next := random.IntN(3)
+			if e.Delivered == nil && change < changes-1 { // Only a message can tell one server's first run from its second of three.
+				next = 1 + random.IntN(2)
+			}
+			if clock += 1000; next == at || random.IntN(2) == 0 {
+				masters[next].BootMillis = clock + skews[next]
+			}
 			kept := len(now.messages) - random.IntN(2)*random.IntN(len(now.messages)+1)
-			now, fork = now.cut(kept).stored(masters[at], random.IntN(100), clock+skews[at]), min(fork, kept)
+			at, now, fork = next, now.cut(kept).stored(masters[next], random.IntN(100), clock+skews[next]), min(fork, kept)
 		}
-		e.Now = masters[at]
+		e.Now, e.Reelected = masters[at], masters[at] == first
 		found, err := now.check(t, e)
 		require.NoError(t, err)
-		require.LessOrEqual(t, found.Point, int64(fork), "seed %d", seed)
+		require.LessOrEqual(t, found.Point, int64(fork), "seed %d: %+v", seed, e)
 		if changes == 1 {
 			require.EqualValues(t, fork, found.Point, "seed %d", seed)
 		}

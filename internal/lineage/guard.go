@@ -77,13 +77,6 @@ type line struct {
 	moving bool
 }
 
-type grant struct {
-	offset int64
-	run    fsm.Master
-	// after is the log index of the queue's latest truncation then, and reign is as for a Commit.
-	after, reign uint64
-}
-
 // Guard keeps one client connection from pulling or committing past a truncation. It needs no
 // leader. Whenever the link has reconnected, it checks the last message that the client got.
 type Guard struct {
@@ -93,7 +86,7 @@ type Guard struct {
 	mu     sync.Mutex // Never held across a call to the broker, or a callback.
 	places map[fsm.QueueKey]*place
 	lines  map[fsm.QueueKey]*line
-	grants map[fsm.QueueKey]grant
+	grants map[fsm.QueueKey]Proof
 	// searched holds the queues in which the client has asked the broker for a position.
 	searched map[fsm.Queue]bool
 }
@@ -102,7 +95,7 @@ type Guard struct {
 func NewGuard(host Host, relayed *Relayed) *Guard {
 	return &Guard{
 		host: host, relayed: relayed,
-		places: map[fsm.QueueKey]*place{}, lines: map[fsm.QueueKey]*line{}, grants: map[fsm.QueueKey]grant{}, searched: map[fsm.Queue]bool{},
+		places: map[fsm.QueueKey]*place{}, lines: map[fsm.QueueKey]*line{}, grants: map[fsm.QueueKey]Proof{}, searched: map[fsm.Queue]bool{},
 	}
 }
 
@@ -117,7 +110,7 @@ func (g *Guard) Grant(key fsm.QueueKey, offset int64, run fsm.Master) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if _, known := g.grants[key]; !v.blank() && (known || len(g.grants) < maxPlaces) {
-		g.grants[key.Clone()] = grant{offset, run, v.lastTruncation(), v.reign(run)}
+		g.grants[key.Clone()] = v.prove(offset, run)
 	}
 }
 
@@ -255,7 +248,7 @@ func checkOn(ctx context.Context, conn Conn, e Evidence) (point int64, _ error) 
 // another that has yet to be registered.
 func (g *Guard) Prove(ctx context.Context, key fsm.QueueKey, conn Conn, upTo int64) (int64, error) {
 	v := g.view(key)
-	e := Evidence{Queue: key.OnBroker(), Anchors: v.Anchors, UpTo: upTo, Before: v.run(), Now: conn.Master}
+	e := Evidence{Queue: key.OnBroker(), Anchors: v.Anchors, Unanchored: v.unanchored, UpTo: upTo, Before: v.run(), Now: conn.Master}
 	if d, found := g.relayed.delivery(e.Queue, e.Before); found {
 		e.Delivered = []broker.Message{d.Last}
 	}
@@ -276,7 +269,7 @@ func (g *Guard) Limit(key fsm.QueueKey) int64 {
 // Committed notes a commit that goes to the broker with the verdict's leave.
 func (g *Guard) Committed(key fsm.QueueKey, verdict Verdict, offset int64) {
 	if v := g.view(key); !verdict.unproved && !v.blank() {
-		g.relayed.noteCommit(Commit{Key: key, Run: verdict.Conn.Master, Offset: offset, Reign: v.reign(verdict.Conn.Master), After: v.lastTruncation(), Change: v.change}, v.since)
+		g.relayed.noteCommit(Commit{Key: key, Proof: v.prove(offset, verdict.Conn.Master), Change: v.change})
 	}
 }
 
@@ -291,13 +284,13 @@ func (g *Guard) Storable(commit fsm.Commit, inTurn bool) (_ fsm.Commit, ok bool)
 	if p != nil {
 		conn = p.conn
 	} else if !up {
-		conn = Conn{Master: v.master}
+		conn = Conn{Master: v.broker.Master}
 	}
 	if waiting := g.lines[r.Key]; g.host.Starting() || !v.verified(conn.Master) || !inTurn && waiting != nil && waiting.moving {
 		return commit, false
 	}
 	if v.keepsTruncations {
-		commit.Basis = max(1, v.since)
+		commit.Basis = max(1, v.broker.Since)
 	}
 	if !commit.Sender.Tool {
 		verdict, _ := g.verdict(r, conn, v)

@@ -17,9 +17,10 @@ type place struct {
 	next int64
 	// unjudged is where the client began, for as long as the state cannot judge that.
 	unjudged int64
-	// anchors and last describe the queue as the client has it.
-	anchors []fsm.Anchor
-	last    broker.Message
+	// anchors, unanchored and last describe the queue as the client has it.
+	anchors    []fsm.Anchor
+	unanchored bool
+	last       broker.Message
 	// heeded is the log index of the latest truncation that is accounted for, and passed that of
 	// the latest which the state was told of.
 	heeded, passed uint64
@@ -33,9 +34,9 @@ type place struct {
 }
 
 func newPlace(conn Conn, next int64, v view) *place {
-	p := &place{conn: conn, next: next, fork: fsm.Unbounded, heeded: v.lastTruncation()}
+	p := &place{conn: conn, next: next, fork: fsm.Unbounded, heeded: v.lastTruncation(), unanchored: true}
 	if v.verified(conn.Master) {
-		p.anchors = v.Anchors
+		p.anchors, p.unanchored = v.Anchors, v.unanchored
 	}
 	return p
 }
@@ -65,67 +66,9 @@ func (p *place) heed(v view) {
 }
 
 func (p *place) evidence(queue fsm.Queue, now fsm.Master) Evidence {
-	e := Evidence{Queue: queue, Anchors: p.anchors, UpTo: p.next, Before: p.conn.Master, Now: now}
+	e := Evidence{Queue: queue, Anchors: p.anchors, Unanchored: p.unanchored, UpTo: p.next, Before: p.conn.Master, Now: now}
 	if p.last.StoreMillis != 0 {
 		e.Delivered = []broker.Message{p.last}
 	}
 	return e
-}
-
-// view is what the local state says of one group's queue.
-type view struct {
-	fsm.Lineage
-	master           fsm.Master
-	held             bool
-	stored           int64
-	since, change    uint64
-	keepsTruncations bool
-}
-
-func viewOf(state *fsm.State, key fsm.QueueKey) view {
-	b, _ := state.Broker(key.Broker)
-	d, _ := state.Delivery(key.RowKey)
-	v := view{
-		Lineage: state.Lineage(key.OnBroker()), master: b.Master, held: b.Held != "", stored: state.Offset(key),
-		since: b.Since, change: d.Change, keepsTruncations: state.Level() >= fsm.LineageLevel,
-	}
-	if v.held { // The state may be far older than the consumers.
-		v.stored = fsm.NoOffset
-	}
-	return v
-}
-
-// run returns the master whose messages the state's offsets and anchors count.
-func (v view) run() fsm.Master {
-	if v.Unverified != (fsm.Master{}) {
-		return v.Unverified
-	}
-	return v.master
-}
-
-// blank is so for a node that has just started, until there is a leader.
-func (v view) blank() bool { return v.master == fsm.Master{} }
-
-func (v view) reign(run fsm.Master) uint64 {
-	if run != v.master {
-		return 0
-	}
-	return v.since
-}
-
-func (v view) verified(master fsm.Master) bool {
-	return v.master == master && v.Unverified == fsm.Master{}
-}
-
-func (v view) lastTruncation() uint64 {
-	if len(v.Truncations) == 0 {
-		return 0
-	}
-	return v.Truncations[len(v.Truncations)-1].Index
-}
-
-// Verified reports whether a queue's stored offsets count a master's messages.
-func Verified(state *fsm.State, queue fsm.Queue, master fsm.Master) bool {
-	b, _ := state.Broker(queue.Broker)
-	return b.Master == master && state.Lineage(queue).Unverified == fsm.Master{}
 }

@@ -24,13 +24,8 @@ type Delivery struct {
 
 // Commit is the last offset that a node passed to a master for a group, having verified it.
 type Commit struct {
-	Key    fsm.QueueKey `json:"key"`
-	Run    fsm.Master   `json:"run"`
-	Offset int64        `json:"offset"`
-	// Reign is the Since of Run's registration, or 0 if it had none yet. One run may be the master twice.
-	Reign uint64 `json:"reign,omitempty"`
-	// After is the log index of the queue's latest truncation which the node knew of.
-	After uint64 `json:"after,omitempty"`
+	Key fsm.QueueKey `json:"key"`
+	Proof
 	// Change is that of the latest delivery to the row which the node knew of.
 	Change uint64 `json:"change,omitempty"`
 }
@@ -48,9 +43,9 @@ type queueRun struct {
 	run fsm.Master
 }
 
-// noted remembers the registration under which a value was seen.
-type noted[T any] struct {
-	value T
+// datedDelivery remembers the registration under which it was seen.
+type datedDelivery struct {
+	Delivery
 	since uint64
 }
 
@@ -60,13 +55,13 @@ type Relayed struct {
 	started time.Time
 
 	mu         sync.Mutex
-	deliveries map[queueRun]*noted[Delivery]
-	commits    map[fsm.QueueKey]*noted[Commit]
+	deliveries map[queueRun]*datedDelivery
+	commits    map[fsm.QueueKey]*Commit
 }
 
 // NewRelayed returns an empty one.
 func NewRelayed() *Relayed {
-	return &Relayed{started: time.Now(), deliveries: map[queueRun]*noted[Delivery]{}, commits: map[fsm.QueueKey]*noted[Commit]{}}
+	return &Relayed{started: time.Now(), deliveries: map[queueRun]*datedDelivery{}, commits: map[fsm.QueueKey]*Commit{}}
 }
 
 func (r *Relayed) noteDelivery(d Delivery, since uint64) {
@@ -75,22 +70,22 @@ func (r *Relayed) noteDelivery(d Delivery, since uint64) {
 	switch old := r.deliveries[queueRun{d.Queue, d.Run}]; {
 	case old == nil && len(r.deliveries) < maxRelayed:
 		d.Queue.Topic = strings.Clone(d.Queue.Topic)
-		r.deliveries[queueRun{d.Queue, d.Run}] = &noted[Delivery]{d, since}
+		r.deliveries[queueRun{d.Queue, d.Run}] = &datedDelivery{d, since}
 	// A message stored later at a lower offset belongs to a topic that was created again.
-	case old != nil && (d.Next >= old.value.Next || d.Last.StoreMillis > old.value.Last.StoreMillis):
-		old.value.Last, old.value.Next, old.since = d.Last, d.Next, since
+	case old != nil && (d.Next >= old.Next || d.Last.StoreMillis > old.Last.StoreMillis):
+		old.Last, old.Next, old.since = d.Last, d.Next, since
 	}
 }
 
-func (r *Relayed) noteCommit(c Commit, since uint64) {
+func (r *Relayed) noteCommit(c Commit) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if old := r.commits[c.Key]; old != nil {
-		c.Key = old.value.Key
-		*old = noted[Commit]{c, since}
+		c.Key = old.Key
+		*old = c
 	} else if len(r.commits) < maxRelayed {
 		c.Key = c.Key.Clone()
-		r.commits[c.Key] = &noted[Commit]{c, since}
+		r.commits[c.Key] = new(c)
 	}
 }
 
@@ -98,7 +93,7 @@ func (r *Relayed) delivery(queue fsm.Queue, run fsm.Master) (d Delivery, found b
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if n := r.deliveries[queueRun{queue, run}]; n != nil {
-		return n.value, true
+		return n.Delivery, true
 	}
 	return d, false
 }
@@ -108,7 +103,7 @@ func (r *Relayed) Commit(key fsm.QueueKey) (c Commit) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if n := r.commits[key]; n != nil {
-		return n.value
+		return *n
 	}
 	return c
 }
@@ -120,12 +115,12 @@ func (r *Relayed) Report(state *fsm.State, name string) (report Report) {
 	defer r.mu.Unlock()
 	for key, n := range r.deliveries {
 		if key.Broker == name {
-			report.Deliveries = append(report.Deliveries, n.value)
+			report.Deliveries = append(report.Deliveries, n.Delivery)
 		}
 	}
 	for key, n := range r.commits {
-		if key.Broker == name && state.Offset(key) != n.value.Offset {
-			report.Commits = append(report.Commits, n.value)
+		if key.Broker == name && state.Offset(key) != n.Offset {
+			report.Commits = append(report.Commits, *n)
 		}
 	}
 	return report
@@ -140,6 +135,6 @@ func (r *Relayed) Prune(state *fsm.State) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	maps.DeleteFunc(r.deliveries, func(key queueRun, n *noted[Delivery]) bool { return obsolete(key.Queue, key.run, n.since) })
-	maps.DeleteFunc(r.commits, func(key fsm.QueueKey, n *noted[Commit]) bool { return obsolete(key.OnBroker(), n.value.Run, n.since) })
+	maps.DeleteFunc(r.deliveries, func(key queueRun, n *datedDelivery) bool { return obsolete(key.Queue, key.run, n.since) })
+	maps.DeleteFunc(r.commits, func(key fsm.QueueKey, n *Commit) bool { return obsolete(key.OnBroker(), n.Run, n.Since) })
 }

@@ -20,21 +20,19 @@ type Verdict struct {
 	Stored int64
 	// Forked means that the client has yet to get back to where it was before a truncation.
 	Forked bool
+	// Early means that the state knows an earlier master, and not yet this one.
+	Early bool
 	// unproved means that the broker would not show the messages that could tell.
 	unproved bool
 }
 
 // floor returns the highest offset that is good for the client wherever it has been.
-func (g *Guard) floor(key fsm.QueueKey, run fsm.Master, v view) (floor int64) {
-	if granted := g.grants[key]; granted.run == run && (granted.reign == 0 || granted.reign == v.since) {
-		floor = v.Kept(granted.offset, granted.after)
+func (g *Guard) floor(key fsm.QueueKey, run fsm.Master, v view) int64 {
+	stored := v.stored
+	if !v.verified(run) { // The node's last commit stands in for it.
+		stored = g.relayed.Commit(key).Under(run, v.broker, v.Lineage)
 	}
-	if v.verified(run) {
-		floor = max(floor, v.stored)
-	} else if c := g.relayed.Commit(key); c.Run == run && c.Reign == 0 { // It stands in for the stored one.
-		floor = max(floor, c.Offset)
-	}
-	return floor
+	return max(0, stored, g.grants[key].Under(run, v.broker, v.Lineage))
 }
 
 // verdict judges by what is known already, if that is enough. The lock is held.
@@ -46,7 +44,7 @@ func (g *Guard) verdict(r Request, conn Conn, v view) (_ Verdict, known bool) {
 	case p != nil:
 		p.heed(v)
 		return g.judgePlace(r, p, v), true
-	case r.Offset <= g.floor(r.Key, conn.Master, v), v.held, g.searched[r.Key.OnBroker()]:
+	case r.Offset <= g.floor(r.Key, conn.Master, v), v.held(), g.searched[r.Key.OnBroker()]:
 		return g.judgeNewcomer(r, conn, v, r.Offset), true
 	case v.blank():
 		verdict := g.judgeNewcomer(r, conn, v, r.Offset)
@@ -86,12 +84,12 @@ func (g *Guard) judgeNewcomer(r Request, conn Conn, v view, trusted int64) Verdi
 }
 
 func (g *Guard) judgePlace(r Request, p *place, v view) Verdict {
-	verdict := Verdict{Conn: p.conn, Offset: r.Offset, Stored: fsm.NoOffset}
+	verdict := Verdict{Conn: p.conn, Offset: r.Offset, Stored: fsm.NoOffset, Early: !v.blank() && v.broker.Master != p.conn.Master}
 	if v.verified(p.conn.Master) {
 		if trusted := g.trusted(Request{Key: r.Key, Offset: p.unjudged}, v); trusted < p.unjudged {
 			p.cutAt(trusted)
 		}
-		verdict.Stored, p.anchors, p.unjudged = v.stored, v.Anchors, 0
+		verdict.Stored, p.anchors, p.unanchored, p.unjudged = v.stored, v.Anchors, v.unanchored, 0
 	}
 	floor := g.floor(r.Key, p.conn.Master, v)
 	if p.unrecorded { // The stored offset is as stale as the client's.

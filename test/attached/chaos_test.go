@@ -89,11 +89,13 @@ func keepEvidence(t *testing.T, s schedule.Schedule, p *play.Player) {
 	files := map[string]string{"history.txt": fmt.Sprint(s, p.History())}
 	for _, n := range p.Nodes {
 		files[n.ID+".log"] = n.Log()
+		n.Kill()
+		require.NoError(t, os.CopyFS(filepath.Join(dir, n.ID), os.DirFS(n.DataDir)))
 	}
 	for name, text := range files {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
-	t.Logf("The history and the nodes' logs are in %s", dir)
+	t.Logf("The history, and the nodes' logs and data, are in %s", dir)
 }
 
 func parseSteps(text string) (steps []int, _ error) {

@@ -344,6 +344,53 @@ func TestARunningConsumerReadsARecreatedTopicFromItsStart(t *testing.T) {
 	require.Equal(t, fresh, s.joined("billing", s.Relayed()).Drain(s.q))
 }
 
+func TestAnOffsetThatOutlivesItsTopicIsNotAdoptedIntoTheNext(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Version: simulator.V4}, "--attach-interval", "1m")
+	s.Append(s.q, 50)
+	s.stoppedAt("billing", s.Relayed(), 50)
+	s.mustCtl("topic", "delete", "orders")
+	require.EqualValues(t, 50, s.master().Offset("billing", "orders", 0), "4.9 keeps it")
+	require.Zero(t, s.Ctl("topic", "create", "orders", "--queues", "1").Code)
+	s.Append(s.q, 60)
+
+	require.Zero(t, s.resumesAt("billing"))
+}
+
+func TestTwoFailoversSkipNothingInAQueueThatWasEmptyAtTheLastPoll(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Controller: true}, "--attach-interval", "1m")
+	first := s.master()
+	s.appendUnreplicated()
+	s.stoppedAt("billing", s.Relayed(), 120)
+	for _, n := range s.Nodes {
+		n.Kill()
+	}
+	s.Broker().Promote(s.slave())
+	s.Append(s.q, 50)
+	first.Restart()
+	s.Broker().Promote(first)
+	s.Start()
+
+	require.EqualValues(t, 100, s.resumesAt("billing"))
+}
+
+func TestAnOldOffsetStaysInDoubtOnAMasterThatLacksTheTopic(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Version: simulator.V4, Controller: true})
+	s.Append(s.q, 50)
+	s.stoppedAt("billing", s.Relayed(), 50)
+	s.slave().SyncMetadata()
+	s.mustCtl("topic", "delete", "orders")
+	s.slave().DeleteTopic("orders")
+	s.AwaitPoll()
+	require.Zero(t, s.Ctl("topic", "create", "orders", "--queues", "1").Code)
+	s.Append(s.q, 60)
+	s.AwaitPoll()
+	require.EqualValues(t, 50, s.slave().Offset("billing", "orders", 0))
+
+	s.Broker().Failover()
+	scene.AwaitValue(t, 0, func() int64 { return s.master().Offset("billing", "orders", 0) })
+	require.Zero(t, s.resumesAt("billing"))
+}
+
 func TestACommitToADeletedTopicProvesNothingInItsSuccessor(t *testing.T) {
 	s := startOrders(t, simulator.BrokerConfig{Version: simulator.V4})
 	path := s.Through(s.Leader())

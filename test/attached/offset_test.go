@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/test/attached/internal/client"
 	"github.com/gantrymq/gantry/test/attached/internal/scene"
 	"github.com/gantrymq/gantry/test/simulator"
 )
@@ -57,6 +58,47 @@ func TestAQueryThatARewindOvertakesAnswersWithIt(t *testing.T) {
 	slow.Release()
 
 	require.EqualValues(t, 10, <-answers)
+}
+
+func TestAQueryThatAWriteBackOvertakesAnswersWithIt(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.appendUnreplicated()
+	s.stoppedAt("billing", s.Relayed(), 120)
+	writeBack := s.slave().Intercept(simulator.Rule{Code: remoting.UpdateConsumerOffset, Action: simulator.Hold})
+	s.failOver()
+	<-writeBack.Caught()
+	c := s.Consumer("billing", "orders", s.Through(s.Leader()))
+	require.NoError(t, c.Refresh(t.Context()))
+	slow := s.master().Intercept(simulator.Rule{
+		Code: remoting.QueryConsumerOffset, Action: simulator.HoldReply, Match: func(c simulator.Call) bool { return c.Fields.Get(client.Mark) != "" },
+	})
+	answers := make(chan int64, 1)
+	go func() {
+		offset, _ := c.Query(t.Context(), s.q)
+		answers <- offset
+	}()
+	<-slow.Caught()
+	writeBack.Release()
+	s.AwaitPoll()
+	slow.Release()
+
+	require.EqualValues(t, 100, <-answers)
+}
+
+func TestACommitIsNotAcknowledgedWhileOnlyAnUnregisteredMasterHasIt(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.Append(s.q, 100)
+	c := s.joined("billing", s.Relayed())
+	c.Drain(s.q)
+	c.Save(s.q)
+	s.slave().Block(func(c simulator.Call) bool { return c.Code == remoting.GetAllConsumerOffset })
+	s.failOver()
+	c.Drain(s.q)
+
+	require.ErrorContains(t, c.Commit(t.Context(), s.q), "is not replicated")
+	require.EqualValues(t, 150, s.master().Offset("billing", "orders", 0))
+	s.master().Unblock()
+	scene.AwaitValue(t, 150, func() int64 { return s.Stored("billing", s.q) })
 }
 
 func TestACommitThatLayInAFrozenNodesSocketLowersNothing(t *testing.T) {

@@ -144,7 +144,7 @@ func (p *Player) promote(b *simulator.Broker, depose func(*simulator.Replica)) {
 		return
 	}
 	depose(old)
-	p.masterChanges(slaves[i], p.ends(old))
+	p.replaced[old] = p.masterChanges(slaves[i], p.ends(old))
 	b.Promote(slaves[i])
 	onSlaves(b, (*simulator.Replica).ResumeReplication)
 }
@@ -160,7 +160,7 @@ func (p *Player) ends(r *simulator.Replica) map[history.Queue]int64 {
 }
 
 // masterChanges records that a replica is about to serve, in place of one with those ends.
-func (p *Player) masterChanges(next *simulator.Replica, old map[history.Queue]int64) {
+func (p *Player) masterChanges(next *simulator.Replica, old map[history.Queue]int64) history.MasterChange {
 	change := history.MasterChange{At: time.Now(), Broker: next.Broker().Name(), Truncations: map[history.Queue]int64{}}
 	for q, end := range p.ends(next) {
 		if end < old[q] {
@@ -169,6 +169,7 @@ func (p *Player) masterChanges(next *simulator.Replica, old map[history.Queue]in
 	}
 	p.write(func(h *history.History) { h.MasterChanges = append(h.MasterChanges, change) })
 	p.note("the master of %s is now %s", change.Broker, next.Addr())
+	return change
 }
 
 // healBrokers leaves clocks skewed, and name servers as they are.
@@ -201,9 +202,19 @@ func (p *Player) thaw(r *simulator.Replica) {
 	if replaced && r.Broker().Version() == simulator.V4 {
 		r.Demote()
 	}
+	before := p.ends(r)
 	r.Thaw()
-	if replaced && r.IsMaster() {
-		time.Sleep(staleMasterTime)
-		r.Demote()
+	if !replaced || !r.IsMaster() {
+		return
 	}
+	time.Sleep(staleMasterTime)
+	after, lost := p.ends(r), p.replaced[r].Truncations
+	r.Demote()
+	p.write(func(*history.History) { // What it took meanwhile is lost to the failover too.
+		for q, end := range before {
+			if _, recorded := lost[q]; !recorded && after[q] > end {
+				lost[q] = end
+			}
+		}
+	})
 }

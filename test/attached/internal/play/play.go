@@ -25,8 +25,10 @@ type Player struct {
 	nodes  nodeFaults
 	// frozen are the replicas that cannot be promoted for that reason.
 	frozen map[*simulator.Replica]bool
-	skews  map[*simulator.Replica]time.Duration
-	traps  []*simulator.Trap
+	// replaced holds the failover that last ended each replica's time as the master.
+	replaced map[*simulator.Replica]history.MasterChange
+	skews    map[*simulator.Replica]time.Duration
+	traps    []*simulator.Trap
 	// calls are the operator's, which steps do not wait out.
 	calls        sync.WaitGroup
 	callsStarted int
@@ -58,7 +60,8 @@ func New(tb testing.TB, s schedule.Schedule) *Player {
 	p := &Player{
 		Scene: scene.Start(tb, cfg), tb: tb, schedule: s,
 		groups: map[string]*group{}, frozen: map[*simulator.Replica]bool{}, skews: map[*simulator.Replica]time.Duration{}, requests: map[string]history.Change{},
-		record: history.History{Topics: []string{schedule.Orders, schedule.Scratch}, Sent: map[int64]time.Time{}},
+		replaced: map[*simulator.Replica]history.MasterChange{},
+		record:   history.History{Topics: []string{schedule.Orders, schedule.Scratch}, Sent: map[int64]time.Time{}},
 	}
 	for _, g := range schedule.Groups() {
 		p.groups[g.Name] = &group{Group: g}

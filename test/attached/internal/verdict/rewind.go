@@ -94,7 +94,7 @@ func (r *reader) truncated(jump client.Event) bool {
 	within := history.Span{To: jump.At}
 	if changes := r.masterChangesBefore(jump.At); everGot && len(changes) > 0 && !r.keepsOldOffset() {
 		first := len(changes) - 1
-		for first > 0 && !r.polled(changes[first-1], changes[first]) {
+		for first > 0 && !r.polled(history.Span{From: changes[first-1].At, To: changes[first].At}) {
 			first--
 		}
 		within.From = changes[first].At
@@ -133,28 +133,28 @@ func (r *reader) unprovable(jump client.Event) bool {
 	for i := 1; i < len(changes); i++ {
 		_, first := changes[i-1].Truncations[r.Queue]
 		_, second := changes[i].Truncations[r.Queue]
-		if !r.polled(changes[i-1], changes[i]) && (first || second) && r.got[jump.Offset].At.Before(changes[i].At) {
+		if !r.polled(history.Span{From: changes[i-1].At, To: changes[i].At}) && (first || second) && r.got[jump.Offset].At.Before(changes[i].At) {
 			return true
 		}
 	}
 	return false
 }
 
-// polled reports whether Gantry has surely had a poll between two changes of master.
-func (r *reader) polled(after, before history.MasterChange) bool {
-	return slices.ContainsFunc(r.Checks, func(c history.Check) bool {
-		return c.Settled && c.Overlaps(history.Span{From: after.At, To: before.At})
-	})
+// polled reports whether Gantry has surely had a poll within a span.
+func (r *reader) polled(within history.Span) bool {
+	return slices.ContainsFunc(r.Checks, func(c history.Check) bool { return c.Settled && c.Overlaps(within) })
 }
 
-// clockSetBack reports whether the broker's clock went back between the storing of the message
+// clockSetBack reports whether the broker's clock went back between the last poll before the message
 // and a truncation, or the loss of a node's memory of it. Store times then no longer show its age.
 func (r *reader) clockSetBack(jump client.Event) bool {
 	got, everGot := r.got[jump.Offset]
 	return everGot && slices.ContainsFunc(r.ClockSetbacks, func(f history.BrokerFault) bool {
-		// What a replaced master still took is lost without a change of master.
+		// What a replaced master still took may be lost long after the change of master.
 		lost := truncatedBelow(r.History, r.Queue, math.MaxInt64, history.Span{From: f.From, To: jump.At}) || r.gotLost(f.From)
-		return f.Broker == r.Queue.BrokerName && r.Sent[got.Number].Before(f.To) && (lost || r.nodeAway(history.Span{From: got.At, To: jump.At}))
+		sent := r.Sent[got.Number]
+		unpolled := sent.Before(f.To) || !r.polled(history.Span{From: f.To, To: sent})
+		return f.Broker == r.Queue.BrokerName && unpolled && (lost || r.nodeAway(history.Span{From: got.At, To: jump.At}))
 	})
 }
 
