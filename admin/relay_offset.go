@@ -112,10 +112,6 @@ func (s *session) storeAndPass(request *remoting.Request, commit fsm.Commit) {
 		s.link.Pass(&command, finish)
 	} else {
 		s.guard.Judge(lineage.Request{Key: commit.QueueKey, Offset: commit.Offset}, func(verdict lineage.Verdict, err error) {
-			if err != nil {
-				finish(nil, err)
-				return
-			}
 			if !logged {
 				now := s.fateOf(commit, true)
 				if now.fenced {
@@ -126,6 +122,10 @@ func (s *session) storeAndPass(request *remoting.Request, commit fsm.Commit) {
 					s.logCommit(request, commit.Offset, now.commit)
 				}
 				early = verdict.Early && !now.pop
+			}
+			if err != nil {
+				finish(nil, err)
+				return
 			}
 			s.passCommit(&command, commit, verdict, finish)
 		})
@@ -168,8 +168,8 @@ func (c *call) relayQueryOffset() (*remoting.Command, error) {
 	}
 	ordered, cancel := context.WithTimeout(c.ctx, orderTimeout)
 	defer cancel()
-	_ = c.awaitCommits(ordered) // They went to the broker too, which must do without a quorum.
 	c.writesThrough.wait(ordered)
+	_ = c.awaitCommits(ordered) // They went to the broker too, which must do without a quorum.
 	asked, cancel := context.WithTimeout(c.ctx, brokerQueryTimeout)
 	defer cancel()
 	reply, err := c.judgeOffset(key, c.askBroker(asked, key), false)
@@ -244,9 +244,7 @@ func (c *call) judgeOffset(key fsm.QueueKey, a brokerAnswer, lastTry bool) (*rem
 			decision.Offset = min(decision.Offset, facts.Stored)
 		}
 	}
-	if !current { // A master that has been replaced and come back since looks unchanged.
-		decision.Offset = min(decision.Offset, c.guard.Limit(key))
-	}
+	decision.Offset = min(decision.Offset, c.guard.Limit(key, !current))
 	if a.err != nil && (!current || decision.Offset == fsm.NoOffset) {
 		return nil, a.err
 	}

@@ -100,9 +100,12 @@ func (s *Service) checkEnds(ctx context.Context, state *fsm.State, change fsm.Ch
 		if _, attached := state.Broker(m.Broker); !attached || m.After <= end || m.After == m.Before {
 			continue
 		}
-		if master, err := s.attached.Registered(ctx, state, m.Broker); err == nil {
-			now, _ := master.End(ctx, m.Topic, m.Queue) // Failing that, the known end stands.
-			end = max(end, now)
+		master, err := s.attached.Registered(ctx, state, m.Broker)
+		if err == nil {
+			end, err = master.End(ctx, m.Topic, m.Queue)
+		}
+		if err != nil {
+			return refusal("offset %d may be beyond the end of queue %d of topic %s, and broker %s cannot be asked, so nothing was applied: %v", m.After, m.Queue, m.Topic, m.Broker, err)
 		}
 		if m.After > end {
 			return refusal("offset %d is beyond the end of queue %d of topic %s on broker %s, which is %d; nothing was applied", m.After, m.Queue, m.Topic, m.Broker, end)

@@ -59,12 +59,12 @@ func (k *Keeper) readDrift(ctx context.Context, state *fsm.State, r *Replica, se
 	if err != nil {
 		return err
 	}
-	runtime, err := client.Identity(ctx)
+	run, err := runOf(ctx, client)
 	if err != nil {
 		return err
 	}
 	b, _ := state.Broker(r.Broker)
-	if r.Master && (b.Unchecked || b.Master != fsm.Master{Address: r.Address, BootMillis: runtime.BootMillis}) {
+	if r.Master && (b.Unchecked || b.Master != run) {
 		return errUnchecked
 	}
 	name := broker.Name{Broker: b.Name, Cluster: b.Cluster}
@@ -73,7 +73,7 @@ func (k *Keeper) readDrift(ctx context.Context, state *fsm.State, r *Replica, se
 		return err
 	}
 	// One that was frozen until now may not know yet that it has been replaced.
-	if r.Master && (!tables.Version.Follows(b.Version) || k.chooseMaster(ctx, b.Name).address != r.Address) {
+	if r.Master && (!tables.Version.Follows(b.Version) || k.electAnew(ctx, b.Name, nil).address != r.Address) {
 		return errUnchecked
 	}
 	r.Findings, _ = Split(differences(state, name, tables), func(key fsm.QueueKey, _ Values) bool {

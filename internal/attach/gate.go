@@ -30,7 +30,7 @@ func (k *Keeper) Admit(ctx context.Context, name string, callbacks remoting.Sess
 		return nil, fsm.Master{}, err
 	}
 	// A process that had the address before the dial, and still answers, is the one that took it.
-	runtime, err := shared.Identity(ctx)
+	run, err := runOf(ctx, shared)
 	if err == nil {
 		err = checkRole(ctx, shared, name)
 	}
@@ -41,7 +41,13 @@ func (k *Keeper) Admit(ctx context.Context, name string, callbacks remoting.Sess
 		client.Abort(err)
 		return nil, fsm.Master{}, err
 	}
-	return client, fsm.Master{Address: shared.Address, BootMillis: runtime.BootMillis}, nil
+	return client, run, nil
+}
+
+// runOf returns which process is at the other end of a connection.
+func runOf(ctx context.Context, client *broker.Client) (fsm.Master, error) {
+	runtime, err := client.Identity(ctx)
+	return fsm.Master{Address: client.Address, BootMillis: runtime.BootMillis}, err
 }
 
 // Registered returns the connection to a broker name's master, if the state's offsets count the
@@ -51,11 +57,11 @@ func (k *Keeper) Registered(ctx context.Context, state *fsm.State, name string) 
 	if err != nil {
 		return nil, err
 	}
-	runtime, err := client.Identity(ctx)
+	run, err := runOf(ctx, client)
 	if err != nil {
 		return nil, err
 	}
-	if b, _ := state.Broker(name); b.Master != (fsm.Master{Address: client.Address, BootMillis: runtime.BootMillis}) {
+	if b, _ := state.Broker(name); b.Master != run {
 		return nil, errUnchecked
 	}
 	return client, checkRole(ctx, client, name)

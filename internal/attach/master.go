@@ -76,7 +76,7 @@ func (k *Keeper) followMasters(ctx context.Context) {
 		var asking sync.WaitGroup
 		for i, name := range names {
 			choices[i].registered = k.known(name).Master.Address
-			asking.Go(func() { choices[i].masterChoice = k.chooseMaster(ctx, name) })
+			asking.Go(func() { choices[i].masterChoice = k.keepOrElect(ctx, name) })
 		}
 		asking.Wait()
 		chosen := map[string]datedChoice{}
@@ -110,24 +110,32 @@ type candidate struct {
 	role role
 }
 
-func (k *Keeper) chooseMaster(ctx context.Context, name string) masterChoice {
+// keepOrElect asks only the incumbent, for as long as it and the name servers agree.
+func (k *Keeper) keepOrElect(ctx context.Context, name string) masterChoice {
+	listing, known, incumbent := k.Directory.Listing(name), k.known(name), k.choice(name)
+	if listing.Master != incumbent.address || listing.Master == "" || listing.Disputed {
+		return k.electAnew(ctx, name, nil)
+	}
+	asked := k.canvass(ctx, name, []string{incumbent.address})
+	if asked[0].role < master {
+		return k.electAnew(ctx, name, asked)
+	}
+	if known.Master.Address == incumbent.address && known.Version != (fsm.TableVersion{}) {
+		incumbent.epoch = known.Version.Epoch
+	}
+	return incumbent
+}
+
+// electAnew asks every server that has not been asked already.
+func (k *Keeper) electAnew(ctx context.Context, name string, asked []candidate) masterChoice {
 	listing, known, incumbent := k.Directory.Listing(name), k.known(name), k.choice(name)
 	var addresses []string // in order of preference
 	for _, address := range slices.Concat([]string{listing.Master, incumbent.address, known.Master.Address}, listing.Slaves, known.Slaves) {
-		if address != "" && !slices.Contains(addresses, address) {
+		if address != "" && !slices.Contains(addresses, address) && !slices.ContainsFunc(asked, func(c candidate) bool { return c.address == address }) {
 			addresses = append(addresses, address)
 		}
 	}
-	var candidates []candidate
-	if listing.Master == incumbent.address && listing.Master != "" && !listing.Disputed {
-		if candidates = k.canvass(ctx, name, addresses[:1]); candidates[0].role >= master {
-			if known.Master.Address == incumbent.address && known.Version != (fsm.TableVersion{}) {
-				incumbent.epoch = known.Version.Epoch
-			}
-			return incumbent
-		}
-	}
-	return elect(append(candidates, k.canvass(ctx, name, addresses[len(candidates):])...), listing, incumbent)
+	return elect(append(asked, k.canvass(ctx, name, addresses)...), listing, incumbent)
 }
 
 // elect takes the master of the highest epoch. One of a lower epoch than the incumbent's has

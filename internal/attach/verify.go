@@ -31,7 +31,7 @@ type verifier struct {
 // suspect is a queue to check.
 type suspect struct {
 	lineage.Evidence
-	// onlyAnchors means that the master has kept running, so a topic was created again or nothing happened.
+	// onlyAnchors means that the master has kept running, so only a message that it lacks shows a truncation.
 	onlyAnchors bool
 }
 
@@ -100,10 +100,11 @@ func (v *verifier) suspect(queue fsm.Queue) (_ suspect, suspected bool) {
 	case v.look.newRun:
 		s.Reelected = v.look.reelected
 		return s, true
-	case len(s.Anchors) == 0:
-		return s, false
 	}
-	s.onlyAnchors = true
+	// While it went unwatched, it may have been a slave for a time.
+	if s.onlyAnchors = true; v.before == nil || len(s.Anchors) == 0 {
+		return s, v.before == nil
+	}
 	r, newest := v.rangeOf(queue), s.Anchors[len(s.Anchors)-1]
 	if r.Max <= newest.Offset {
 		return s, r.Max < newest.Offset || min(r.UpdatedMillis, newest.StoreMillis) > 0 && r.UpdatedMillis != newest.StoreMillis
@@ -127,15 +128,14 @@ func (v *verifier) anchorInMemory(queue fsm.Queue) []fsm.Anchor {
 func (v *verifier) addUse(suspects []suspect) {
 	byQueue := map[fsm.Queue]*suspect{}
 	for i := range suspects {
-		if !suspects[i].onlyAnchors {
-			byQueue[suspects[i].Queue] = &suspects[i]
-		}
+		byQueue[suspects[i].Queue] = &suspects[i]
 	}
 	for _, d := range v.look.relayedReport.deliveries {
-		if s := byQueue[d.Queue]; s != nil && d.Run == s.Before {
-			s.Delivered, s.UpTo = append(s.Delivered, d.Last), max(s.UpTo, d.Next)
+		if s := byQueue[d.Queue]; s != nil && d.Run == s.Before && d.Stands(v.known, v.state.Lineage(d.Queue)) {
+			s.Delivered, s.UpTo = append(s.Delivered, d.Last), max(s.UpTo, d.Offset)
 		}
 	}
+	maps.DeleteFunc(byQueue, func(_ fsm.Queue, s *suspect) bool { return s.onlyAnchors })
 	each := func(row fsm.Row, use func(*suspect, fsm.QueueKey, int64)) {
 		for id, offset := range row.Offsets {
 			key := fsm.QueueKey{RowKey: row.RowKey, Queue: int32(id)}
@@ -158,7 +158,7 @@ func (v *verifier) addUse(suspects []suspect) {
 
 func (v *verifier) check(ctx context.Context, s suspect) (found lineage.Finding, err error) {
 	r := v.rangeOf(s.Queue)
-	if r.Max < 0 || s.Reelected { // Its consumers have gone on since the ranges were read.
+	if r.Max < 0 || s.Reelected || s.onlyAnchors && s.UpTo > r.Max { // Its consumers have gone on since the ranges were read.
 		if r, err = v.look.client.Range(ctx, s.Queue.Topic, s.Queue.ID); err != nil {
 			return found, err
 		}

@@ -249,19 +249,22 @@ func checkOn(ctx context.Context, conn Conn, e Evidence) (point int64, _ error) 
 func (g *Guard) Prove(ctx context.Context, key fsm.QueueKey, conn Conn, upTo int64) (int64, error) {
 	v := g.view(key)
 	e := Evidence{Queue: key.OnBroker(), Anchors: v.Anchors, Unanchored: v.unanchored, UpTo: upTo, Before: v.run(), Now: conn.Master}
-	if d, found := g.relayed.delivery(e.Queue, e.Before); found {
+	if d, found := g.relayed.delivery(e.Queue, e.Before); found && d.Stands(v.broker, v.Lineage) {
 		e.Delivered = []broker.Message{d.Last}
 	}
 	return checkOn(ctx, conn, e)
 }
 
-// Limit returns where the client has been sent back to, until it has got past its old position.
-// Otherwise it is Unbounded.
-func (g *Guard) Limit(key fsm.QueueKey) int64 {
+// Limit returns where the client has been sent back to, if the state may not know why, and
+// otherwise Unbounded. A master that was replaced and has come back can look unchanged.
+func (g *Guard) Limit(key fsm.QueueKey, stale bool) int64 {
+	v := g.view(key)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if p := g.places[key]; p != nil && p.fork != fsm.Unbounded {
-		return p.next
+	if p := g.places[key]; p != nil {
+		if p.heed(v); p.fork != fsm.Unbounded && (stale || p.unrecorded) {
+			return p.next
+		}
 	}
 	return fsm.Unbounded
 }
@@ -274,16 +277,19 @@ func (g *Guard) Committed(key fsm.QueueKey, verdict Verdict, offset int64) {
 }
 
 // Storable returns a commit as it may go into the log, if it is known to count the messages of
-// the registered master. That takes no broker. inTurn is for a commit that has had its verdict.
+// the registered master. That takes no broker. inTurn is for a commit that Judge is done with.
 func (g *Guard) Storable(commit fsm.Commit, inTurn bool) (_ fsm.Commit, ok bool) {
 	conn, up := g.host.Conn()
 	v := g.view(commit.QueueKey)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	r, p := Request{Key: commit.QueueKey, Offset: commit.Offset}, g.places[commit.QueueKey]
-	if p != nil {
+	switch {
+	case p != nil:
 		conn = p.conn
-	} else if !up {
+	case !up && !inTurn && !commit.Sender.Tool: // The client may come from a master that the state has yet to hear of.
+		return commit, false
+	case !up:
 		conn = Conn{Master: v.broker.Master}
 	}
 	if waiting := g.lines[r.Key]; g.host.Starting() || !v.verified(conn.Master) || !inTurn && waiting != nil && waiting.moving {

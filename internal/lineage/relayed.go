@@ -2,6 +2,7 @@ package lineage
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -16,10 +17,18 @@ const maxRelayed = 1 << 20
 // Delivery is the furthest that a node's consumers have read a queue under one master.
 type Delivery struct {
 	Queue fsm.Queue      `json:"queue"`
-	Run   fsm.Master     `json:"run"`
 	Last  broker.Message `json:"last"`
-	// Next is beyond Last if a filter passed over what followed.
-	Next int64 `json:"next"`
+	// Proof has the offset after Last, or a later one if a filter passed over what followed.
+	Proof
+}
+
+// Stands reports whether no truncation that is on record has taken the messages since.
+func (d Delivery) Stands(b fsm.Broker, l fsm.Lineage) bool {
+	after := d.After
+	if d.Early && d.Run == b.Master && d.Since == b.Preceding { // That master's own came before them.
+		after = max(after, b.Since)
+	}
+	return !slices.ContainsFunc(l.Truncations, func(t fsm.Truncation) bool { return t.Index > after && t.Point < d.Offset })
 }
 
 // Commit is the last offset that a node passed to a master for a group, having verified it.
@@ -43,37 +52,31 @@ type queueRun struct {
 	run fsm.Master
 }
 
-// datedDelivery remembers the registration under which it was seen.
-type datedDelivery struct {
-	Delivery
-	since uint64
-}
-
 // Relayed is one node's memory of its consumers' progress. It outlasts their connections and a
 // lost quorum, so the leader can ask for it when it next registers a master.
 type Relayed struct {
 	started time.Time
 
 	mu         sync.Mutex
-	deliveries map[queueRun]*datedDelivery
+	deliveries map[queueRun]*Delivery
 	commits    map[fsm.QueueKey]*Commit
 }
 
 // NewRelayed returns an empty one.
 func NewRelayed() *Relayed {
-	return &Relayed{started: time.Now(), deliveries: map[queueRun]*datedDelivery{}, commits: map[fsm.QueueKey]*Commit{}}
+	return &Relayed{started: time.Now(), deliveries: map[queueRun]*Delivery{}, commits: map[fsm.QueueKey]*Commit{}}
 }
 
-func (r *Relayed) noteDelivery(d Delivery, since uint64) {
+func (r *Relayed) noteDelivery(d Delivery) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch old := r.deliveries[queueRun{d.Queue, d.Run}]; {
 	case old == nil && len(r.deliveries) < maxRelayed:
 		d.Queue.Topic = strings.Clone(d.Queue.Topic)
-		r.deliveries[queueRun{d.Queue, d.Run}] = &datedDelivery{d, since}
+		r.deliveries[queueRun{d.Queue, d.Run}] = new(d)
 	// A message stored later at a lower offset belongs to a topic that was created again.
-	case old != nil && (d.Next >= old.Next || d.Last.StoreMillis > old.Last.StoreMillis):
-		old.Last, old.Next, old.since = d.Last, d.Next, since
+	case old != nil && (d.Offset >= old.Offset || d.After > old.After || d.Last.StoreMillis > old.Last.StoreMillis):
+		old.Last, old.Proof = d.Last, d.Proof
 	}
 }
 
@@ -93,7 +96,7 @@ func (r *Relayed) delivery(queue fsm.Queue, run fsm.Master) (d Delivery, found b
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if n := r.deliveries[queueRun{queue, run}]; n != nil {
-		return n.Delivery, true
+		return *n, true
 	}
 	return d, false
 }
@@ -115,7 +118,7 @@ func (r *Relayed) Report(state *fsm.State, name string) (report Report) {
 	defer r.mu.Unlock()
 	for key, n := range r.deliveries {
 		if key.Broker == name {
-			report.Deliveries = append(report.Deliveries, n.Delivery)
+			report.Deliveries = append(report.Deliveries, *n)
 		}
 	}
 	for key, n := range r.commits {
@@ -135,6 +138,6 @@ func (r *Relayed) Prune(state *fsm.State) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	maps.DeleteFunc(r.deliveries, func(key queueRun, n *datedDelivery) bool { return obsolete(key.Queue, key.run, n.since) })
+	maps.DeleteFunc(r.deliveries, func(key queueRun, n *Delivery) bool { return obsolete(key.Queue, key.run, n.Since) })
 	maps.DeleteFunc(r.commits, func(key fsm.QueueKey, n *Commit) bool { return obsolete(key.OnBroker(), n.Run, n.Since) })
 }

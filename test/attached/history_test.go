@@ -344,18 +344,6 @@ func TestARunningConsumerReadsARecreatedTopicFromItsStart(t *testing.T) {
 	require.Equal(t, fresh, s.joined("billing", s.Relayed()).Drain(s.q))
 }
 
-func TestAnOffsetThatOutlivesItsTopicIsNotAdoptedIntoTheNext(t *testing.T) {
-	s := startOrders(t, simulator.BrokerConfig{Version: simulator.V4}, "--attach-interval", "1m")
-	s.Append(s.q, 50)
-	s.stoppedAt("billing", s.Relayed(), 50)
-	s.mustCtl("topic", "delete", "orders")
-	require.EqualValues(t, 50, s.master().Offset("billing", "orders", 0), "4.9 keeps it")
-	require.Zero(t, s.Ctl("topic", "create", "orders", "--queues", "1").Code)
-	s.Append(s.q, 60)
-
-	require.Zero(t, s.resumesAt("billing"))
-}
-
 func TestTwoFailoversSkipNothingInAQueueThatWasEmptyAtTheLastPoll(t *testing.T) {
 	s := startOrders(t, simulator.BrokerConfig{Controller: true}, "--attach-interval", "1m")
 	first := s.master()

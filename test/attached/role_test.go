@@ -2,9 +2,11 @@ package attached_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/test/attached/internal/scene"
 	"github.com/gantrymq/gantry/test/simulator"
 )
@@ -75,6 +77,60 @@ func TestADemotedMastersRepliesDoNotLeadIntoItsSuccessorsHistory(t *testing.T) {
 	s.Append(s.q, 50)
 
 	require.Len(t, cache.Drain(s.q), 50)
+}
+
+func TestAMasterThatWasASlaveForAMomentIsCheckedThoughItLooksTheSame(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Version: simulator.V4, Controller: true})
+	first := s.master()
+	s.Append(s.q, 100)
+	s.AwaitPoll()
+	first.Block(func(c simulator.Call) bool { return c.Code == remoting.GetAllConsumerOffset })
+	s.slave().PauseReplication()
+	s.Append(s.q, 20)
+	s.stoppedAt("stopped", s.Relayed(), 120)
+
+	s.Broker().Promote(s.slave())
+	s.Append(s.q, 50)
+	s.Broker().Promote(first)
+	first.Unblock()
+	s.MoveLeader(s.Followers()[0])
+
+	s.AwaitPoll()
+	require.EqualValues(t, 100, s.resumesAt("stopped"))
+}
+
+func TestAConsumerIsKeptAtAForkThatOnlyItsNodeKnowsOf(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Version: simulator.V4, Controller: true}, "--attach-interval", "1m")
+	first, node := s.master(), s.Followers()[0]
+	s.appendUnreplicated()
+	running := s.joined("billing", s.Through(node))
+	running.Drain(s.q)
+	running.Save(s.q)
+
+	node.Freeze()
+	s.Broker().Promote(s.slave())
+	s.Append(s.q, 50)
+	s.Broker().Promote(first)
+	time.Sleep(2 * time.Second) // The freeze itself.
+	node.Thaw()
+
+	running.Drain(s.q)
+	require.Empty(t, s.Missed(s.q, running))
+}
+
+func TestDriftAsksEveryServerWhoTheMasterIs(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Controller: true})
+	for _, server := range s.Simulator.NameServers() {
+		server.SetStale(true)
+	}
+	s.awaitInSync()
+	old := s.master()
+	old.Freeze()
+	s.Broker().Promote(s.slave())
+	old.Thaw()
+
+	drift := s.Ctl("drift")
+	require.NotZero(t, drift.Code, drift)
 }
 
 func TestACommitFromAMastersFirstReignProvesNothingInItsSecond(t *testing.T) {

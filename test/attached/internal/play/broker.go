@@ -192,14 +192,19 @@ func (p *Player) healBrokers() {
 }
 
 // thaw lets a replaced master of 5.5 act as one for a while. On 4.9 it learns of the new
-// term from its peers' first word, and no epoch would tell it from the real one.
+// term from its peers' first word, and no epoch would tell it from the real one. If it had
+// messages that its successor lacks, that was no DLedger, and it takes a restart to be a slave.
 func (p *Player) thaw(r *simulator.Replica) {
 	if !p.frozen[r] {
 		return
 	}
 	delete(p.frozen, r)
 	replaced := r != r.Broker().Master()
-	if replaced && r.Broker().Version() == simulator.V4 {
+	switch {
+	case !replaced || r.Broker().Version() != simulator.V4:
+	case len(p.replaced[r].Truncations) > 0:
+		r.Restart()
+	default:
 		r.Demote()
 	}
 	before := p.ends(r)

@@ -88,7 +88,7 @@ func (r *reader) ordered(jump client.Event) bool {
 // read the new history there and the master has changed again, that point excuses no more.
 func (r *reader) truncated(jump client.Event) bool {
 	got, everGot := r.got[jump.Offset]
-	if everGot && !r.survives[got.Message] {
+	if everGot && (!r.survives[got.Message] || r.getsAnother(jump, got)) {
 		return true
 	}
 	within := history.Span{To: jump.At}
@@ -100,6 +100,13 @@ func (r *reader) truncated(jump client.Event) bool {
 		within.From = changes[first].At
 	}
 	return truncatedBelow(r.History, r.Queue, jump.Offset+1, within)
+}
+
+// getsAnother reports whether the group next finds a different message where it had one.
+func (r *reader) getsAnother(jump, had client.Event) bool {
+	events := groupNamed(r.History, r.Group).Events
+	i := slices.IndexFunc(events, func(e client.Event) bool { return e.Kind == client.Got && e.Queue == r.Queue && e.At.After(jump.At) })
+	return i >= 0 && events[i].Offset == had.Offset && events[i].Number != had.Number
 }
 
 // keepsOldOffset reports whether a broadcasting consumer has yet to get as far as it had in the
@@ -125,15 +132,16 @@ func (r *reader) nodeAway(within history.Span) bool {
 	return slices.ContainsFunc(r.Outages, func(o history.Outage) bool { return o.Overlaps(within) })
 }
 
-// unprovable reports whether the master changed twice since the group got the message, with
-// a truncation, and with no chance for Gantry to poll in between. A store host and a start
-// time tell two runs apart, but not three.
+// unprovable reports whether the master changed twice since the group got the message, with no
+// chance for Gantry to poll in between. A store host and a start time tell two runs apart, but
+// not three. Only a node's last message could, if it survived and the node could be asked.
 func (r *reader) unprovable(jump client.Event) bool {
 	changes := r.masterChangesBefore(jump.At)
 	for i := 1; i < len(changes); i++ {
 		_, first := changes[i-1].Truncations[r.Queue]
 		_, second := changes[i].Truncations[r.Queue]
-		if !r.polled(history.Span{From: changes[i-1].At, To: changes[i].At}) && (first || second) && r.got[jump.Offset].At.Before(changes[i].At) {
+		unwitnessed := first || second || r.nodeAway(history.Span{From: changes[i-1].At, To: jump.At})
+		if !r.polled(history.Span{From: changes[i-1].At, To: changes[i].At}) && unwitnessed && r.got[jump.Offset].At.Before(changes[i].At) {
 			return true
 		}
 	}

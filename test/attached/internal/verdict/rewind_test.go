@@ -101,6 +101,14 @@ func TestRewindsRejectsNeedlessRepeats(t *testing.T) {
 			s.failover(100)
 			s.read(relayed, 0, 100)
 		}, verdict.Rewound},
+		{"the same, while a node is away", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.withoutQuorum(func() {
+				s.failover(100)
+				s.failover(100)
+			})
+			s.read(relayed, 0, 100)
+		}, ""},
 		{"two with a poll between", func(s *story) {
 			s.read(relayed, 0, 100)
 			s.failover(80)
