@@ -221,7 +221,8 @@ func (s *State) truncate(l Lineage, t Truncation, doubt int64) {
 		t.Reach = max(t.Reach, t.Point)
 		t.Reach += min(doubt, Unbounded-t.Reach)
 	}
-	if t.InPlace && t.Point == 0 && len(l.Anchors) > 0 {
+	// A master that kept a deleted topic's queue hides the next one's messages, which can come back in turn.
+	if (t.InPlace || len(l.Deleted) > 0) && t.Point == 0 && len(l.Anchors) > 0 {
 		l.Deleted = append(slices.Clone(l.Deleted[max(0, len(l.Deleted)+1-maxTruncations):]), l.Anchors[0])
 	}
 	if t.Reach > t.Point {

@@ -70,6 +70,8 @@ func (c Call) offsetKey() OffsetKey {
 // exchange is a request that has yet to be answered.
 type exchange struct {
 	Call
+	// raised is for the journal.
+	raised bool
 	session
 	request *remoting.Request
 	// divert takes the reply in place of the caller, if a trap has set it.

@@ -16,6 +16,8 @@ type Write struct {
 	Master bool
 	// Reply is the server's own answer, whatever a trap made of it.
 	Reply remoting.Code
+	// Raised is set for a commit above the offset that the server had, if any.
+	Raised bool
 }
 
 // Journal returns the writes to all servers, in the order in which they were served.
@@ -28,7 +30,7 @@ func (c *Cluster) record(x *exchange, reply *remoting.Command) {
 	if !x.writes() {
 		return
 	}
-	write := Write{Call: x.Call, At: time.Now(), Reply: remoting.PullNotFound} // Of all writes, only a pull is held.
+	write := Write{Call: x.Call, At: time.Now(), Raised: x.raised, Reply: remoting.PullNotFound} // Of all writes, only a pull is held.
 	if reply != nil {
 		write.Reply = reply.Code
 	}

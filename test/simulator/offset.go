@@ -100,6 +100,7 @@ func (r *Replica) updateOffset(x *exchange) *remoting.Command {
 			return &remoting.Command{Remark: "Offset has been previously reset"}
 		}
 	}
+	x.raised = x.number("commitOffset")-base > r.committed(key)
 	r.offsets[key] = x.number("commitOffset") - base
 	return success()
 }

@@ -135,6 +135,8 @@ type Write struct {
 	// Server is an address. Queue.BrokerName is blank for a name server.
 	Server           string
 	Master, Accepted bool
+	// Raised is set for a commit above the offset that the server had, if any.
+	Raised bool
 	// Position is filled in as far as the request names it.
 	Position
 	// Offset is client.None in a request that has none.

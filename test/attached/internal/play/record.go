@@ -47,7 +47,7 @@ func ownWrite(w simulator.Write) history.Write {
 		return client.None
 	}
 	return history.Write{
-		At: w.At, Code: w.Code, Server: w.Server, Master: w.Master, Accepted: w.Reply == remoting.Success, Offset: number("commitOffset", "offset"),
+		At: w.At, Code: w.Code, Server: w.Server, Master: w.Master, Accepted: w.Reply == remoting.Success, Raised: w.Raised, Offset: number("commitOffset", "offset"),
 		Position: history.Position{Group: w.Group(), Queue: history.Queue{BrokerName: w.Broker, Topic: w.Topic(), QueueID: int32(number("queueId"))}},
 	}
 }

@@ -49,7 +49,7 @@ type deliveries struct {
 func (d deliveries) where(topic string, match func(client.Message) bool) string {
 	offsets := map[string][]int64{}
 	for _, m := range d.Final {
-		if m.Queue.Topic == topic && match(m) && !d.deleted(m) {
+		if m.Queue.Topic == topic && match(m) && !deleted(d.History, m) {
 			offsets[history.Name(m.Queue)] = append(offsets[history.Name(m.Queue)], m.Offset)
 		}
 	}
@@ -62,11 +62,11 @@ func (d deliveries) where(topic string, match func(client.Message) bool) string 
 
 // deleted reports whether a message was sent before a delete of its topic, or after one that
 // no create followed. That a master still has it is for Changes to judge.
-func (d deliveries) deleted(m client.Message) (gone bool) {
+func deleted(h history.History, m client.Message) (gone bool) {
 	topic := history.Topic{Broker: m.Queue.BrokerName, Name: m.Queue.Topic}
-	for _, c := range d.Changes {
+	for _, c := range h.Changes {
 		switch {
-		case slices.Contains(c.Deleted, topic) && d.Sent[m.Number].Before(c.To):
+		case slices.Contains(c.Deleted, topic) && h.Sent[m.Number].Before(c.To):
 			return true
 		case slices.Contains(c.Deleted, topic):
 			gone = true

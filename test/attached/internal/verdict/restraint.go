@@ -50,7 +50,7 @@ func judgeWrite(h history.History, w history.Write, earlier []history.Write) (_ 
 			return e.Code == w.Code && e.Server == w.Server && e.Queue == w.Queue && e.Accepted
 		})
 		// A new leader cannot know which slaves have had it.
-		return Deleted, done < deletesAsked(h, topic.Name, w.At) || !w.Master && deletedForGood(h, topic, w, earlier)
+		return Deleted, done < deletesAsked(h, topic.Name, w.At) || !w.Master && lastWasDelete(w, earlier)
 	case remoting.DeleteTopicInNameServer:
 		return Deleted, deletesAsked(h, topic.Name, w.At) > 0
 	case remoting.DeleteGroup:
@@ -89,6 +89,16 @@ func deletedForGood(h history.History, topic history.Topic, w history.Write, ear
 	})
 }
 
+// lastWasDelete reports whether a topic has been deleted on a broker name, and not created since.
+func lastWasDelete(w history.Write, earlier []history.Write) bool {
+	for _, e := range slices.Backward(earlier) {
+		if e.Queue == w.Queue && e.Accepted && (e.Code == remoting.DeleteTopicInBroker || e.Code == remoting.UpdateTopic) {
+			return e.Code == remoting.DeleteTopicInBroker
+		}
+	}
+	return false
+}
+
 // groupAsked reports whether a group has had a member, or has been given offsets.
 func groupAsked(h history.History, group string, by time.Time) bool {
 	return slices.ContainsFunc(groupNamed(h, group).Online, func(s history.Span) bool { return s.From.Before(by) }) ||
@@ -103,10 +113,11 @@ func deletesAsked(h history.History, topic string, by time.Time) int {
 	})
 }
 
-// moveAsked reports whether a write carries out a change that the group has not had already.
+// moveAsked reports whether a write carries out a change that the group has not had already,
+// or that a master which is further back has lost.
 func moveAsked(h history.History, w history.Write, earlier []history.Write) bool {
 	for _, c := range h.Changes {
-		if c.From.Before(w.At) && slices.ContainsFunc(c.Moves, func(m history.Move) bool { return carriesOut(h, w, m) }) && !consumedSince(h, c, w, earlier) {
+		if c.From.Before(w.At) && slices.ContainsFunc(c.Moves, func(m history.Move) bool { return carriesOut(h, w, m) }) && (w.Raised || !consumedSince(h, c, w, earlier)) {
 			return true
 		}
 	}

@@ -29,6 +29,19 @@ func TestRestraintRejectsWhatNobodyAskedFor(t *testing.T) {
 			s.write(remoting.DeleteTopicInBroker, "", client.None)
 			s.write(remoting.DeleteTopicInBroker, "", client.None).Server = "slave:1"
 		}, ""},
+		{"a delete sent twice to a slave", func(s *story) {
+			s.deleteTopic()
+			s.write(remoting.DeleteTopicInBroker, "", client.None).Master = false
+			s.createTopic()
+			s.write(remoting.DeleteTopicInBroker, "", client.None).Master = false
+		}, ""},
+		{"the same, once the topic is back", func(s *story) {
+			s.deleteTopic()
+			s.write(remoting.DeleteTopicInBroker, "", client.None).Master = false
+			s.createTopic()
+			s.write(remoting.UpdateTopic, "", client.None)
+			s.write(remoting.DeleteTopicInBroker, "", client.None).Master = false
+		}, verdict.Deleted},
 		{"a route deleted unasked", func(s *story) {
 			s.write(remoting.DeleteTopicInNameServer, "", client.None)
 		}, verdict.Deleted},
@@ -92,6 +105,12 @@ func TestRestraintRejectsWhatNobodyAskedFor(t *testing.T) {
 			s.read(direct, 10, 100)
 			s.write(remoting.UpdateConsumerOffset, direct, 10)
 		}, verdict.DirectMoved},
+		{"the same, to a master that is further back", func(s *story) {
+			s.move(history.Reset, direct, 100, 10)
+			s.write(remoting.UpdateConsumerOffset, direct, 10)
+			s.read(direct, 10, 100)
+			s.write(remoting.UpdateConsumerOffset, direct, 10).Raised = true
+		}, ""},
 		{"a reset to a time", func(s *story) {
 			s.move(history.Reset, direct, 100, 10)
 			s.write(remoting.ResetOffset, direct, client.None).Queue.QueueID = -1

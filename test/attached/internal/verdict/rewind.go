@@ -16,7 +16,7 @@ import (
 func Rewinds(h history.History) (found []Violation) {
 	survives := map[client.Message]bool{}
 	for _, m := range h.Final {
-		survives[m] = true
+		survives[m] = !deleted(h, m)
 	}
 	for _, g := range h.Groups {
 		if !g.Relayed {

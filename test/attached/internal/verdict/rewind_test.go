@@ -89,6 +89,20 @@ func TestRewindsRejectsNeedlessRepeats(t *testing.T) {
 			s.setClockBack()
 			s.read(relayed, 70, 80)
 		}, verdict.Rewound},
+		{"a deleted topic whose messages came back", func(s *story) {
+			s.read(relayed, 0, 100)
+			s.deleteTopic()
+			s.createTopic()
+			s.read(relayed, 0, 100)
+		}, ""},
+		{"a clock that was set back before a poll and the message", func(s *story) {
+			s.setClockBack()
+			s.check(api.Drift{}, history.Masters{})
+			s.send(20)
+			s.read(relayed, 0, 120)
+			s.failover(115)
+			s.read(relayed, 110, 115)
+		}, verdict.Rewound},
 		{"two failovers between polls", func(s *story) {
 			s.read(relayed, 0, 100)
 			s.failover(80)
