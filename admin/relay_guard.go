@@ -66,7 +66,7 @@ func (h guardHost) Consumer(group string) string {
 	return hex.EncodeToString(digest[:8])
 }
 
-func (h guardHost) Propose(command fsm.PassTruncations) {
+func (h guardHost) Propose(command fsm.Command) {
 	h.service.workers.Go(func() {
 		_, _ = h.service.node.Propose(h.service.ctx, command) // Failing that, the consumer repeats more once it restarts.
 	})

@@ -48,6 +48,7 @@ const (
 	kindForgetBroker
 	kindPassTruncations
 	kindPairSlots
+	kindSendBack
 )
 
 // decodeCommand is the table of all commands.
@@ -107,6 +108,8 @@ func decodeCommand(k kind, payload []byte) (Command, error) {
 		return decodeStrictly[PassTruncations](payload)
 	case kindPairSlots:
 		return decodeStrictly[PairSlots](payload)
+	case kindSendBack:
+		return decodeStrictly[SendBack](payload)
 	default:
 		return nil, fmt.Errorf("command %d: %w", k, ErrNewerFormat)
 	}

@@ -108,7 +108,7 @@ func (s *State) raiseFence(key QueueKey, replaced int64, members []string) {
 		history = with(history, replaced)
 	}
 	epoch := s.meta.Index
-	s.fences.Set(fence{QueueKey: key, Epoch: epoch, Replaced: history[max(0, len(history)-maxReplaced):]})
+	s.fences.Set(fence{QueueKey: key, Epoch: epoch, Replaced: last(history, maxReplaced)})
 	s.resets.Set(Reset{RowKey: key.RowKey, Epoch: epoch, Members: members, Open: true})
 	s.meta.LastReset = epoch
 }

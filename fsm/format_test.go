@@ -90,7 +90,8 @@ func everyLineageCommand() []Command {
 		MeetMaster{Audit: by, Broker: broker, Revision: 3, Master: Master{masterAddress, 1}, Keeper: "k", Again: true, Cuts: Cuts{
 			Topics: []Cut{{Topic: "orders", Ends: []int64{Unbounded, 45}, Reach: []int64{0, 70}}}, Doubt: 10,
 		}},
-		PassTruncations{Queue: q.OnBroker(), Consumer: "cache c@1", Index: 4},
+		SendBack{Queue: q.OnBroker(), StaleOffset: StaleOffset{Consumer: "cache c@2", Offset: 60}, Point: 45},
+		PassTruncations{Queue: q.OnBroker(), Consumer: "cache c@1", Offset: 50, Index: 4},
 		Commits{{QueueKey: key("audit", "orders", 1), Offset: 70, Basis: 3}, {QueueKey: key("search", "orders", 1), Offset: 46, Basis: 4, Advance: true}},
 		PairSlots{Ports: 8},
 	}

@@ -14,7 +14,6 @@ const LineageLevel = 3
 const (
 	maxAnchors     = 8
 	maxTruncations = 4
-	maxPassed      = 256
 	// orphanMillis is how long a lineage outlives its topic, for consumers that outlive it too: a week.
 	orphanMillis = 7 * 24 * 3600 * 1000
 )
@@ -82,8 +81,10 @@ type Lineage struct {
 	Anchors []Anchor `json:"anchors,omitempty"`
 	// Truncations are oldest first. None has a higher Point than a later one.
 	Truncations []Truncation `json:"truncations,omitempty"`
-	// Deleted has an early anchor of each of the latest topics that had this name before.
+	// Deleted has the first and the last anchor of each of the latest topics that had this name before.
 	Deleted []Anchor `json:"deleted,omitempty"`
+	// Stale lists the latest consumers that keep their own offsets, and still have one from before a truncation.
+	Stale []StaleOffset `json:"stale,omitempty"`
 	// Unverified is the master that the offsets still refer to, if the queue has yet to be
 	// checked against the present one.
 	Unverified Master `json:"unverified,omitzero"`
@@ -111,7 +112,7 @@ func (s *State) topicLineages(broker, topic string) iter.Seq[Lineage] {
 }
 
 func (s *State) putLineage(l Lineage) {
-	if len(l.Anchors)+len(l.Truncations)+len(l.Deleted) == 0 && l.Unverified == (Master{}) {
+	if len(l.Anchors)+len(l.Truncations)+len(l.Deleted)+len(l.Stale) == 0 && l.Unverified == (Master{}) {
 		s.lineages.Delete(l)
 	} else {
 		s.lineages.Set(l)
@@ -151,31 +152,6 @@ func (l Lineage) Kept(offset int64, after uint64) int64 {
 		}
 	}
 	return offset
-}
-
-// PassTruncations records that a consumer which keeps its own offset no longer holds one from
-// before a queue's truncations, up to that at a log index. It is then not sent back again.
-type PassTruncations struct {
-	Queue    Queue  `json:"queue"`
-	Consumer string `json:"consumer"`
-	Index    uint64 `json:"index"`
-}
-
-func (PassTruncations) kind() kind { return kindPassTruncations }
-
-// Validate implements Command.
-func (c PassTruncations) Validate() error { return CheckText("consumer", c.Consumer) }
-
-func (c PassTruncations) apply(s *State) Result {
-	l := s.Lineage(c.Queue)
-	l.Truncations = slices.Clone(l.Truncations)
-	for i, t := range l.Truncations {
-		if passed := with(t.Passed, c.Consumer); t.Index <= c.Index {
-			l.Truncations[i].Passed = passed[max(0, len(passed)-maxPassed):]
-		}
-	}
-	s.putLineage(l)
-	return Result{}
 }
 
 // anchorAt makes room by dropping the anchor that tells least, for how far back it is.
@@ -223,7 +199,8 @@ func (s *State) truncate(l Lineage, t Truncation, doubt int64) {
 	}
 	// A master that kept a deleted topic's queue hides the next one's messages, which can come back in turn.
 	if (t.InPlace || len(l.Deleted) > 0) && t.Point == 0 && len(l.Anchors) > 0 {
-		l.Deleted = append(slices.Clone(l.Deleted[max(0, len(l.Deleted)+1-maxTruncations):]), l.Anchors[0])
+		// Such a master has the first message of one topic and the last of the next.
+		l.Deleted = last(with(with(l.Deleted, l.Anchors[0]), l.Newest()), maxAnchors)
 	}
 	if t.Reach > t.Point {
 		l.Anchors = slices.Collect(filter(slices.Values(l.Anchors), func(a Anchor) bool { return a.Offset <= t.Point }))

@@ -75,5 +75,7 @@ func with[T comparable](set []T, item T) []T {
 	return append(slices.Clip(set), item)
 }
 
+func last[T any](items []T, most int) []T { return items[max(0, len(items)-most):] }
+
 // sortedCopy drops repeats too. It leaves names alone, since they belong to a command.
 func sortedCopy(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

@@ -55,7 +55,7 @@ type Host interface {
 	// Consumer names who owns the offsets that this connection keeps for itself in a group.
 	Consumer(group string) string
 	// Propose does not wait for the outcome.
-	Propose(fsm.PassTruncations)
+	Propose(fsm.Command)
 }
 
 // Request is a pull from an offset, or a commit of one.

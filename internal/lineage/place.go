@@ -2,6 +2,7 @@ package lineage
 
 import (
 	"slices"
+	"time"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/broker"
@@ -29,6 +30,8 @@ type place struct {
 	// got to stale by then, and may go on committing that.
 	fork, stale int64
 	redirects   int
+	// reportedAt is when the state was last told of stale.
+	reportedAt time.Time
 	// unrecorded means that the master kept running, and the leader has yet to find the fork.
 	unrecorded bool
 }

@@ -10,6 +10,9 @@ import (
 // reconnectTime is by when a member that was cut off has come back, or lost its queues.
 const reconnectTime = 10 * time.Minute
 
+// reportAgain is how soon a stale offset that the state still lacks is proposed again.
+const reportAgain = time.Second
+
 // Verdict is how far a Request may go.
 type Verdict struct {
 	// Conn is the only one on which the verdict holds.
@@ -95,7 +98,9 @@ func (g *Guard) judgePlace(r Request, p *place, v view) Verdict {
 	if p.unrecorded { // The stored offset is as stale as the client's.
 		floor, verdict.Stored = 0, min(verdict.Stored, p.fork)
 	}
-	verdict.Forked = p.fork != fsm.Unbounded
+	if verdict.Forked = p.fork != fsm.Unbounded; verdict.Forked && r.Pull {
+		g.reportStale(r.Key, p, v)
+	}
 	switch ahead := verdict.Forked && r.Offset > max(p.next, floor); {
 	case ahead && !r.Pull:
 		verdict.Offset = max(p.fork, floor)
@@ -108,6 +113,17 @@ func (g *Guard) judgePlace(r Request, p *place, v view) Verdict {
 	return verdict
 }
 
+// reportStale is for a client that keeps its own offset.
+func (g *Guard) reportStale(key fsm.QueueKey, p *place, v view) {
+	if !v.keepsTruncations || v.stored != fsm.NoOffset || time.Since(p.reportedAt) < reportAgain {
+		return
+	}
+	if stale := (fsm.StaleOffset{Consumer: g.host.Consumer(key.Group), Offset: p.stale}); v.StaleOf(stale.Consumer) < p.stale && p.next < p.stale {
+		p.reportedAt = time.Now()
+		g.host.Propose(fsm.SendBack{Queue: key.Clone().OnBroker(), StaleOffset: stale, Point: p.fork})
+	}
+}
+
 // notePassed waits until a client has got beyond its stale offset, which it keeps until then.
 func (g *Guard) notePassed(key fsm.QueueKey, p *place, v view) {
 	if p.next < p.stale {
@@ -117,12 +133,13 @@ func (g *Guard) notePassed(key fsm.QueueKey, p *place, v view) {
 	if p.passed == p.heeded || v.stored != fsm.NoOffset || !v.verified(p.conn.Master) {
 		return
 	}
-	p.passed = p.heeded
 	consumer := g.host.Consumer(key.Group)
-	for _, t := range v.Truncations {
-		if p.next <= t.Reach && v.Trusted(t.Reach, consumer) < t.Reach {
-			g.host.Propose(fsm.PassTruncations{Queue: key.Clone().OnBroker(), Consumer: consumer, Index: p.heeded})
-			return
-		}
+	stale := v.StaleOf(consumer)
+	if p.next < stale {
+		return
+	}
+	p.passed = p.heeded
+	if stale > 0 || slices.ContainsFunc(v.Truncations, func(t fsm.Truncation) bool { return p.next <= t.Reach && v.Trusted(t.Reach, consumer) < t.Reach }) {
+		g.host.Propose(fsm.PassTruncations{Queue: key.Clone().OnBroker(), Consumer: consumer, Offset: p.next, Index: p.heeded})
 	}
 }
