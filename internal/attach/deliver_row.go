@@ -28,6 +28,9 @@ func (c *courier) row(ctx context.Context, d fsm.Delivery) (errand, error) {
 		return c.waitingRow(ctx, d)
 	case d.Stage == fsm.Sent:
 		return c.doubtfulRow(d), nil
+	case d.Stage == fsm.Delivered && d.Online && c.look.replacedMillis != 0 && c.look.replacedMillis < d.StageMillis+moveTime.Milliseconds():
+		// A broker keeps a reset in memory until a consumer takes it.
+		return moveTo(d, fsm.Unconfirmed, "the master restarted or changed while the consumers were being moved; check the group, and reset it again if need be"), nil
 	case d.Stage == fsm.Delivered && c.age(d) > settleTime && !c.anyLost(d):
 		return moveTo(d, fsm.Finished, ""), nil
 	default:
@@ -141,12 +144,13 @@ func (c *courier) doubtfulRow(d fsm.Delivery) errand {
 	again := staged(d, fsm.Waiting, d.Problem)
 	again.Queues, again.AtMillis = nil, nil
 	for _, q := range d.Queues {
-		switch {
-		case q.Sent > q.From:
+		// From is what one master had, and another may still be beyond a rewind.
+		switch beyond := now.At(q.ID) > q.Sent && (c.look.newRun || q.Sent >= q.From && c.rewinds(d, q.ID)); {
+		case q.Sent > q.From && !beyond:
 			q.RaiseOnly = true
 			again.Queues = append(again.Queues, q)
-		case now.At(q.ID) == q.Sent || q.Sent == q.From: // It arrived, or there was nothing to move.
-		case q.Sent < now.At(q.ID) && now.At(q.ID) < q.From && !c.look.newRun: // Another master may only be behind.
+		case now.At(q.ID) == q.Sent || q.Sent == q.From && !beyond: // It arrived, or there was nothing to move.
+		case q.Sent < now.At(q.ID) && now.At(q.ID) < q.From && !beyond:
 		case unused:
 			again.Queues = append(again.Queues, q)
 		default:
@@ -157,4 +161,15 @@ func (c *courier) doubtfulRow(d fsm.Delivery) errand {
 		return moveTo(d, fsm.Delivered, "")
 	}
 	return errand{from: d, to: again}
+}
+
+// rewinds reports whether a delivery's change lowered a queue's stored offset.
+func (c *courier) rewinds(d fsm.Delivery, queue int32) bool {
+	change, _ := c.state.Change(d.Change)
+	for m := range change.Moves() {
+		if m.QueueKey == (fsm.QueueKey{RowKey: d.RowKey, Queue: queue}) {
+			return m.After < m.Before
+		}
+	}
+	return false
 }

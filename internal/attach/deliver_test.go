@@ -3,6 +3,7 @@ package attach
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -39,4 +40,24 @@ func TestARewindThatArrivedInPartIsFinished(t *testing.T) {
 	rest := (&courier{state: s.View(), look: l}).doubtfulRow(d).to
 	require.Equal(t, fsm.Waiting, rest.Stage)
 	require.Equal(t, d.Queues[1:], rest.Queues)
+}
+
+func TestARewindThatWentToAMasterWhichWasBehindIsNotTakenForDoneOnTheNext(t *testing.T) {
+	for _, from := range []int64{fsm.NoOffset, 10} {
+		s := newScene(t)
+		d := s.move(10, fsm.Sent)
+		d.Queues[0].From = from
+		require.Equal(t, fsm.Unconfirmed, (&courier{state: s.View(), look: s.look(50)}).doubtfulRow(d).to.Stage)
+	}
+}
+
+func TestAResetOfRunningConsumersIsInDoubtIfItsMasterGoesBeforeTheyHaveMoved(t *testing.T) {
+	for lasted, want := range map[time.Duration]fsm.Stage{0: fsm.Unconfirmed, moveTime: fsm.Delivered} {
+		s := newScene(t)
+		d, l := s.move(10, fsm.Delivered), s.look(50)
+		d.Online, l.replacedMillis = true, d.StageMillis+lasted.Milliseconds()
+		e, err := (&courier{state: s.View(), look: l}).row(t.Context(), d)
+		require.NoError(t, err)
+		require.Equal(t, want, e.to.Stage)
+	}
 }

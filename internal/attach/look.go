@@ -29,6 +29,8 @@ type look struct {
 	confirmed fsm.TableVersion
 	// newRun means that the state's offsets were read under another run, or epoch, of a master.
 	newRun, reelected bool
+	// replacedMillis is when the last master was last seen, if this is the first whole poll of the next.
+	replacedMillis int64
 	// truncated holds what this round has found, and relayedReport what the nodes had to add.
 	truncated     map[fsm.Queue]lineage.Finding
 	relayedReport relayedReport
@@ -79,6 +81,9 @@ func (w *watcher) look(ctx context.Context, state *fsm.State, l *look) (err erro
 	}
 	l.reelected = known.Master == l.master && !l.Version.Follows(known.Version)
 	l.newRun = attached && known.Master != l.master || l.reelected
+	if l.newRun || known.Unchecked {
+		l.replacedMillis = known.SeenMillis
+	}
 	if err := w.readEnds(ctx, l); err != nil {
 		return err
 	}

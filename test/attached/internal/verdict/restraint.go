@@ -143,6 +143,18 @@ func consumedSince(h history.History, c history.Change, w history.Write, earlier
 		return false
 	}
 	return slices.ContainsFunc(groupNamed(h, w.Group).Events, func(e client.Event) bool {
-		return e.Kind == client.Got && e.Queue == w.Queue && e.Offset == w.Offset && e.Asked.After(earlier[first].At) && e.At.Before(w.At)
+		return e.Kind == client.Got && e.Queue == w.Queue && e.Offset == w.Offset && e.Asked.After(earlier[first].At) && e.At.Before(w.At) &&
+			!lostUnseen(h, w, e.At)
 	})
 }
+
+// lostUnseen reports whether the master changed before a write, and so soon after a group began
+// to read that no poll need have seen it. The group then looks like one that never came.
+func lostUnseen(h history.History, w history.Write, began time.Time) bool {
+	return slices.ContainsFunc(h.MasterChanges, func(m history.MasterChange) bool {
+		return m.Broker == w.Queue.BrokerName && m.At.After(began) && m.At.Before(w.At) && m.At.Sub(began) < pollTime
+	})
+}
+
+// pollTime is the scene's --attach-interval with the time that a poll takes on a busy machine.
+const pollTime = 500 * time.Millisecond

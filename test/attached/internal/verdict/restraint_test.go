@@ -1,7 +1,9 @@
 package verdict_test
 
 import (
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/gantrymq/gantry/internal/api"
 	"github.com/gantrymq/gantry/remoting"
@@ -103,6 +105,22 @@ func TestRestraintRejectsWhatNobodyAskedFor(t *testing.T) {
 			s.move(history.Reset, direct, 100, 10)
 			s.write(remoting.UpdateConsumerOffset, direct, 10)
 			s.read(direct, 10, 100)
+			s.write(remoting.UpdateConsumerOffset, direct, 10)
+		}, verdict.DirectMoved},
+		{"the same, where the master changed at once", func(s *story) {
+			s.move(history.Reset, direct, 100, 10)
+			s.write(remoting.UpdateConsumerOffset, direct, 10)
+			s.read(direct, 10, 11)
+			events := s.group(direct).Events
+			began := events[slices.IndexFunc(events, func(e client.Event) bool { return e.Kind == client.Got })].At
+			s.MasterChanges = append(s.MasterChanges, history.MasterChange{At: began.Add(time.Millisecond), Broker: queue.BrokerName})
+			s.write(remoting.UpdateConsumerOffset, direct, 10)
+		}, ""},
+		{"the same, where it changed later", func(s *story) {
+			s.move(history.Reset, direct, 100, 10)
+			s.write(remoting.UpdateConsumerOffset, direct, 10)
+			s.read(direct, 10, 11)
+			s.failover(100)
 			s.write(remoting.UpdateConsumerOffset, direct, 10)
 		}, verdict.DirectMoved},
 		{"the same, to a master that is further back", func(s *story) {
