@@ -132,6 +132,7 @@ func (s *State) outdatePolls(broker string) {
 // that has nothing left to deliver.
 func (s *State) dispatchRow(d Delivery, r RowChange, repair bool) {
 	earlier, _ := s.Delivery(r.RowKey)
+	unsettled := s.unsettledQueues(earlier)
 	if earlier.Stage != Waiting {
 		earlier = Delivery{}
 	}
@@ -148,7 +149,7 @@ func (s *State) dispatchRow(d Delivery, r RowChange, repair bool) {
 			d.Queues = append(d.Queues, q)
 		}
 	}
-	for _, q := range earlier.Queues {
+	for _, q := range slices.Concat(earlier.Queues, unsettled) {
 		if !touched[q.ID] {
 			d.Queues, d.AtMillis = append(d.Queues, q), nil
 		}
@@ -159,6 +160,20 @@ func (s *State) dispatchRow(d Delivery, r RowChange, repair bool) {
 	} else {
 		s.deliveries.Delete(d)
 	}
+}
+
+// unsettledQueues returns those of a delivery that has left, and that a broker may yet lose or
+// never get. A later change to the row's other queues must not make that forgotten.
+func (s *State) unsettledQueues(d Delivery) (queues []DeliveredQueue) {
+	if s.Level() < LineageLevel || d.Stage != Sent && d.Stage != Delivered {
+		return nil
+	}
+	for _, q := range d.Queues {
+		if q.RaiseOnly = q.RaiseOnly || d.Stage == Delivered; s.Offset(QueueKey{d.RowKey, q.ID}) == q.Sent {
+			queues = append(queues, q)
+		}
+	}
+	return queues
 }
 
 // AdvanceDeliveries replaces deliveries that are still of the same change and stage. So of

@@ -104,3 +104,13 @@ func TestDoubtsNeverCrowdOutAKnownTruncation(t *testing.T) {
 		require.Equal(t, want, r.View().Lineage(firstQueue).Trusted(offset, ""), offset)
 	}
 }
+
+func TestAChangeToOneQueueKeepsTheRowsEarlierDeliveryInMind(t *testing.T) {
+	r := anchoredOrders(t)
+	r.must(resetTo(nil, 20, 30))
+	done := r.deliveries()[0]
+	done.Stage, done.Queues = Delivered, []DeliveredQueue{{ID: 0, From: 50, Sent: 20}, {ID: 1, From: 50, Sent: 30}}
+	r.must(AdvanceDeliveries{Steps: []DeliveryStep{{From: Waiting, To: done}}})
+	r.must(resetTo(nil, 10))
+	require.Equal(t, []DeliveredQueue{{ID: 0, From: 20, Sent: NoOffset}, {ID: 1, From: 50, Sent: 30, RaiseOnly: true}}, r.deliveries()[0].Queues)
+}

@@ -18,6 +18,8 @@ const (
 	recentTime = 10 * time.Second
 )
 
+const replacedMeanwhile = "the master restarted or changed while the consumers were being moved; check the group, and reset it again if need be"
+
 func (c *courier) age(d fsm.Delivery) time.Duration {
 	return c.look.at.Sub(time.UnixMilli(d.StageMillis))
 }
@@ -30,7 +32,7 @@ func (c *courier) row(ctx context.Context, d fsm.Delivery) (errand, error) {
 		return c.doubtfulRow(d), nil
 	case d.Stage == fsm.Delivered && d.Online && c.look.replacedMillis != 0 && c.look.replacedMillis < d.StageMillis+moveTime.Milliseconds():
 		// A broker keeps a reset in memory until a consumer takes it.
-		return moveTo(d, fsm.Unconfirmed, "the master restarted or changed while the consumers were being moved; check the group, and reset it again if need be"), nil
+		return moveTo(d, fsm.Unconfirmed, replacedMeanwhile), nil
 	case d.Stage == fsm.Delivered && c.age(d) > settleTime && !c.anyLost(d):
 		return moveTo(d, fsm.Finished, ""), nil
 	default:
@@ -55,7 +57,13 @@ func (c *courier) waitingRow(ctx context.Context, d fsm.Delivery) (errand, error
 	to.Online, to.Queues = a.Direct > 0 || c.look.IsStatic(d.Topic) && len(c.look.relayed[d.Group]) > 0, nil
 	for _, q := range d.Queues {
 		q.From, q.Sent = c.look.Offsets[d.RowKey].At(q.ID), c.state.Offset(fsm.QueueKey{RowKey: d.RowKey, Queue: q.ID})
-		if q.Sent != fsm.NoOffset && (!q.RaiseOnly || q.From < q.Sent) {
+		if q.RaiseOnly && q.From > q.Sent && c.look.replacedMillis != 0 && c.rewinds(d, q.ID) { // It arrived, but at the last master.
+			if a.Direct > 0 {
+				return moveTo(d, fsm.Unconfirmed, replacedMeanwhile), nil
+			}
+			q.RaiseOnly = false
+		}
+		if q.Sent != fsm.NoOffset && (!q.RaiseOnly || q.From <= q.Sent) {
 			to.Queues = append(to.Queues, q)
 		}
 	}
@@ -93,6 +101,9 @@ func (c *courier) waitingRow(ctx context.Context, d fsm.Delivery) (errand, error
 func (c *courier) eachQueue(d fsm.Delivery, write func(context.Context, fsm.QueueKey, int64) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		for i, q := range d.Queues {
+			if q.RaiseOnly && q.From == q.Sent { // It is listed only so that the next master must have it too.
+				continue
+			}
 			if err := write(ctx, fsm.QueueKey{RowKey: d.RowKey, Queue: q.ID}, q.Sent); err != nil && i > 0 {
 				return fmt.Errorf("%w: %w", errPartial, err)
 			} else if err != nil {
@@ -142,22 +153,24 @@ func (c *courier) doubtfulRow(d fsm.Delivery) errand {
 	untouched := slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool { return q.Sent < q.From && now.At(q.ID) == q.Sent })
 	unused := !d.Online && a.Direct == 0 && (a.Author == fsm.AuthorGantry || untouched)
 	again := staged(d, fsm.Waiting, d.Problem)
-	again.Queues, again.AtMillis = nil, nil
-	for _, q := range d.Queues {
+	again.Queues, again.AtMillis = slices.Clone(d.Queues), nil
+	arrived := 0
+	for i, q := range d.Queues {
 		// From is what one master had, and another may still be beyond a rewind.
 		switch beyond := now.At(q.ID) > q.Sent && (c.look.newRun || q.Sent >= q.From && c.rewinds(d, q.ID)); {
 		case q.Sent > q.From && !beyond:
-			q.RaiseOnly = true
-			again.Queues = append(again.Queues, q)
-		case now.At(q.ID) == q.Sent || q.Sent == q.From && !beyond: // It arrived, or there was nothing to move.
-		case q.Sent < now.At(q.ID) && now.At(q.ID) < q.From && !beyond:
+			again.Queues[i].RaiseOnly = true
+		case now.At(q.ID) == q.Sent, q.Sent == q.From && !beyond, q.Sent < now.At(q.ID) && now.At(q.ID) < q.From && !beyond:
+			// It arrived, or there was nothing to move. It stays listed, since the master may yet lose it.
+			again.Queues[i].RaiseOnly = true
+			arrived++
 		case unused:
-			again.Queues = append(again.Queues, q)
+			again.Queues[i].RaiseOnly = q.RaiseOnly && !c.rewinds(d, q.ID)
 		default:
 			return moveTo(d, fsm.Unconfirmed, "the rewind may have arrived and been consumed since, so it is not repeated; check the group, and reset it again if need be")
 		}
 	}
-	if len(again.Queues) == 0 {
+	if arrived == len(d.Queues) {
 		return moveTo(d, fsm.Delivered, "")
 	}
 	return errand{from: d, to: again}

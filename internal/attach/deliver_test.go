@@ -39,7 +39,7 @@ func TestARewindThatArrivedInPartIsFinished(t *testing.T) {
 	l.Offsets[billing.RowKey] = fsm.Row{RowKey: billing.RowKey, Offsets: []int64{10, 50}}
 	rest := (&courier{state: s.View(), look: l}).doubtfulRow(d).to
 	require.Equal(t, fsm.Waiting, rest.Stage)
-	require.Equal(t, d.Queues[1:], rest.Queues)
+	require.Equal(t, []fsm.DeliveredQueue{{From: 50, Sent: 10, RaiseOnly: true}, d.Queues[1]}, rest.Queues)
 }
 
 func TestARewindThatWentToAMasterWhichWasBehindIsNotTakenForDoneOnTheNext(t *testing.T) {
@@ -59,5 +59,31 @@ func TestAResetOfRunningConsumersIsInDoubtIfItsMasterGoesBeforeTheyHaveMoved(t *
 		e, err := (&courier{state: s.View(), look: l}).row(t.Context(), d)
 		require.NoError(t, err)
 		require.Equal(t, want, e.to.Stage)
+	}
+}
+
+func TestAQueueThatArrivedIsSentAgainOnlyToAMasterThatLacksIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		seen     int64
+		replaced bool
+		want     []fsm.DeliveredQueue
+	}{
+		"still there":       {10, false, []fsm.DeliveredQueue{{From: 10, Sent: 10, RaiseOnly: true}}},
+		"consumed since":    {30, false, nil},
+		"lost in a restart": {fsm.NoOffset, true, []fsm.DeliveredQueue{{From: fsm.NoOffset, Sent: 10, RaiseOnly: true}}},
+		"lost to a slave":   {50, true, []fsm.DeliveredQueue{{From: 50, Sent: 10}}},
+	} {
+		s := newScene(t)
+		d, l := s.move(10, fsm.Waiting), s.look(c.seen)
+		d.Queues[0].RaiseOnly, l.authors = true, map[string]fsm.Authorship{billing.Group: {}}
+		if c.replaced {
+			l.replacedMillis = 1
+		}
+		e, err := (&courier{state: s.View(), look: l, serverSide: new(false)}).row(t.Context(), d)
+		require.NoError(t, err)
+		if e.to.Stage == fsm.Finished {
+			e.to.Queues = nil
+		}
+		require.Equal(t, c.want, e.to.Queues, name)
 	}
 }
