@@ -92,7 +92,8 @@ func (r *Replica) register(topics ...string) {
 	}
 }
 
-// register never removes a topic, and takes the topics only if they have changed.
+// register never removes a topic, and takes the topics only if they have changed. 5.5 also
+// takes one that it does not route to that broker name.
 func (n *NameServer) register(r *Replica, topics []string) {
 	l := n.brokers[r.cfg.Name]
 	if l == nil {
@@ -107,13 +108,16 @@ func (n *NameServer) register(r *Replica, topics []string) {
 	changed := holder != r.Addr() || l.registered[r.Addr()] != r.topics.version
 	l.addresses[r.id()], l.registered[r.Addr()] = r.Addr(), r.topics.version
 	// On 5.5, the slave with the lowest id speaks for a master that is gone.
-	if !changed || !r.leads && (r.version == V4 || r.id() != slices.Min(slices.Collect(maps.Keys(l.addresses)))) {
+	if !r.leads && (r.version == V4 || r.id() != slices.Min(slices.Collect(maps.Keys(l.addresses)))) {
 		return
 	}
 	if topics == nil {
 		topics = slices.Collect(maps.Keys(r.topics.configs))
 	}
 	for _, name := range topics {
+		if _, routed := l.topics[name]; !changed && (routed || r.version == V4) {
+			continue
+		}
 		t := r.topics.configs[name]
 		l.topics[name] = body.Queues{Broker: r.cfg.Name, Perm: t.Perm, ReadQueues: t.ReadQueues, WriteQueues: t.WriteQueues, SysFlag: t.SysFlag}
 		if m, static := r.topics.mappings[name]; static {

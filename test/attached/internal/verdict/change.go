@@ -132,7 +132,7 @@ func (a audit) clamped(c history.Change, move history.Move) bool {
 func (a audit) withdraws(c history.Change, move history.Move) bool {
 	for earlier, m := range movesOf(a.History, move.Position) {
 		written := slices.ContainsFunc(a.Writes, func(w history.Write) bool {
-			return w.Accepted && w.Group == move.Group && w.Queue.BrokerName == move.Queue.BrokerName && w.At.After(earlier.From) && w.At.Before(c.To)
+			return w.Accepted && carriesOut(a.History, w, m) && w.At.After(earlier.From) && w.At.Before(c.To)
 		})
 		if earlier.ID < c.ID && m.Old == move.New && m.New != m.Old && !written {
 			return true
