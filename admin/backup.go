@@ -6,9 +6,9 @@ import (
 	"io"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/backup"
+	"github.com/gantrymq/gantry/internal/files/backup"
 )
 
 // Backup captures every acknowledged write, and returns a function that writes the

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
 )
 
 // brokerNames returns those that an operation covers if it names none.

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/channels"
 )
 
 const maxRequestIDLength = 128

@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/admin/checkpoint"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/checkpoint"
 )
 
 const methodFindCheckpoint cluster.Method[checkpointQuery, checkpoint.Past] = "find-checkpoint"

@@ -3,8 +3,8 @@ package admin
 import (
 	"context"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
 )
 
 // Clone replaces the target group's offsets with a copy of the source's, in one

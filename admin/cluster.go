@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/cluster"
-	"github.com/gantrymq/gantry/internal/api"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/channels"
 )
 
 func describeChange(change fsm.Change) api.Change {

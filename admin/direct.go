@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gantrymq/gantry/internal/body"
-	"github.com/gantrymq/gantry/internal/broker"
-	"github.com/gantrymq/gantry/internal/channels"
+	"github.com/gantrymq/gantry/admin/channels"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // directTimeout leaves a status call most of its time for the clients.
@@ -148,7 +148,7 @@ func (s *Service) askDirect(ctx context.Context, member channels.Member, questio
 	return answer
 }
 
-func askThrough(ctx context.Context, master *broker.Client, clientID string, question channels.Question) (channels.Answer, error) {
+func askThrough(ctx context.Context, master *rocketmq.Client, clientID string, question channels.Question) (channels.Answer, error) {
 	if question.Code != remoting.GetClientConsumerStatus {
 		reply, err := master.Exchange(ctx, &remoting.Command{Code: question.Code, Fields: question.Fields})
 		if err != nil {

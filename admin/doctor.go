@@ -6,12 +6,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/admin/channels"
+	"github.com/gantrymq/gantry/admin/doctor"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/body"
-	"github.com/gantrymq/gantry/internal/channels"
-	"github.com/gantrymq/gantry/internal/doctor"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // secondLookAfter outlasts the 5 s between a client's commits, and a rebalance.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/channels"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/brokerfile"
+	"github.com/gantrymq/gantry/internal/files/brokerfile"
 )
 
 // Import stores the rows of a broker's files in place of those with the same keys,

@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/broker"
-	"github.com/gantrymq/gantry/internal/channels"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 )
 
 // Groups lists the groups that have a configuration, offsets or members.
@@ -119,7 +119,7 @@ func (s *Service) putGroups(ctx context.Context, by Actor, brokerName string, gr
 		if err := checkAttributes(group.Attributes, groupAttributeRules()); err != nil {
 			return configOutcome{}, err
 		}
-		if s.attached != nil && !broker.AdoptsGroup(group.Name) {
+		if s.attached != nil && !rocketmq.AdoptsGroup(group.Name) {
 			return configOutcome{}, fsm.Invalid("groupName", "%q is not one that Gantry keeps", group.Name)
 		}
 	}

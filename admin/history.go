@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
 )
 
 // HistoryQuery selects records. A blank field selects all.

@@ -4,8 +4,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
 )
 
 // progressOn yields a row's offsets beside their queues' ends, where those have been read.

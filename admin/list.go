@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 )
 
 // sortedSet sorts names in place and drops repeats.

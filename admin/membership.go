@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
 	"github.com/gantrymq/gantry/remoting"
 )
 

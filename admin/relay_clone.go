@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/cluster"
-	"github.com/gantrymq/gantry/internal/api"
 )
 
 const methodCloneID cluster.Method[cloneStep, string] = "clone-id"

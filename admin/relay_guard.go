@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
-	"github.com/gantrymq/gantry/internal/broker"
-	"github.com/gantrymq/gantry/internal/channels"
-	"github.com/gantrymq/gantry/internal/lineage"
+	"github.com/gantrymq/gantry/internal/attach/lineage"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // guardHost is a relayed connection, as its lineage.Guard sees it.
@@ -74,7 +74,7 @@ func (h guardHost) Propose(command fsm.Command) {
 
 // passOn sends a request on the connection for which its verdict holds.
 func (s *session) passOn(verdict lineage.Verdict, request *remoting.Command, done func(*remoting.Command, error)) {
-	client, _ := verdict.Conn.Broker.(*broker.Client)
+	client, _ := verdict.Conn.Broker.(*rocketmq.Client)
 	s.link.PassOn(client, request, done)
 }
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gantrymq/gantry/internal/channels"
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/remoting"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/attach"
-	"github.com/gantrymq/gantry/internal/broker"
-	"github.com/gantrymq/gantry/internal/lineage"
+	"github.com/gantrymq/gantry/internal/attach/lineage"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -49,7 +49,7 @@ func (s *session) fateOf(commit fsm.Commit, inTurn bool) (fate commitFate) {
 		_, adopted := state.Topic(commit.Broker, commit.Topic)
 		fate.fenced = state.EffectOf(commit) == fsm.Fenced
 		fate.pop = state.Authorship(commit.Broker, commit.Group).Author == fsm.AuthorPOP
-		fate.stored = adopted && verified && !fate.pop && broker.AdoptsGroup(commit.Group)
+		fate.stored = adopted && verified && !fate.pop && rocketmq.AdoptsGroup(commit.Group)
 		claimed = !claim.Needed(state)
 	})
 	if fate.stored && !claimed && !commit.Sender.Tool {
@@ -199,7 +199,7 @@ func (c *call) askBroker(ctx context.Context, key fsm.QueueKey) (a brokerAnswer)
 		a.reply, a.err = c.link.CallOn(ctx, client, &c.Command)
 	}
 	if a.err == nil && a.reply.Code != remoting.Success && a.reply.Code != remoting.QueryNotFound {
-		a.err = &broker.RefusalError{Request: c.Code, Code: a.reply.Code, Remark: a.reply.Remark}
+		a.err = &rocketmq.RefusalError{Request: c.Code, Code: a.reply.Code, Remark: a.reply.Remark}
 	}
 	return a
 }
@@ -229,7 +229,7 @@ func (c *call) judgeOffset(key fsm.QueueKey, a brokerAnswer, lastTry bool) (*rem
 	facts.Stale = !current
 	if !verified {
 		point, err := c.guard.Prove(c.ctx, key, a.conn, max(facts.Stored, seen))
-		if err != nil && !broker.Refused(err) {
+		if err != nil && !rocketmq.Refused(err) {
 			return nil, err
 		}
 		if facts.NewRun, verified = true, err == nil; verified {

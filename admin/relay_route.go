@@ -10,9 +10,9 @@ import (
 
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // adoptTimeout is what a route may wait for a new topic to be adopted, so that its first
@@ -97,7 +97,7 @@ func (s *Service) awaitsAdoption(topic string, route body.Route) (awaits bool) {
 		awaits = slices.ContainsFunc(route.Brokers, func(b body.Broker) bool {
 			known, _ := state.Broker(b.Name)
 			_, adopted := state.Topic(b.Name, topic)
-			return !adopted && known.Held == "" && broker.Name{Broker: b.Name, Cluster: b.Cluster}.Adopts(topic)
+			return !adopted && known.Held == "" && rocketmq.Name{Broker: b.Name, Cluster: b.Cluster}.Adopts(topic)
 		})
 	})
 	return awaits

@@ -1,8 +1,8 @@
 package admin
 
 import (
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // refusesMisaddressed fails a request that names another broker than its port stands for.

@@ -2,8 +2,8 @@ package admin
 
 import (
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // updateGroup serves 200.
@@ -17,7 +17,7 @@ func (c *call) updateGroup() (*remoting.Command, error) {
 
 // updateGroupList serves 225, all or nothing.
 func (c *call) updateGroupList() (*remoting.Command, error) {
-	var list body.GroupConfigs
+	var list body.GroupConfigs[fsm.GroupConfig]
 	if err := readBody(c.Request, &list); err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (c *call) allGroupConfigs() (*remoting.Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	table := body.GroupTable{Version: dataVersion(state.GroupsVersion()), Groups: map[string]fsm.GroupConfig{}}
+	table := body.GroupTable[fsm.GroupConfig]{Version: dataVersion(state.GroupsVersion()), Groups: map[string]fsm.GroupConfig{}}
 	groups, total := cut(state.Groups(), page.forVersion(table.Version))
 	for _, group := range groups {
 		table.Groups[group.Name] = group.GroupConfig

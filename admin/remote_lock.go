@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // lockQueues serves 41. The leases are replicated, so they outlive any leader.

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // cloneOffsets serves 314. Unlike a broker, it copies every topic when none is

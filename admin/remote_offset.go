@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // commitOffset serves 15. Like a 4.x broker it takes any topic and group, since

@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // page is the part of a table that a 5.5 tool asks for. Older ones ask for all.

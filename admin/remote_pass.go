@@ -3,8 +3,8 @@ package admin
 import (
 	"slices"
 
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/channels"
 )
 
 // pass is how far a connection has come through one queue's fence.

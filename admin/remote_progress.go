@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
-	"github.com/gantrymq/gantry/internal/channels"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // consumeStats serves 208.

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/auth"
-	"github.com/gantrymq/gantry/internal/body"
-	"github.com/gantrymq/gantry/internal/channels"
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/admin/channels"
+	"github.com/gantrymq/gantry/internal/security/auth"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 const (

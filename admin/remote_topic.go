@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // updateTopic serves 17.
@@ -37,7 +37,7 @@ func configured(outcome configOutcome, err error) (*remoting.Command, error) {
 // updateTopicList serves 18, all or nothing. A broker stops, and applies nothing, at
 // the first topic that is unchanged.
 func (c *call) updateTopicList() (*remoting.Command, error) {
-	var list body.TopicConfigs
+	var list body.TopicConfigs[fsm.TopicConfig]
 	if err := readBody(c.Request, &list); err != nil {
 		return nil, err
 	}
@@ -107,7 +107,7 @@ func (c *call) allTopicConfigs() (*remoting.Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	table := body.TopicTable{Version: dataVersion(state.TopicsVersion()), Topics: map[string]fsm.TopicConfig{}}
+	table := body.TopicTable[fsm.TopicConfig]{Version: dataVersion(state.TopicsVersion()), Topics: map[string]fsm.TopicConfig{}}
 	topics, total := cut(state.Topics(), page.forVersion(table.Version))
 	for _, topic := range topics {
 		table.Topics[topic.Name] = topic.TopicConfig

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 )
 
 // Reset moves a group in one log entry, whether or not it is online.
@@ -57,7 +57,7 @@ type destination struct {
 }
 
 // offsetOn asks an attached broker, where the destination depends on its messages.
-func (s *Service) offsetOn(ctx context.Context, state *fsm.State, masters map[string]*broker.Client, to destination, key fsm.QueueKey) (offset int64, err error) {
+func (s *Service) offsetOn(ctx context.Context, state *fsm.State, masters map[string]*rocketmq.Client, to destination, key fsm.QueueKey) (offset int64, err error) {
 	if s.attached == nil || to.atMillis == nil {
 		return to.find(state, key), nil
 	}
@@ -155,7 +155,7 @@ func (s *Service) resetOffsets(ctx context.Context, state *fsm.State, request ap
 	if len(topics) > 1 && len(request.Queues) > 0 {
 		err = fsm.Invalid("broker", "is missing; each broker name has its own queues with those ids")
 	}
-	masters := map[string]*broker.Client{}
+	masters := map[string]*rocketmq.Client{}
 	for _, topic := range topics {
 		queues := slices.Compact(slices.Sorted(slices.Values(request.Queues)))
 		for queue := int32(0); len(request.Queues) == 0 && queue < topic.ReadQueues; queue++ {

@@ -15,14 +15,14 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/gantrymq/gantry/admin/channels"
+	"github.com/gantrymq/gantry/admin/checkpoint"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/attach"
-	"github.com/gantrymq/gantry/internal/auth"
-	"github.com/gantrymq/gantry/internal/channels"
-	"github.com/gantrymq/gantry/internal/checkpoint"
 	"github.com/gantrymq/gantry/internal/relay"
-	"github.com/gantrymq/gantry/internal/stall"
+	"github.com/gantrymq/gantry/internal/security/auth"
+	"github.com/gantrymq/gantry/internal/serve/stall"
 )
 
 // The names under which a standalone Gantry appears to RocketMQ clients.

@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/body"
-	"github.com/gantrymq/gantry/internal/channels"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 const (

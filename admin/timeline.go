@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/admin/channels"
+	"github.com/gantrymq/gantry/admin/checkpoint"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/channels"
-	"github.com/gantrymq/gantry/internal/checkpoint"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"context"
 	"strings"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 )
 
 // Topics lists all topics.
@@ -90,14 +90,14 @@ func routedTopic(state *fsm.State, name string) (fsm.TopicConfig, bool) {
 
 // isSystemTopic names the topics that the standalone broker would keep for itself.
 func isSystemTopic(name string) bool {
-	return broker.Name{Broker: standaloneBroker, Cluster: standaloneCluster}.Reserves(name)
+	return rocketmq.Name{Broker: standaloneBroker, Cluster: standaloneCluster}.Reserves(name)
 }
 
 func (s *Service) checkNotSystemTopic(name string) error {
 	reserved := isSystemTopic(name)
 	s.node.Local().Read(func(state *fsm.State) {
 		for b := range state.Brokers() {
-			reserved = reserved || broker.Name{Broker: b.Name, Cluster: b.Cluster}.Reserves(name)
+			reserved = reserved || rocketmq.Name{Broker: b.Name, Cluster: b.Cluster}.Reserves(name)
 		}
 	})
 	if reserved {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
 )
 
 func (s *Service) checkAttached() error {

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/cluster/peer"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/peer"
 )
 
 const (

@@ -14,11 +14,11 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/pflag"
 
+	"github.com/gantrymq/gantry/admin/checkpoint"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/internal/attach"
-	"github.com/gantrymq/gantry/internal/checkpoint"
-	"github.com/gantrymq/gantry/internal/headroom"
 	"github.com/gantrymq/gantry/internal/node"
+	"github.com/gantrymq/gantry/internal/node/headroom"
 	"github.com/gantrymq/gantry/internal/version"
 )
 

@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
-	"github.com/gantrymq/gantry/internal/broker"
-	"github.com/gantrymq/gantry/internal/channels"
+	"github.com/gantrymq/gantry/internal/rocketmq"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // censusBatch is how many groups are asked about in a round with no reason but their turn.
@@ -72,7 +72,7 @@ func (w *watcher) takeCensus(ctx context.Context, state *fsm.State, l *look) err
 }
 
 // popsAny goes by the distant past only for an idle group, so one that has left POP is let go.
-func popsAny(ctx context.Context, client *broker.Client, group string, topics []string, idle bool) (pops bool, err error) {
+func popsAny(ctx context.Context, client *rocketmq.Client, group string, topics []string, idle bool) (pops bool, err error) {
 	for _, topic := range topics {
 		if _, isRetry := fsm.RetryGroup(topic); isRetry {
 			continue

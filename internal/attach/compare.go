@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/lineage"
+	"github.com/gantrymq/gantry/internal/attach/lineage"
 )
 
 // memory is what one comparison leaves for the next. A new leader does without.

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 )
 
 const brokerName, masterAddress = "broker-a", "127.0.0.1:10911"
@@ -49,9 +49,9 @@ func (s *scene) restartBroker() {
 func (s *scene) look(offset int64) *look {
 	s.now = s.now.Add(time.Second)
 	return &look{
-		listing: broker.Listing{Name: broker.Name{Broker: brokerName}}, master: fsm.Master{Address: masterAddress, BootMillis: s.boot},
+		listing: rocketmq.Listing{Name: rocketmq.Name{Broker: brokerName}}, master: fsm.Master{Address: masterAddress, BootMillis: s.boot},
 		at: s.now, since: s.since,
-		Tables: broker.Tables{
+		Tables: rocketmq.Tables{
 			Topics:  map[string]fsm.TopicConfig{"orders": fsm.NewTopicConfig("orders", 1)},
 			Offsets: map[fsm.RowKey]fsm.Row{billing.RowKey: {RowKey: billing.RowKey, Offsets: []int64{offset}}},
 		},

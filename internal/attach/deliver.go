@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 )
 
 // deliveryBatch bounds what is in doubt if the leader dies while it delivers.
@@ -116,7 +116,7 @@ func (e errand) run(ctx context.Context) fsm.Delivery {
 	switch err := e.write(ctx); {
 	case err == nil:
 		return staged(e.to, e.to.Stage, "")
-	case !e.once, !errors.Is(err, errPartial) && broker.Untouched(err):
+	case !e.once, !errors.Is(err, errPartial) && rocketmq.Untouched(err):
 		return staged(e.from, fsm.Waiting, err.Error())
 	default: // The next look may tell whether it arrived.
 		return staged(e.from, fsm.Sent, err.Error())

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -131,7 +131,7 @@ func (c *courier) store(ctx context.Context, key fsm.QueueKey, offset int64) err
 func (c *courier) commit(ctx context.Context, key fsm.QueueKey, offset int64) error {
 	client := c.look.client
 	missing := client.Commit(ctx, key, offset)
-	if !broker.Refused(missing, remoting.GroupNotExist) {
+	if !rocketmq.Refused(missing, remoting.GroupNotExist) {
 		return missing
 	}
 	if group, stored := c.state.Group(key.Broker, key.Group); stored {

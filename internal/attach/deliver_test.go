@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -18,8 +18,8 @@ func TestADeleteIsSentAgainOnlyIfItCertainlyDidNothing(t *testing.T) {
 		want    fsm.Stage
 	}{
 		"never sent":      {remoting.ErrNotSent, fsm.Waiting},
-		"not permitted":   {&broker.RefusalError{Code: remoting.NoPermission}, fsm.Waiting},
-		"any other error": {&broker.RefusalError{Code: remoting.SystemError}, fsm.Sent},
+		"not permitted":   {&rocketmq.RefusalError{Code: remoting.NoPermission}, fsm.Waiting},
+		"any other error": {&rocketmq.RefusalError{Code: remoting.SystemError}, fsm.Sent},
 		"no reply":        {remoting.ErrTimeout, fsm.Sent},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 )
 
 // differences returns where a replica's tables differ from the state, with the state's
 // value as Before and the replica's as After. Each list is sorted.
-func differences(state *fsm.State, name broker.Name, tables broker.Tables) fsm.Findings {
+func differences(state *fsm.State, name rocketmq.Name, tables rocketmq.Tables) fsm.Findings {
 	topics, groups := map[string]fsm.TopicConfig{}, map[string]fsm.GroupConfig{}
 	for topic := range state.Topics() {
 		if topic.Broker == name.Broker && name.Adopts(topic.Name) {
@@ -21,13 +21,13 @@ func differences(state *fsm.State, name broker.Name, tables broker.Tables) fsm.F
 		}
 	}
 	for group := range state.Groups() {
-		if group.Broker == name.Broker && broker.AdoptsGroup(group.Name) {
+		if group.Broker == name.Broker && rocketmq.AdoptsGroup(group.Name) {
 			groups[group.Name] = group.GroupConfig
 		}
 	}
 	found := fsm.Findings{Topics: configDifferences(name.Broker, topics, tables.Topics), Groups: configDifferences(name.Broker, groups, tables.Groups)}
 	for row := range state.RowsOn(name.Broker) {
-		if name.Adopts(row.Topic) && broker.AdoptsGroup(row.Group) {
+		if name.Adopts(row.Topic) && rocketmq.AdoptsGroup(row.Group) {
 			found.Offsets = slices.AppendSeq(found.Offsets, rowDifferences(row.RowKey, row, tables.Offsets[row.RowKey]))
 		}
 	}

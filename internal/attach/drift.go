@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 )
 
 // Selection narrows drift down. A blank name selects all.
@@ -67,7 +67,7 @@ func (k *Keeper) readDrift(ctx context.Context, state *fsm.State, r *Replica, se
 	if r.Master && (b.Unchecked || b.Master != run) {
 		return errUnchecked
 	}
-	name := broker.Name{Broker: b.Name, Cluster: b.Cluster}
+	name := rocketmq.Name{Broker: b.Name, Cluster: b.Cluster}
 	tables, err := client.Tables(ctx, name)
 	if err != nil {
 		return err
@@ -87,7 +87,7 @@ func (k *Keeper) readDrift(ctx context.Context, state *fsm.State, r *Replica, se
 }
 
 // disputes reports whether the state's value wins over a master's for more than a moment.
-func (k *Keeper) disputes(state *fsm.State, key fsm.QueueKey, master broker.Tables) bool {
+func (k *Keeper) disputes(state *fsm.State, key fsm.QueueKey, master rocketmq.Tables) bool {
 	if key.Group == "" || key.Topic == "" {
 		_, flagged := state.Loss(key)
 		return flagged || state.Undelivered(key.RowKey)
@@ -141,7 +141,7 @@ func (k *Keeper) RepairSlave(ctx context.Context, state *fsm.State, slave Replic
 	})
 	_, err = forEach(ctx, due, func(ctx context.Context, m fsm.Move) (bool, error) {
 		err := client.Commit(ctx, m.QueueKey, state.Offset(m.QueueKey))
-		if broker.Refused(err) { // It has yet to copy the topic or the group.
+		if rocketmq.Refused(err) { // It has yet to copy the topic or the group.
 			return false, nil
 		}
 		return err == nil, err

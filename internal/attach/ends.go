@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // slaveTimeout keeps a slave that hangs from holding up its master's round for long, and
@@ -22,7 +22,7 @@ const fewTopics = 200
 type endsCache map[string]replicaEnds
 
 type replicaEnds struct {
-	runtime broker.Runtime
+	runtime rocketmq.Runtime
 	topics  fsm.TableVersion
 	ranges  map[string][]body.QueueRange
 	// final means that the ranges hold for as long as the store's mark does.
@@ -64,7 +64,7 @@ func (w *watcher) readEnds(ctx context.Context, l *look) error {
 	return nil
 }
 
-func (w *watcher) readSlaveEnds(ctx context.Context, address string, tables broker.Tables) (replicaEnds, error) {
+func (w *watcher) readSlaveEnds(ctx context.Context, address string, tables rocketmq.Tables) (replicaEnds, error) {
 	ctx, cancel := context.WithTimeout(ctx, slaveTimeout)
 	defer cancel()
 	reaching := ctx
@@ -82,7 +82,7 @@ func (w *watcher) readSlaveEnds(ctx context.Context, address string, tables brok
 	return w.ends.read(ctx, client, tables)
 }
 
-func (cache endsCache) read(ctx context.Context, client *broker.Client, tables broker.Tables) (replicaEnds, error) {
+func (cache endsCache) read(ctx context.Context, client *rocketmq.Client, tables rocketmq.Tables) (replicaEnds, error) {
 	ask := client.Identity
 	if len(tables.Topics) > fewTopics {
 		ask = client.Runtime

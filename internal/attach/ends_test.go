@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -34,10 +34,10 @@ func TestAMessageThatReachesItsQueueLateIsSeenAmongManyTopics(t *testing.T) {
 	store := new(idleStore)
 	server := remoting.NewServer(listener, remoting.ServerOptions{Options: remoting.Options{NewSession: func(*remoting.Conn) remoting.Session { return store }}})
 	defer server.Close()
-	client, err := broker.NewPool(hclog.NewNullLogger(), nil).Dial(t.Context(), listener.Addr().String(), nil)
+	client, err := rocketmq.NewPool(hclog.NewNullLogger(), nil).Dial(t.Context(), listener.Addr().String(), nil)
 	require.NoError(t, err)
 	defer client.Close()
-	tables, cache := broker.Tables{Topics: map[string]fsm.TopicConfig{}}, endsCache{}
+	tables, cache := rocketmq.Tables{Topics: map[string]fsm.TopicConfig{}}, endsCache{}
 	for i := range fewTopics + 1 {
 		tables.Topics[fmt.Sprint("t", i)] = fsm.NewTopicConfig(fmt.Sprint("t", i), 1)
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -20,7 +20,7 @@ var (
 
 // Admit opens a connection for a client's traffic, to a server that says that it is the
 // master. It waits for no leader.
-func (k *Keeper) Admit(ctx context.Context, name string, callbacks remoting.Session) (*broker.Client, fsm.Master, error) {
+func (k *Keeper) Admit(ctx context.Context, name string, callbacks remoting.Session) (*rocketmq.Client, fsm.Master, error) {
 	shared, err := k.Master(ctx, name)
 	if err != nil {
 		return nil, fsm.Master{}, err
@@ -45,14 +45,14 @@ func (k *Keeper) Admit(ctx context.Context, name string, callbacks remoting.Sess
 }
 
 // runOf returns which process is at the other end of a connection.
-func runOf(ctx context.Context, client *broker.Client) (fsm.Master, error) {
+func runOf(ctx context.Context, client *rocketmq.Client) (fsm.Master, error) {
 	runtime, err := client.Identity(ctx)
 	return fsm.Master{Address: client.Address, BootMillis: runtime.BootMillis}, err
 }
 
 // Registered returns the connection to a broker name's master, if the state's offsets count the
 // messages of that run. An offset that is read from any other must not be stored.
-func (k *Keeper) Registered(ctx context.Context, state *fsm.State, name string) (*broker.Client, error) {
+func (k *Keeper) Registered(ctx context.Context, state *fsm.State, name string) (*rocketmq.Client, error) {
 	client, err := k.Master(ctx, name)
 	if err != nil {
 		return nil, err

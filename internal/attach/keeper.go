@@ -15,12 +15,12 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/auth"
-	"github.com/gantrymq/gantry/internal/broker"
-	"github.com/gantrymq/gantry/internal/channels"
-	"github.com/gantrymq/gantry/internal/lineage"
+	"github.com/gantrymq/gantry/internal/attach/lineage"
+	"github.com/gantrymq/gantry/internal/rocketmq"
+	"github.com/gantrymq/gantry/internal/security/auth"
 )
 
 // DefaultInterval is the pause between looks at a broker.
@@ -46,8 +46,8 @@ type Config struct {
 
 // Keeper is one node's access to the attached brokers.
 type Keeper struct {
-	Directory *broker.Directory
-	Pool      *broker.Pool
+	Directory *rocketmq.Directory
+	Pool      *rocketmq.Pool
 	Relayed   *lineage.Relayed
 
 	cfg     Config
@@ -61,8 +61,8 @@ type Keeper struct {
 
 // Start returns a Keeper that works until Close.
 func Start(cfg Config) *Keeper {
-	k := &Keeper{cfg: cfg, Pool: broker.NewPool(cfg.Logger, cfg.Signer), Relayed: lineage.NewRelayed()}
-	k.Directory = broker.NewDirectory(k.Pool, cfg.NameServers)
+	k := &Keeper{cfg: cfg, Pool: rocketmq.NewPool(cfg.Logger, cfg.Signer), Relayed: lineage.NewRelayed()}
+	k.Directory = rocketmq.NewDirectory(k.Pool, cfg.NameServers)
 	ctx, stop := context.WithCancel(context.Background())
 	k.stop = stop
 	methodSync.Handle(cfg.Transport, k.serveSync)

@@ -6,21 +6,21 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
-	"github.com/gantrymq/gantry/internal/broker"
-	"github.com/gantrymq/gantry/internal/lineage"
+	"github.com/gantrymq/gantry/internal/attach/lineage"
+	"github.com/gantrymq/gantry/internal/rocketmq"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // look is what one round finds out about a broker name.
 type look struct {
-	client  *broker.Client
-	runtime broker.Runtime
-	listing broker.Listing
+	client  *rocketmq.Client
+	runtime rocketmq.Runtime
+	listing rocketmq.Listing
 	master  fsm.Master
 
 	// at is when the look began, and since when this leader's watch did.
 	at, since time.Time
-	broker.Tables
+	rocketmq.Tables
 	// ends holds each replica that could be read, by address and then topic.
 	ends map[string]map[string][]int64
 	// ranges are the master's queues, by topic.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 )
 
 // roleTimeout is how long a server that hangs can delay the search for its successor.
@@ -42,9 +42,9 @@ const (
 )
 
 // askRole asks a server itself, since a name server may list a master for minutes after its end.
-func askRole(ctx context.Context, client *broker.Client, name string) (role, error) {
+func askRole(ctx context.Context, client *rocketmq.Client, name string) (role, error) {
 	switch settings, err := client.Settings(ctx); {
-	case broker.Refused(err):
+	case rocketmq.Refused(err):
 		return secretive, nil
 	case err != nil:
 		return silent, err
@@ -58,7 +58,7 @@ func askRole(ctx context.Context, client *broker.Client, name string) (role, err
 }
 
 // checkRole fails unless the server at the other end of a connection is the master now.
-func checkRole(ctx context.Context, client *broker.Client, name string) error {
+func checkRole(ctx context.Context, client *rocketmq.Client, name string) error {
 	r, err := askRole(ctx, client, name)
 	if r == slave {
 		return fmt.Errorf("%s is no longer the master", client.Address)
@@ -140,7 +140,7 @@ func (k *Keeper) electAnew(ctx context.Context, name string, asked []candidate) 
 
 // elect takes the master of the highest epoch. One of a lower epoch than the incumbent's has
 // been frozen and does not know better, unless every name server lists it.
-func elect(candidates []candidate, listing broker.Listing, incumbent masterChoice) masterChoice {
+func elect(candidates []candidate, listing rocketmq.Listing, incumbent masterChoice) masterChoice {
 	var best *candidate
 	for i, c := range candidates {
 		listed := c.address == listing.Master
@@ -194,7 +194,7 @@ func (k *Keeper) canvass(ctx context.Context, name string, addresses []string) [
 func (k *Keeper) MasterAddress(name string) string { return k.choice(name).address }
 
 // Master returns the shared connection to a broker name's master.
-func (k *Keeper) Master(ctx context.Context, name string) (*broker.Client, error) {
+func (k *Keeper) Master(ctx context.Context, name string) (*rocketmq.Client, error) {
 	address := k.MasterAddress(name)
 	if address == "" {
 		return nil, errNoMaster
@@ -203,9 +203,9 @@ func (k *Keeper) Master(ctx context.Context, name string) (*broker.Client, error
 }
 
 // listing is the name servers', put right by what the servers say of themselves.
-func (k *Keeper) listing(name string) broker.Listing {
+func (k *Keeper) listing(name string) rocketmq.Listing {
 	listed, known := k.Directory.Listing(name), k.known(name)
-	l := broker.Listing{Name: broker.Name{Broker: name, Cluster: cmp.Or(listed.Cluster, known.Cluster)}, Master: k.MasterAddress(name)}
+	l := rocketmq.Listing{Name: rocketmq.Name{Broker: name, Cluster: cmp.Or(listed.Cluster, known.Cluster)}, Master: k.MasterAddress(name)}
 	if l.Slaves = slices.Clone(listed.Slaves); listed.Broker == "" {
 		l.Slaves = slices.Clone(known.Slaves)
 	}

@@ -5,16 +5,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 )
 
 func TestTheMasterIsWhoeverSaysSoWithTheLatestEpoch(t *testing.T) {
 	says := func(address string, r role, epoch int64) candidate { return candidate{masterChoice{address, epoch}, r} }
-	listed := func(address string) broker.Listing { return broker.Listing{Master: address} }
-	disputed := broker.Listing{Master: "b", Disputed: true}
+	listed := func(address string) rocketmq.Listing { return rocketmq.Listing{Master: address} }
+	disputed := rocketmq.Listing{Master: "b", Disputed: true}
 	for name, c := range map[string]struct {
 		candidates []candidate
-		listing    broker.Listing
+		listing    rocketmq.Listing
 		want       string
 	}{
 		"a promoted slave that is not listed yet": {[]candidate{says("a", silent, 0), says("b", master, 3)}, listed("a"), "b"},

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/lineage"
+	"github.com/gantrymq/gantry/internal/attach/lineage"
 )
 
 // moveTime outlasts the 10 s for which consumers that were told to move go on committing

@@ -7,7 +7,7 @@ import (
 
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/lineage"
+	"github.com/gantrymq/gantry/internal/attach/lineage"
 	"github.com/gantrymq/gantry/internal/wait"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 )
 
 // firstMessages anchors the topics that are about to be deleted. Of all their messages, a slave
@@ -34,15 +34,15 @@ func firstMessages(ctx context.Context, state *fsm.State, l *look) []fsm.QueueAn
 
 // findRemains returns the queues in which a replica has messages from before their topic was
 // deleted. A slave that missed or refused the delete keeps them, and a failover brings them back.
-func findRemains(ctx context.Context, client *broker.Client, state *fsm.State, name string, wanted func(topic string) bool) ([]fsm.Queue, error) {
+func findRemains(ctx context.Context, client *rocketmq.Client, state *fsm.State, name string, wanted func(topic string) bool) ([]fsm.Queue, error) {
 	reborn := slices.DeleteFunc(slices.Collect(state.Lineages(name)), func(l fsm.Lineage) bool { return len(l.Deleted) == 0 || !wanted(l.Topic) })
 	kept, err := forEach(ctx, reborn, func(ctx context.Context, l fsm.Lineage) (bool, error) {
 		for _, a := range l.Deleted {
 			switch m, err := client.Message(ctx, l.Topic, l.ID, a.Offset-1); {
 			case err == nil && m.StoreMillis == a.StoreMillis:
 				return true, nil
-			case err == nil, errors.Is(err, broker.ErrBeyondEnd), errors.Is(err, broker.ErrExpired), errors.Is(err, broker.ErrCompacted):
-			case broker.Refused(err): // Nor can a consumer read it there.
+			case err == nil, errors.Is(err, rocketmq.ErrBeyondEnd), errors.Is(err, rocketmq.ErrExpired), errors.Is(err, rocketmq.ErrCompacted):
+			case rocketmq.Refused(err): // Nor can a consumer read it there.
 				return false, nil
 			default:
 				return false, err

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
-	"github.com/gantrymq/gantry/internal/broker"
-	"github.com/gantrymq/gantry/internal/lineage"
+	"github.com/gantrymq/gantry/internal/attach/lineage"
+	"github.com/gantrymq/gantry/internal/rocketmq"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // verifier checks the stored offsets of one broker name against the messages of its master.
@@ -166,11 +166,11 @@ func (v *verifier) check(ctx context.Context, s suspect) (found lineage.Finding,
 	s.Exact = v.doubted
 	found, err = lineage.Check(ctx, v.look.client, r, s.Evidence)
 	switch {
-	case broker.Refused(err) && v.state.Level() >= fsm.LineageLevel: // It is checked once it can be read.
+	case rocketmq.Refused(err) && v.state.Level() >= fsm.LineageLevel: // It is checked once it can be read.
 		return lineage.Finding{Point: fsm.Unbounded}, nil
-	case broker.Refused(err):
+	case rocketmq.Refused(err):
 		return lineage.Finding{Point: min(found.Reach, r.Max), Reach: found.Reach}, nil
-	case errors.Is(err, broker.ErrBeyondEnd):
+	case errors.Is(err, rocketmq.ErrBeyondEnd):
 		return found, fmt.Errorf("queue %d of topic %s got shorter while it was checked", s.Queue.ID, s.Queue.Topic)
 	case err == nil && s.onlyAnchors && !found.Truncated():
 		return lineage.Finding{Point: fsm.Unbounded}, nil

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gantrymq/gantry/internal/auth"
+	"github.com/gantrymq/gantry/internal/security/auth"
 )
 
 // accessFlags name files. No flag takes a secret, since other users can read a process's arguments.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/internal/atomicfile"
-	"github.com/gantrymq/gantry/internal/backup"
+	"github.com/gantrymq/gantry/internal/files/backup"
 )
 
 func (a *app) backupCommand() *cobra.Command {

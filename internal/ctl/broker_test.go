@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 )
 
 func ordersOn(broker string) api.Queue { return api.Queue{Broker: broker, Topic: "orders"} }

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gantrymq/gantry/cluster"
-	"github.com/gantrymq/gantry/internal/certs"
+	"github.com/gantrymq/gantry/internal/security/certs"
 )
 
 const maxCertificateDays = 3650

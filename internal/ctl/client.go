@@ -18,8 +18,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/auth"
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/internal/security/auth"
 )
 
 const (

@@ -3,7 +3,7 @@ package ctl
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 )
 
 func (a *app) groupDoctorCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 )
 
 const releaseHelp = "Without --group and --topic, it also releases a held broker."

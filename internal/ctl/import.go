@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gantrymq/gantry/internal/brokerfile"
+	"github.com/gantrymq/gantry/internal/files/brokerfile"
 )
 
 func (a *app) importCommand() *cobra.Command {

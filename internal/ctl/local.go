@@ -3,7 +3,7 @@ package ctl
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/gantrymq/gantry/internal/localcluster"
+	"github.com/gantrymq/gantry/internal/ctl/localcluster"
 )
 
 func (a *app) localCommand() *cobra.Command {

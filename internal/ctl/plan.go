@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 )
 
 // maxPrinted bounds each list of a change, unless all of it is asked for.

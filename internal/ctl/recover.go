@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/cluster"
-	"github.com/gantrymq/gantry/internal/api"
 )
 
 const recoverHelp = `Makes one stopped node the only member of a new cluster, after the quorum is lost for good.

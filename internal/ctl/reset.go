@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/offsetfile"
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/internal/files/offsetfile"
 )
 
 const (

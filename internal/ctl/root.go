@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/localcluster"
+	"github.com/gantrymq/gantry/internal/ctl/localcluster"
 	"github.com/gantrymq/gantry/internal/version"
 )
 

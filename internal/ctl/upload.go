@@ -7,7 +7,7 @@ import (
 	"maps"
 	"net/url"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 )
 
 // upload is a change whose body is a file.

@@ -6,8 +6,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/gantrymq/gantry/admin"
-	"github.com/gantrymq/gantry/internal/certs"
-	"github.com/gantrymq/gantry/internal/metrics"
+	"github.com/gantrymq/gantry/internal/security/certs"
+	"github.com/gantrymq/gantry/internal/web/metrics"
 	"github.com/gantrymq/gantry/remoting"
 )
 

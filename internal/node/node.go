@@ -11,12 +11,12 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/gantrymq/gantry/admin/checkpoint"
 	"github.com/gantrymq/gantry/cluster"
-	"github.com/gantrymq/gantry/internal/checkpoint"
-	"github.com/gantrymq/gantry/internal/httpapi"
-	"github.com/gantrymq/gantry/internal/metrics"
-	"github.com/gantrymq/gantry/internal/peer"
+	"github.com/gantrymq/gantry/cluster/peer"
 	"github.com/gantrymq/gantry/internal/version"
+	"github.com/gantrymq/gantry/internal/web"
+	"github.com/gantrymq/gantry/internal/web/metrics"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -59,11 +59,11 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 	}
 	defer clients.Close()
 	host, _, _ := net.SplitHostPort(clients.advertised)
-	web, err := cfg.HTTP.listen("http-", host, cfg.lacking("--acl-file", cfg.ACLFile))
+	httpPort, err := cfg.HTTP.listen("http-", host, cfg.lacking("--acl-file", cfg.ACLFile))
 	if err != nil {
 		return err
 	}
-	defer web.Close()
+	defer httpPort.Close()
 	cfg.Peer.Advertise = cmp.Or(cfg.Peer.Advertise, addressOf(peers, cfg.ID))
 	raftPort, err := cfg.Peer.listen("peer-", host, cfg.lacking("--peer-cert", cfg.PeerCert))
 	if err != nil {
@@ -78,7 +78,7 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 	}
 	member := cluster.New(cluster.Config{
 		Self: self, Peers: peers, DataDir: dir, Transport: transport, Logger: log,
-		ClientAddress: clients.advertised, HTTPAddress: web.advertised, Version: version.String(), Mode: cfg.mode(), Agreement: agreed.Agreement,
+		ClientAddress: clients.advertised, HTTPAddress: httpPort.advertised, Version: version.String(), Mode: cfg.mode(), Agreement: agreed.Agreement,
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotEntries: cfg.SnapshotEntries, SnapshotBytes: cfg.SnapshotBytes,
 	})
 	defer member.Close()
@@ -86,10 +86,10 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 	budget := remoting.NewBudget(clientBudget)
 	meters := metrics.New(member, budget, version.String())
 	defer defend.follow(meters)()
-	log.Info("starting", "version", version.String(), "clients", clients.advertised, "http", web.advertised, "peer", self.Address)
-	api := httpapi.Serve(defend.secureHTTP(web), httpapi.Config{
+	log.Info("starting", "version", version.String(), "clients", clients.advertised, "http", httpPort.advertised, "peer", self.Address)
+	api := web.Serve(defend.secureHTTP(httpPort), web.Config{
 		Node: member, Metrics: meters, Logger: log.Named("http"), Guard: defend.guard, Auditor: defend.auditor,
-		Hosts: cfg.hosts(clients.advertised, web.advertised, self.Address),
+		Hosts: cfg.hosts(clients.advertised, httpPort.advertised, self.Address),
 	})
 	defer api.Close()
 	if err := member.Start(ctx); err != nil {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/gantrymq/gantry/internal/auth"
-	"github.com/gantrymq/gantry/internal/certs"
-	"github.com/gantrymq/gantry/internal/metrics"
+	"github.com/gantrymq/gantry/internal/security/auth"
+	"github.com/gantrymq/gantry/internal/security/certs"
+	"github.com/gantrymq/gantry/internal/web/metrics"
 )
 
 // Security holds the flags that name files of accounts and certificates.

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/admin"
+	"github.com/gantrymq/gantry/admin/checkpoint"
 	"github.com/gantrymq/gantry/cluster"
-	"github.com/gantrymq/gantry/internal/checkpoint"
-	"github.com/gantrymq/gantry/internal/httpapi"
 	"github.com/gantrymq/gantry/internal/version"
 	"github.com/gantrymq/gantry/internal/wait"
+	"github.com/gantrymq/gantry/internal/web"
 )
 
 const modeInterval = 100 * time.Millisecond
@@ -23,7 +23,7 @@ type front struct {
 	member      *cluster.Node
 	transport   cluster.Transport
 	checkpoints *checkpoint.Store
-	api         *httpapi.Server
+	api         *web.Server
 	ports       clientPorts
 	clients     listener
 

@@ -4,9 +4,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gantrymq/gantry/internal/body"
-	"github.com/gantrymq/gantry/internal/channels"
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // Client is the Link of a client's connection, which lists the client on the broker for as

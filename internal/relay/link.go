@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -39,7 +39,7 @@ var (
 // Brokers is the way to the masters.
 type Brokers interface {
 	// Admit opens a connection to a broker name's master.
-	Admit(ctx context.Context, name string, callbacks remoting.Session) (*broker.Client, fsm.Master, error)
+	Admit(ctx context.Context, name string, callbacks remoting.Session) (*rocketmq.Client, fsm.Master, error)
 	MasterAddress(name string) string
 }
 
@@ -58,7 +58,7 @@ type Link struct {
 	dialing sync.WaitGroup
 
 	mu       sync.Mutex // Guards the fields below; never held across a callback.
-	client   *broker.Client
+	client   *rocketmq.Client
 	master   fsm.Master
 	waiting  []outgoing // not nil while a connection is being opened
 	failure  error
@@ -88,11 +88,11 @@ func (l *Link) Pass(request *remoting.Command, done func(*remoting.Command, erro
 }
 
 // PassOn is Pass for a request that may go on one connection only.
-func (l *Link) PassOn(client *broker.Client, request *remoting.Command, done func(*remoting.Command, error)) {
+func (l *Link) PassOn(client *rocketmq.Client, request *remoting.Command, done func(*remoting.Command, error)) {
 	l.send(client, outgoing{request, done})
 }
 
-func (l *Link) send(client *broker.Client, o outgoing) {
+func (l *Link) send(client *rocketmq.Client, o outgoing) {
 	if o.request == nil { // It only waited for the connection.
 		o.done(nil, nil)
 		return
@@ -126,7 +126,7 @@ func (l *Link) awaitLastBeat(ctx context.Context) {
 }
 
 // route returns the connection, or neither that nor an error if the request was queued.
-func (l *Link) route(o outgoing) (*broker.Client, error) {
+func (l *Link) route(o outgoing) (*rocketmq.Client, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
@@ -167,7 +167,7 @@ func (l *Link) connect() {
 }
 
 // takeWaiting lets requests go straight through only once none is left to overtake.
-func (l *Link) takeWaiting(client *broker.Client, master fsm.Master, err error) []outgoing {
+func (l *Link) takeWaiting(client *rocketmq.Client, master fsm.Master, err error) []outgoing {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.client = client; err == nil {
@@ -188,7 +188,7 @@ func (l *Link) Call(ctx context.Context, request *remoting.Command) (*remoting.C
 }
 
 // CallOn is PassOn for such a caller.
-func (l *Link) CallOn(ctx context.Context, client *broker.Client, request *remoting.Command) (*remoting.Command, error) {
+func (l *Link) CallOn(ctx context.Context, client *rocketmq.Client, request *remoting.Command) (*remoting.Command, error) {
 	return await(ctx, func(done func(*remoting.Command, error)) { l.PassOn(client, request, done) })
 }
 
@@ -208,14 +208,14 @@ func await(ctx context.Context, pass func(done func(*remoting.Command, error))) 
 }
 
 // Current returns the link's connection, and the master at its other end.
-func (l *Link) Current() (_ *broker.Client, _ fsm.Master, up bool) {
+func (l *Link) Current() (_ *rocketmq.Client, _ fsm.Master, up bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.client, l.master, l.client != nil && l.client.Context().Err() == nil
 }
 
 // Connect is Current, and opens a connection if there is none to the present master.
-func (l *Link) Connect(ctx context.Context) (*broker.Client, fsm.Master, error) {
+func (l *Link) Connect(ctx context.Context) (*rocketmq.Client, fsm.Master, error) {
 	l.connected()
 	if _, err := l.Call(ctx, nil); err != nil {
 		return nil, fsm.Master{}, err

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/channels"
 	"github.com/gantrymq/gantry/remoting"
 )
 

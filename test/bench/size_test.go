@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gantrymq/gantry/internal/checkpoint"
+	"github.com/gantrymq/gantry/admin/checkpoint"
 	"github.com/gantrymq/gantry/test/harness"
 )
 

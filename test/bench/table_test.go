@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/brokerfile"
+	"github.com/gantrymq/gantry/internal/files/brokerfile"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/test/bench/internal/load"
 	"github.com/gantrymq/gantry/test/harness"

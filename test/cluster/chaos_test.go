@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/test/cluster/internal/fault"
 	"github.com/gantrymq/gantry/test/cluster/internal/model"
 	"github.com/gantrymq/gantry/test/cluster/internal/traffic"

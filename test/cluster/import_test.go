@@ -9,11 +9,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/body"
-	"github.com/gantrymq/gantry/internal/brokerfile"
+	"github.com/gantrymq/gantry/internal/files/brokerfile"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -83,12 +83,12 @@ func TestImportedRowsReplaceStoredOnesEvenOfTheSystem(t *testing.T) {
 	require.Equal(t, map[string]offsetRow{
 		"orders@billing": {0: 42, 2: 40}, "orders@billing@broadcast": {0: 3}, "orders@audit": {0: 9},
 	}, dumpOffsets(t, client))
-	topics := bodyOf[body.TopicTable](t, client.Succeed(harness.Request(remoting.GetAllTopicConfig))).Topics
+	topics := bodyOf[body.TopicTable[fsm.TopicConfig]](t, client.Succeed(harness.Request(remoting.GetAllTopicConfig))).Topics
 	require.EqualValues(t, 3, topics["orders"].ReadQueues)
 	require.Equal(t, fsm.Attributes{"message.type": "FIFO"}, topics["orders"].Attributes)
 	require.EqualValues(t, 5, topics["TBW102"].ReadQueues)
 	require.EqualValues(t, 1, topics["mq-1.example.com"].ReadQueues)
-	groups := bodyOf[body.GroupTable](t, client.Succeed(harness.Request(remoting.GetAllGroupConfig))).Groups
+	groups := bodyOf[body.GroupTable[fsm.GroupConfig]](t, client.Succeed(harness.Request(remoting.GetAllGroupConfig))).Groups
 	require.EqualValues(t, 3, groups["billing"].RetryMaxTimes)
 	require.Contains(t, groups, "TOOLS_CONSUMER")
 	require.False(t, groups["TOOLS_CONSUMER"].ConsumeEnable)

@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/cluster"
-	"github.com/gantrymq/gantry/internal/certs"
-	"github.com/gantrymq/gantry/internal/peer"
+	"github.com/gantrymq/gantry/cluster/peer"
+	"github.com/gantrymq/gantry/internal/security/certs"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/test/harness"
 )

@@ -7,7 +7,7 @@ export default [
   js.configs.recommended,
   { rules: { eqeqeq: ['error', 'smart'], 'no-var': 'error', 'prefer-const': 'error', 'no-eval': 'error', 'no-implied-eval': 'error' } },
   {
-    files: ['internal/console/**/*.js'],
+    files: ['internal/web/console/**/*.js'],
     languageOptions: { globals: globals.browser },
     rules: {
       'no-restricted-properties': ['error', ...markup.map((property) => ({ property, message: 'Names are text: use h().' })), { property: 'cookie' }],

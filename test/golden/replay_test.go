@@ -9,8 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -29,7 +30,7 @@ func TestANodeServesTheCapturedRequests(t *testing.T) {
 			assert.Equal(t, []body.Queues{{Broker: "broker-a", Perm: 6, ReadQueues: 3, WriteQueues: 2}},
 				bodyOf[body.Route](t, tool.ask(remoting.GetRoute, "topic", "orders")).Queues)
 			tool.replay(toolName, "200-request")
-			assertCapturedGroup(t, bodyOf[body.GroupTable](t, tool.ask(remoting.GetAllGroupConfig)).Groups["billing"])
+			assertCapturedGroup(t, bodyOf[body.GroupTable[fsm.GroupConfig]](t, tool.ask(remoting.GetAllGroupConfig)).Groups["billing"])
 
 			consumer.replay(p.name, "34-request")
 			assert.Equal(t, []string{p.clientID},

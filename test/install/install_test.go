@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gantrymq/gantry/internal/localcluster"
+	"github.com/gantrymq/gantry/internal/ctl/localcluster"
 	"github.com/gantrymq/gantry/test/harness"
 )
 

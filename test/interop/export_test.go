@@ -12,14 +12,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // brokerTables is what a server answers to 21, 201 and 43.
 type brokerTables struct {
-	topics  body.TopicTable
-	groups  body.GroupTable
+	topics  body.TopicTable[fsm.TopicConfig]
+	groups  body.GroupTable[fsm.GroupConfig]
 	offsets body.OffsetTable
 }
 

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // Each test takes one replica set through every failover, since starting its JVMs costs more than a step.

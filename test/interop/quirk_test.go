@@ -12,9 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // TestQuirksAndUpgrade covers what only a real broker of one release, with certain settings, does.

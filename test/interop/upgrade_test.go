@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/api"
-	"github.com/gantrymq/gantry/internal/backup"
+	"github.com/gantrymq/gantry/internal/files/backup"
 	"github.com/gantrymq/gantry/test/harness"
 )
 

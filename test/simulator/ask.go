@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // How long a broker waits for a consumer.

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // clientTable is what a broker knows of those connected to it.

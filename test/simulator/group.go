@@ -4,8 +4,8 @@ import (
 	"maps"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 type groupTable struct {
@@ -81,7 +81,7 @@ func (r *Replica) updateGroup(x *exchange) *remoting.Command {
 }
 
 func (r *Replica) updateGroups(x *exchange) *remoting.Command {
-	var list body.GroupConfigs
+	var list body.GroupConfigs[fsm.GroupConfig]
 	if err := remoting.UnmarshalBody(x.Body, &list); err != nil {
 		return refusal(remoting.SystemError, "%v", err)
 	}

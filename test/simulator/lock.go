@@ -1,8 +1,8 @@
 package simulator
 
 import (
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 const lockLifeMillis = 60_000

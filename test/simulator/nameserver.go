@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/remoting/body"
 	"github.com/gantrymq/gantry/test/harness"
 )
 

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // OffsetKey names a group's offset in one queue.

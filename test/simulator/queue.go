@@ -3,8 +3,8 @@ package simulator
 import (
 	"maps"
 
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // Messages returns what a queue holds, without what has expired.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // Replica is one broker process with its disk. It keeps its address across restarts.

@@ -1,8 +1,8 @@
 package simulator
 
 import (
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 func (r *Replica) resetsOnServer() bool { return r.version == V5 && !r.cfg.NoServerSideReset }

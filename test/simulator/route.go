@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 const orderNamespace = "ORDER_TOPIC_CONFIG"

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // systemTopics returns the table of a broker that has just been installed.

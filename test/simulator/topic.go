@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // Bits of a topic's permission.
@@ -125,7 +125,7 @@ func (r *Replica) updateTopic(x *exchange) *remoting.Command {
 }
 
 func (r *Replica) updateTopics(x *exchange) *remoting.Command {
-	var list body.TopicConfigs
+	var list body.TopicConfigs[fsm.TopicConfig]
 	if err := remoting.UnmarshalBody(x.Body, &list); err != nil {
 		return refusal(remoting.SystemError, "%v", err)
 	}

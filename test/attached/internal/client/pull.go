@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // Bits of a pull's sysFlag.

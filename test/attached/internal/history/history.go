@@ -5,7 +5,7 @@ package history
 import (
 	"time"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/test/attached/internal/client"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/test/attached/internal/history"
 	"github.com/gantrymq/gantry/test/attached/internal/scene"
 	"github.com/gantrymq/gantry/test/attached/internal/schedule"

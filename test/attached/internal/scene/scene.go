@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/test/harness"
 	"github.com/gantrymq/gantry/test/internal/network"
 	"github.com/gantrymq/gantry/test/simulator"

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/test/attached/internal/client"
 	"github.com/gantrymq/gantry/test/attached/internal/history"

@@ -3,7 +3,7 @@ package verdict_test
 import (
 	"testing"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/test/attached/internal/history"
 	"github.com/gantrymq/gantry/test/attached/internal/verdict"
 )

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gantrymq/gantry/internal/body"
-	"github.com/gantrymq/gantry/internal/channels"
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 	"github.com/gantrymq/gantry/test/harness"
 )
 

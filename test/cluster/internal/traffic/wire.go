@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/gantrymq/gantry/cluster"
-	"github.com/gantrymq/gantry/internal/body"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 	"github.com/gantrymq/gantry/test/cluster/internal/model"
 	"github.com/gantrymq/gantry/test/harness"
 )

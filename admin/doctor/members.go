@@ -1,0 +1,124 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/remoting/body"
+)
+
+func (e *Examination) checkGroup(facts Facts) {
+	for _, node := range facts.UnreachableNodes {
+		e.report(api.FindingUnreachableNode, "Run `gantryctl cluster status`, and bring the node back.",
+			"node %s is unreachable, so clients connected only there were not examined", node)
+	}
+	for _, name := range facts.UnreachableBrokers {
+		e.report(api.FindingUnreachableBroker, "Run `gantryctl broker list`, and bring the broker back.",
+			"broker %s is unreachable, so its queues stand still and its direct clients were not examined", name)
+	}
+	if slices.ContainsFunc(slices.Collect(facts.State.GroupsNamed(facts.Group)), func(g fsm.Group) bool { return !g.ConsumeEnable }) {
+		e.report(api.FindingDisabled, "Turn it on with `mqadmin updateSubGroup -s true`.", "the group has consumeEnable off, so its pulls are refused")
+	}
+	if len(facts.Clients) == 0 && !facts.pops() {
+		e.report(api.FindingNoMembers, "Start a consumer, and check its group name and name server address.", "no consumer is online")
+	}
+}
+
+func (e *Examination) checkClient(client Client) {
+	answering := slices.DeleteFunc(slices.Clone(client.Connections), func(c Connection) bool { return c.Missed != "" })
+	switch {
+	case client.LostAt != "":
+		e.report(api.FindingSilentClient, "Wait: it keeps its queues for 45 s in case it returns, and the others then take them.",
+			"client %s lost its connection to node %s", client.ClientID, client.LostAt)
+	case len(answering) == 0 && !client.GaveOffsets:
+		e.report(api.FindingSilentClient, "Look for a long pause or a deadlock in that process, or restart it: nobody else takes its queues while it stays connected.",
+			"client %s at %s gives no answer: %s", client.ClientID, client.Address, client.Connections[0].Missed)
+	case client.GaveOffsets && len(answering) == 0:
+		answering = slices.DeleteFunc(slices.Clone(client.Connections), func(c Connection) bool { return c.LostAt != "" })
+	}
+	for i, a := range answering {
+		if j := slices.IndexFunc(answering[:i], func(b Connection) bool { return differentProcesses(a, b) }); j >= 0 {
+			addresses := slices.Sorted(slices.Values([]string{a.Address, answering[j].Address}))
+			e.report(api.FindingClashingID, "Give each process its own instanceName: those that share an id all take the same queues.",
+				"client id %s is used by more than one process, at %s and %s", client.ClientID, addresses[0], addresses[1])
+			break
+		}
+	}
+}
+
+// differentProcesses tells two connections with one client id apart. A single
+// process has one to each node for each broker name, from one host, and has one start time.
+func differentProcesses(a, b Connection) bool {
+	if a.Info != nil && b.Info != nil && a.Info.Properties.StartMillis != "" && b.Info.Properties.StartMillis != "" {
+		return a.Info.Properties != b.Info.Properties
+	}
+	hostA, _, _ := net.SplitHostPort(a.Address)
+	hostB, _, _ := net.SplitHostPort(b.Address)
+	return a.Node == b.Node && a.Broker == b.Broker || hostA != hostB
+}
+
+func (e *Examination) checkSubscriptions(clients []Client) {
+	byInterest := map[string][]string{}
+	for _, client := range clients {
+		for _, connection := range client.Channels {
+			interest := describeInterest(connection.Mode, connection.Subscriptions)
+			if !slices.Contains(byInterest[interest], client.ClientID) {
+				byInterest[interest] = append(byInterest[interest], client.ClientID)
+			}
+		}
+	}
+	if len(byInterest) < 2 {
+		return
+	}
+	var parts []string
+	for _, interest := range slices.Sorted(maps.Keys(byInterest)) {
+		who := byInterest[interest][0]
+		if others := len(byInterest[interest]) - 1; others > 0 {
+			who += fmt.Sprintf(" and %d more", others)
+		}
+		parts = append(parts, who+" on "+interest)
+	}
+	e.report(api.FindingSubscriptions, "Give every member the same topics and filters, or split the group: a queue that falls to a member which does not want its messages loses them.",
+		"members subscribe differently: %s", strings.Join(parts, "; "))
+}
+
+// describeInterest leaves out the retry topic, which only push consumers add.
+func describeInterest(mode body.ConsumeMode, subscriptions []body.Subscription) string {
+	var parts []string
+	for _, s := range subscriptions {
+		if _, isRetry := fsm.RetryGroup(s.Topic); !isRetry {
+			parts = append(parts, fmt.Sprintf("%s (%.200s)", s.Topic, normalFilter(s)))
+		}
+	}
+	if mode.MessageModel == body.Broadcasting {
+		parts = append(parts, "broadcasting")
+	}
+	return cmp.Or(strings.Join(parts, ", "), "nothing")
+}
+
+// normalFilter makes "b || a" and "a||b" look alike.
+func normalFilter(s body.Subscription) string {
+	if s.ExpressionType != "" && s.ExpressionType != "TAG" {
+		return s.Expression
+	}
+	tags := strings.Split(s.Expression, "||")
+	for i, tag := range tags {
+		tags[i] = strings.TrimSpace(tag)
+	}
+	slices.Sort(tags)
+	return cmp.Or(strings.Join(tags, " || "), "*")
+}
+
+// pops reports whether the brokers hand out the group's messages, to clients that own no
+// queues and may be listed nowhere.
+func (facts Facts) pops() bool {
+	return slices.ContainsFunc(slices.Collect(facts.State.Brokers()), func(b fsm.Broker) bool {
+		return facts.State.Authorship(b.Name, facts.Group).Author == fsm.AuthorPOP
+	})
+}

@@ -1,0 +1,215 @@
+// Package lineage verifies that offsets still count the messages that they once did.
+//
+// A failover that loses a queue's tail, or a topic that is created again, gives old offsets to
+// new messages. [Check] finds where one queue's history forks. The leader runs it for the
+// stored offsets, and a [Guard] for the positions of one relayed connection. [Relayed] is what
+// a node has seen that the leader may not have.
+package lineage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/rocketmq"
+	"github.com/gantrymq/gantry/remoting/body"
+)
+
+// Reader is the present master.
+type Reader interface {
+	Message(ctx context.Context, topic string, queue int32, offset int64) (rocketmq.Message, error)
+}
+
+// Evidence is what is known of a queue as an earlier master, or an earlier time, had it.
+type Evidence struct {
+	Queue fsm.Queue
+	// Anchors are the polled ones, rising. Delivered are the last messages that consumers got.
+	Anchors   []fsm.Anchor
+	Delivered []rocketmq.Message
+	// Unanchored means that the queue had messages which no anchor covers, from any earlier master.
+	Unanchored bool
+	// UpTo is the highest offset that was in use then.
+	UpTo        int64
+	Before, Now fsm.Master
+	// Reelected means that Now, though it is Before, has been a slave in between.
+	Reelected bool
+	// Exact asks for the point even if it is above all of these.
+	Exact bool
+}
+
+// Finding says that offsets up to Point are good, and those from there to Reach are not.
+type Finding struct {
+	Point, Reach int64
+	// StoreMillis, unless 0, makes Point an anchor.
+	StoreMillis int64
+}
+
+// Truncated reports whether any offset is not.
+func (f Finding) Truncated() bool { return f.Point < f.Reach }
+
+// anchor is an fsm.Anchor that may have its message's host.
+type anchor struct {
+	fsm.Anchor
+	host netip.AddrPort
+}
+
+type check struct {
+	Evidence
+	reader Reader
+	queue  body.QueueRange
+	// proved is the highest offset known to be good.
+	proved int64
+	// witness is the highest good message that was seen.
+	witness fsm.Anchor
+	// matchedMillis is the time of the highest anchor that the master has, or 0.
+	matchedMillis int64
+	// lost is the lowest anchor that the master lacks, or zero.
+	lost anchor
+}
+
+// Check finds how far a queue, which now has the range r, is the one of the evidence. It
+// compares no two machines' clocks, and errs on the low side. It fails with a refusal if it
+// needs a message that the broker will not show.
+func Check(ctx context.Context, reader Reader, r body.QueueRange, e Evidence) (Finding, error) {
+	c := check{Evidence: e, reader: reader, queue: r, proved: r.Min}
+	reach := e.UpTo
+	for _, a := range e.Anchors {
+		reach = max(reach, a.Offset)
+	}
+	for _, m := range e.Delivered {
+		reach = max(reach, m.Offset+1)
+	}
+	top := reach
+	if e.Exact {
+		top = max(reach, r.Max)
+	}
+	err := c.compareAnchors(ctx)
+	if err == nil {
+		err = c.search(ctx, min(top, r.Max))
+	}
+	if rocketmq.Refused(err) && c.sameRun() {
+		// Its consumers can wait, but only a queue that was created again is in question.
+		if err = nil; c.lost.Offset == 0 {
+			c.proved = r.Max
+		}
+	}
+	found := Finding{Point: min(c.proved, top), Reach: reach}
+	if c.witness.Offset == found.Point {
+		found.StoreMillis = c.witness.StoreMillis
+	}
+	return found, err
+}
+
+func (c *check) sameRun() bool { return c.Before == c.Now && !c.Reelected }
+
+func (c *check) compareAnchors(ctx context.Context) error {
+	for _, a := range slices.Backward(c.Anchors) {
+		if err := c.compare(ctx, anchor{Anchor: a}); err != nil {
+			return err
+		}
+	}
+	// These go upwards, since one that is lost outweighs any above it that came from elsewhere.
+	for _, m := range slices.SortedFunc(slices.Values(c.Delivered), func(a, b rocketmq.Message) int { return cmp.Compare(a.Offset, b.Offset) }) {
+		a := anchor{Anchor: fsm.Anchor{Offset: m.Offset + 1, StoreMillis: m.StoreMillis}, host: m.StoreHost}
+		if c.lost.Offset != 0 && a.Offset > c.lost.Offset {
+			c.lost.host = cmp.Or(c.lost.host, a.host)
+		} else if err := c.compare(ctx, a); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *check) compare(ctx context.Context, a anchor) error {
+	var same bool
+	switch {
+	case a.Offset <= c.proved:
+		return nil
+	case a.Offset > c.queue.Max:
+	case a.StoreMillis == 0:
+		return nil
+	case a.Offset == c.queue.Max && c.queue.UpdatedMillis > 0 && !a.host.IsValid():
+		same = a.StoreMillis == c.queue.UpdatedMillis
+	default:
+		m, err := c.read(ctx, a.Offset)
+		if m == nil {
+			return err
+		}
+		same = m.StoreMillis == a.StoreMillis && (!a.host.IsValid() || m.StoreHost == a.host)
+	}
+	if same {
+		c.proved, c.matchedMillis, c.witness = a.Offset, a.StoreMillis, a.Anchor
+	} else {
+		c.lost = a
+	}
+	return nil
+}
+
+// read returns the message before an offset, or nil if it is gone. No consumer can miss what
+// lies below one that has expired.
+func (c *check) read(ctx context.Context, offset int64) (*rocketmq.Message, error) {
+	switch m, err := c.reader.Message(ctx, c.Queue.Topic, c.Queue.ID, offset-1); {
+	case errors.Is(err, rocketmq.ErrExpired):
+		c.proved = offset
+		return nil, nil //nolint:nilnil // To be gone is no failure.
+	case errors.Is(err, rocketmq.ErrCompacted):
+		return nil, nil //nolint:nilnil // As above.
+	case err != nil:
+		return nil, err
+	default:
+		return &m, nil
+	}
+}
+
+// search looks above the anchors that match for the last message that is provably old.
+func (c *check) search(ctx context.Context, high int64) error {
+	if c.lost.Offset != 0 {
+		high = min(high, c.lost.Offset-1)
+	} else if c.sameRun() {
+		c.proved = max(c.proved, high)
+	}
+	// Most failovers lose nothing, so the top comes first.
+	for try := high; c.proved < high; try = c.proved + (high-c.proved+1)/2 {
+		m, err := c.read(ctx, try)
+		switch {
+		case err != nil:
+			return err
+		case m != nil && c.isOld(*m):
+			c.proved, c.witness = try, fsm.Anchor{Offset: try, StoreMillis: m.StoreMillis}
+		case c.proved < try:
+			high = try - 1
+		}
+	}
+	return nil
+}
+
+// isOld reports whether a message was stored before the queue's history forked.
+func (c *check) isOld(m rocketmq.Message) bool {
+	// An address that is a name gives no host, and so proves nothing.
+	before, _ := netip.ParseAddrPort(c.Before.Address)
+	now, _ := netip.ParseAddrPort(c.Now.Address)
+	sameAddress := c.Before.Address == c.Now.Address
+	restarted := sameAddress && c.Before != c.Now
+	predatesRun := m.StoreMillis < c.Now.BootMillis
+	// Another server may have been the master between two runs of this one.
+	fromLastRun := predatesRun && (!before.IsValid() || m.StoreHost == before)
+	switch {
+	case c.lost.Offset != 0 && sameAddress && m.StoreMillis < c.matchedMillis: // Its clock was set back.
+		return false
+	case c.lost.StoreMillis != 0 && restarted:
+		return fromLastRun && m.StoreMillis <= c.lost.StoreMillis
+	case c.lost.StoreMillis != 0: // Whoever stored the lost message had stored this one by then.
+		return m.StoreHost == cmp.Or(c.lost.host, before) && m.StoreMillis <= c.lost.StoreMillis
+	case c.lost.Offset != 0 && c.Before == c.Now:
+		return false
+	case c.matchedMillis == 0 && c.Unanchored && now.IsValid():
+		return m.StoreHost != now || predatesRun
+	case sameAddress:
+		return fromLastRun
+	default:
+		return m.StoreHost == before
+	}
+}

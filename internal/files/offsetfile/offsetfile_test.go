@@ -1,0 +1,125 @@
+package offsetfile_test
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/files/offsetfile"
+)
+
+func read(text string) ([]offsetfile.Offset, error) { return offsetfile.Read("f", []byte(text)) }
+
+func TestEveryFormOfAListGivesTheSameOffsets(t *testing.T) {
+	want := []offsetfile.Offset{{Topic: "orders", Queue: 0, Offset: 42}, {Topic: "orders", Queue: 1, Offset: 1234567}}
+	for name, text := range map[string]string{
+		"plain":              "topic,queue,offset\norders,0,42\norders,1,1234567\n",
+		"no header":          "orders,0,42\norders,1,1234567",
+		"title, no header":   "Billing, before the release\n\norders,0,42\norders,1,1234567",
+		"semicolons":         "\ufefftopic;queue;offset\r\norders;0;42,0\r\norders;1;1.234.567\r\n",
+		"commas in a number": "orders;0;42\norders;1;1,234,567\n",
+		"tabs":               "note\ttopic\tqueue\toffset\n\torders\t0\t42\nx\torders\t1\t1 234 567\n",
+		"sep line":           "sep=:\ntopic:queue:offset\norders:0:42\norders:1:1234567\n",
+		"order and case":     "Consumer Offset,QUEUE_ID,Topic Name\n42,0,orders\n1234567,1,orders\n",
+		"titles and blanks":  "\"Offsets, billing\",,\nYear,2026,\n,,\ntopic,queueId,offset\n\norders,0,42\n,,\n  \norders,1,1234567\n\n",
+		"legacy title":       "\xb6\xa9\xb5\xa5\ntopic,queue,offset\norders,0,42\norders,1,1234567\n",
+		"PowerShell":         "#TYPE System.Object\n\"topic\",\"queue\",\"offset\"\n\"orders\",\"0\",\"42\"\n\"orders\",\"1\",\"1234567\"\n",
+		"spaces":             "topic, queue, offset\norders , 0, \"42\"\norders, 1 , 1234567 \n",
+		"other columns":      ",topic,queue,broker offset,offset,\n1,orders,0,99,42,\n2,orders,1,99,1234567,\n",
+		"kept as text":       "topic,queue,offset\norders,0,'42\norders,1.0,\"=\"\"1234567\"\"\"\n",
+		"comment":            "topic,queue,offset\norders,0,42\n#orders,2,7\norders,1,1234567\n",
+		"joined files":       "topic,queue,offset\norders,0,42\n\ufefftopic,queue,offset\norders,0,42\norders,1,1234567\n",
+		"JSON":               `[{"topic":"orders","queue":0,"offset":42},{"topic":"orders","queue":1,"offset":1234567}]`,
+		"loose JSON":         `[{Topic:'orders',queueId:"0",offset:42.0,lag:{}},{"topic":"orders","queue":1,"offset":"1234567","broker":null},]`,
+		"JSON lines":         "{\"topic\":\"orders\",\"queue\":0,\"offset\":42}\n{\"topic\":\"orders\",\"queue\":1,\"offset\":1234567}\n",
+	} {
+		got, err := read(text)
+		require.NoError(t, err, name)
+		assert.Equal(t, want, got, name)
+	}
+}
+
+func TestAbsentColumnsAreBlank(t *testing.T) {
+	got, err := read("queue,offset\n3,9223372036854775807\n")
+	require.NoError(t, err)
+	require.Equal(t, []offsetfile.Offset{{Queue: 3, Offset: 1<<63 - 1}}, got)
+
+	got, err = read("group,broker,topic,queue,offset\nbilling,a,orders,0,1\nbilling,b,orders,0,2\n")
+	require.NoError(t, err)
+	require.Equal(t, []offsetfile.Offset{
+		{Group: "billing", Broker: "a", Topic: "orders", Offset: 1}, {Group: "billing", Broker: "b", Topic: "orders", Offset: 2},
+	}, got)
+}
+
+func TestADescribedGroupCanBeGivenToAnother(t *testing.T) {
+	described, err := json.Marshal(api.Group{
+		Name:    "billing",
+		Members: []api.Member{{ClientID: "c", Topics: []string{"orders"}}},
+		Offsets: []api.QueueOffset{{Queue: api.Queue{Broker: "broker-a", Topic: "orders", ID: 2}, Offset: 1<<53 + 1}},
+	})
+	require.NoError(t, err)
+	got, err := read(string(described))
+	require.NoError(t, err)
+	require.Equal(t, []offsetfile.Offset{{Broker: "broker-a", Topic: "orders", Queue: 2, Offset: 1<<53 + 1}}, got)
+}
+
+func TestDoubtfulFilesAreRefusedWithTheLineAndCause(t *testing.T) {
+	const header = "topic,queue,offset\n"
+	for text, want := range map[string]string{
+		"":                                 "the file is empty",
+		header:                             "the file lists no offsets",
+		"[]":                               "the file lists no offsets",
+		"hello":                            "line 1: found neither a header",
+		header + "t,0,1.234":               `line 2, column 3: the offset "1.234" is ambiguous`,
+		header + "t,0,1.000":               `line 2, column 3: the offset "1.000" is ambiguous`,
+		header + `t,0,"1,234"`:             `line 2, column 3: the offset "1,234" is ambiguous`,
+		header + "t,0,1,234":               "line 2, column 4: the row has 4 cells but line 1 has 3",
+		header + "t,0,1.2E+15":             `line 2, column 3: the offset "1.2E+15" may have lost digits`,
+		header + "t,0,4.5":                 `line 2, column 3: the offset "4.5" is not a whole number`,
+		header + "t,0,-1":                  `line 2, column 3: the offset "-1" is not a whole number of 0 or more`,
+		header + "t,0,9223372036854775808": `line 2, column 3: the offset "9223372036854775808" is too large`,
+		header + "t,0,1\nt,1":              "line 3, column 3: the offset is missing",
+		header + "t,0,1\n,1,2":             "line 3, column 1: the topic is missing",
+		header + "t.,0,1":                  `line 2, column 1: the topic "t." may hold only`,
+		`[{topic:"t",qid:0,new:1},{qid:1,new:1}]`: "line 1, column 31: only one of this entry and the first has a topic",
+		header + "t,16384,1":                      "line 2, column 2: the queue is 16384; it must be from 0 to 16383",
+		header + "t,0,1\n\nt,0,2":                 "line 4, column 3: queue 0 is ambiguous: it is given 2 here and 1 in f: line 2",
+		header + "t,0,1\n\"t,1,2\nt,2,3":          "line 3: a quote is misplaced or never closed",
+		"queue,offset\n0,1\n#REF!,2":              `line 3, column 1: the queue "#REF!" is not`,
+		"topic,queue,offset,new offset\n":         `line 1, column 4: the offset is ambiguous: both "offset" and "new offset"`,
+		"topic,queue,broker offset\nt,0,1":        "line 1: the header has no offset column",
+		"t,0\nt,1,5":                              "line 1: with no header above it, a row must be topic,queue,offset",
+		"t,0,1.234\nt,1,5":                        `line 1, column 3: the offset "1.234" is ambiguous`,
+		"t,0,1\n" + header + "t,1,2":              `line 2, column 2: the queue "queue" is not`,
+		`[{"queue":0}]`:                           "line 1, column 2: found no offset",
+		`[{"queue":0,"offset":1e3}]`:              `line 1, column 22: the offset "1e3" may have lost digits`,
+		`[{"queue":0,"offset":1,"offset":2}]`:     "line 1, column 24: the offset is ambiguous",
+		`[{"queue":0,"offset":1}`:                 "line 1, column 24: the file is cut off",
+		`{"offsetTable":{"t@billing":{"0":1}}}`:   "line 1, column 2: this is a broker's file",
+	} {
+		_, err := read(text)
+		assert.ErrorContains(t, err, "f: "+want, text)
+	}
+}
+
+func FuzzAcceptedOffsetsAreUsable(f *testing.F) {
+	f.Add("title\nsep=;\ntopic;queue;offset\nt;0;1 000\n")
+	f.Add("sep=,\nt,0,\"1,234.00\"\n")
+	f.Add(`{"offsets":[{"topic":"t","queue":0,"offset":1}]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		offsets, err := read(text)
+		if err != nil {
+			require.Regexp(t, "^f: ", err.Error())
+			return
+		}
+		require.NotEmpty(t, offsets)
+		for _, o := range offsets {
+			require.NoError(t, fsm.CheckQueueID("queue", int64(o.Queue)))
+			require.GreaterOrEqual(t, o.Offset, int64(0))
+		}
+	})
+}

@@ -1,0 +1,82 @@
+package rocketmq
+
+import (
+	"context"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
+)
+
+// Consumers returns a group's connections, which are none if it is offline.
+func (c *Client) Consumers(ctx context.Context, group string) (body.ConsumerConnections, error) {
+	list, err := fetch[body.ConsumerConnections](ctx, c, request(remoting.GetConsumerConnections, field("consumerGroup", group)))
+	if Refused(err, remoting.ConsumerNotOnline) {
+		err = nil
+	}
+	return list, err
+}
+
+// Producers returns a producer group's connections.
+func (c *Client) Producers(ctx context.Context, group string) ([]body.Connection, error) {
+	list, err := fetch[body.ProducerConnections](ctx, c, request(remoting.GetProducerConnections, field("producerGroup", group)))
+	if Refused(err, remoting.SystemError) { // Its way of saying that there are none.
+		err = nil
+	}
+	return list.Connections, err
+}
+
+// ClientOffsets has the broker ask one client for the offsets in its memory. The broker
+// leaves out a client that does not answer.
+func (c *Client) ClientOffsets(ctx context.Context, group, topic, clientID string) (_ body.QueueOffsets, answered bool, _ error) {
+	status, err := fetch[body.ConsumerStatus](ctx, c, request(remoting.GetConsumerStatus, field("group", group), field("topic", topic), field("clientAddr", clientID)))
+	offsets, answered := status.Clients[clientID]
+	return offsets, answered, err
+}
+
+// requestModes is the reply of code 402, by topic and then group.
+type requestModes struct {
+	Modes map[string]map[string]struct {
+		Mode string `json:"mode"`
+	} `json:"messageRequestModeMap"`
+}
+
+// GroupsSetToPOP returns the groups that an operator has switched to POP, on 5.x.
+func (c *Client) GroupsSetToPOP(ctx context.Context) (map[string]bool, error) {
+	table, err := fetch[requestModes](ctx, c, request(remoting.GetAllRequestModes))
+	groups := map[string]bool{}
+	for _, byGroup := range table.Modes {
+		for group, setting := range byGroup {
+			groups[group] = groups[group] || setting.Mode == "POP"
+		}
+	}
+	return groups, err
+}
+
+// Pops reports whether a group has asked a 5.x broker for POP in the last ten minutes. A
+// gRPC proxy does not register its clients, but each POP leaves a subscription to the POP
+// retry topic, under one of two names.
+func (c *Client) Pops(ctx context.Context, group, topic string) (bool, error) {
+	for _, separator := range []string{"_", "+"} {
+		found, err := fetch[struct {
+			Subscription *body.Subscription `json:"subscriptionData"`
+		}](ctx, c, request(remoting.GetSubscription, field("group", group), field("topic", fsm.RetryTopic(group+separator+topic))))
+		if Refused(err, remoting.NotSupported) {
+			return false, nil
+		}
+		if err != nil || found.Subscription != nil {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// HasPopped reports whether a 5.x broker has stored a POP checkpoint for a group since it
+// started. Ordered POP stores none.
+func (c *Client) HasPopped(ctx context.Context, group, topic string) (bool, error) {
+	_, err := c.call(ctx, request(remoting.GetBrokerStatsData, field("statsName", "GROUP_CK_NUMS"), field("statsKey", topic+"@"+group)))
+	if Refused(err, remoting.SystemError) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -1,0 +1,35 @@
+package rocketmq
+
+import (
+	"context"
+	"strings"
+
+	"github.com/gantrymq/gantry/remoting"
+)
+
+// Settings are the parts of a broker's live config that Gantry acts on.
+type Settings struct {
+	Broker string
+	// Master changes with an election too.
+	Master bool
+	// ResetsOnServer means that the broker can move a live consumer to any offset.
+	ResetsOnServer bool
+}
+
+// Settings asks for 26.
+func (c *Client) Settings(ctx context.Context) (Settings, error) {
+	reply, err := c.call(ctx, request(remoting.GetBrokerConfig))
+	if err != nil {
+		return Settings{}, err
+	}
+	config := "\n" + string(reply.Body)
+	value := func(key string) string {
+		_, rest, _ := strings.Cut(config, "\n"+key+"=")
+		line, _, _ := strings.Cut(rest, "\n")
+		return strings.TrimSpace(line)
+	}
+	return Settings{
+		Broker: value("brokerName"), Master: value("brokerId") == "0" && value("brokerRole") != "SLAVE",
+		ResetsOnServer: value("useServerSideResetOffset") == "true",
+	}, nil
+}

@@ -1,0 +1,170 @@
+package rocketmq
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
+)
+
+// Runtime identifies a broker process, and how far its store has come.
+type Runtime struct {
+	BootMillis int64
+	// Version5 is set from RocketMQ 5.0 on.
+	Version5 bool
+	// StoreMark changes when a queue's end may have. It is blank while that cannot be told.
+	StoreMark string
+}
+
+// Runtime asks for 28.
+func (c *Client) Runtime(ctx context.Context) (Runtime, error) {
+	info, err := fetch[body.Table](ctx, c, request(remoting.GetBrokerRuntimeInfo))
+	if err != nil {
+		return Runtime{}, err
+	}
+	if node := info.Table["gantryNode"]; node != "" {
+		return Runtime{}, fmt.Errorf("%s is Gantry node %.64q, not a broker; attach to the real name servers", c.Address, node)
+	}
+	// 5.x leaves out the version's number, and gives only its name.
+	runtime := Runtime{Version5: !strings.HasPrefix(info.Table["brokerVersionDesc"], "V4_")}
+	if runtime.BootMillis, err = strconv.ParseInt(info.Table["bootTimestamp"], 10, 64); err != nil {
+		return runtime, fmt.Errorf("%s does not say when it started: %w", c.Address, err)
+	}
+	if info.Table["dispatchBehindBytes"] == "0" {
+		runtime.StoreMark = info.Table["commitLogMaxOffset"]
+	}
+	return runtime, nil
+}
+
+// Identity is Runtime without StoreMark, asked for once per connection: to answer 28, a 5.x
+// broker walks its whole timer wheel.
+func (c *Client) Identity(ctx context.Context) (Runtime, error) {
+	select {
+	case c.identifying <- struct{}{}:
+		defer func() { <-c.identifying }()
+	case <-ctx.Done():
+		return Runtime{}, ctx.Err()
+	}
+	if c.identity.BootMillis == 0 {
+		runtime, err := c.Runtime(ctx)
+		if err != nil {
+			return Runtime{}, err
+		}
+		c.identity, c.identity.StoreMark = runtime, ""
+	}
+	return c.identity, nil
+}
+
+// Tables are a broker's topics, groups and offsets, without those that it keeps for itself.
+type Tables struct {
+	Topics  map[string]fsm.TopicConfig
+	Groups  map[string]fsm.GroupConfig
+	Offsets map[fsm.RowKey]fsm.Row
+	// TopicTable's version changes even if a topic is recreated as it was.
+	fsm.TopicTable
+}
+
+// topicTable is the reply to 21.
+type topicTable struct {
+	body.TopicTable[fsm.TopicConfig]
+	Mappings map[string]struct{} `json:"topicQueueMappingDetailMap"`
+}
+
+func (t topicTable) version() fsm.TableVersion {
+	return fsm.TableVersion{Epoch: t.Version.StateVersion, Counter: t.Version.Counter, UnixMillis: t.Version.UnixMillis}
+}
+
+// TopicsVersion asks for 21, since no smaller reply has it.
+func (c *Client) TopicsVersion(ctx context.Context) (fsm.TableVersion, error) {
+	topics, err := fetch[topicTable](ctx, c, request(remoting.GetAllTopicConfig))
+	return topics.version(), err
+}
+
+// Tables asks for 43, 201 and 21, in that order: an offset's topic is then never missing
+// for having been created in between.
+func (c *Client) Tables(ctx context.Context, of Name) (Tables, error) {
+	offsets, err := fetch[body.OffsetTable](ctx, c, request(remoting.GetAllConsumerOffset))
+	if err != nil {
+		return Tables{}, err
+	}
+	groups, err := fetch[body.GroupTable[fsm.GroupConfig]](ctx, c, request(remoting.GetAllGroupConfig))
+	if err != nil {
+		return Tables{}, err
+	}
+	topics, err := fetch[topicTable](ctx, c, request(remoting.GetAllTopicConfig))
+	tables := Tables{Topics: map[string]fsm.TopicConfig{}, Groups: map[string]fsm.GroupConfig{}, Offsets: of.rows(offsets)}
+	tables.TopicTable = fsm.TopicTable{Version: topics.version(), Static: slices.Sorted(maps.Keys(topics.Mappings))}
+	for name, topic := range topics.Topics {
+		if topic.Name = name; of.Adopts(name) && min(topic.ReadQueues, topic.WriteQueues) >= 0 && topic.Queues() <= fsm.MaxQueues {
+			topic.Attributes = orNil(topic.Attributes)
+			tables.Topics[name] = topic
+		}
+	}
+	for name, group := range groups.Groups {
+		if group.Name = name; AdoptsGroup(name) {
+			group.Attributes = orNil(group.Attributes)
+			tables.Groups[name] = group
+		}
+	}
+	return tables, err
+}
+
+func orNil(attributes fsm.Attributes) fsm.Attributes {
+	if len(attributes) == 0 {
+		return nil
+	}
+	return attributes
+}
+
+func (n Name) rows(table body.OffsetTable) map[fsm.RowKey]fsm.Row {
+	rows := map[fsm.RowKey]fsm.Row{}
+	for key, byQueue := range table.Offsets {
+		topic, group, _ := strings.Cut(key, "@")
+		row := fsm.Row{RowKey: fsm.RowKey{Group: group, Broker: n.Broker, Topic: topic}}
+		for queue, offset := range byQueue {
+			if offset >= 0 && queue >= 0 && queue < fsm.MaxQueues {
+				for len(row.Offsets) <= int(queue) {
+					row.Offsets = append(row.Offsets, fsm.NoOffset)
+				}
+				row.Offsets[queue] = offset
+			}
+		}
+		if len(row.Offsets) > 0 && n.Adopts(topic) && AdoptsGroup(group) {
+			rows[row.RowKey] = row
+		}
+	}
+	return rows
+}
+
+// Name is a broker name in its cluster.
+type Name struct{ Broker, Cluster string }
+
+// Reserves reports whether a broker of this name keeps a topic for itself.
+func (n Name) Reserves(topic string) bool {
+	return strings.HasPrefix(topic, "rmq_sys_") || slices.Contains([]string{
+		"TBW102", "SCHEDULE_TOPIC_XXXX", "BenchmarkTest", "SELF_TEST_TOPIC", "OFFSET_MOVED_EVENT", "CHECKPOINT_TOPIC",
+		"RMQ_SYS_TRANS_HALF_TOPIC", "RMQ_SYS_TRANS_OP_HALF_TOPIC", "RMQ_SYS_TRACE_TOPIC", "TRANS_CHECK_MAX_TIME_TOPIC",
+		"RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC", "RMQ_SYS_ROCKSDB_TRANS_OP_HALF_TOPIC",
+		n.Cluster, n.Broker, n.Cluster + "_REPLY_TOPIC",
+	}, topic)
+}
+
+// Adopts reports whether Gantry keeps a record of a topic.
+func (n Name) Adopts(topic string) bool {
+	return !n.Reserves(topic) && fsm.CheckText("topic", topic) == nil
+}
+
+// AdoptsGroup is false for the groups that a broker runs itself, and for the offsets that
+// it keeps under "group@broadcast".
+func AdoptsGroup(group string) bool {
+	return fsm.CheckGroup("group", group) == nil && !strings.HasPrefix(group, "CID_RMQ_SYS_") && !slices.Contains([]string{
+		toolsGroup, "FILTERSRV_CONSUMER", "SELF_TEST_C_GROUP", "SCHEDULE_CONSUMER",
+		"CID_ONS-HTTP-PROXY", "CID_ONSAPI_PULL", "CID_ONSAPI_PERMISSION", "CID_ONSAPI_OWNER",
+	}, group)
+}

@@ -1,0 +1,198 @@
+package web
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/gantrymq/gantry/admin"
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/files/backup"
+)
+
+const (
+	readTimeout = 5 * time.Second
+	// changeTimeout is a little over a write's own, whose failure says more.
+	changeTimeout = cluster.WriteTimeout + 2*time.Second
+	longTimeout   = 45 * time.Second
+	// bulkTimeout is for what grows with the tables.
+	bulkTimeout = 5 * time.Minute
+)
+
+// route is one operation of the API. docs/openapi.json is made from these.
+type route struct {
+	pattern string
+	summary string
+	// parameters are the only ones allowed in the query: a misspelt dryRun must not
+	// apply a change.
+	parameters []string
+	// A blank media type means JSON of that Go type, or with a nil type no body.
+	requestMedia, replyMedia string
+	request, reply           reflect.Type
+
+	timeout time.Duration
+	serve   func(http.ResponseWriter, request) error
+}
+
+const (
+	mediaBinary = "application/octet-stream"
+	mediaForm   = "multipart/form-data"
+)
+
+func routes() []route {
+	return slices.Concat(clusterRoutes(), tableRoutes(), offsetRoutes(), brokerRoutes(), fileRoutes())
+}
+
+func clusterRoutes() []route {
+	return []route{
+		plain("GET /v1/cluster", "Every member's status", readTimeout, func(r request) (api.Cluster, error) {
+			withHash, err := r.flag("hash")
+			if err != nil {
+				return api.Cluster{}, err
+			}
+			return r.service.ClusterStatus(r.Context(), withHash), nil
+		}, "hash"),
+		plain("GET /v1/cluster/leader", "The leader, as a majority confirms it", readTimeout, func(r request) (api.Leader, error) {
+			return r.service.Leader(r.Context())
+		}),
+		change("POST /v1/cluster/leader", "Move the leader; no id means any other voter", longTimeout, (*admin.Service).MoveLeader),
+		change("POST /v1/members", "Add a member", longTimeout, (*admin.Service).AddMember),
+		change("POST /v1/members/replace", "Replace a dead or wiped member", longTimeout, (*admin.Service).ReplaceMember),
+		change("POST /v1/members/drain", "Take a member out of the routes, then stop it", longTimeout, (*admin.Service).DrainMember),
+		plain("DELETE /v1/members/{id}", "Remove a member", longTimeout, func(r request) (api.Membership, error) {
+			return r.service.RemoveMember(r.Context(), r.actor(), r.PathValue("id"))
+		}),
+	}
+}
+
+func tableRoutes() []route {
+	return []route{
+		plain("GET /v1/topics", "List topics", readTimeout, func(r request) (api.Topics, error) { return r.service.Topics(r.Context()) }),
+		change("POST /v1/topics", "Create a topic", changeTimeout, (*admin.Service).CreateTopic),
+		plain("DELETE /v1/topics/{topic}", "Delete a topic and the offsets on it", changeTimeout, func(r request) (api.DeletedTopic, error) {
+			return r.service.DeleteTopic(r.Context(), r.actor(), r.PathValue("topic"))
+		}),
+		plain("GET /v1/groups", "List groups", readTimeout, func(r request) (api.Groups, error) { return r.service.Groups(r.Context()) }),
+		plain("GET /v1/groups/{group}", "A group's members and stored offsets", readTimeout, func(r request) (api.Group, error) {
+			return r.service.DescribeGroup(r.Context(), r.PathValue("group"))
+		}),
+		plain("GET /v1/groups/{group}/status", "Ask a group's clients for their offsets", readTimeout, func(r request) (api.ConsumerStatus, error) {
+			return r.service.ConsumerStatus(r.Context(), admin.StatusQuery{Group: r.PathValue("group"), Topic: r.query("topic"), ClientID: r.query("client")})
+		}, "topic", "client"),
+		plain("GET /v1/groups/{group}/progress", "A group's past positions, from this node's checkpoints; by default the last hour's", longTimeout, func(r request) (api.Timeline, error) {
+			return r.service.Timeline(r.Context(), r.PathValue("group"), r.query("span"))
+		}, "span"),
+		plain("GET /v1/groups/{group}/doctor", "Find out why a group is stuck", longTimeout, func(r request) (api.Diagnosis, error) {
+			return r.service.Diagnose(r.Context(), r.PathValue("group"))
+		}),
+	}
+}
+
+func offsetRoutes() []route {
+	return []route{
+		change("POST /v1/offsets/clone", "Clone a group's offsets", longTimeout, (*admin.Service).Clone),
+		change("POST /v1/offsets/reset", "Reset a group's offsets", longTimeout, (*admin.Service).Reset),
+		change("POST /v1/offsets/restore", "Put a group where it stood at a time", longTimeout, (*admin.Service).Restore),
+		plain("GET /v1/history", "List recorded changes, newest first", readTimeout, history, "group", "topic", "kind", "actor", "since", "until", "limit"),
+		plain("GET /v1/history/{id}", "One change, with its values before and after", readTimeout, recordedChange),
+		change("POST /v1/undo", "Undo a change", bulkTimeout, (*admin.Service).Undo),
+	}
+}
+
+func brokerRoutes() []route {
+	return []route{
+		plain("GET /v1/brokers", "The attached brokers, and the changes that have yet to reach them", readTimeout, func(r request) (api.Brokers, error) {
+			return r.service.Brokers(r.Context())
+		}),
+		change("POST /v1/brokers/forget", "Drop a broker name that has been retired", bulkTimeout, (*admin.Service).ForgetBroker),
+		plain("GET /v1/drift", "Where masters and slaves differ from Gantry", longTimeout, func(r request) (api.Drift, error) {
+			return r.service.Drift(r.Context(), admin.DriftQuery{Broker: r.query("broker"), Group: r.query("group"), Topic: r.query("topic")})
+		}, "broker", "group", "topic"),
+		change("POST /v1/drift/repair", "Make the brokers match Gantry", bulkTimeout, (*admin.Service).RepairDrift),
+		change("POST /v1/drift/accept", "Make Gantry match the masters", bulkTimeout, (*admin.Service).AcceptDrift),
+	}
+}
+
+func fileRoutes() []route {
+	return []route{
+		upload("POST /v1/import", "Import a broker's files, one part each", mediaForm, importFiles, "broker"),
+		plain("GET /v1/export", "The files from which a broker starts", bulkTimeout, func(r request) (api.Export, error) {
+			return r.service.ExportFrom(r.Context(), r.query("broker"))
+		}, "broker"),
+		{pattern: "GET /v1/backup", summary: "Download a backup", replyMedia: mediaBinary, timeout: bulkTimeout, serve: saveBackup},
+		taking(mediaBinary, plain("POST /v1/backup/inspect", "Verify a backup", bulkTimeout, func(r request) (api.Backup, error) {
+			contents, _, err := backup.Read(r.Body)
+			return contents, err
+		})),
+		upload("POST /v1/backup/restore", "Restore a backup", mediaBinary, func(r request, terms api.Terms) (api.Change, error) {
+			return r.service.RestoreBackup(r.Context(), r.actor(), terms, r.Body)
+		}),
+	}
+}
+
+// plain is a route whose operation reads the request itself.
+func plain[Reply any](pattern, summary string, timeout time.Duration, operation func(request) (Reply, error), parameters ...string) route {
+	return route{
+		pattern: pattern, summary: summary, parameters: parameters, reply: reflect.TypeFor[Reply](), timeout: timeout,
+		serve: func(w http.ResponseWriter, r request) error {
+			reply, err := operation(r)
+			if err == nil {
+				writeJSON(w, http.StatusOK, reply)
+			}
+			return err
+		},
+	}
+}
+
+// change is a route whose JSON body is the argument of an operation.
+func change[Body, Reply any](pattern, summary string, timeout time.Duration, operation func(*admin.Service, context.Context, admin.Actor, Body) (Reply, error)) route {
+	r := plain(pattern, summary, timeout, func(r request) (reply Reply, _ error) {
+		body, err := readJSON[Body](r)
+		if err != nil {
+			return reply, err
+		}
+		return operation(r.service, r.Context(), r.actor(), body)
+	})
+	r.request = reflect.TypeFor[Body]()
+	return r
+}
+
+// upload is a change whose body is a file, and whose terms are in the query.
+func upload(pattern, summary, media string, operation func(request, api.Terms) (api.Change, error), parameters ...string) route {
+	return taking(media, plain(pattern, summary, bulkTimeout, func(r request) (api.Change, error) {
+		dryRun, err := r.flag("dryRun")
+		if err != nil {
+			return api.Change{}, err
+		}
+		return operation(r, api.Terms{DryRun: dryRun, Plan: r.query("plan"), RequestID: r.query("requestId")})
+	}, append([]string{"dryRun", "plan", "requestId"}, parameters...)...))
+}
+
+// taking gives a route a body that is not JSON.
+func taking(media string, r route) route {
+	r.requestMedia = media
+	return r
+}
+
+func (r route) checkQuery(query string) error {
+	values, err := url.ParseQuery(query)
+	if err != nil {
+		return fsm.Invalid("the query", "cannot be read: %.200v", err)
+	}
+	for key, given := range values {
+		switch {
+		case r.request != nil:
+			return fsm.Invalid("the parameter", "%.40q belongs in the JSON body", key)
+		case !slices.Contains(r.parameters, key):
+			return fsm.Invalid("the parameter", "%.40q is unknown; %s takes %v", key, r.pattern, r.parameters)
+		case len(given) > 1 || given[0] == "":
+			return fsm.Invalid(key, "must have exactly one value, or be left out")
+		}
+	}
+	return nil
+}

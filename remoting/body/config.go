@@ -1,0 +1,30 @@
+package body
+
+// DataVersion tells a reader that a table has changed.
+type DataVersion struct {
+	Counter      int64 `json:"counter"`
+	StateVersion int64 `json:"stateVersion"`
+	UnixMillis   int64 `json:"timestamp"`
+}
+
+// TopicConfigs is the request of code 18. Config, here and below, is the record as the state stores it.
+type TopicConfigs[Config any] struct {
+	Topics []Config `json:"topicConfigList"`
+}
+
+// GroupConfigs is the request of code 225.
+type GroupConfigs[Config any] struct {
+	Groups []Config `json:"groupConfigList"`
+}
+
+// TopicTable is the reply of code 21, and a broker's topics.json.
+type TopicTable[Config any] struct {
+	Version DataVersion       `json:"dataVersion"`
+	Topics  map[string]Config `json:"topicConfigTable"`
+}
+
+// GroupTable is the reply of code 201, and a broker's subscriptionGroup.json.
+type GroupTable[Config any] struct {
+	Version DataVersion       `json:"dataVersion"`
+	Groups  map[string]Config `json:"subscriptionGroupTable"`
+}
