@@ -21,12 +21,12 @@ func (s *Service) Backup(ctx context.Context) (func(io.Writer) error, error) {
 
 // RestoreBackup verifies a backup in full, then makes the topics, groups, offsets and
 // settings exactly its own, as one change that can be undone.
-func (s *Service) RestoreBackup(ctx context.Context, by Actor, terms api.Terms, file io.Reader) (api.Change, error) {
+func (s *Service) RestoreBackup(ctx context.Context, by Actor, options api.ChangeOptions, file io.Reader) (api.Change, error) {
 	contents, snapshot, err := backup.Read(file)
 	if err != nil {
 		return api.Change{}, err
 	}
-	return s.carryOut(ctx, move{terms: terms, subject: subjectOf(contents), local: true, prepare: func(*fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, subject: subjectOf(contents), local: true, prepare: func(*fsm.State) (prepared, error) {
 		return prepared{
 			note: fmt.Sprintf("backup of cluster %s from %s", contents.Cluster, contents.Time.Format(time.RFC3339)),
 			edit: loading(by, fsm.ChangeBackup, snapshot),
@@ -40,8 +40,8 @@ func (s *Service) RestoreBackup(ctx context.Context, by Actor, terms api.Terms, 
 	}})
 }
 
-func loading(by Actor, kind fsm.ChangeKind, tables []byte) func(fsm.Terms) fsm.Edit {
-	return func(terms fsm.Terms) fsm.Edit {
-		return fsm.Load{Audit: by.audit(), Terms: terms, Kind: kind, Tables: tables}
+func loading(by Actor, kind fsm.ChangeKind, tables []byte) func(fsm.ChangeOptions) fsm.Edit {
+	return func(options fsm.ChangeOptions) fsm.Edit {
+		return fsm.Load{Audit: by.audit(), Options: options, Kind: kind, Tables: tables}
 	}
 }

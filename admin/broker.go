@@ -86,7 +86,7 @@ func (s *Service) Brokers(ctx context.Context) (api.Brokers, error) {
 		pending := pendingDeliveries(state, name, func(fsm.Delivery) bool { return true })
 		described := api.Broker{
 			Name: name, Cluster: b.Cluster, Master: b.Master.Address, Slaves: append([]string{}, b.Slaves...), Slot: b.Slot, Relays: []string{},
-			LastLook: b.LastLook.UTC(), Problem: b.Problem, Warning: b.slaveWarning(), Held: string(b.hold),
+			LastPoll: b.LastPoll.UTC(), Problem: b.Problem, Warning: b.slaveWarning(), Held: string(b.hold),
 			Pending: len(pending), Losses: b.losses,
 		}
 		if unknown != nil {
@@ -103,7 +103,7 @@ func (s *Service) Brokers(ctx context.Context) (api.Brokers, error) {
 func pendingDeliveries(state *fsm.State, broker string, selected func(fsm.Delivery) bool) (list []api.Delivery) {
 	for d := range state.Deliveries(broker) {
 		if d.Stage != fsm.Delivered && selected(d) {
-			list = append(list, api.Delivery{Subject: subjectFor(d.RowKey), Change: d.Change, Delete: d.Delete, State: string(d.Stage), Problem: d.Problem})
+			list = append(list, api.Delivery{Subject: subjectFor(d.Subject), Change: d.Change, Delete: d.Delete, State: string(d.Stage), Problem: d.Problem})
 		}
 	}
 	return list
@@ -117,12 +117,13 @@ func pendingOf(state *fsm.State, change uint64) (list []api.Delivery) {
 	return bounded(list)
 }
 
-func subjectFor(key fsm.RowKey) api.Subject {
+func subjectFor(key fsm.Subject) api.Subject {
 	subject := api.Subject{Broker: key.Broker, Type: api.TypeOffsets, Topic: key.Topic, Group: key.Group}
-	switch {
-	case key.Group == "":
+	switch key.Kind() {
+	case fsm.SubjectOffsets:
+	case fsm.SubjectTopic:
 		subject.Type = "topic"
-	case key.Topic == "":
+	case fsm.SubjectGroup:
 		subject.Type = "group"
 	}
 	return subject
@@ -137,14 +138,14 @@ func (s *Service) ForgetBroker(ctx context.Context, by Actor, request api.Forget
 	if slices.Contains(s.attached.Directory.Names(), request.Broker) {
 		return api.Change{}, refusal("broker %s is registered with the name servers; stop it first", request.Broker)
 	}
-	return s.carryOut(ctx, move{terms: request.Terms, subject: subjectOf(request.Broker), local: true, prepare: func(*fsm.State) (prepared, error) {
-		return prepared{groups: []string{}, note: request.Broker, edit: func(terms fsm.Terms) fsm.Edit {
-			return fsm.ForgetBroker{Audit: by.audit(), Terms: terms, Broker: request.Broker}
+	return s.carryOut(ctx, move{options: request.ChangeOptions, subject: subjectOf(request.Broker), local: true, prepare: func(*fsm.State) (prepared, error) {
+		return prepared{groups: []string{}, note: request.Broker, edit: func(options fsm.ChangeOptions) fsm.Edit {
+			return fsm.ForgetBroker{Audit: by.audit(), Options: options, Broker: request.Broker}
 		}}, nil
 	}})
 }
 
-// syncTimeout is what a change waits for a look at the brokers, before and after.
+// syncTimeout is what a change waits for a poll of the brokers, before and after.
 const syncTimeout = 2 * time.Second
 
 // syncBrokers has the leader read the brokers and deliver what is due. It returns a warning

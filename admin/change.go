@@ -18,8 +18,8 @@ const maxRequestIDLength = 128
 // move is an operation that changes offsets. All are previewed, applied and
 // announced in one way.
 type move struct {
-	terms api.Terms
-	// subject is what was asked for, without the terms. It keeps a request id that
+	options api.ChangeOptions
+	// subject is what was asked for, without the options. It keeps a request id that
 	// is used again for something else from returning the wrong change.
 	subject []byte
 	// local means that nothing is written to an attached broker, or told to its consumers.
@@ -32,9 +32,9 @@ type prepared struct {
 	// groups are those whose offsets may move; nil for any.
 	groups []string
 	note   string
-	// atMillis is for fsm.Terms.
+	// atMillis is for fsm.ChangeOptions.
 	atMillis *int64
-	edit     func(fsm.Terms) fsm.Edit
+	edit     func(fsm.ChangeOptions) fsm.Edit
 	// explain adds to the reply what only this operation knows.
 	explain func(*api.Change)
 }
@@ -45,16 +45,16 @@ func subjectOf[Request any](request Request) []byte {
 }
 
 func (m move) requestKey() string {
-	if m.terms.RequestID == "" {
+	if m.options.RequestID == "" {
 		return ""
 	}
 	digest := sha256.Sum256(m.subject)
-	return fmt.Sprintf("%s/%x", m.terms.RequestID, digest[:8])
+	return fmt.Sprintf("%s/%x", m.options.RequestID, digest[:8])
 }
 
 // carryOut returns a move's plan, or applies it as one command.
 func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
-	if size := len(m.terms.RequestID); size > maxRequestIDLength {
+	if size := len(m.options.RequestID); size > maxRequestIDLength {
 		return api.Change{}, fsm.Invalid("requestId", "has %d bytes; the limit is %d", size, maxRequestIDLength)
 	}
 	stale, unreachable := s.syncBrokers(ctx), s.channels.Refresh(ctx)
@@ -75,21 +75,21 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 	if m.local && s.attached != nil {
 		clear(online)
 	}
-	terms := fsm.Terms{RequestID: m.requestKey(), Plan: m.terms.Plan, Note: p.note, AtMillis: p.atMillis, Members: map[string][]string{}}
+	options := fsm.ChangeOptions{RequestID: m.requestKey(), Plan: m.options.Plan, Note: p.note, AtMillis: p.atMillis, Members: map[string][]string{}}
 	for group, members := range online {
-		terms.Members[group] = members.IDs()
+		options.Members[group] = members.IDs()
 	}
 	var warnings []string
 	if !m.local {
-		if warnings, err = s.vet(ctx, state, p.edit(terms), m.terms.DryRun); err != nil {
+		if warnings, err = s.vet(ctx, state, p.edit(options), m.options.DryRun); err != nil {
 			return api.Change{}, err
 		}
 	}
 	var reply api.Change
-	if m.terms.DryRun {
-		reply, err = preview(state, p.edit(terms), terms, online)
+	if m.options.DryRun {
+		reply, err = preview(state, p.edit(options), options, online)
 	} else {
-		reply, err = s.apply(ctx, p.edit(terms), online)
+		reply, err = s.apply(ctx, p.edit(options), online)
 	}
 	if reply.UnreachableNodes = unreachable; err == nil && p.explain != nil {
 		p.explain(&reply)
@@ -118,18 +118,18 @@ func (s *Service) onlineMembers(groups, unreachable []string) map[string]channel
 	return online
 }
 
-func preview(state *fsm.State, edit fsm.Edit, terms fsm.Terms, online map[string]channels.Members) (api.Change, error) {
+func preview(state *fsm.State, edit fsm.Edit, options fsm.ChangeOptions, online map[string]channels.Members) (api.Change, error) {
 	if err := edit.Validate(); err != nil {
 		return api.Change{}, err
 	}
 	change, result := state.Preview(edit)
 	if result.Refusal == nil {
-		result.Refusal = change.CheckPlan(terms.Plan)
+		result.Refusal = change.CheckPlan(options.Plan)
 	}
 	if err := result.Err(); err != nil {
 		return api.Change{}, err
 	}
-	change.Note = terms.Note
+	change.Note = options.Note
 	reply := describeChange(change)
 	reply.Skipped = describeSkipped(result.Skipped)
 	reply.Clients = clientMoves(change, func(group string) channels.Members { return online[group] }, func(fsm.RowKey, string) (concerned, moved bool) {

@@ -14,16 +14,16 @@ func (s *Service) Clone(ctx context.Context, by Actor, request api.CloneRequest)
 	if err := command.Validate(); err != nil {
 		return api.Change{}, err
 	}
-	terms := request.Terms
-	request.Terms = api.Terms{}
-	return s.carryOut(ctx, move{terms: terms, subject: subjectOf(request), prepare: func(*fsm.State) (prepared, error) {
+	options := request.ChangeOptions
+	request.ChangeOptions = api.ChangeOptions{}
+	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), prepare: func(*fsm.State) (prepared, error) {
 		if request.SubscribedOnly {
 			command.Subscribed = s.members(ctx, request.Source).Topics()
 		}
 		return prepared{
 			groups: []string{request.Target}, note: request.Source + " to " + onTopic(request.Target, request.Topic),
-			edit: func(terms fsm.Terms) fsm.Edit {
-				command.Terms = terms
+			edit: func(options fsm.ChangeOptions) fsm.Edit {
+				command.Options = options
 				return command
 			},
 		}, nil

@@ -26,7 +26,7 @@ func (s *Service) readDrift(ctx context.Context, state *fsm.State, query DriftQu
 	// A mistyped name must not pass for one that is in step.
 	found := slices.ContainsFunc(replicas, func(r attach.Replica) bool {
 		return r.Err != nil || len(r.Topics)+len(r.Groups)+len(r.Offsets) > 0 || slices.ContainsFunc(slices.Collect(state.Deliveries(r.Broker)), func(d fsm.Delivery) bool {
-			return attach.Selection(query).Has(d.RowKey)
+			return attach.Selection(query).Has(d.Subject)
 		})
 	})
 	switch {
@@ -63,7 +63,7 @@ func (s *Service) Drift(ctx context.Context, query DriftQuery) (api.Drift, error
 		if b, _ := state.Broker(r.Broker); s.attached.Held(b) != "" {
 			drift.Held = append(drift.Held, api.BrokerNote{Broker: r.Broker, Reason: string(s.attached.Held(b))})
 		}
-		pending := pendingDeliveries(state, r.Broker, func(d fsm.Delivery) bool { return attach.Selection(query).Has(d.RowKey) })
+		pending := pendingDeliveries(state, r.Broker, func(d fsm.Delivery) bool { return attach.Selection(query).Has(d.Subject) })
 		drift.Pending = bounded(append(drift.Pending, pending...))
 		drift.InSync = drift.InSync && r.Err == nil && len(differences)+len(pending)+len(drift.Held) == 0
 	}
@@ -71,8 +71,8 @@ func (s *Service) Drift(ctx context.Context, query DriftQuery) (api.Drift, error
 }
 
 func describeDifferences(state *fsm.State, r attach.Replica) (list []api.Difference) {
-	add := func(key fsm.QueueKey, values attach.Values, kind string, ours, theirs json.RawMessage) *api.Difference {
-		d := api.Difference{Subject: subjectFor(key.RowKey), Address: r.Address, Role: api.RoleSlave, Kind: kind, Gantry: ours, Replica: theirs}
+	add := func(key fsm.RecordKey, values attach.Values, kind string, ours, theirs json.RawMessage) *api.Difference {
+		d := api.Difference{Subject: subjectFor(key.Subject), Address: r.Address, Role: api.RoleSlave, Kind: kind, Gantry: ours, Replica: theirs}
 		if !values.Theirs {
 			d.Kind = "missing"
 		} else if !values.Ours {
@@ -83,29 +83,29 @@ func describeDifferences(state *fsm.State, r attach.Replica) (list []api.Differe
 			_, d.Loss = state.Loss(key)
 		}
 		switch {
-		case state.Undelivered(key.RowKey):
+		case state.Undelivered(key.Subject):
 			d.Note = "a change is pending"
-		case d.Type == api.TypeOffsets && state.Authorship(key.Broker, key.Group).Author == fsm.AuthorPOP:
+		case d.Type == api.TypeOffsets && state.Ownership(key.Broker, key.Group).Owner == fsm.OwnerPOP:
 			d.Note = "a POP or gRPC group, which Gantry never writes"
 		}
 		list = append(list, d)
 		return &list[len(list)-1]
 	}
 	for _, t := range r.Topics {
-		add(fsm.QueueKey{RowKey: fsm.TopicSubject(r.Broker, t.Name)}, attach.ConfigValues(t), "different", rawJSON(t.Before), rawJSON(t.After))
+		add(fsm.TopicSubject(r.Broker, t.Name).Config(), attach.ConfigValues(t), "different", rawJSON(t.Before), rawJSON(t.After))
 	}
 	for _, g := range r.Groups {
-		add(fsm.QueueKey{RowKey: fsm.GroupSubject(r.Broker, g.Name)}, attach.ConfigValues(g), "different", rawJSON(g.Before), rawJSON(g.After))
+		add(fsm.GroupSubject(r.Broker, g.Name).Config(), attach.ConfigValues(g), "different", rawJSON(g.Before), rawJSON(g.After))
 	}
 	for _, m := range r.Offsets {
 		kind := "behind"
 		if m.After > m.Before {
 			kind = "ahead"
 		}
-		add(m.QueueKey, attach.OffsetValues(m), kind, rawJSON(api.Offset(m.Before)), rawJSON(api.Offset(m.After))).Queue = &m.Queue
+		add(m.Record(), attach.OffsetValues(m), kind, rawJSON(api.Offset(m.Before)), rawJSON(api.Offset(m.After))).Queue = &m.Queue
 	}
 	for _, q := range r.Remains {
-		d := add(fsm.QueueKey{RowKey: fsm.TopicSubject(r.Broker, q.Topic)}, attach.Values{Ours: true, Theirs: true}, "undeleted", nil, nil)
+		d := add(fsm.TopicSubject(r.Broker, q.Topic).Config(), attach.Values{Ours: true, Theirs: true}, "undeleted", nil, nil)
 		d.Queue, d.Note = &q.ID, "it has messages from before the topic was deleted; delete the topic again, or accept them"
 		if !r.Master {
 			d.Note = "it has messages from before the topic was deleted, which a failover would bring back"
@@ -117,7 +117,7 @@ func describeDifferences(state *fsm.State, r attach.Replica) (list []api.Differe
 // RepairDrift makes the brokers match the state. What only a broker has is adopted, never
 // deleted, and so is progress that a held broker has made, unless the request says to rewind.
 func (s *Service) RepairDrift(ctx context.Context, by Actor, request api.DriftRequest) (api.Change, error) {
-	return s.settle(ctx, by, fsm.ChangeRepair, request)
+	return s.resolve(ctx, by, fsm.ChangeRepair, request)
 }
 
 // AcceptDrift takes the masters' values, and gives up the changes that have yet to reach them.
@@ -125,18 +125,18 @@ func (s *Service) AcceptDrift(ctx context.Context, by Actor, request api.DriftRe
 	if request.Rewind {
 		return api.Change{}, fsm.Invalid("rewind", "is only for a repair")
 	}
-	return s.settle(ctx, by, fsm.ChangeAccept, request)
+	return s.resolve(ctx, by, fsm.ChangeAccept, request)
 }
 
-func (s *Service) settle(ctx context.Context, by Actor, kind fsm.ChangeKind, request api.DriftRequest) (api.Change, error) {
+func (s *Service) resolve(ctx context.Context, by Actor, kind fsm.ChangeKind, request api.DriftRequest) (api.Change, error) {
 	if err := s.checkAttached(); err != nil {
 		return api.Change{}, err
 	}
-	terms := request.Terms
-	request.Terms = api.Terms{}
-	plan := settlement{service: s, request: request, Settle: fsm.Settle{Audit: by.audit(), Kind: kind}}
+	options := request.ChangeOptions
+	request.ChangeOptions = api.ChangeOptions{}
+	plan := resolution{service: s, request: request, ResolveDrift: fsm.ResolveDrift{Audit: by.audit(), Kind: kind}}
 	reply, err := s.carryOut(ctx, move{
-		terms: terms, subject: append(subjectOf(request), kind...), local: kind == fsm.ChangeAccept,
+		options: options, subject: append(subjectOf(request), kind...), local: kind == fsm.ChangeAccept,
 		prepare: func(state *fsm.State) (prepared, error) { return plan.prepare(ctx, state) },
 	})
 	if err == nil && reply.Applied && !reply.Repeated {
@@ -149,16 +149,16 @@ func (s *Service) settle(ctx context.Context, by Actor, kind fsm.ChangeKind, req
 	return reply, err
 }
 
-// settlement gathers a repair or an acceptance.
-type settlement struct {
-	fsm.Settle
+// resolution gathers a repair or an acceptance.
+type resolution struct {
+	fsm.ResolveDrift
 	service  *Service
 	request  api.DriftRequest
 	slaves   []attach.Replica
 	warnings []string
 }
 
-func (p *settlement) prepare(ctx context.Context, state *fsm.State) (prepared, error) {
+func (p *resolution) prepare(ctx context.Context, state *fsm.State) (prepared, error) {
 	query := DriftQuery{Broker: p.request.Broker, Group: p.request.Group, Topic: p.request.Topic}
 	replicas, err := p.service.readDrift(ctx, state, query)
 	for _, r := range replicas {
@@ -173,8 +173,8 @@ func (p *settlement) prepare(ctx context.Context, state *fsm.State) (prepared, e
 			p.warn("slave %s gets Gantry's offsets too, of which %d differ now; it copies topics and groups from its master", r.Address, len(r.Offsets))
 		}
 		for d := range state.Deliveries(r.Broker) {
-			if r.Master && attach.Selection(query).Has(d.RowKey) && (d.Stage == fsm.Unconfirmed || p.Kind == fsm.ChangeAccept && d.Stage != fsm.Delivered) {
-				p.Cancel = append(p.Cancel, d.RowKey)
+			if r.Master && attach.Selection(query).Has(d.Subject) && (d.Stage == fsm.Unconfirmed || p.Kind == fsm.ChangeAccept && d.Stage != fsm.Delivered) {
+				p.Cancel = append(p.Cancel, d.Subject)
 			}
 		}
 	}
@@ -183,28 +183,28 @@ func (p *settlement) prepare(ctx context.Context, state *fsm.State) (prepared, e
 	}
 	return prepared{
 		note: sentences(cmp.Or(query.Broker, "all brokers"), query.Group, query.Topic),
-		edit: func(terms fsm.Terms) fsm.Edit {
-			p.Terms = terms
-			return p.Settle
+		edit: func(options fsm.ChangeOptions) fsm.Edit {
+			p.Options = options
+			return p.ResolveDrift
 		},
 		explain: func(reply *api.Change) { reply.Warnings = append(reply.Warnings, p.warnings...) },
 	}, err
 }
 
-func (p *settlement) warn(format string, args ...any) {
+func (p *resolution) warn(format string, args ...any) {
 	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
 }
 
-func (p *settlement) addMaster(state *fsm.State, b fsm.Broker, r attach.Replica) {
+func (p *resolution) addMaster(state *fsm.State, b fsm.Broker, r attach.Replica) {
 	if held := p.service.attached.Held(b); held != "" && p.request.Group == "" && p.request.Topic == "" {
 		p.Release = append(p.Release, b.Name)
 		p.warn("this releases broker %s, which is on hold because %s", b.Name, held)
 	}
 	// Progress is left for the leader to adopt. Were it a part of this change, undoing that
 	// would rewind consumers that it never moved.
-	due, progress := attach.Split(r.Findings, func(key fsm.QueueKey, v attach.Values) bool {
+	due, progress := attach.Split(r.Findings, func(key fsm.RecordKey, v attach.Values) bool {
 		_, lost := state.Loss(key)
-		return v.Ours && (!v.Ahead || lost || p.request.Rewind) || state.Undelivered(key.RowKey)
+		return v.Ours && (!v.Ahead || lost || p.request.Rewind) || state.Undelivered(key.Subject)
 	})
 	if count := len(progress.Topics) + len(progress.Groups) + len(progress.Offsets); count > 0 {
 		p.warn("broker %s has got further in %d records that are not listed; Gantry adopts those once it is released", b.Name, count)
@@ -219,11 +219,11 @@ func (p *settlement) addMaster(state *fsm.State, b fsm.Broker, r attach.Replica)
 		p.warn("a repair deletes no messages, so those of a deleted topic stay on broker %s", b.Name)
 	}
 	var popping, pending []string
-	push, _ := attach.Split(due, func(key fsm.QueueKey, _ attach.Values) bool {
+	push, _ := attach.Split(due, func(key fsm.RecordKey, _ attach.Values) bool {
 		switch {
-		case state.Undelivered(key.RowKey):
+		case state.Undelivered(key.Subject):
 			pending = append(pending, cmp.Or(key.Group, key.Topic))
-		case key.Topic != "" && state.Authorship(key.Broker, key.Group).Author == fsm.AuthorPOP:
+		case key.Kind() == fsm.SubjectOffsets && state.Ownership(key.Broker, key.Group).Owner == fsm.OwnerPOP:
 			popping = append(popping, key.Group)
 		default:
 			return true

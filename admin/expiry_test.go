@@ -52,8 +52,8 @@ func (k *timekeeper) lock(client string) (granted bool) {
 }
 
 func (k *timekeeper) reset(members ...string) {
-	terms := fsm.Terms{Members: map[string][]string{"billing": members}}
-	result := k.apply(fsm.ResetOffsets{Offsets: []fsm.QueueOffset{{QueueKey: k.queue(), Offset: 10}}, Terms: terms})
+	options := fsm.ChangeOptions{Members: map[string][]string{"billing": members}}
+	result := k.apply(fsm.ResetOffsets{Offsets: []fsm.QueueOffset{{QueueKey: k.queue(), Offset: 10}}, Options: options})
 	require.NoError(k.t, result[0].Err())
 }
 

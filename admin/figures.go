@@ -37,7 +37,7 @@ func (s *Service) Figures() figures.Cluster {
 func brokerFigures(state *fsm.State, name string, b standing) figures.Broker {
 	f := figures.Broker{
 		Name: name, Cluster: b.listedCluster, Held: b.hold != "", Losses: b.losses,
-		Tried: (b.Problem != "" || !b.LastLook.IsZero()), Up: b.up, LastLook: b.LastLook,
+		Tried: (b.Problem != "" || !b.LastPoll.IsZero()), Up: b.up, LastPoll: b.LastPoll,
 	}
 	for d := range state.Deliveries(name) {
 		switch d.Stage {

@@ -16,12 +16,12 @@ import (
 
 // Import stores the rows of a broker's files in place of those with the same keys,
 // all or nothing, and leaves the other rows alone.
-func (s *Service) Import(ctx context.Context, by Actor, terms api.Terms, files []brokerfile.File) (api.Change, error) {
-	return s.ImportTo(ctx, by, terms, "", files)
+func (s *Service) Import(ctx context.Context, by Actor, options api.ChangeOptions, files []brokerfile.File) (api.Change, error) {
+	return s.ImportTo(ctx, by, options, "", files)
 }
 
 // ImportTo is Import for one of several broker names.
-func (s *Service) ImportTo(ctx context.Context, by Actor, terms api.Terms, broker string, files []brokerfile.File) (api.Change, error) {
+func (s *Service) ImportTo(ctx context.Context, by Actor, options api.ChangeOptions, broker string, files []brokerfile.File) (api.Change, error) {
 	if len(files) == 0 {
 		return api.Change{}, fsm.Invalid("the import", "has no files")
 	}
@@ -38,7 +38,7 @@ func (s *Service) ImportTo(ctx context.Context, by Actor, terms api.Terms, broke
 	}
 	encoded := encodeTables(broker, tables)
 	digest := sha256.Sum256(encoded)
-	return s.carryOut(ctx, move{terms: terms, subject: digest[:], prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, subject: digest[:], prepare: func(state *fsm.State) (prepared, error) {
 		return prepared{note: abridge(names), edit: loading(by, fsm.ChangeImport, encoded), explain: func(reply *api.Change) {
 			reply.Warnings = slices.Concat(reply.Warnings, tables.Warnings, orphanWarnings(state, tables))
 		}}, nil

@@ -37,7 +37,7 @@ func (s *Service) groupNames(state *fsm.State) []string {
 
 // countMembers asks no broker: it counts the direct members as they were last seen.
 func (s *Service) countMembers(state *fsm.State, group string) int {
-	_, direct := authorsOf(state, group)
+	_, direct := ownersOf(state, group)
 	return direct + len(s.channels.Members(channels.Group{Name: group}))
 }
 
@@ -66,7 +66,7 @@ func (s *Service) DescribeGroup(ctx context.Context, name string) (api.Group, er
 	group := api.Group{Name: name, Members: []api.Member{}, Offsets: []api.QueueOffset{}, UnreachableNodes: roster.missedNodes, UnreachableBrokers: roster.missedBrokers}
 	brokers, _ := s.askStandings(ctx, state) // Failing that, lag is unknown.
 	group.Progress, group.Lag = progressOf(state, name, brokers)
-	group.Authors, _ = authorsOf(state, name)
+	group.Owners, _ = ownersOf(state, name)
 	group.Pending, group.Losses = driftOf(state, name)
 	for _, member := range members {
 		group.Members = append(group.Members, describeMember(member))
@@ -128,18 +128,18 @@ func (s *Service) putGroups(ctx context.Context, by Actor, brokerName string, gr
 	})
 }
 
-func authorsOf(state *fsm.State, group string) (authors []api.Authorship, direct int) {
+func ownersOf(state *fsm.State, group string) (owners []api.Ownership, direct int) {
 	for b := range state.Brokers() {
-		a := state.Authorship(b.Name, group)
-		if _, exists := state.Group(b.Name, group); exists || a.Author != fsm.AuthorBroker {
-			described := api.Authorship{Broker: b.Name, Author: string(a.Author)}
-			if a.Author == fsm.AuthorBroker {
-				described.Author = "broker"
+		a := state.Ownership(b.Name, group)
+		if _, exists := state.Group(b.Name, group); exists || a.Owner != fsm.OwnerBroker {
+			described := api.Ownership{Broker: b.Name, Owner: string(a.Owner)}
+			if a.Owner == fsm.OwnerBroker {
+				described.Owner = "broker"
 			}
-			authors, direct = append(authors, described), max(direct, a.Direct)
+			owners, direct = append(owners, described), max(direct, a.Direct)
 		}
 	}
-	return authors, direct
+	return owners, direct
 }
 
 func driftOf(state *fsm.State, group string) (pending []api.Delivery, losses int) {

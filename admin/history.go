@@ -89,7 +89,7 @@ func (s *Service) Change(ctx context.Context, id uint64) (api.Change, error) {
 
 // Undo puts back what a change replaced. It is a change itself, and can be undone.
 func (s *Service) Undo(ctx context.Context, by Actor, request api.UndoRequest) (api.Change, error) {
-	return s.carryOut(ctx, move{terms: request.Terms, subject: subjectOf(request.ID), prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: request.ChangeOptions, subject: subjectOf(request.ID), prepare: func(state *fsm.State) (prepared, error) {
 		done, refusal := state.Change(request.ID)
 		if refusal != nil {
 			return prepared{}, refusal
@@ -103,7 +103,9 @@ func (s *Service) Undo(ctx context.Context, by Actor, request api.UndoRequest) (
 		}
 		return prepared{
 			groups: sortedSet(groups), note: fmt.Sprintf("change %d (%s)", done.ID, done.Kind),
-			edit: func(terms fsm.Terms) fsm.Edit { return fsm.Undo{Audit: by.audit(), Terms: terms, ID: request.ID} },
+			edit: func(options fsm.ChangeOptions) fsm.Edit {
+				return fsm.Undo{Audit: by.audit(), Options: options, ID: request.ID}
+			},
 			explain: func(reply *api.Change) {
 				reply.Overlaps = state.Overlaps(done)
 				reply.Warnings = append(undoWarnings(state, done, reply.Overlaps), truncationWarnings(truncatedSince(state, done))...)

@@ -17,7 +17,7 @@ func progressOn(state *fsm.State, row fsm.RowKey) iter.Seq[api.Progress] {
 			if ends.At(o.Queue) == fsm.NoOffset {
 				continue
 			}
-			// A relayed commit may be newer than the last look at the end.
+			// A relayed commit may be newer than the last poll of the end.
 			end := max(ends.At(o.Queue), o.Offset)
 			if !yield(api.Progress{QueueOffset: api.QueueOffset{Queue: queueOf(o.QueueKey), Offset: o.Offset}, End: end, Lag: end - o.Offset}) {
 				return

@@ -30,7 +30,7 @@ func (s *session) relayHeartbeat(request *remoting.Request) {
 // unregisterOnBroker comes before Gantry drops a member, which would otherwise look direct.
 func (s *session) unregisterOnBroker(request *remoting.Request) {
 	done := make(chan struct{})
-	s.link.IfCarrying(&request.Command, func(*remoting.Command, error) { close(done) })
+	s.link.IfRelaying(&request.Command, func(*remoting.Command, error) { close(done) })
 	select {
 	case <-done:
 	case <-time.After(membershipTimeout / 2):

@@ -48,7 +48,7 @@ func (s *session) fateOf(commit fsm.Commit, inTurn bool) (fate commitFate) {
 	s.service.node.Local().Read(func(state *fsm.State) {
 		_, adopted := state.Topic(commit.Broker, commit.Topic)
 		fate.fenced = state.EffectOf(commit) == fsm.Fenced
-		fate.pop = state.Authorship(commit.Broker, commit.Group).Author == fsm.AuthorPOP
+		fate.pop = state.Ownership(commit.Broker, commit.Group).Owner == fsm.OwnerPOP
 		fate.stored = adopted && verified && !fate.pop && rocketmq.AdoptsGroup(commit.Group)
 		claimed = !claim.Needed(state)
 	})
@@ -58,7 +58,7 @@ func (s *session) fateOf(commit fsm.Commit, inTurn bool) (fate commitFate) {
 	return fate
 }
 
-// claim makes Gantry a group's author at its first relayed commit, not at the next look.
+// claim makes Gantry a group's owner at its first relayed commit, not at the next poll.
 func (s *Service) claim(command fsm.ClaimGroup) {
 	command.Group = strings.Clone(command.Group)
 	if _, underWay := s.claims.LoadOrStore(command, true); underWay {
@@ -206,11 +206,11 @@ func (c *call) askBroker(ctx context.Context, key fsm.QueueKey) (a brokerAnswer)
 
 // judgeOffset chooses between the stored offset and the broker's answer, if it gave one.
 func (c *call) judgeOffset(key fsm.QueueKey, a brokerAnswer, lastTry bool) (*remoting.Command, error) {
-	keeper, seen := c.service.attached, fsm.NoOffset
+	reconciler, seen := c.service.attached, fsm.NoOffset
 	current := c.service.freshen(c.ctx)
 	if a.err == nil {
-		if seen = offsetIn(a.reply); current && !keeper.Checked(key.Broker, a.conn.Master) {
-			keeper.AwaitCheck(c.ctx, key.Broker, a.conn.Master)
+		if seen = offsetIn(a.reply); current && !reconciler.Checked(key.Broker, a.conn.Master) {
+			reconciler.AwaitCheck(c.ctx, key.Broker, a.conn.Master)
 		}
 	}
 	var facts attach.OffsetFacts
@@ -219,10 +219,10 @@ func (c *call) judgeOffset(key fsm.QueueKey, a brokerAnswer, lastTry bool) (*rem
 	c.service.node.Local().Read(func(state *fsm.State) {
 		b, attached := state.Broker(key.Broker)
 		outdated = a.err == nil && b.Revision != a.revision
-		facts, fence = keeper.FactsOf(state, key, seen), state.Fence(key, fsm.Sender{}).Epoch
+		facts, fence = reconciler.FactsOf(state, key, seen), state.Fence(key, fsm.Sender{}).Epoch
 		if a.err != nil {
 			a.conn.Master = cmp.Or(state.Lineage(key.OnBroker()).Unverified, b.Master)
-		} else if facts.Vouch(state, keeper.Relayed.Commit(key), a.conn.Master); attached {
+		} else if facts.Vouch(state, reconciler.Relayed.Commit(key), a.conn.Master); attached {
 			verified = lineage.Verified(state, key.OnBroker(), a.conn.Master)
 		}
 	})

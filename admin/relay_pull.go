@@ -142,7 +142,7 @@ func notPastUnread(reply *remoting.Command, stored int64) *remoting.Command {
 // vetMove keeps a reset that was for the direct members from moving a relayed one again.
 func vetMove(state *fsm.State, p pullRequest, reply *remoting.Command) {
 	next, start := numberIn(reply, "nextBeginOffset"), numberIn(reply, "minOffset")
-	d, _ := state.Delivery(p.key.RowKey)
+	d, _ := state.Delivery(p.key.Subject())
 	// It went to the start if its offset had expired.
 	if sent, wasSent := d.Queue(p.key.Queue); wasSent && d.Online && sent.Sent <= next && next <= max(sent.Sent, start) && p.offset >= start {
 		reply.Code = remoting.PullRetryImmediately
@@ -155,7 +155,7 @@ func vetMove(state *fsm.State, p pullRequest, reply *remoting.Command) {
 func (s *session) isOwnReset(request *remoting.Request) (own bool) {
 	const within = 10 * time.Second
 	s.service.node.Local().Read(func(state *fsm.State) {
-		d, _ := state.Delivery(fsm.RowKey{Group: request.Fields.Get("group"), Broker: s.broker, Topic: request.Fields.Get("topic")})
+		d, _ := state.Delivery(fsm.RowKey{Group: request.Fields.Get("group"), Broker: s.broker, Topic: request.Fields.Get("topic")}.Subject())
 		own = d.AtMillis != nil && strconv.FormatInt(*d.AtMillis, 10) == request.Fields.Get("timestamp") &&
 			(d.Stage == fsm.Waiting || time.Since(time.UnixMilli(d.StageMillis)) < within)
 	})

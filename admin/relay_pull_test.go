@@ -19,9 +19,9 @@ func TestAResetForDirectMembersDoesNotMoveARelayedOneAgain(t *testing.T) {
 		require.NoError(t, outcome.Results[0].Err())
 	}
 	apply(fsm.PutTopics{Broker: key.Broker, Topics: []fsm.TopicConfig{fsm.NewTopicConfig(key.Topic, 1)}})
-	apply(fsm.MeetMaster{Broker: key.Broker, Master: fsm.Master{Address: "h:1"}})
+	apply(fsm.RegisterMaster{Broker: key.Broker, Master: fsm.Master{Address: "h:1"}})
 	apply(fsm.ResetOffsets{Offsets: []fsm.QueueOffset{{QueueKey: key, Offset: sent}}})
-	d, _ := machine.View().Delivery(key.RowKey)
+	d, _ := machine.View().Delivery(key.Subject())
 	d.Stage, d.Online, d.Queues = fsm.Delivered, true, []fsm.DeliveredQueue{{From: 50, Sent: sent}}
 	apply(fsm.AdvanceDeliveries{Steps: []fsm.DeliveryStep{{From: fsm.Waiting, To: d}}})
 

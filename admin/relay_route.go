@@ -83,7 +83,7 @@ func (c *call) attachedRoute() (*remoting.Command, error) {
 		return failure(remoting.NoPermission, "%s is a static topic, which Gantry does not relay; use the real name servers", topic), nil
 	}
 	if s.awaitsAdoption(topic, route) {
-		_, _ = s.attached.Sync(c.ctx, "", adoptTimeout) // Otherwise the next look adopts it.
+		_, _ = s.attached.Sync(c.ctx, "", adoptTimeout) // Otherwise the next poll adopts it.
 	}
 	s.freshen(c.ctx)
 	if route = s.throughRelays(route); len(route.Brokers) == 0 {

@@ -22,9 +22,9 @@ func (s *Service) Reset(ctx context.Context, by Actor, request api.ResetRequest)
 	if len(request.Queues) > 0 && request.Topic == "" {
 		return api.Change{}, fsm.Invalid("topic", "is missing; queue ids mean nothing without one")
 	}
-	terms := request.Terms
-	request.Terms = api.Terms{}
-	return s.carryOut(ctx, move{terms: terms, subject: subjectOf(request), prepare: func(state *fsm.State) (prepared, error) {
+	options := request.ChangeOptions
+	request.ChangeOptions = api.ChangeOptions{}
+	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), prepare: func(state *fsm.State) (prepared, error) {
 		offsets, skipped, err := s.resetOffsets(ctx, state, request, to)
 		if s.attached == nil || len(request.Queues) > 0 || request.BackOnly {
 			to.atMillis = nil
@@ -32,8 +32,8 @@ func (s *Service) Reset(ctx context.Context, by Actor, request api.ResetRequest)
 		return prepared{
 			atMillis: to.atMillis,
 			groups:   []string{request.Group}, note: onTopic(request.Group, request.Topic) + " " + to.words,
-			edit: func(terms fsm.Terms) fsm.Edit {
-				return fsm.ResetOffsets{Audit: by.audit(), Terms: terms, Offsets: offsets, Relative: request.To.Shift != nil, BackOnly: request.BackOnly}
+			edit: func(options fsm.ChangeOptions) fsm.Edit {
+				return fsm.ResetOffsets{Audit: by.audit(), Options: options, Offsets: offsets, Relative: request.To.Shift != nil, BackOnly: request.BackOnly}
 			},
 			explain: func(reply *api.Change) {
 				if reply.Skipped = describeSkipped(skipped); to.warning != "" && s.attached == nil {

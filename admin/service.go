@@ -62,10 +62,10 @@ type Service struct {
 	stalls   *stall.Watch
 	started  time.Time
 
-	attached *attach.Keeper  // nil if standalone
-	presence *relay.Presence // nil unless it relays
-	routes   *relay.Routes   // likewise
-	claims   sync.Map        // of the fsm.ClaimGroup under way
+	attached *attach.Reconciler // nil if standalone
+	presence *relay.Presence    // nil unless it relays
+	routes   *relay.Routes      // likewise
+	claims   sync.Map           // of the fsm.ClaimGroup under way
 	clones   cloneCalls
 
 	ctx     context.Context

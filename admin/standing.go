@@ -11,9 +11,9 @@ import (
 	"github.com/gantrymq/gantry/internal/attach"
 )
 
-// overdueLook is how late a look may be, though none has failed, before the ends that the
+// overduePoll is how late a poll may be, though none has failed, before the ends that the
 // last one found no longer count as known.
-const overdueLook = time.Minute
+const overduePoll = time.Minute
 
 // standing is how far the state can be trusted about one attached broker name. It is zero
 // for any other.
@@ -24,12 +24,12 @@ type standing struct {
 	// listedCluster is known from the name servers even before that.
 	listedCluster string
 	hold          fsm.HoldReason
-	// up means that the last look succeeded, and the next is not overdue.
+	// up means that the last poll succeeded, and the next is not overdue.
 	up     bool
 	losses int
 }
 
-// current reports whether the stored queue ends are those of a recent look at this master.
+// current reports whether the stored queue ends are those of a recent poll of this master.
 func (b standing) current() bool { return b.up && b.Name != "" && !b.Unchecked }
 
 // lagIsKnown is false for a held broker too, since its offsets are not adopted.
@@ -45,13 +45,13 @@ func (b standing) slaveWarning() string {
 
 // standings covers the broker names that are known or listed. health is the leader's.
 func (s *Service) standings(state *fsm.State, health map[string]attach.Health) map[string]standing {
-	maxAge := cmp.Or(s.cfg.AttachInterval, attach.DefaultInterval) + overdueLook
+	maxAge := cmp.Or(s.cfg.AttachInterval, attach.DefaultInterval) + overduePoll
 	all := map[string]standing{}
 	for _, name := range sortedSet(append(s.brokerNames(state), s.attached.Directory.Names()...)) {
 		known, _ := state.Broker(name)
 		b := standing{Broker: known, Health: health[name], hold: s.attached.Held(known)}
 		b.listedCluster = cmp.Or(known.Cluster, s.attached.Directory.Listing(name).Cluster)
-		b.up = b.Problem == "" && time.Since(b.LastLook) < maxAge
+		b.up = b.Problem == "" && time.Since(b.LastPoll) < maxAge
 		for range state.Losses(name) {
 			b.losses++
 		}

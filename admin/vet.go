@@ -42,9 +42,9 @@ func (s *Service) vet(ctx context.Context, state *fsm.State, edit fsm.Edit, dryR
 	}
 	var direct []string
 	for _, r := range change.Rows {
-		switch a := state.Authorship(r.Broker, r.Group); {
+		switch a := state.Ownership(r.Broker, r.Group); {
 		case change.Kind == fsm.ChangeDeleteTopic || change.Kind == fsm.ChangeDeleteGroup:
-		case a.Author == fsm.AuthorPOP:
+		case a.Owner == fsm.OwnerPOP:
 			return nil, popRefusal(r.Group, r.Broker)
 		case a.Direct > 0:
 			direct = append(direct, r.Group)

@@ -13,7 +13,7 @@ const masterAddress = "10.0.0.1:10911"
 func attachedToOrders(t *testing.T) *replica {
 	t.Helper()
 	r := newReplica(t)
-	r.meet(1, Cuts{})
+	r.register(1, TruncationPoints{})
 	r.observe(Observe{
 		Topics:  []ConfigChange[TopicConfig]{{Name: "orders", After: new(NewTopicConfig("orders", 2))}},
 		Offsets: []Move{{key("billing", "orders", 0), NoOffset, 50}, {key("billing", "orders", 1), NoOffset, 50}},
@@ -27,8 +27,8 @@ func (r *replica) known() Broker {
 	return b
 }
 
-func (r *replica) meet(boot int64, cuts Cuts) {
-	r.must(MeetMaster{Broker: broker, Revision: r.known().Revision, Master: Master{masterAddress, boot}, Keeper: "c1", Cuts: cuts})
+func (r *replica) register(boot int64, points TruncationPoints) {
+	r.must(RegisterMaster{Broker: broker, Revision: r.known().Revision, Master: Master{masterAddress, boot}, ClusterID: "c1", Points: points})
 }
 
 func (r *replica) observe(o Observe) {
@@ -40,13 +40,13 @@ func (r *replica) deliveries() []Delivery { return slices.Collect(r.View().Deliv
 
 func (r *replica) newest() Change { return r.change(r.View().meta.LastChange) }
 
-func TestALookNeverOverwritesWhatChangedWhileItWasTaken(t *testing.T) {
+func TestAPollNeverOverwritesWhatChangedWhileItWasMade(t *testing.T) {
 	r := attachedToOrders(t)
 	stale := Observe{Broker: broker, Revision: r.known().Revision, Offsets: []Move{{key("billing", "orders", 0), 50, 60}}}
 	r.store("billing", "orders", 70)
 	r.must(stale)
 	require.Equal(t, []int64{70, 50}, r.offsets("billing"), "a relayed commit is newer")
-	require.True(t, Refused(r.apply(stale).Err(), StalePlan), "a deposed leader's look")
+	require.True(t, Refused(r.apply(stale).Err(), StalePlan), "a deposed leader's poll")
 
 	r.must(resetTo(nil, 10))
 	r.observe(Observe{Offsets: []Move{{key("billing", "orders", 0), 10, 70}}})
@@ -92,9 +92,9 @@ func TestOnlyAnExplicitDeleteIsPassedOn(t *testing.T) {
 	require.Empty(t, r.deliveries())
 }
 
-func TestACutMovesOffsetsBackAndFencesMembersThatMayBeBeyondIt(t *testing.T) {
+func TestATruncationMovesOffsetsBackAndFencesMembersThatMayBeBeyondIt(t *testing.T) {
 	r := attachedToOrders(t)
-	r.meet(2, Cuts{Topics: []Cut{{Topic: "orders", Ends: []int64{40, 60}, Shorter: true}}, Members: map[string][]string{"billing": {"m1"}}})
+	r.register(2, TruncationPoints{Topics: []TopicPoints{{Topic: "orders", Ends: []int64{40, 60}, Shorter: true}}, Members: map[string][]string{"billing": {"m1"}}})
 	require.Equal(t, []int64{40, 50}, r.offsets("billing"))
 	require.Equal(t, ChangeClamp, r.newest().Kind)
 	require.Equal(t, []int32{0}, r.newest().Rows[0].Queues)
@@ -116,11 +116,11 @@ func TestWhateverMayBeOlderThanTheBrokerHoldsIt(t *testing.T) {
 			r.must(Load{Kind: ChangeBackup, Tables: EncodeTables(nil, nil, []Row{{key("billing", "orders", 0).RowKey, []int64{5}}})})
 		},
 		HeldForRecovery: func(r *replica) {
-			r.must(MeetMaster{Broker: broker, Revision: r.known().Revision, Master: r.known().Master, Keeper: "c2"})
+			r.must(RegisterMaster{Broker: broker, Revision: r.known().Revision, Master: r.known().Master, ClusterID: "c2"})
 		},
 		HeldForOldData: func(r *replica) {
 			r.must(ForgetBroker{Broker: broker, KeepRecords: true})
-			r.meet(1, Cuts{})
+			r.register(1, TruncationPoints{})
 		},
 	} {
 		r := attachedToOrders(t)
@@ -129,7 +129,7 @@ func TestWhateverMayBeOlderThanTheBrokerHoldsIt(t *testing.T) {
 		cause(r)
 		require.Equal(t, reason, r.known().Held)
 		require.Empty(t, r.deliveries(), reason)
-		r.must(Settle{Kind: ChangeAccept, Release: []string{broker}})
+		r.must(ResolveDrift{Kind: ChangeAccept, Release: []string{broker}})
 		require.Empty(t, r.known().Held)
 	}
 }
@@ -137,7 +137,7 @@ func TestWhateverMayBeOlderThanTheBrokerHoldsIt(t *testing.T) {
 func TestARepairOnlyRaisesAndStopsAtTheQueuesEnd(t *testing.T) {
 	r := attachedToOrders(t)
 	r.store("billing", "orders", 50, 120)
-	r.must(Settle{Kind: ChangeRepair, Push: Findings{Offsets: []Move{{key("billing", "orders", 0), 50, 30}, {key("billing", "orders", 1), 120, 30}}}})
+	r.must(ResolveDrift{Kind: ChangeRepair, Push: Findings{Offsets: []Move{{key("billing", "orders", 0), 50, 30}, {key("billing", "orders", 1), 120, 30}}}})
 	require.Equal(t, []int64{50, 100}, r.offsets("billing"))
 	require.Equal(t, []DeliveredQueue{{0, 30, NoOffset, true}, {1, 30, NoOffset, true}}, r.deliveries()[0].Queues)
 }

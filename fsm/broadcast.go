@@ -35,6 +35,7 @@ type SendBack struct {
 }
 
 func (SendBack) kind() kind { return kindSendBack }
+func (SendBack) level() int { return 3 }
 
 // Validate implements Command.
 func (c SendBack) Validate() error { return CheckText("consumer", c.Consumer) }
@@ -62,6 +63,7 @@ type PassTruncations struct {
 }
 
 func (PassTruncations) kind() kind { return kindPassTruncations }
+func (PassTruncations) level() int { return 3 }
 
 // Validate implements Command.
 func (c PassTruncations) Validate() error { return CheckText("consumer", c.Consumer) }

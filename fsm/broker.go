@@ -21,9 +21,9 @@ type Broker struct {
 	Unchecked bool `json:"unchecked,omitempty"`
 	// Held says why nothing is written to it or adopted from it.
 	Held HoldReason `json:"held,omitempty"`
-	// Keeper is the id of the Gantry cluster that knows it so. A recovery changes that id.
-	Keeper string `json:"keeper"`
-	// Revision changes with whatever would outdate a look at the broker.
+	// ClusterID is the id of the Gantry cluster that knows it so. A recovery changes that id.
+	ClusterID string `json:"keeper"`
+	// Revision changes with whatever would outdate a poll of the broker.
 	Revision uint64 `json:"revision"`
 	// Since is the log index at which Master was registered, and Preceding was Since until then.
 	Since     uint64 `json:"since,omitempty"`
@@ -99,52 +99,29 @@ func (s *State) hold(b *Broker, reason HoldReason) {
 	s.losses.deleteAll(s.Losses(b.Name))
 }
 
-// ReplicaEnds returns a topic's queue ends as last read from the replica at an
-// address, or nil. They must not be changed.
-func (s *State) ReplicaEnds(broker, address, topic string) []int64 {
-	return s.spans.row(RowKey{Group: address, Broker: broker, Topic: topic}).offsets
-}
-
-// KnownEnds returns a topic's queue ends as last read from its master.
-func (s *State) KnownEnds(broker, topic string) Row {
-	b, _ := s.Broker(broker)
-	return Row{Offsets: s.ReplicaEnds(broker, b.Master.Address, topic)}
-}
-
-// KnownEnd returns one of the KnownEnds, or NoOffset.
-func (s *State) KnownEnd(broker, topic string, queue int32) int64 {
-	return s.KnownEnds(broker, topic).At(queue)
-}
-
-// keepReplicas forgets the ends of a broker's other replicas.
-func (s *State) keepReplicas(broker string, addresses []string) {
-	for _, r := range slices.Collect(filter(s.spans.all(), func(r row) bool { return r.Broker == broker && !slices.Contains(addresses, r.Group) })) {
-		s.spans.delete(r.RowKey)
-	}
-}
-
-// MeetMaster records a broker name's first master, or one that has restarted or taken over,
+// RegisterMaster records a broker name's first master, or one that has restarted or taken over,
 // with the truncations of its queues. For the same master it records just those.
-type MeetMaster struct {
-	Audit    Audit  `json:"audit"`
-	Broker   string `json:"broker"`
-	Revision uint64 `json:"revision"`
-	Cluster  string `json:"cluster"`
-	Master   Master `json:"master"`
-	Keeper   string `json:"keeper"`
-	Cuts     Cuts   `json:"cuts"`
+type RegisterMaster struct {
+	Audit     Audit            `json:"audit"`
+	Broker    string           `json:"broker"`
+	Revision  uint64           `json:"revision"`
+	Cluster   string           `json:"cluster"`
+	Master    Master           `json:"master"`
+	ClusterID string           `json:"keeper"`
+	Points    TruncationPoints `json:"cuts"`
 	// Again means that the same master was elected anew, or had its tables replaced by older ones.
 	Again bool `json:"again,omitempty"`
 }
 
-func (MeetMaster) kind() kind { return kindMeetMaster }
+func (RegisterMaster) kind() kind { return kindRegisterMaster }
+func (RegisterMaster) level() int { return 2 }
 
 // Validate implements Command.
-func (c MeetMaster) Validate() error {
-	return cmp.Or(CheckText("broker", c.Broker), CheckText("address", c.Master.Address), c.Cuts.validate())
+func (c RegisterMaster) Validate() error {
+	return cmp.Or(CheckText("broker", c.Broker), CheckText("address", c.Master.Address), c.Points.validate())
 }
 
-func (c MeetMaster) apply(s *State) Result {
+func (c RegisterMaster) apply(s *State) Result {
 	b, known := s.Broker(c.Broker)
 	switch {
 	case b.Revision != c.Revision:
@@ -154,20 +131,20 @@ func (c MeetMaster) apply(s *State) Result {
 		if all := s.recordsOf(c.Broker); !all.Empty() {
 			b.Held = HeldForOldData
 		}
-	case b.Keeper != c.Keeper:
+	case b.ClusterID != c.ClusterID:
 		s.hold(&b, HeldForRecovery)
 	}
 	before := b.Master
 	if before != c.Master || c.Again {
 		if b.Unchecked = true; s.Level() >= LineageLevel {
 			b.Since, b.Preceding, b.Version = s.meta.Index, b.Since, TableVersion{}
-			s.postpone(c.Broker, c.Cuts, before)
+			s.postpone(c.Broker, c.Points, before)
 		}
 		s.keepReplicas(b.Name, append(slices.Clone(b.Slaves), c.Master.Address))
 	}
-	b.Cluster, b.Master, b.Keeper = c.Cluster, c.Master, c.Keeper
+	b.Cluster, b.Master, b.ClusterID = c.Cluster, c.Master, c.ClusterID
 	s.revise(b)
-	s.clamp(c.Broker, c.Cuts, c.Audit, before == c.Master)
+	s.clamp(c.Broker, c.Points, c.Audit, before == c.Master)
 	return Result{}
 }
 
@@ -191,14 +168,15 @@ func (s *State) recordsOf(broker string) (change Change) {
 
 // ForgetBroker detaches a broker name. Nothing is deleted on the broker.
 type ForgetBroker struct {
-	Audit  Audit  `json:"audit"`
-	Terms  Terms  `json:"terms"`
-	Broker string `json:"broker"`
+	Audit   Audit         `json:"audit"`
+	Options ChangeOptions `json:"terms"`
+	Broker  string        `json:"broker"`
 	// KeepRecords leaves its topics, groups and offsets, for a cluster that goes on standalone.
 	KeepRecords bool `json:"keepRecords,omitempty"`
 }
 
 func (ForgetBroker) kind() kind { return kindForgetBroker }
+func (ForgetBroker) level() int { return 2 }
 
 // Validate implements Command.
 func (c ForgetBroker) Validate() error { return CheckText("broker", c.Broker) }
@@ -214,14 +192,14 @@ func (c ForgetBroker) plan(s *State) (change Change, result Result) {
 }
 
 func (c ForgetBroker) apply(s *State) Result {
-	result := s.applyOnTerms(c.plan, c.Audit, c.Terms)
+	result := s.applyWithOptions(c.plan, c.Audit, c.Options)
 	if result.Refusal == nil && !result.Repeated {
 		s.brokers.Delete(Broker{Name: c.Broker})
 		s.keepReplicas(c.Broker, nil)
 		s.deliveries.deleteAll(s.Deliveries(c.Broker))
 		s.losses.deleteAll(s.Losses(c.Broker))
 		s.lineages.deleteAll(s.Lineages(c.Broker))
-		s.authors.deleteAll(filter(s.authors.all(), func(a Authorship) bool { return a.Broker == c.Broker }))
+		s.owners.deleteAll(filter(s.owners.all(), func(a Ownership) bool { return a.Broker == c.Broker }))
 		s.relays.deleteAll(filter(s.relays.all(), func(r Relay) bool { return r.Broker == c.Broker }))
 	}
 	return result
@@ -246,6 +224,7 @@ func (s *State) RelayAddress(broker, node string) string {
 }
 
 func (Relay) kind() kind { return kindRelay }
+func (Relay) level() int { return 2 }
 
 // Validate implements Command.
 func (c Relay) Validate() error {

@@ -10,10 +10,10 @@ import (
 // CloneOffsets replaces the target group's offsets with a copy of the source's,
 // topic by topic and on every broker name, and fences the queues.
 type CloneOffsets struct {
-	Audit  Audit  `json:"audit"`
-	Terms  Terms  `json:"terms"`
-	Source string `json:"source"`
-	Target string `json:"target"`
+	Audit   Audit         `json:"audit"`
+	Options ChangeOptions `json:"terms"`
+	Source  string        `json:"source"`
+	Target  string        `json:"target"`
 	// Topic limits the clone to one topic, unless it is blank.
 	Topic string `json:"topic,omitempty"`
 	// Subscribed limits the clone to these topics, unless it is empty.
@@ -52,6 +52,7 @@ func (r SkipReason) Explain() string {
 }
 
 func (CloneOffsets) kind() kind { return kindCloneOffsets }
+func (CloneOffsets) level() int { return 1 }
 
 // Validate implements Command.
 func (c CloneOffsets) Validate() error {
@@ -67,7 +68,7 @@ func (c CloneOffsets) Validate() error {
 	return CheckTopic("topic", c.Topic)
 }
 
-func (c CloneOffsets) apply(s *State) Result { return s.applyOnTerms(c.plan, c.Audit, c.Terms) }
+func (c CloneOffsets) apply(s *State) Result { return s.applyWithOptions(c.plan, c.Audit, c.Options) }
 
 // plan reads the source while applying, not while proposing, so a commit ordered
 // just before the clone is part of the copy.

@@ -14,6 +14,8 @@ type Command interface {
 	// Validate reports what no state could make acceptable.
 	Validate() error
 	kind() kind
+	// level is the first Level that applies it.
+	level() int
 	apply(*State) Result
 }
 
@@ -39,10 +41,10 @@ const (
 	kindPutSetting
 	kindUndo
 	kindLoad
-	kindMeetMaster
+	kindRegisterMaster
 	kindObserve
 	kindAdvanceDeliveries
-	kindSettle
+	kindResolveDrift
 	kindClaimGroup
 	kindRelay
 	kindForgetBroker
@@ -90,14 +92,14 @@ func decodeCommand(k kind, payload []byte) (Command, error) {
 		return decodeStrictly[Undo](payload)
 	case kindLoad:
 		return decodeStrictly[Load](payload)
-	case kindMeetMaster:
-		return decodeStrictly[MeetMaster](payload)
+	case kindRegisterMaster:
+		return decodeStrictly[RegisterMaster](payload)
 	case kindObserve:
 		return decodeStrictly[Observe](payload)
 	case kindAdvanceDeliveries:
 		return decodeStrictly[AdvanceDeliveries](payload)
-	case kindSettle:
-		return decodeStrictly[Settle](payload)
+	case kindResolveDrift:
+		return decodeStrictly[ResolveDrift](payload)
 	case kindClaimGroup:
 		return decodeStrictly[ClaimGroup](payload)
 	case kindRelay:
@@ -118,18 +120,7 @@ func decodeCommand(k kind, payload []byte) (Command, error) {
 // LevelOf returns the level that a cluster needs before c may be proposed.
 // Fields that only concern attached brokers need none: a Broker in the state implies level 2,
 // and those of LineageLevel are set only by who has seen the state at that level.
-func LevelOf(c Command) int {
-	switch {
-	case c.kind() <= kindSetRoute:
-		return 0
-	case c.kind() <= kindLoad:
-		return 1
-	case c.kind() <= kindForgetBroker:
-		return 2
-	default:
-		return LineageLevel
-	}
-}
+func LevelOf(c Command) int { return c.level() }
 
 // Audit says who asked for an admin change, and when.
 type Audit struct {

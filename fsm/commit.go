@@ -88,6 +88,7 @@ func (s *State) EffectOf(c Commit) Effect {
 type Commits []Commit
 
 func (Commits) kind() kind { return kindCommits }
+func (Commits) level() int { return 0 }
 
 // Validate implements Command.
 func (c Commits) Validate() error {

@@ -9,7 +9,7 @@ import (
 // Delivery is a topic, a group or a row that an admin change has left to be written to an
 // attached broker. It holds no values: what is written is what the state holds by then.
 type Delivery struct {
-	RowKey
+	Subject
 	Change uint64 `json:"change"`
 	Stage  Stage  `json:"stage"`
 	// StageMillis is when the stage began.
@@ -51,7 +51,7 @@ const (
 	Finished Stage = "finished"
 )
 
-func compareDeliveries(a, b Delivery) int { return a.compare(b.RowKey) }
+func compareDeliveries(a, b Delivery) int { return a.compare(b.Subject) }
 
 // Queue returns the part of d that concerns a queue.
 func (d Delivery) Queue(id int32) (DeliveredQueue, bool) {
@@ -62,8 +62,8 @@ func (d Delivery) Queue(id int32) (DeliveredQueue, bool) {
 }
 
 // Delivery returns the latest delivery of a topic, a group or a row.
-func (s *State) Delivery(subject RowKey) (Delivery, bool) {
-	return s.deliveries.Get(Delivery{RowKey: subject})
+func (s *State) Delivery(subject Subject) (Delivery, bool) {
+	return s.deliveries.Get(Delivery{Subject: subject})
 }
 
 // Deliveries yields those of one broker name.
@@ -73,29 +73,31 @@ func (s *State) Deliveries(broker string) iter.Seq[Delivery] {
 
 // Undelivered reports whether the broker's value of a subject is about to be replaced, or
 // deleted with its topic or group.
-func (s *State) Undelivered(subject RowKey) bool {
+func (s *State) Undelivered(subject Subject) bool {
 	if s.deliveries.Len() == 0 {
 		return false
 	}
-	underWay := func(subject RowKey) (Delivery, bool) {
+	underWay := func(subject Subject) (Delivery, bool) {
 		d, _ := s.Delivery(subject)
 		return d, d.Stage == Waiting || d.Stage == Sent
 	}
-	_, own := underWay(subject)
+	if _, own := underWay(subject); own || subject.Kind() != SubjectOffsets {
+		return own
+	}
 	topic, topicUnderWay := underWay(TopicSubject(subject.Broker, subject.Topic))
 	group, groupUnderWay := underWay(GroupSubject(subject.Broker, subject.Group))
-	return own || topicUnderWay && topic.Delete || groupUnderWay && group.DropOffsets
+	return topicUnderWay && topic.Delete || groupUnderWay && group.DropOffsets
 }
 
 // dispatch queues a recorded change for the attached brokers. Only an explicit delete
 // is passed on: whatever else a change removes stays on the broker, and is adopted again.
-func (s *State) dispatch(change Change, terms Terms) {
+func (s *State) dispatch(change Change, options ChangeOptions) {
 	base := Delivery{Change: change.ID, Stage: Waiting, StageMillis: change.Audit.UnixMillis}
-	config := func(subject RowKey, removed, explicit bool) {
+	config := func(subject Subject, removed, explicit bool) {
 		d := base
-		d.RowKey, d.Delete = subject, removed
-		d.DropOffsets = removed && change.Kind == ChangeDeleteGroup && terms.dropOffsets
-		if s.losses.Delete(Loss{QueueKey: QueueKey{RowKey: subject}}); removed && !explicit {
+		d.Subject, d.Delete = subject, removed
+		d.DropOffsets = removed && change.Kind == ChangeDeleteGroup && options.dropOffsets
+		if s.clearLoss(subject.Config()); removed && !explicit {
 			s.deliveries.Delete(d)
 		} else if s.attached(subject.Broker) {
 			s.deliveries.Set(d)
@@ -114,7 +116,7 @@ func (s *State) dispatch(change Change, terms Terms) {
 		}
 		if s.attached(r.Broker) {
 			d := base
-			d.RowKey, d.AtMillis = r.RowKey, terms.AtMillis
+			d.Subject, d.AtMillis = r.Subject(), options.AtMillis
 			s.dispatchRow(d, r, change.Kind == ChangeRepair)
 			s.outdatePolls(r.Broker)
 		}
@@ -131,7 +133,7 @@ func (s *State) outdatePolls(broker string) {
 // dispatchRow adds to what is still waiting. A queue that is back where it stood before
 // that has nothing left to deliver.
 func (s *State) dispatchRow(d Delivery, r RowChange, repair bool) {
-	earlier, _ := s.Delivery(r.RowKey)
+	earlier, _ := s.Delivery(r.Subject())
 	unsettled := s.unsettledQueues(earlier)
 	if earlier.Stage != Waiting {
 		earlier = Delivery{}
@@ -139,7 +141,7 @@ func (s *State) dispatchRow(d Delivery, r RowChange, repair bool) {
 	touched := map[int32]bool{}
 	for i, id := range r.Queues {
 		touched[id] = true
-		s.losses.Delete(Loss{QueueKey: QueueKey{r.RowKey, id}})
+		s.clearLoss(QueueKey{r.RowKey, id}.Record())
 		q, waited := earlier.Queue(id)
 		if !waited {
 			q = DeliveredQueue{ID: id, From: r.Before[i], Sent: NoOffset}
@@ -169,7 +171,7 @@ func (s *State) unsettledQueues(d Delivery) (queues []DeliveredQueue) {
 		return nil
 	}
 	for _, q := range d.Queues {
-		if q.RaiseOnly = q.RaiseOnly || d.Stage == Delivered; s.Offset(QueueKey{d.RowKey, q.ID}) == q.Sent {
+		if q.RaiseOnly = q.RaiseOnly || d.Stage == Delivered; s.Offset(QueueKey{d.Row(), q.ID}) == q.Sent {
 			queues = append(queues, q)
 		}
 	}
@@ -189,6 +191,7 @@ type DeliveryStep struct {
 }
 
 func (AdvanceDeliveries) kind() kind { return kindAdvanceDeliveries }
+func (AdvanceDeliveries) level() int { return 2 }
 
 // Validate implements Command.
 func (AdvanceDeliveries) Validate() error { return nil }
@@ -198,7 +201,7 @@ func (c AdvanceDeliveries) apply(s *State) (result Result) {
 		if b, known := s.Broker(step.To.Broker); known {
 			s.revise(b)
 		}
-		switch now, exists := s.Delivery(step.To.RowKey); {
+		switch now, exists := s.Delivery(step.To.Subject); {
 		case !exists || now.Change != step.To.Change || now.Stage != step.From:
 			result.Denied = append(result.Denied, i)
 		case step.To.Stage == Finished:

@@ -14,8 +14,8 @@ type Edit interface {
 	plan(*State) (Change, Result)
 }
 
-// Terms are the conditions under which offsets are moved.
-type Terms struct {
+// ChangeOptions are the conditions under which offsets are moved.
+type ChangeOptions struct {
 	// RequestID makes a repeated request return the first one's change, for as
 	// long as that is in the history.
 	RequestID string `json:"requestId,omitempty"`
@@ -36,29 +36,29 @@ type Terms struct {
 func (s *State) Preview(e Edit) (Change, Result) { return e.plan(s) }
 
 // applyConfig applies an edit that leaves no record if it changes nothing.
-func (s *State) applyConfig(e Edit, by Audit, terms Terms) Result {
+func (s *State) applyConfig(e Edit, by Audit, options ChangeOptions) Result {
 	change, result := e.plan(s)
 	if result.Refusal == nil && !change.Empty() {
-		result.Change = s.enact(change, by, terms)
+		result.Change = s.enact(change, by, options)
 	}
 	return result
 }
 
-// applyOnTerms applies an edit that moves offsets.
-func (s *State) applyOnTerms(plan func(*State) (Change, Result), by Audit, terms Terms) Result {
-	return s.onTerms(terms, plan, func(change Change) uint64 { return s.enact(change, by, terms) })
+// applyWithOptions applies an edit that moves offsets.
+func (s *State) applyWithOptions(plan func(*State) (Change, Result), by Audit, options ChangeOptions) Result {
+	return s.withOptions(options, plan, func(change Change) uint64 { return s.enact(change, by, options) })
 }
 
-// onTerms enacts a plan, unless its request is a repeat or it is not the plan that was agreed to.
-func (s *State) onTerms(terms Terms, plan func(*State) (Change, Result), enact func(Change) (id uint64)) Result {
-	if first, repeated := s.Requested(terms.RequestID); repeated {
+// withOptions enacts a plan, unless its request is a repeat or it is not the plan that was agreed to.
+func (s *State) withOptions(options ChangeOptions, plan func(*State) (Change, Result), enact func(Change) (id uint64)) Result {
+	if first, repeated := s.Requested(options.RequestID); repeated {
 		return Result{Change: first.ID, Repeated: true}
 	}
 	change, result := plan(s)
 	if result.Refusal != nil {
 		return result
 	}
-	if result.Refusal = change.CheckPlan(terms.Plan); result.Refusal == nil {
+	if result.Refusal = change.CheckPlan(options.Plan); result.Refusal == nil {
 		result.Change = enact(change)
 	}
 	return result
@@ -73,16 +73,16 @@ func (c *Change) CheckPlan(plan string) *Refusal {
 }
 
 // enact makes a change, records it, and queues it for the attached brokers.
-func (s *State) enact(change Change, by Audit, terms Terms) (id uint64) {
-	change.Audit, change.Note, change.RequestID = by, terms.Note, terms.RequestID
+func (s *State) enact(change Change, by Audit, options ChangeOptions) (id uint64) {
+	change.Audit, change.Note, change.RequestID = by, options.Note, options.RequestID
 	if change.Kind == ChangeBackup && s.brokers.Len() > 0 {
 		return s.enactOnHold(change)
 	}
-	s.clampReborn(change.Topics, terms.Members, by)
+	s.clampReborn(change.Topics, options.Members, by)
 	s.storeConfigs(change, by)
-	s.enactRows(change.Rows, terms.Members)
+	s.enactRows(change.Rows, options.Members)
 	if change.ID = s.record(change); s.brokers.Len() > 0 {
-		s.dispatch(change, terms)
+		s.dispatch(change, options)
 	}
 	return change.ID
 }
@@ -148,13 +148,13 @@ func (s *State) enactRows(rows []RowChange, online map[string][]string) {
 func (s *State) enactRow(change RowChange, members []string, fenced bool) {
 	old := s.offsets.row(change.RowKey).offsets
 	offsets := append(make([]int64, 0, max(len(old), len(change.Queues))), old...)
-	end := s.ends.row(RowKey{Broker: change.Broker, Topic: change.Topic})
+	end := s.highest.row(highestKey(change.Broker, change.Topic))
 	for i, queue := range change.Queues {
 		key, after := QueueKey{change.RowKey, queue}, change.After[i]
 		offsets = reaching(offsets, queue)
 		offsets[queue] = after
 		if end.at(queue) < after {
-			s.ends.put(&end, queue, after)
+			s.highest.put(&end, queue, after)
 		}
 		if after == NoOffset { // There is no position to hold consumers to.
 			s.fences.Delete(fence{QueueKey: key})

@@ -149,6 +149,7 @@ type AgeResets struct {
 }
 
 func (AgeResets) kind() kind { return kindAgeResets }
+func (AgeResets) level() int { return 1 }
 
 // Validate implements Command.
 func (AgeResets) Validate() error { return nil }

@@ -17,7 +17,7 @@ var writeGolden = flag.String("write-golden", "", "write the files of this name 
 // everyCommand uses each kind and each field, in an order in which all succeed.
 func everyCommand() []Command {
 	by := Audit{UnixMillis: 1700000000000, Actor: "ops", Address: "10.0.0.1:5000"}
-	terms := Terms{RequestID: "r1", Note: "a note", Members: map[string][]string{"audit": {"c@1"}}}
+	options := ChangeOptions{RequestID: "r1", Note: "a note", Members: map[string][]string{"audit": {"c@1"}}}
 	topic, group, q := NewTopicConfig("orders", 4), NewGroupConfig("billing"), key("billing", "orders", 1)
 	topic.Attributes = Attributes{"+message.type": "FIFO"}
 	group.RetryPolicy = RetryPolicy{Type: "EXPONENTIAL", Exponential: &ExponentialRetries{new(int64(1)), new(int64(2)), new(int64(3))}, Customized: &CustomizedRetries{[]int64{4}}}
@@ -29,7 +29,7 @@ func everyCommand() []Command {
 		PutGroups{Audit: by, Broker: broker, Groups: []GroupConfig{group}},
 		EnsureGroup{Audit: by, Broker: broker, Name: "audit"},
 		Commits{{QueueKey: q, Offset: 1 << 53, Sender: Sender{Client: "c@1", Passed: 3}}, {QueueKey: q, Offset: 40, Sender: Sender{Client: "c@1"}}},
-		CloneOffsets{Audit: by, Terms: terms, Source: "billing", Target: "audit", Topic: "orders", Subscribed: []string{"orders"}},
+		CloneOffsets{Audit: by, Options: options, Source: "billing", Target: "audit", Topic: "orders", Subscribed: []string{"orders"}},
 		Commits{{QueueKey: key("audit", "orders", 1), Offset: NoOffset, Sender: Sender{Client: "c@1", Passed: 7, Provisional: true}}},
 		Commits{{QueueKey: q, Offset: 41, Sender: Sender{Tool: true, Address: by.Address}}},
 		ResetOffsets{Audit: by, Offsets: []QueueOffset{{q, -1}}, Relative: true, BackOnly: true},
@@ -51,23 +51,23 @@ func everyAttachedCommand() []Command {
 	by, q := Audit{UnixMillis: 1700000000000, Actor: "ops"}, key("billing", "orders", 1)
 	topics := []ConfigChange[TopicConfig]{{Scope: broker, Name: "orders", After: new(NewTopicConfig("orders", 2))}}
 	groups := []ConfigChange[GroupConfig]{{Scope: broker, Name: "billing", After: new(NewGroupConfig("billing"))}}
-	cuts := Cuts{Topics: []Cut{{Topic: "orders", Ends: []int64{0, 45}, Shorter: true}}, Members: map[string][]string{"billing": {"c@1"}}, Cause: "a failover"}
-	sent := Delivery{RowKey: q.RowKey, Change: 2, Stage: Sent, StageMillis: 1, Problem: "p", Queues: []DeliveredQueue{{1, 45, 40, true}}, AtMillis: new(int64(7)), Online: true}
+	points := TruncationPoints{Topics: []TopicPoints{{Topic: "orders", Ends: []int64{0, 45}, Shorter: true}}, Members: map[string][]string{"billing": {"c@1"}}, Cause: "a failover"}
+	sent := Delivery{Subject: q.Subject(), Change: 2, Stage: Sent, StageMillis: 1, Problem: "p", Queues: []DeliveredQueue{{1, 45, 40, true}}, AtMillis: new(int64(7)), Online: true}
 	return []Command{
 		RaiseLevel{Level: 2},
-		MeetMaster{Audit: by, Broker: broker, Cluster: "c", Master: Master{masterAddress, 1}, Keeper: "k"},
+		RegisterMaster{Audit: by, Broker: broker, Cluster: "c", Master: Master{masterAddress, 1}, ClusterID: "k"},
 		Observe{
 			Audit: by, Broker: broker, Revision: 2, Slaves: []string{"10.0.0.2:10911"}, Topics: topics, Groups: groups, Offsets: []Move{{q, NoOffset, 50}},
-			Ends: []QueueEnds{{Address: masterAddress, Topic: "orders", Ends: []int64{0, 60}}}, Authors: []Authorship{{"pop", broker, AuthorPOP, 1}},
-			Lost: []Loss{{key("audit", "orders", 0), 3}}, Found: []QueueKey{q},
+			Ends: []QueueEnds{{Address: masterAddress, Topic: "orders", Ends: []int64{0, 60}}}, Owners: []Ownership{{"pop", broker, OwnerPOP, 1}},
+			Lost: []Loss{{key("audit", "orders", 0).Record(), 3}}, Found: []RecordKey{q.Record()},
 		},
-		MeetMaster{Audit: by, Broker: broker, Revision: 3, Cluster: "c", Master: Master{masterAddress, 2}, Keeper: "k", Cuts: cuts},
-		ResetOffsets{Audit: by, Terms: Terms{AtMillis: new(int64(7))}, Offsets: []QueueOffset{{q, 40}}},
+		RegisterMaster{Audit: by, Broker: broker, Revision: 3, Cluster: "c", Master: Master{masterAddress, 2}, ClusterID: "k", Points: points},
+		ResetOffsets{Audit: by, Options: ChangeOptions{AtMillis: new(int64(7))}, Offsets: []QueueOffset{{q, 40}}},
 		AdvanceDeliveries{Steps: []DeliveryStep{{Waiting, sent}}},
-		MeetMaster{Audit: by, Broker: "broker-b", Master: Master{"10.0.0.3:10911", 1}, Keeper: "k"},
+		RegisterMaster{Audit: by, Broker: "broker-b", Master: Master{"10.0.0.3:10911", 1}, ClusterID: "k"},
 		PutTopics{Audit: by, Broker: broker, AlsoOn: []string{"broker-b"}, Topics: []TopicConfig{NewTopicConfig("spare", 1)}},
 		DeleteTopic{Audit: by, Broker: broker, AlsoOn: []string{"broker-b"}, Name: "spare"},
-		Settle{Audit: by, Kind: ChangeRepair, Push: Findings{Topics: []ConfigChange[TopicConfig]{{Scope: broker, Name: "orders"}}}, Take: Findings{Groups: groups}, Cancel: []RowKey{{Broker: broker}}, Release: []string{broker}},
+		ResolveDrift{Audit: by, Kind: ChangeRepair, Push: Findings{Topics: []ConfigChange[TopicConfig]{{Scope: broker, Name: "orders"}}}, Take: Findings{Groups: groups}, Cancel: []Subject{{Broker: broker}}, Release: []string{broker}},
 		DeleteGroup{Audit: by, Broker: broker, Name: "billing"},
 		ClaimGroup{Broker: broker, Group: "billing"},
 		Relay{Broker: broker, Node: "n1", Address: "10.0.0.9:9900"},
@@ -80,15 +80,15 @@ func everyLineageCommand() []Command {
 	by, q := Audit{UnixMillis: 1700000000000, Actor: "ops"}, key("billing", "orders", 1)
 	return []Command{
 		RaiseLevel{Level: LineageLevel},
-		MeetMaster{Audit: by, Broker: broker, Master: Master{masterAddress, 1}, Keeper: "k"},
+		RegisterMaster{Audit: by, Broker: broker, Master: Master{masterAddress, 1}, ClusterID: "k"},
 		Observe{
 			Audit: by, Broker: broker, Revision: 2, Offsets: []Move{{q, NoOffset, 50}},
 			Topics: []ConfigChange[TopicConfig]{{Scope: broker, Name: "orders", After: new(NewTopicConfig("orders", 2))}},
 			Ends:   []QueueEnds{{masterAddress, "orders", []int64{5, 60}, []int64{0, 1700000000001}}},
 			Table:  &TopicTable{Version: TableVersion{1, 2, 3}, Static: []string{"spread"}},
 		},
-		MeetMaster{Audit: by, Broker: broker, Revision: 3, Master: Master{masterAddress, 1}, Keeper: "k", Again: true, Cuts: Cuts{
-			Topics: []Cut{{Topic: "orders", Ends: []int64{Unbounded, 45}, Reach: []int64{0, 70}}}, Doubt: 10,
+		RegisterMaster{Audit: by, Broker: broker, Revision: 3, Master: Master{masterAddress, 1}, ClusterID: "k", Again: true, Points: TruncationPoints{
+			Topics: []TopicPoints{{Topic: "orders", Ends: []int64{Unbounded, 45}, Reach: []int64{0, 70}}}, Doubt: 10,
 		}},
 		SendBack{Queue: q.OnBroker(), StaleOffset: StaleOffset{Consumer: "cache c@2", Offset: 60}, Point: 45},
 		PassTruncations{Queue: q.OnBroker(), Consumer: "cache c@1", Offset: 50, Index: 4},
@@ -159,15 +159,15 @@ func TestTheLogAndSnapshotOfLevel3StillMeanTheSame(t *testing.T) {
 
 func TestTheLogAndSnapshotOfLevel2StillMeanTheSame(t *testing.T) {
 	stored, kinds := openGolden(t, "level2", everyAttachedCommand())
-	for k := kindMeetMaster; k <= kindForgetBroker; k++ {
+	for k := kindRegisterMaster; k <= kindForgetBroker; k++ {
 		require.True(t, kinds[k], "command %d", k)
 	}
 	q := key("billing", "orders", 1)
 	require.EqualValues(t, 40, stored.Offset(q))
 	require.EqualValues(t, 60, stored.KnownEnd(broker, "orders", 1))
-	delivery, _ := stored.Delivery(q.RowKey)
+	delivery, _ := stored.Delivery(q.Subject())
 	require.Equal(t, Sent, delivery.Stage)
-	require.Equal(t, AuthorGantry, stored.Authorship(broker, "billing").Author)
+	require.Equal(t, OwnerGantry, stored.Ownership(broker, "billing").Owner)
 }
 
 func TestTheLogAndSnapshotOfFormat1StillMeanTheSame(t *testing.T) {

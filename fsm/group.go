@@ -113,13 +113,14 @@ type PutGroups struct {
 }
 
 func (PutGroups) kind() kind { return kindPutGroups }
+func (PutGroups) level() int { return 1 }
 
 // Validate implements Command.
 func (c PutGroups) Validate() error {
 	return cmp.Or(CheckText("broker", c.Broker), checkEach(c.Groups, GroupConfig.validate))
 }
 
-func (c PutGroups) apply(s *State) Result { return s.applyConfig(c, c.Audit, Terms{}) }
+func (c PutGroups) apply(s *State) Result { return s.applyConfig(c, c.Audit, ChangeOptions{}) }
 
 func (c PutGroups) plan(s *State) (Change, Result) {
 	change := Change{Kind: ChangeGroups}
@@ -143,6 +144,7 @@ type EnsureGroup struct {
 }
 
 func (EnsureGroup) kind() kind { return kindEnsureGroup }
+func (EnsureGroup) level() int { return 1 }
 
 // Validate implements Command.
 func (c EnsureGroup) Validate() error {
@@ -179,6 +181,7 @@ type DeleteGroup struct {
 }
 
 func (DeleteGroup) kind() kind { return kindDeleteGroup }
+func (DeleteGroup) level() int { return 1 }
 
 // Validate implements Command.
 func (c DeleteGroup) Validate() error {
@@ -186,7 +189,7 @@ func (c DeleteGroup) Validate() error {
 }
 
 func (c DeleteGroup) apply(s *State) Result {
-	return s.applyConfig(c, c.Audit, Terms{dropOffsets: c.DeleteOffsets})
+	return s.applyConfig(c, c.Audit, ChangeOptions{dropOffsets: c.DeleteOffsets})
 }
 
 func (c DeleteGroup) plan(s *State) (Change, Result) {

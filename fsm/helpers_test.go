@@ -89,9 +89,16 @@ func putTopic(name string, queues int32) PutTopics {
 
 // resetTo moves billing on orders, queue by queue.
 func resetTo(members []string, offsets ...int64) ResetOffsets {
-	reset := ResetOffsets{Terms: Terms{Members: map[string][]string{"billing": members}}}
+	reset := ResetOffsets{Options: ChangeOptions{Members: map[string][]string{"billing": members}}}
 	for queue, offset := range offsets {
 		reset.Offsets = append(reset.Offsets, QueueOffset{key("billing", "orders", int32(queue)), offset})
 	}
 	return reset
+}
+
+func allRows(s *State) (rows []Row) {
+	for r := range s.offsets.all() {
+		rows = append(rows, Row{RowKey: r.RowKey, Offsets: r.offsets})
+	}
+	return rows
 }

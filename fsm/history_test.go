@@ -12,7 +12,7 @@ func TestARequestIDAppliesOnceWhicheverNodeRepeatsIt(t *testing.T) {
 	r := withOrders(t)
 	r.store("billing", "orders", 100)
 	shift := resetTo(nil, -10)
-	shift.Relative, shift.Terms.RequestID = true, "once"
+	shift.Relative, shift.Options.RequestID = true, "once"
 	first := r.must(shift)
 	again := r.applyStamped(Stamp{Node: "n3", Sequence: 1}, shift).Results[0]
 	require.Equal(t, Result{Change: first.Change, Repeated: true}, again)
@@ -26,7 +26,7 @@ func TestAPlanIsRefusedOnceEitherSideOfItHasMoved(t *testing.T) {
 		r.store("audit", "orders", 7)
 		clone := CloneOffsets{Source: "billing", Target: "audit"}
 		plan, _ := r.View().Preview(clone)
-		clone.Terms.Plan = plan.Fingerprint()
+		clone.Options.Plan = plan.Fingerprint()
 		r.store(moved, "orders", 41)
 		before := r.offsets("audit")
 

@@ -11,6 +11,7 @@ type RaiseLevel struct {
 }
 
 func (RaiseLevel) kind() kind { return kindRaiseLevel }
+func (RaiseLevel) level() int { return 0 }
 
 // Validate implements Command.
 func (c RaiseLevel) Validate() error { return checkLevel(c.Level) }

@@ -20,8 +20,8 @@ func (r *replica) poll(end int64) {
 	r.observe(Observe{Ends: []QueueEnds{{masterAddress, "orders", []int64{end, 100}, []int64{r.now + end, r.now}}}})
 }
 
-func cutAt(point int64) Cuts {
-	return Cuts{Topics: []Cut{{Topic: "orders", Ends: []int64{point, 100}}}}
+func truncatedAt(point int64) TruncationPoints {
+	return TruncationPoints{Topics: []TopicPoints{{Topic: "orders", Ends: []int64{point, 100}}}}
 }
 
 func TestAnchorsStayFewAndAreClosestNearTheEnd(t *testing.T) {
@@ -39,7 +39,7 @@ func TestAnchorsStayFewAndAreClosestNearTheEnd(t *testing.T) {
 func TestAnUndoStopsAtATruncationThatCameAfterItsChange(t *testing.T) {
 	r := anchoredOrders(t)
 	before := r.must(resetTo(nil, 10, 10)).Change
-	r.meet(2, cutAt(30))
+	r.register(2, truncatedAt(30))
 	r.must(Undo{ID: before})
 	require.Equal(t, []int64{30, 50}, r.offsets("billing"))
 
@@ -50,9 +50,9 @@ func TestAnUndoStopsAtATruncationThatCameAfterItsChange(t *testing.T) {
 
 func TestAnOffsetOfUnknownAgeIsTrustedOnlyOutsideWhatWasLost(t *testing.T) {
 	r := anchoredOrders(t)
-	r.meet(2, cutAt(80))
+	r.register(2, truncatedAt(80))
 	r.poll(130)
-	r.meet(3, cutAt(120))
+	r.register(3, truncatedAt(120))
 	r.must(PassTruncations{Queue: firstQueue, Consumer: "moved", Index: r.index})
 	for offset, want := range map[int64]int64{80: 80, 81: 80, 100: 80, 101: 101, 125: 120, 131: 131} {
 		require.Equal(t, want, r.View().Lineage(firstQueue).Trusted(offset, "other"), offset)
@@ -65,7 +65,7 @@ func TestNoTruncationIsForgottenThoughFewAreKept(t *testing.T) {
 	first := Moment{Index: r.index}
 	for boot := range int64(2 * maxTruncations) {
 		r.poll(200 + 100*boot)
-		r.meet(2+boot, cutAt(150+100*boot))
+		r.register(2+boot, truncatedAt(150+100*boot))
 	}
 	require.Len(t, r.View().Lineage(firstQueue).Truncations, maxTruncations)
 	require.EqualValues(t, 150, r.View().Lineage(firstQueue).Trusted(160, ""))
@@ -75,7 +75,7 @@ func TestNoTruncationIsForgottenThoughFewAreKept(t *testing.T) {
 func TestACommitThatWasOnItsWayDuringAFailoverIsFenced(t *testing.T) {
 	r := anchoredOrders(t)
 	late := Commit{QueueKey: key("billing", "orders", 0), Offset: 100, Basis: r.index}
-	r.meet(2, cutAt(80))
+	r.register(2, truncatedAt(80))
 	require.Equal(t, []int{0}, r.must(Commits{late}).Denied)
 	late.Basis = r.index
 	require.Empty(t, r.must(Commits{late}).Denied)
@@ -93,12 +93,12 @@ func TestAnAdvanceThatWasOvertakenLowersNothing(t *testing.T) {
 
 func TestDoubtsNeverCrowdOutAKnownTruncation(t *testing.T) {
 	r := anchoredOrders(t)
-	r.meet(2, cutAt(80))
+	r.register(2, truncatedAt(80))
 	for boot := range int64(2 * maxTruncations) {
 		r.poll(200 + 100*boot)
-		doubted := cutAt(200 + 100*boot)
+		doubted := truncatedAt(200 + 100*boot)
 		doubted.Doubt = 10
-		r.meet(3+boot, doubted)
+		r.register(3+boot, doubted)
 	}
 	for offset, want := range map[int64]int64{100: 80, 150: 150, 205: 205, 905: 900, 911: 911} {
 		require.Equal(t, want, r.View().Lineage(firstQueue).Trusted(offset, ""), offset)

@@ -26,8 +26,8 @@ func EncodeTables(topics []Topic, groups []Group, rows []Row) []byte {
 
 // Load replaces stored records with those of a snapshot.
 type Load struct {
-	Audit Audit `json:"audit"`
-	Terms Terms `json:"terms"`
+	Audit   Audit         `json:"audit"`
+	Options ChangeOptions `json:"terms"`
 	// Kind is ChangeImport, ChangeCheckpoint or ChangeBackup. A backup also removes
 	// the records that it lacks, and brings its history to a cluster that has none.
 	Kind   ChangeKind `json:"kind"`
@@ -35,6 +35,7 @@ type Load struct {
 }
 
 func (Load) kind() kind { return kindLoad }
+func (Load) level() int { return 1 }
 
 // Validate implements Command. Names need only be text: brokers name some topics
 // after their host, dots and all.
@@ -72,7 +73,7 @@ func (c Load) plan(s *State) (Change, Result) { return c.planFrom(c.tables(), s)
 func (c Load) planFrom(tables, s *State) Change {
 	change := Change{Kind: c.Kind, Rows: make([]RowChange, 0, tables.offsets.rows.Len())}
 	for r := range tables.offsets.all() {
-		change.replaceRow(s, r.RowKey, r.offsets, len(c.Terms.Members[r.Group]) > 0)
+		change.replaceRow(s, r.RowKey, r.offsets, len(c.Options.Members[r.Group]) > 0)
 	}
 	for t := range tables.Topics() {
 		change.setTopic(s, t.Broker, t.Name, &t.TopicConfig)
@@ -109,22 +110,22 @@ func (c *Change) removeAllBut(tables, s *State) {
 
 func (c Load) apply(s *State) Result {
 	tables := c.tables()
-	return s.applyOnTerms(func(s *State) (Change, Result) {
+	return s.applyWithOptions(func(s *State) (Change, Result) {
 		change := c.planFrom(tables, s)
-		if c.Kind == ChangeBackup && change.CheckPlan(c.Terms.Plan) == nil {
+		if c.Kind == ChangeBackup && change.CheckPlan(c.Options.Plan) == nil {
 			s.adopt(tables)
 		}
 		return change, Result{}
-	}, c.Audit, c.Terms)
+	}, c.Audit, c.Options)
 }
 
 // adopt takes from a backup what no Change lists.
 func (s *State) adopt(backup *State) {
-	for r := range backup.ends.all() {
-		end := s.ends.row(r.RowKey)
+	for r := range backup.highest.all() {
+		end := s.highest.row(r.RowKey)
 		for o := range r.stored {
 			if end.at(o.Queue) < o.Offset {
-				s.ends.put(&end, o.Queue, o.Offset)
+				s.highest.put(&end, o.Queue, o.Offset)
 			}
 		}
 	}

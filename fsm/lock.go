@@ -31,6 +31,7 @@ type LockQueues struct {
 }
 
 func (LockQueues) kind() kind { return kindLockQueues }
+func (LockQueues) level() int { return 1 }
 
 // Validate implements Command.
 func (c LockQueues) Validate() error {
@@ -52,6 +53,7 @@ func (c LockQueues) apply(s *State) (result Result) {
 type UnlockQueues LockQueues
 
 func (UnlockQueues) kind() kind { return kindUnlockQueues }
+func (UnlockQueues) level() int { return 1 }
 
 // Validate implements Command.
 func (c UnlockQueues) Validate() error { return LockQueues(c).Validate() }
@@ -72,6 +74,7 @@ type ExpireLocks struct {
 }
 
 func (ExpireLocks) kind() kind { return kindExpireLocks }
+func (ExpireLocks) level() int { return 1 }
 
 // Validate implements Command.
 func (ExpireLocks) Validate() error { return nil }

@@ -20,7 +20,9 @@ type Machine struct {
 	state *State
 	// index can be read during a long Apply, so that health checks are still answered.
 	index atomic.Uint64
-	reset chan struct{} // closed and replaced when a fence goes up
+	// lastReset spares a pull the lock, for as long as no fence goes up.
+	lastReset atomic.Uint64
+	reset     chan struct{} // closed and replaced when a fence goes up
 }
 
 // New returns an empty Machine.
@@ -82,6 +84,9 @@ func (m *Machine) Expiring() *State {
 // Index returns the log index applied last.
 func (m *Machine) Index() uint64 { return m.index.Load() }
 
+// LastReset returns the log index at which a queue was last fenced. It takes no lock.
+func (m *Machine) LastReset() uint64 { return m.lastReset.Load() }
+
 // NextReset returns a channel that closes once another queue may be fenced.
 func (m *Machine) NextReset() <-chan struct{} {
 	m.mu.RLock()
@@ -108,6 +113,7 @@ func (m *Machine) Install(state *State) {
 }
 
 func (m *Machine) announceReset() {
+	m.lastReset.Store(m.state.meta.LastReset)
 	close(m.reset)
 	m.reset = make(chan struct{})
 }

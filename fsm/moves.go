@@ -9,7 +9,7 @@ import (
 )
 
 // Moves is stored in binary, row by row, inside its command's JSON. A busy broker yields
-// thousands of them with every look.
+// thousands of them with every poll.
 type Moves []Move
 
 func (m Move) validate() error {

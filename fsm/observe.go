@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Observe stores what one look at an attached broker found. The look is compared with
+// Observe stores what one poll of an attached broker found. The poll is compared with
 // the state outside, and each value here replaces only the one that it was compared with.
 type Observe struct {
 	Audit    Audit    `json:"audit"`
@@ -17,10 +17,10 @@ type Observe struct {
 	Groups  []ConfigChange[GroupConfig] `json:"groups,omitempty"`
 	Offsets Moves                       `json:"offsets,omitempty"` // sorted
 	Ends    []QueueEnds                 `json:"ends,omitempty"`
-	Authors []Authorship                `json:"authors,omitempty"`
+	Owners  []Ownership                 `json:"authors,omitempty"`
 	Lost    []Loss                      `json:"lost,omitempty"`
-	Found   []QueueKey                  `json:"found,omitempty"`
-	Cuts    Cuts                        `json:"cuts"`
+	Found   []RecordKey                 `json:"found,omitempty"`
+	Points  TruncationPoints            `json:"cuts"`
 	// Firsts are the oldest messages of topics that are about to be deleted.
 	Firsts []QueueAnchor `json:"firsts,omitempty"`
 	// Table is nil unless it has changed.
@@ -37,11 +37,12 @@ type QueueEnds struct {
 }
 
 func (Observe) kind() kind { return kindObserve }
+func (Observe) level() int { return 2 }
 
 // Validate implements Command.
 func (c Observe) Validate() error {
 	return cmp.Or(
-		CheckText("broker", c.Broker), c.Cuts.validate(), checkEach(c.Offsets, Move.validate),
+		CheckText("broker", c.Broker), c.Points.validate(), checkEach(c.Offsets, Move.validate),
 		checkEach(c.Ends, func(e QueueEnds) error { return checkOffsets(e.Ends) }),
 	)
 }
@@ -50,7 +51,7 @@ func (c Observe) Validate() error {
 func (c Observe) Needed(s *State) bool {
 	b, _ := s.Broker(c.Broker)
 	return b.Unchecked || c.Table != nil || !slices.Equal(b.Slaves, c.Slaves) ||
-		len(c.Topics)+len(c.Groups)+len(c.Offsets)+len(c.Ends)+len(c.Authors)+len(c.Lost)+len(c.Found)+len(c.Cuts.Topics)+len(c.Firsts) > 0
+		len(c.Topics)+len(c.Groups)+len(c.Offsets)+len(c.Ends)+len(c.Owners)+len(c.Lost)+len(c.Found)+len(c.Points.Topics)+len(c.Firsts) > 0
 }
 
 func (c Observe) apply(s *State) Result {
@@ -69,24 +70,20 @@ func (c Observe) apply(s *State) Result {
 	}
 	s.revise(b)
 	for _, e := range c.Ends {
-		if r := (row{RowKey: RowKey{Group: e.Address, Broker: b.Name, Topic: e.Topic}, offsets: e.Ends}); len(e.Ends) > 0 {
-			s.spans.set(r)
-		} else {
-			s.spans.delete(r.RowKey)
-		}
+		s.putReplicaEnds(replicaTopic{b.Name, e.Address, e.Topic}, e.Ends)
 	}
-	for _, a := range c.Authors {
-		s.putAuthorship(a)
+	for _, a := range c.Owners {
+		s.putOwnership(a)
 	}
 	for _, key := range c.Found {
-		s.losses.Delete(Loss{QueueKey: key})
+		s.clearLoss(key)
 	}
 	for _, loss := range c.Lost {
-		if !s.Undelivered(loss.RowKey) {
+		if !s.Undelivered(loss.Subject) {
 			s.losses.Set(loss)
 		}
 	}
-	s.clamp(b.Name, c.Cuts, c.Audit, true)
+	s.clamp(b.Name, c.Points, c.Audit, true)
 	c.adoptConfigs(s)
 	c.adoptOffsets(s)
 	c.anchorEnds(s)
@@ -121,7 +118,7 @@ func (c Observe) adoptConfigs(s *State) {
 			adopted.setGroup(s, c.Broker, g.Name, g.After)
 		}
 	}
-	s.clampReborn(adopted.Topics, c.Cuts.Members, c.Audit)
+	s.clampReborn(adopted.Topics, c.Points.Members, c.Audit)
 	s.storeConfigs(adopted, c.Audit)
 	notable := Change{Kind: ChangeObserved, Audit: c.Audit, Topics: withoutCreations(adopted.Topics), Groups: withoutCreations(adopted.Groups)}
 	if !notable.Empty() {
@@ -138,7 +135,7 @@ func (c Observe) adoptOffsets(s *State) {
 	var adopted Change
 	var lowered []Change
 	for _, m := range c.Offsets {
-		if s.Offset(m.QueueKey) != m.Before || s.Undelivered(m.RowKey) {
+		if s.Offset(m.QueueKey) != m.Before || s.Undelivered(m.Subject()) {
 			continue
 		}
 		if adopted.move(m.QueueKey, m.Before, m.After); m.After >= m.Before {

@@ -96,7 +96,7 @@ type offsetWriter struct {
 func (w *offsetWriter) get(key QueueKey) int64 {
 	if w.row.RowKey != key.RowKey {
 		w.row = w.state.offsets.row(key.RowKey)
-		w.end = w.state.ends.row(RowKey{Broker: key.Broker, Topic: key.Topic})
+		w.end = w.state.highest.row(highestKey(key.Broker, key.Topic))
 	}
 	return w.row.at(key.Queue)
 }
@@ -106,21 +106,12 @@ func (w *offsetWriter) put(key QueueKey, offset int64) {
 		w.state.offsets.put(&w.row, key.Queue, offset)
 	}
 	if w.end.at(key.Queue) < offset {
-		w.state.ends.put(&w.end, key.Queue, offset)
+		w.state.highest.put(&w.end, key.Queue, offset)
 	}
 }
 
 // Offset returns a stored offset, or NoOffset.
 func (s *State) Offset(key QueueKey) int64 { return s.offsets.row(key.RowKey).at(key.Queue) }
-
-// QueueEnd returns a queue's end on an attached broker, and otherwise the highest
-// offset ever stored for it. It is 0 where nothing is known.
-func (s *State) QueueEnd(broker, topic string, queue int32) int64 {
-	if s.attached(broker) {
-		return max(0, s.KnownEnd(broker, topic, queue))
-	}
-	return max(0, s.ends.row(RowKey{Broker: broker, Topic: topic}).at(queue))
-}
 
 // HasOffsets reports whether any queue of the row has an offset.
 func (s *State) HasOffsets(key RowKey) bool { return len(s.offsets.row(key).offsets) > 0 }

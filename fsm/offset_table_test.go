@@ -44,8 +44,8 @@ func TestChangedOffsetsAreTheRowsThatCameWentOrMoved(t *testing.T) {
 	for _, r := range []row{rowOf("a"), rowOf("b", 2), rowOf("d", 5), rowOf("e", 5), rowOf("f")} {
 		want = append(want, Row{r.RowKey, r.offsets})
 	}
-	require.Equal(t, want, later.RowsChangedSince(earlier))
-	require.Len(t, earlier.RowsChangedSince(later), len(want))
+	require.Equal(t, want, allRows(later.OffsetsChangedSince(earlier)))
+	require.Equal(t, len(want), earlier.OffsetsChangedSince(later).RowCount())
 	require.Zero(t, later.OffsetsChangedSince(later).RowCount())
 
 	var written bytes.Buffer

@@ -24,7 +24,7 @@ func anyKey(t *rapid.T) QueueKey {
 
 func anyEdit(t *rapid.T, s *State) Edit {
 	k, offset := anyKey(t), rapid.Int64Range(0, 9).Draw(t, "offset")
-	terms := Terms{Members: map[string][]string{k.Group: rapid.SliceOfN(rapid.SampledFrom([]string{"m1", "m2"}), 0, 2).Draw(t, "members")}}
+	options := ChangeOptions{Members: map[string][]string{k.Group: rapid.SliceOfN(rapid.SampledFrom([]string{"m1", "m2"}), 0, 2).Draw(t, "members")}}
 	group := NewGroupConfig(k.Group)
 	group.RetryMaxTimes, group.Subscriptions = int32(offset), []GroupSubscription{}
 	switch rapid.IntRange(0, 9).Draw(t, "edit") {
@@ -37,16 +37,16 @@ func anyEdit(t *rapid.T, s *State) Edit {
 	case 4:
 		return DeleteGroup{Broker: broker, Name: k.Group, DeleteOffsets: offset > 0}
 	case 5:
-		return CloneOffsets{Terms: terms, Source: map[string]string{"a": "b", "b": "c", "c": "a"}[k.Group], Target: k.Group}
+		return CloneOffsets{Options: options, Source: map[string]string{"a": "b", "b": "c", "c": "a"}[k.Group], Target: k.Group}
 	case 6:
-		return ResetOffsets{Terms: terms, Offsets: []QueueOffset{{k, offset}}, Relative: offset%2 == 0}
+		return ResetOffsets{Options: options, Offsets: []QueueOffset{{k, offset}}, Relative: offset%2 == 0}
 	case 7:
 		return PutSetting{Setting: Setting{Namespace: "n", Key: k.Topic, Value: k.Group}, Remove: offset == 0}
 	case 8:
-		return Undo{Terms: terms, ID: rapid.Uint64Range(0, s.meta.LastChange).Draw(t, "id")}
+		return Undo{Options: options, ID: rapid.Uint64Range(0, s.meta.LastChange).Draw(t, "id")}
 	default:
 		kind := rapid.SampledFrom([]ChangeKind{ChangeImport, ChangeBackup}).Draw(t, "kind")
-		return Load{Terms: terms, Kind: kind, Tables: EncodeTables(nil, []Group{{broker, group}}, []Row{{k.RowKey, []int64{NoOffset, offset}}})}
+		return Load{Options: options, Kind: kind, Tables: EncodeTables(nil, []Group{{broker, group}}, []Row{{k.RowKey, []int64{NoOffset, offset}}})}
 	}
 }
 
@@ -70,23 +70,23 @@ func anyAttachedCommand(t *rapid.T, s *State) Command {
 	b, _ := s.Broker(broker)
 	k, offset := anyKey(t), rapid.Int64Range(-1, 9).Draw(t, "offset")
 	found := Findings{Offsets: []Move{{k, s.Offset(k), offset}}, Topics: []ConfigChange[TopicConfig]{{Scope: broker, Name: k.Topic, After: presentIf(offset > 2, NewTopicConfig(k.Topic, 4))}}}
-	cuts := Cuts{Topics: []Cut{{Topic: k.Topic, Ends: []int64{offset, 5}, Shorter: offset > 5}}, Members: map[string][]string{k.Group: {"m1"}}}
+	points := TruncationPoints{Topics: []TopicPoints{{Topic: k.Topic, Ends: []int64{offset, 5}, Shorter: offset > 5}}, Members: map[string][]string{k.Group: {"m1"}}}
 	switch rapid.IntRange(0, 11).Draw(t, "attached") {
 	case 0:
-		return MeetMaster{Broker: broker, Revision: b.Revision, Master: Master{masterAddress, offset}, Keeper: k.Topic, Cuts: cuts}
+		return RegisterMaster{Broker: broker, Revision: b.Revision, Master: Master{masterAddress, offset}, ClusterID: k.Topic, Points: points}
 	case 1, 2:
 		return Observe{
-			Broker: broker, Revision: b.Revision, Slaves: []string{k.Group}, Topics: found.Topics, Offsets: found.Offsets, Lost: []Loss{{k, offset}},
-			Ends: []QueueEnds{{Address: masterAddress, Topic: k.Topic, Ends: []int64{offset}}}, Authors: []Authorship{{k.Group, broker, AuthorGantry, int(k.Queue)}},
+			Broker: broker, Revision: b.Revision, Slaves: []string{k.Group}, Topics: found.Topics, Offsets: found.Offsets, Lost: []Loss{{k.Record(), offset}},
+			Ends: []QueueEnds{{Address: masterAddress, Topic: k.Topic, Ends: []int64{offset}}}, Owners: []Ownership{{k.Group, broker, OwnerGantry, int(k.Queue)}},
 		}
 	case 3:
-		d, _ := s.Delivery(k.RowKey)
+		d, _ := s.Delivery(k.Subject())
 		step := DeliveryStep{From: d.Stage, To: d}
 		step.To.Stage = rapid.SampledFrom([]Stage{Sent, Delivered, Finished}).Draw(t, "stage")
 		return AdvanceDeliveries{Steps: []DeliveryStep{step}}
 	case 4:
 		return rapid.SampledFrom([]Command{
-			Settle{Kind: ChangeRepair, Push: found, Release: []string{broker}}, Settle{Kind: ChangeAccept, Take: found, Cancel: []RowKey{k.RowKey}},
+			ResolveDrift{Kind: ChangeRepair, Push: found, Release: []string{broker}}, ResolveDrift{Kind: ChangeAccept, Take: found, Cancel: []Subject{k.Subject()}},
 			ClaimGroup{broker, k.Group}, Relay{broker, "n1", k.Group}, ForgetBroker{Broker: broker, KeepRecords: offset > 0},
 		}).Draw(t, "other")
 	default:
@@ -104,7 +104,7 @@ func anyReplica(t *rapid.T) *replica {
 
 // tablesOf is what an operator would call the data.
 func tablesOf(s *State) []byte {
-	data := EncodeTables(slices.Collect(s.Topics()), slices.Collect(s.Groups()), s.RowsChangedSince(nil))
+	data := EncodeTables(slices.Collect(s.Topics()), slices.Collect(s.Groups()), allRows(s))
 	return appendJSON(data, slices.Collect(s.Settings("n")))
 }
 

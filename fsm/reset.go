@@ -9,7 +9,7 @@ import (
 // ResetOffsets moves queues to new offsets and fences them.
 type ResetOffsets struct {
 	Audit   Audit         `json:"audit"`
-	Terms   Terms         `json:"terms"`
+	Options ChangeOptions `json:"terms"`
 	Offsets []QueueOffset `json:"offsets"`
 	// Relative adds each offset to the stored one, and stops at 0. A queue that has
 	// none is left alone.
@@ -19,6 +19,7 @@ type ResetOffsets struct {
 }
 
 func (ResetOffsets) kind() kind { return kindResetOffsets }
+func (ResetOffsets) level() int { return 1 }
 
 // Validate implements Command. Any topic that exists will do, imported ones too.
 func (c ResetOffsets) Validate() error {
@@ -42,7 +43,7 @@ func (c ResetOffsets) sorted() []QueueOffset {
 	return slices.SortedFunc(slices.Values(c.Offsets), func(a, b QueueOffset) int { return a.compare(b.QueueKey) })
 }
 
-func (c ResetOffsets) apply(s *State) Result { return s.applyOnTerms(c.plan, c.Audit, c.Terms) }
+func (c ResetOffsets) apply(s *State) Result { return s.applyWithOptions(c.plan, c.Audit, c.Options) }
 
 func (c ResetOffsets) plan(s *State) (Change, Result) {
 	change := Change{Kind: ChangeReset}

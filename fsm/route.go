@@ -18,6 +18,7 @@ type SetRoute struct {
 }
 
 func (SetRoute) kind() kind { return kindSetRoute }
+func (SetRoute) level() int { return 0 }
 
 // Validate implements Command.
 func (c SetRoute) Validate() error {

@@ -39,12 +39,3 @@ func (s *State) OffsetsChangedSince(earlier *State) *State {
 	}
 	return changed
 }
-
-// RowsChangedSince is OffsetsChangedSince as a list.
-func (s *State) RowsChangedSince(earlier *State) []Row {
-	var changed []Row
-	for r := range s.OffsetsChangedSince(earlier).offsets.all() {
-		changed = append(changed, Row{RowKey: r.RowKey, Offsets: r.offsets})
-	}
-	return changed
-}

@@ -38,6 +38,7 @@ type PutSetting struct {
 }
 
 func (PutSetting) kind() kind { return kindPutSetting }
+func (PutSetting) level() int { return 1 }
 
 // Validate implements Command.
 func (c PutSetting) Validate() error {
@@ -47,7 +48,7 @@ func (c PutSetting) Validate() error {
 	return cmp.Or(CheckText("namespace", c.Setting.Namespace), CheckText("key", c.Setting.Key))
 }
 
-func (c PutSetting) apply(s *State) Result { return s.applyConfig(c, c.Audit, Terms{}) }
+func (c PutSetting) apply(s *State) Result { return s.applyConfig(c, c.Audit, ChangeOptions{}) }
 
 func (c PutSetting) plan(s *State) (Change, Result) {
 	change := Change{Kind: ChangeSetting}

@@ -67,6 +67,7 @@ type PairSlots struct {
 }
 
 func (PairSlots) kind() kind { return kindPairSlots }
+func (PairSlots) level() int { return 3 }
 
 // Validate implements Command.
 func (PairSlots) Validate() error { return nil }

@@ -40,7 +40,7 @@ func (s *State) sections() []section {
 		tableSection("topics", s.topics),
 		tableSection("groups", s.groups),
 		offsetSection("offsets", &s.offsets),
-		offsetSection("ends", &s.ends),
+		offsetSection("ends", &s.highest),
 		tableSection("resets", s.resets),
 		tableSection("fences", s.fences),
 		tableSection("locks", s.locks),
@@ -50,10 +50,10 @@ func (s *State) sections() []section {
 		tableSection("sessions", s.sessions),
 		tableSection("brokers", s.brokers),
 		tableSection("relays", s.relays),
-		tableSection("authors", s.authors),
+		tableSection("authors", s.owners),
 		tableSection("deliveries", s.deliveries),
 		tableSection("losses", s.losses),
-		offsetSection("spans", &s.spans),
+		offsetSection("spans", &s.replicaEnds),
 		tableSection("lineages", s.lineages),
 	}
 }

@@ -61,6 +61,7 @@ func unstage(commands []Command, staged [][]byte) (due []Command, keep [][]byte,
 }
 
 func (stagedChunk) kind() kind { return kindStage }
+func (stagedChunk) level() int { return 0 }
 
 func (c stagedChunk) Validate() error {
 	if c.Part >= c.Parts || len(c.Chunk) == 0 || c.Parts > MaxChangeSize || c.Part*uint64(len(c.Chunk)) > MaxChangeSize {

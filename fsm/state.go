@@ -6,7 +6,7 @@ type State struct {
 	topics   table[Topic]
 	groups   table[Group]
 	offsets  offsetTable
-	ends     offsetTable // the highest offset ever stored, in rows without a group
+	highest  offsetTable // see ends.go
 	resets   table[Reset]
 	fences   table[fence]
 	locks    table[Lease]
@@ -16,13 +16,13 @@ type State struct {
 	rewinds  ledger
 
 	// These are empty unless the cluster is attached.
-	brokers    table[Broker]
-	relays     table[Relay]
-	authors    table[Authorship]
-	deliveries table[Delivery]
-	losses     table[Loss]
-	lineages   table[Lineage]
-	spans      offsetTable // queue ends, with a replica's address in place of the group
+	brokers     table[Broker]
+	relays      table[Relay]
+	owners      table[Ownership]
+	deliveries  table[Delivery]
+	losses      table[Loss]
+	lineages    table[Lineage]
+	replicaEnds offsetTable // see ends.go
 
 	// now is the time of the entry being applied, by its proposer's clock.
 	now int64
@@ -55,7 +55,7 @@ func newState() *State {
 		topics:   newTable(compareTopics),
 		groups:   newTable(compareGroups),
 		offsets:  newOffsetTable(),
-		ends:     newOffsetTable(),
+		highest:  newOffsetTable(),
 		resets:   newTable(compareResets),
 		fences:   newTable(compareFences),
 		locks:    newTable(compareLeases),
@@ -64,13 +64,13 @@ func newState() *State {
 		changes:  newLedger(),
 		rewinds:  newLedger(),
 
-		brokers:    newTable(compareBrokers),
-		relays:     newTable(compareRelays),
-		authors:    newTable(compareAuthorships),
-		deliveries: newTable(compareDeliveries),
-		losses:     newTable(compareLosses),
-		lineages:   newTable(compareLineages),
-		spans:      newOffsetTable(),
+		brokers:     newTable(compareBrokers),
+		relays:      newTable(compareRelays),
+		owners:      newTable(compareOwnerships),
+		deliveries:  newTable(compareDeliveries),
+		losses:      newTable(compareLosses),
+		lineages:    newTable(compareLineages),
+		replicaEnds: newOffsetTable(),
 	}
 }
 
@@ -81,7 +81,7 @@ func (s *State) freeze() *State {
 		topics:   s.topics.freeze(),
 		groups:   s.groups.freeze(),
 		offsets:  s.offsets.freeze(),
-		ends:     s.ends.freeze(),
+		highest:  s.highest.freeze(),
 		resets:   s.resets.freeze(),
 		fences:   s.fences.freeze(),
 		locks:    s.locks.freeze(),
@@ -90,13 +90,13 @@ func (s *State) freeze() *State {
 		changes:  s.changes.freeze(),
 		rewinds:  s.rewinds.freeze(),
 
-		brokers:    s.brokers.freeze(),
-		relays:     s.relays.freeze(),
-		authors:    s.authors.freeze(),
-		deliveries: s.deliveries.freeze(),
-		losses:     s.losses.freeze(),
-		lineages:   s.lineages.freeze(),
-		spans:      s.spans.freeze(),
+		brokers:     s.brokers.freeze(),
+		relays:      s.relays.freeze(),
+		owners:      s.owners.freeze(),
+		deliveries:  s.deliveries.freeze(),
+		losses:      s.losses.freeze(),
+		lineages:    s.lineages.freeze(),
+		replicaEnds: s.replicaEnds.freeze(),
 	}
 }
 

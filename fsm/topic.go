@@ -97,13 +97,14 @@ type PutTopics struct {
 }
 
 func (PutTopics) kind() kind { return kindPutTopics }
+func (PutTopics) level() int { return 1 }
 
 // Validate implements Command.
 func (c PutTopics) Validate() error {
 	return cmp.Or(CheckText("broker", c.Broker), checkEach(c.Topics, TopicConfig.validate))
 }
 
-func (c PutTopics) apply(s *State) Result { return s.applyConfig(c, c.Audit, Terms{}) }
+func (c PutTopics) apply(s *State) Result { return s.applyConfig(c, c.Audit, ChangeOptions{}) }
 
 func (c PutTopics) plan(s *State) (Change, Result) {
 	change := Change{Kind: ChangeTopics}
@@ -114,7 +115,7 @@ func (c PutTopics) plan(s *State) (Change, Result) {
 				return change, Result{Refusal: refuse(AlreadyExists, "topic %s already exists", config.Name)}
 			}
 			// It would take the delete's place, and the old messages would stay.
-			if d, _ := s.Delivery(TopicSubject(broker, config.Name)); d.Delete && s.Undelivered(d.RowKey) && s.Level() >= LineageLevel {
+			if d, _ := s.Delivery(TopicSubject(broker, config.Name)); d.Delete && s.Undelivered(d.Subject) && s.Level() >= LineageLevel {
 				return change, Result{Refusal: refuse(AlreadyExists, "broker %s still has topic %s, since its delete is pending; wait for that, or undo change %d", broker, config.Name, d.Change)}
 			}
 			var refusal *Refusal
@@ -140,6 +141,7 @@ type DeleteTopic struct {
 }
 
 func (DeleteTopic) kind() kind { return kindDeleteTopic }
+func (DeleteTopic) level() int { return 1 }
 
 // Validate implements Command.
 func (c DeleteTopic) Validate() error {
@@ -147,9 +149,9 @@ func (c DeleteTopic) Validate() error {
 }
 
 func (c DeleteTopic) apply(s *State) Result {
-	result := s.applyConfig(c, c.Audit, Terms{})
+	result := s.applyConfig(c, c.Audit, ChangeOptions{})
 	if !c.KeepOffsets {
-		s.ends.delete(RowKey{Broker: c.Broker, Topic: c.Name})
+		s.highest.delete(highestKey(c.Broker, c.Name))
 	}
 	return result
 }

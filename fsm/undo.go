@@ -4,17 +4,18 @@ import "slices"
 
 // Undo puts back what a recorded change replaced, and is recorded in its turn.
 type Undo struct {
-	Audit Audit  `json:"audit"`
-	Terms Terms  `json:"terms"`
-	ID    uint64 `json:"id"`
+	Audit   Audit         `json:"audit"`
+	Options ChangeOptions `json:"terms"`
+	ID      uint64        `json:"id"`
 }
 
 func (Undo) kind() kind { return kindUndo }
+func (Undo) level() int { return 1 }
 
 // Validate implements Command.
 func (Undo) Validate() error { return nil }
 
-func (c Undo) apply(s *State) Result { return s.applyOnTerms(c.plan, c.Audit, c.Terms) }
+func (c Undo) apply(s *State) Result { return s.applyWithOptions(c.plan, c.Audit, c.Options) }
 
 func (c Undo) plan(s *State) (Change, Result) {
 	done, refusal := s.Change(c.ID)

@@ -24,7 +24,7 @@ type Brokers struct {
 
 // ForgetRequest drops a broker name that has been retired.
 type ForgetRequest struct {
-	Terms
+	ChangeOptions
 	Broker string `json:"broker"`
 }
 
@@ -48,8 +48,8 @@ type Broker struct {
 	Slot int `json:"slot"`
 	// Relays are the addresses that routes give in its place, by broker id.
 	Relays []string `json:"relays"`
-	// LastLook is when the leader last read its tables, and Problem why it cannot now.
-	LastLook time.Time `json:"lastLook,omitzero"`
+	// LastPoll is when the leader last read its tables, and Problem why it cannot now.
+	LastPoll time.Time `json:"lastLook,omitzero"`
 	Problem  string    `json:"problem,omitempty"`
 	// Warning names the slaves that the leader cannot read.
 	Warning string `json:"warning,omitempty"`
@@ -118,7 +118,7 @@ type Difference struct {
 
 // DriftRequest settles drift. Blank names select all.
 type DriftRequest struct {
-	Terms
+	ChangeOptions
 	Broker string `json:"broker,omitempty"`
 	Group  string `json:"group,omitempty"`
 	Topic  string `json:"topic,omitempty"`

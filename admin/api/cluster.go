@@ -64,10 +64,10 @@ type Membership struct {
 	State MemberState `json:"state"`
 }
 
-// MemberState is a node's standing in the cluster.
+// MemberState is a node's place in the cluster.
 type MemberState string
 
-// The standings that a change can lead to.
+// The states that a change can lead to.
 const (
 	MemberVoter    MemberState = "voter"
 	MemberLearner  MemberState = "learner"

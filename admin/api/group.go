@@ -25,9 +25,9 @@ type Group struct {
 	UnreachableNodes []string      `json:"unreachableNodes,omitempty"`
 
 	// The rest is known only of attached brokers.
-	Lag      *int64       `json:"lag,omitempty"`
-	Progress []Progress   `json:"progress,omitempty"`
-	Authors  []Authorship `json:"authors,omitempty"`
+	Lag      *int64      `json:"lag,omitempty"`
+	Progress []Progress  `json:"progress,omitempty"`
+	Owners   []Ownership `json:"authors,omitempty"`
 	// Pending and Losses are where the brokers do not hold these offsets.
 	Pending []Delivery `json:"pending,omitempty"`
 	Losses  int        `json:"losses,omitempty"`
@@ -42,12 +42,12 @@ type Progress struct {
 	Lag int64 `json:"lag"`
 }
 
-// Authorship says who keeps a group's offsets on one broker name.
-type Authorship struct {
+// Ownership says who keeps a group's offsets on one broker name.
+type Ownership struct {
 	Broker string `json:"broker"`
-	// Author is gantry while all members are relayed, otherwise broker. It is pop for
+	// Owner is gantry while all members are relayed, otherwise broker. It is pop for
 	// POP and gRPC groups, whose offsets Gantry never writes.
-	Author string `json:"author"`
+	Owner string `json:"author"`
 }
 
 // Member is one client of a group.

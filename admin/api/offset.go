@@ -2,8 +2,8 @@ package api
 
 import "time"
 
-// Terms say how a change is to be made. Every request that moves offsets has them.
-type Terms struct {
+// ChangeOptions say how a change is to be made. Every request that moves offsets has them.
+type ChangeOptions struct {
 	// DryRun returns the plan and writes nothing.
 	DryRun bool `json:"dryRun,omitempty"`
 	// Plan refuses the change unless it is still exactly that plan.
@@ -14,7 +14,7 @@ type Terms struct {
 
 // CloneRequest asks for a copy of one group's offsets in another.
 type CloneRequest struct {
-	Terms
+	ChangeOptions
 	Source string `json:"source"`
 	Target string `json:"target"`
 	// Topic limits the clone to one topic.
@@ -26,7 +26,7 @@ type CloneRequest struct {
 
 // ResetRequest moves a group.
 type ResetRequest struct {
-	Terms
+	ChangeOptions
 	Group string `json:"group"`
 	// Topic is blank for every topic on which the group has offsets.
 	Topic string `json:"topic,omitempty"`
@@ -53,7 +53,7 @@ type Target struct {
 
 // RestoreRequest puts a group back where it stood at a time.
 type RestoreRequest struct {
-	Terms
+	ChangeOptions
 	Group string `json:"group"`
 	Topic string `json:"topic,omitempty"`
 	// Exactly one of At and AgoMillis is set.
@@ -63,7 +63,7 @@ type RestoreRequest struct {
 
 // UndoRequest takes a recorded change back.
 type UndoRequest struct {
-	Terms
+	ChangeOptions
 	ID uint64 `json:"id"`
 }
 

@@ -29,8 +29,8 @@ type Handle struct {
 	conn     Conn
 	id       uint64
 	// These are guarded by the registry's lock.
-	groups  map[Group]bool
-	carrier uint64
+	groups    map[Group]bool
+	relayRank uint64
 }
 
 // Connect returns the handle of a new connection.
@@ -48,7 +48,7 @@ func (h *Handle) Join(c Channel) {
 	r := h.registry
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c.Key, c.Carrier, h.groups[c.Group] = h.key(c.Group), h.carrier, true
+	c.Key, c.RelayRank, h.groups[c.Group] = h.key(c.Group), h.relayRank, true
 	old := r.own[c.Key]
 	if old != nil && old.ClientID != c.ClientID {
 		r.removeOwn(c.Key)
@@ -114,7 +114,7 @@ func (r *Registry) standIn(lost *Channel) {
 	}
 	r.nextConn++
 	c := *lost
-	c.Node, c.Conn, c.LostAt, c.Carrier = r.self, r.nextConn, lost.Node, 0
+	c.Node, c.Conn, c.LostAt, c.RelayRank = r.self, r.nextConn, lost.Node, 0
 	r.putOwn(&ownChannel{Channel: &c, expires: time.Now().Add(r.cfg.Grace)})
 }
 

@@ -76,9 +76,9 @@ type Channel struct {
 	LostAt string `json:"lostAt,omitempty"`
 	// Broker is the attached broker name for which the connection stands.
 	Broker string `json:"broker,omitempty"`
-	// Carrier is not 0 if this connection lists the client on that broker. Of two, the
+	// RelayRank is not 0 if this connection lists the client on that broker. Of two, the
 	// higher does.
-	Carrier uint64 `json:"carrier,omitempty"`
+	RelayRank uint64 `json:"carrier,omitempty"`
 }
 
 // Direct reports whether c stands for a connection straight to its Broker. A Registry

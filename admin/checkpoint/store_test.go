@@ -72,7 +72,7 @@ func TestEveryPastTimeGivesTheOffsetsOfThenAcrossRestartsAndDeletions(t *testing
 			p.commit("billing", topic, random.Int64N(5))
 		}
 		p.save(n)
-		truth = append(truth, slices.DeleteFunc(p.machine.View().RowsChangedSince(nil), func(r fsm.Row) bool { return r.Group != "billing" }))
+		truth = append(truth, slices.DeleteFunc(slices.Collect(p.machine.View().RowsOn("b")), func(r fsm.Row) bool { return r.Group != "billing" }))
 	}
 	for n, rows := range truth {
 		require.ElementsMatch(t, rows, p.find(minute(n)).Rows, "minute %d", n)

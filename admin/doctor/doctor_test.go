@@ -98,7 +98,7 @@ func TestARebalanceOrAMovingOffsetIsNoFault(t *testing.T) {
 	require.Empty(t, findings(healthy(t), rebalancing))
 	require.Empty(t, findings(ahead, further))
 	moving := healthy(t, fsm.ResetOffsets{
-		Terms:   fsm.Terms{Members: map[string][]string{"billing": {"a", "b"}}},
+		Options: fsm.ChangeOptions{Members: map[string][]string{"billing": {"a", "b"}}},
 		Offsets: []fsm.QueueOffset{{QueueKey: fsm.QueueKey{RowKey: fsm.RowKey{Group: "billing", Broker: "b", Topic: "orders"}, Queue: 2}}},
 	})
 	clear(queuesOfB(moving))

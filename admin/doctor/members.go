@@ -119,6 +119,6 @@ func normalFilter(s body.Subscription) string {
 // queues and may be listed nowhere.
 func (facts Facts) pops() bool {
 	return slices.ContainsFunc(slices.Collect(facts.State.Brokers()), func(b fsm.Broker) bool {
-		return facts.State.Authorship(b.Name, facts.Group).Author == fsm.AuthorPOP
+		return facts.State.Ownership(b.Name, facts.Group).Owner == fsm.OwnerPOP
 	})
 }

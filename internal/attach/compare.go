@@ -15,11 +15,11 @@ type memory struct {
 	lagging map[fsm.QueueKey]int64
 }
 
-// verdict is what follows from one look.
+// verdict is what follows from one poll.
 type verdict struct {
 	fsm.Observe
 	// writeBack lists the topics, groups and queues to restore on the broker.
-	writeBack []fsm.QueueKey
+	writeBack []fsm.RecordKey
 	memory    memory
 }
 
@@ -34,45 +34,45 @@ const (
 	// restore writes the state's value to the master, flagAndRestore also marks it.
 	restore
 	flagAndRestore
-	// lookAgain is for a relayed commit that may still be on its way.
-	lookAgain
+	// pollAgain is for a relayed commit that may still be on its way.
+	pollAgain
 )
 
 type comparison struct {
 	verdict
 	state  *fsm.State
-	look   *look
+	poll   *poll
 	known  fsm.Broker
 	before memory
 	// differs holds the marked values that are still wrong.
-	differs map[fsm.QueueKey]bool
+	differs map[fsm.RecordKey]bool
 	// deleted is nil until wasDeleted has read the history.
-	deleted map[fsm.RowKey]bool
+	deleted map[fsm.Subject]bool
 }
 
 // compare decides whose value wins wherever the state and a master differ.
-func compare(state *fsm.State, l *look, before memory) verdict {
-	c := comparison{state: state, look: l, before: before, differs: map[fsm.QueueKey]bool{}}
-	c.known, _ = state.Broker(l.listing.Broker)
-	c.Observe = fsm.Observe{Audit: ownAudit(l.master.Address), Broker: c.known.Name, Revision: c.known.Revision, Slaves: l.listing.Slaves}
+func compare(state *fsm.State, p *poll, before memory) verdict {
+	c := comparison{state: state, poll: p, before: before, differs: map[fsm.RecordKey]bool{}}
+	c.known, _ = state.Broker(p.listing.Broker)
+	c.Observe = fsm.Observe{Audit: ownAudit(p.master.Address), Broker: c.known.Name, Revision: c.known.Revision, Slaves: p.listing.Slaves}
 	c.Audit.Actor = c.known.Name
-	c.memory = memory{offsets: l.Offsets, lagging: map[fsm.QueueKey]int64{}}
-	found := differences(state, l.listing.Name, l.Tables)
-	c.compareAuthors(found.Groups)
+	c.memory = memory{offsets: p.Offsets, lagging: map[fsm.QueueKey]int64{}}
+	found := differences(state, p.listing.Name, p.Tables)
+	c.compareOwners(found.Groups)
 	if c.known.Held == "" {
 		c.compareTables(found)
 	}
 	c.compareEnds(found.Topics)
 	for loss := range state.Losses(c.known.Name) {
-		if !c.differs[loss.QueueKey] {
-			c.Found = append(c.Found, loss.QueueKey)
+		if !c.differs[loss.RecordKey] {
+			c.Found = append(c.Found, loss.RecordKey)
 		}
 	}
 	if len(c.Topics) > 0 {
-		c.Cuts.Members = l.relayed
+		c.Points.Members = p.relayed
 	}
-	if state.Level() >= fsm.LineageLevel && (l.Version != c.known.Version || !slices.Equal(l.Static, c.known.Static)) {
-		c.Table = &l.TopicTable
+	if state.Level() >= fsm.LineageLevel && (p.Version != c.known.Version || !slices.Equal(p.Static, c.known.Static)) {
+		c.Table = &p.TopicTable
 	}
 	return c.verdict
 }
@@ -80,7 +80,7 @@ func compare(state *fsm.State, l *look, before memory) verdict {
 func (c *comparison) compareTables(found fsm.Findings) {
 	// Groups come first, then topics: 5.x refuses an offset without either.
 	for _, group := range found.Groups {
-		ours := c.look.authorship(c.state, group.Name).Author == fsm.AuthorGantry
+		ours := c.poll.ownership(c.state, group.Name).Owner == fsm.OwnerGantry
 		if key := groupKey(group); c.carryOut(key, 0, c.ruleOnConfig(key, group.Before != nil, ours)) {
 			c.Groups = append(c.Groups, group)
 		}
@@ -96,10 +96,10 @@ func (c *comparison) compareTables(found fsm.Findings) {
 	}
 	for _, move := range found.Offsets {
 		offset, ruling := c.ruleOnOffset(move)
-		if ruling == lookAgain {
+		if ruling == pollAgain {
 			c.memory.lagging[move.QueueKey] = move.Before
 		}
-		if c.carryOut(move.QueueKey, move.After, ruling); offset != move.Before {
+		if c.carryOut(move.Record(), move.After, ruling); offset != move.Before {
 			move.After = offset
 			c.Offsets = append(c.Offsets, move)
 		}
@@ -107,9 +107,9 @@ func (c *comparison) compareTables(found fsm.Findings) {
 }
 
 // carryOut reports whether the master's value is to be adopted.
-func (c *comparison) carryOut(key fsm.QueueKey, seen int64, r ruling) bool {
+func (c *comparison) carryOut(key fsm.RecordKey, seen int64, r ruling) bool {
 	if r == flag || r == flagAndRestore {
-		c.Lost = append(c.Lost, fsm.Loss{QueueKey: key, Seen: seen})
+		c.Lost = append(c.Lost, fsm.Loss{RecordKey: key, Seen: seen})
 	}
 	if r == restore || r == flagAndRestore {
 		c.writeBack = append(c.writeBack, key)
@@ -124,7 +124,7 @@ func (c *comparison) carryOut(key fsm.QueueKey, seen int64, r ruling) bool {
 func (c *comparison) relayedTopics() map[string]bool {
 	topics := map[string]bool{}
 	for row := range c.state.RowsOn(c.known.Name) {
-		if c.look.authorship(c.state, row.Group).Author == fsm.AuthorGantry {
+		if c.poll.ownership(c.state, row.Group).Owner == fsm.OwnerGantry {
 			topics[row.Topic] = true
 		}
 	}
@@ -145,10 +145,10 @@ func stillLost(restorable bool) ruling {
 	return leave
 }
 
-func (c *comparison) ruleOnConfig(key fsm.QueueKey, stored, restorable bool) ruling {
-	d, _ := c.state.Delivery(key.RowKey)
+func (c *comparison) ruleOnConfig(key fsm.RecordKey, stored, restorable bool) ruling {
+	d, _ := c.state.Delivery(key.Subject)
 	switch _, flagged := c.state.Loss(key); {
-	case c.state.Undelivered(key.RowKey):
+	case c.state.Undelivered(key.Subject):
 		return leave
 	case d.Delete: // It is unconfirmed, so a master that lacks the record has lost nothing.
 		return adopt
@@ -156,7 +156,7 @@ func (c *comparison) ruleOnConfig(key fsm.QueueKey, stored, restorable bool) rul
 		return lost(restorable)
 	case flagged:
 		return stillLost(stored && restorable)
-	case c.known.Unchecked && c.wasDeleted(key.RowKey):
+	case c.known.Unchecked && c.wasDeleted(key.Subject):
 		return flag
 	default:
 		return adopt
@@ -165,10 +165,10 @@ func (c *comparison) ruleOnConfig(key fsm.QueueKey, stored, restorable bool) rul
 
 // wasDeleted reports whether the last that the history has of a topic or a group is its delete.
 // A master that has it all the same may have missed that.
-func (c *comparison) wasDeleted(subject fsm.RowKey) bool {
+func (c *comparison) wasDeleted(subject fsm.Subject) bool {
 	if c.deleted == nil {
-		c.deleted = map[fsm.RowKey]bool{}
-		note := func(subject fsm.RowKey, deleted bool) {
+		c.deleted = map[fsm.Subject]bool{}
+		note := func(subject fsm.Subject, deleted bool) {
 			if _, later := c.deleted[subject]; !later {
 				c.deleted[subject] = deleted
 			}
@@ -187,8 +187,8 @@ func (c *comparison) wasDeleted(subject fsm.RowKey) bool {
 
 // ruleOnOffset returns the offset that the state is to have, and what to do about the master's.
 func (c *comparison) ruleOnOffset(m fsm.Move) (int64, ruling) {
-	facts := c.look.facts(c.state, m.QueueKey, m.After)
-	unverified := facts.Ours && m.After > m.Before && !lineage.Verified(c.state, m.OnBroker(), c.look.master)
+	facts := c.poll.facts(c.state, m.QueueKey, m.After)
+	unverified := facts.Ours && m.After > m.Before && !lineage.Verified(c.state, m.OnBroker(), c.poll.master)
 	switch decision := facts.Decide(); {
 	case unverified && facts.NewRun && decision.Reason == Lost: // The mark keeps the doubt until the queue can be checked.
 		return m.Before, flag
@@ -215,23 +215,23 @@ func (c *comparison) ruleOnOffset(m fsm.Move) (int64, ruling) {
 // neverAdmitted reports whether a 5.x master has had no such group, and so has taken no offset for it.
 func (c *comparison) neverAdmitted(group string) bool {
 	_, stored := c.state.Group(c.known.Name, group)
-	_, onMaster := c.look.Groups[group]
-	return c.look.runtime.Version5 && !stored && !onMaster && c.look.authorship(c.state, group).Author == fsm.AuthorGantry
+	_, onMaster := c.poll.Groups[group]
+	return c.poll.runtime.Version5 && !stored && !onMaster && c.poll.ownership(c.state, group).Owner == fsm.OwnerGantry
 }
 
 // unused reports whether no consumer has acted on a delivered change, so that to deliver it
 // again rewinds none twice.
 func (c *comparison) unused(m fsm.Move) bool {
-	d, _ := c.state.Delivery(m.RowKey)
+	d, _ := c.state.Delivery(m.Subject())
 	sent, wasSent := d.Queue(m.Queue)
-	return wasSent && d.Stage == fsm.Delivered && !d.Online && c.look.authorship(c.state, m.Group).Direct == 0 &&
-		m.Before == sent.Sent && (m.After < m.Before || m.After <= sent.From && c.look.watched(d))
+	return wasSent && d.Stage == fsm.Delivered && !d.Online && c.poll.ownership(c.state, m.Group).Direct == 0 &&
+		m.Before == sent.Sent && (m.After < m.Before || m.After <= sent.From && c.poll.watched(d))
 }
 
-// ruleOnLag tells, from one look to the next, a move on the broker from a commit on its way.
+// ruleOnLag tells, from one poll to the next, a move on the broker from a commit on its way.
 func (c *comparison) ruleOnLag(m fsm.Move, ours bool) ruling {
-	online := len(c.look.relayed[m.Group]) > 0
-	_, hasTopic := c.look.Topics[m.Topic]
+	online := len(c.poll.relayed[m.Group]) > 0
+	_, hasTopic := c.poll.Topics[m.Topic]
 	wentDown := m.After < c.before.offsets[m.RowKey].At(m.Queue)
 	waitedFor, waited := c.before.lagging[m.QueueKey]
 	switch {
@@ -240,7 +240,7 @@ func (c *comparison) ruleOnLag(m fsm.Move, ours bool) ruling {
 	case !hasTopic: // Its consumers must be sent to the start if it comes back.
 		return leave
 	case !waited || waitedFor != m.Before:
-		return lookAgain
+		return pollAgain
 	case ours:
 		return restore
 	default:
@@ -250,9 +250,9 @@ func (c *comparison) ruleOnLag(m fsm.Move, ours bool) ruling {
 
 func (c *comparison) compareEnds(topics []fsm.ConfigChange[fsm.TopicConfig]) {
 	name := c.known.Name
-	for _, address := range slices.Sorted(maps.Keys(c.look.ends)) {
-		for _, topic := range slices.Sorted(maps.Keys(c.look.ends[address])) {
-			now := fsm.QueueEnds{Address: address, Topic: topic, Ends: c.look.ends[address][topic]}
+	for _, address := range slices.Sorted(maps.Keys(c.poll.ends)) {
+		for _, topic := range slices.Sorted(maps.Keys(c.poll.ends[address])) {
+			now := fsm.QueueEnds{Address: address, Topic: topic, Ends: c.poll.ends[address][topic]}
 			if address == c.known.Master.Address {
 				now.StoreMillis = c.newAnchors(topic)
 			}
@@ -273,12 +273,12 @@ func (c *comparison) newAnchors(topic string) (storeMillis []int64) {
 	_, stored := c.state.Topic(c.known.Name, topic)
 	// One that is about to be deleted needs an anchor too, by which its messages are known if they return.
 	d, _ := c.state.Delivery(fsm.TopicSubject(c.known.Name, topic))
-	unwanted := !stored && !d.Delete && (c.known.Held != "" || c.differs[fsm.QueueKey{RowKey: fsm.TopicSubject(c.known.Name, topic)}])
+	unwanted := !stored && !d.Delete && (c.known.Held != "" || c.differs[fsm.TopicSubject(c.known.Name, topic).Config()])
 	if c.state.Level() < fsm.LineageLevel || unwanted {
 		return nil
 	}
 	needed := false
-	for id, r := range c.look.ranges[topic] {
+	for id, r := range c.poll.ranges[topic] {
 		l := c.state.Lineage(fsm.Queue{Broker: c.known.Name, Topic: topic, ID: int32(id)})
 		needed = needed || !stored && !d.Delete && r.Max > 0 || r.Max > l.Newest().Offset && l.Unverified == fsm.Master{}
 		storeMillis = append(storeMillis, max(0, r.UpdatedMillis))
@@ -289,16 +289,16 @@ func (c *comparison) newAnchors(topic string) (storeMillis []int64) {
 	return storeMillis
 }
 
-func (c *comparison) compareAuthors(groups []fsm.ConfigChange[fsm.GroupConfig]) {
-	for _, group := range slices.Sorted(maps.Keys(c.look.authors)) {
-		if a := c.look.authors[group]; a != c.state.Authorship(a.Broker, group) {
-			c.Authors = append(c.Authors, a)
+func (c *comparison) compareOwners(groups []fsm.ConfigChange[fsm.GroupConfig]) {
+	for _, group := range slices.Sorted(maps.Keys(c.poll.owners)) {
+		if a := c.poll.owners[group]; a != c.state.Ownership(a.Broker, group) {
+			c.Owners = append(c.Owners, a)
 		}
 	}
 	for _, group := range groups {
-		none := fsm.Authorship{Group: group.Name, Broker: c.known.Name}
-		if _, flagged := c.state.Loss(groupKey(group)); group.After == nil && !flagged && !c.known.Unchecked && c.state.Authorship(none.Broker, none.Group) != none {
-			c.Authors = append(c.Authors, none)
+		none := fsm.Ownership{Group: group.Name, Broker: c.known.Name}
+		if _, flagged := c.state.Loss(groupKey(group)); group.After == nil && !flagged && !c.known.Unchecked && c.state.Ownership(none.Broker, none.Group) != none {
+			c.Owners = append(c.Owners, none)
 		}
 	}
 }

@@ -43,12 +43,12 @@ func (s *scene) must(command fsm.Command) {
 func (s *scene) restartBroker() {
 	s.boot++
 	known, _ := s.View().Broker(brokerName)
-	s.must(fsm.MeetMaster{Broker: brokerName, Revision: known.Revision, Master: fsm.Master{Address: masterAddress, BootMillis: s.boot}, Keeper: "c1"})
+	s.must(fsm.RegisterMaster{Broker: brokerName, Revision: known.Revision, Master: fsm.Master{Address: masterAddress, BootMillis: s.boot}, ClusterID: "c1"})
 }
 
-func (s *scene) look(offset int64) *look {
+func (s *scene) poll(offset int64) *poll {
 	s.now = s.now.Add(time.Second)
-	return &look{
+	return &poll{
 		listing: rocketmq.Listing{Name: rocketmq.Name{Broker: brokerName}}, master: fsm.Master{Address: masterAddress, BootMillis: s.boot},
 		at: s.now, since: s.since,
 		Tables: rocketmq.Tables{
@@ -58,7 +58,7 @@ func (s *scene) look(offset int64) *look {
 	}
 }
 
-// outcome is what a look leads to.
+// outcome is what a poll leads to.
 type outcome struct {
 	stored           int64
 	flagged, written bool
@@ -66,16 +66,16 @@ type outcome struct {
 
 // see has the leader find billing at an offset on the broker.
 func (s *scene) see(offset int64) outcome {
-	verdict := compare(s.View(), s.look(offset), memory{})
+	verdict := compare(s.View(), s.poll(offset), memory{})
 	s.must(verdict.Observe)
-	_, flagged := s.View().Loss(billing)
+	_, flagged := s.View().Loss(billing.Record())
 	return outcome{s.View().Offset(billing), flagged, len(verdict.writeBack) > 0}
 }
 
 // move takes billing from 50 to an offset, and its delivery to a stage.
 func (s *scene) move(to int64, stage fsm.Stage) fsm.Delivery {
 	s.must(fsm.ResetOffsets{Offsets: []fsm.QueueOffset{{QueueKey: billing, Offset: to}}})
-	d, _ := s.View().Delivery(billing.RowKey)
+	d, _ := s.View().Delivery(billing.Subject())
 	d.Stage, d.StageMillis, d.Queues = stage, s.now.UnixMilli(), []fsm.DeliveredQueue{{From: 50, Sent: to}}
 	s.must(fsm.AdvanceDeliveries{Steps: []fsm.DeliveryStep{{From: fsm.Waiting, To: d}}})
 	return d
@@ -112,7 +112,7 @@ func TestAMoveThatACrashUndidIsWrittenAgainOnlyIfNobodyCanHaveUsedIt(t *testing.
 			c.meanwhile(s)
 			s.restartBroker()
 			require.Equal(t, c.want, s.see(c.seen))
-			require.Equal(t, c.want, s.see(c.seen), "at the next look too")
+			require.Equal(t, c.want, s.see(c.seen), "at the next poll too")
 		})
 	}
 }
@@ -131,7 +131,7 @@ func TestAnUnansweredWriteIsRepeatedOnlyIfItCannotRewind(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			d := s.move(c.to, fsm.Sent)
-			e := (&courier{state: s.View(), look: s.look(c.seen)}).doubtfulRow(d)
+			e := (&deliveryPlanner{state: s.View(), poll: s.poll(c.seen)}).doubtfulRow(d)
 			require.Equal(t, c.want, e.to.Stage)
 			require.Equal(t, c.want == fsm.Waiting, e.to.Queues[0].RaiseOnly)
 		})

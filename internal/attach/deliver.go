@@ -15,8 +15,8 @@ import (
 // deliveryBatch bounds what is in doubt if the leader dies while it delivers.
 const deliveryBatch = 64
 
-// errand is what is to be done about one delivery.
-type errand struct {
+// attempt is what is to be done about one delivery.
+type attempt struct {
 	from fsm.Delivery
 	// to is what it becomes if there is no write, or if the write succeeds.
 	to    fsm.Delivery
@@ -27,26 +27,26 @@ type errand struct {
 
 // deliver writes what is due: groups, then topics, then offsets, since 5.x refuses an
 // offset without either.
-func (w *watcher) deliver(ctx context.Context, state *fsm.State, l *look) error {
-	c := courier{state: state, look: l, keeper: w.keeper, log: w.log}
-	var groups, topics, rows []errand
+func (w *watcher) deliver(ctx context.Context, state *fsm.State, p *poll) error {
+	c := deliveryPlanner{state: state, poll: p, reconciler: w.reconciler, log: w.log}
+	var groups, topics, rows []attempt
 	for d := range state.Deliveries(w.name) {
-		switch {
-		case d.Topic == "":
-			groups = appendErrand(groups, c.group(d))
-		case d.Group == "":
-			topics = appendErrand(topics, c.topic(d))
-		default:
-			e, err := c.row(ctx, d)
+		switch d.Kind() {
+		case fsm.SubjectGroup:
+			groups = appendAttempt(groups, c.group(d))
+		case fsm.SubjectTopic:
+			topics = appendAttempt(topics, c.topic(d))
+		case fsm.SubjectOffsets:
+			a, err := c.row(ctx, d)
 			if err != nil {
 				return err
 			}
-			rows = appendErrand(rows, e)
+			rows = appendAttempt(rows, a)
 		}
 	}
-	for _, errands := range [][]errand{groups, topics, rows} {
-		for batch := range slices.Chunk(errands, deliveryBatch) {
-			if err := w.runErrands(ctx, batch); err != nil {
+	for _, attempts := range [][]attempt{groups, topics, rows} {
+		for batch := range slices.Chunk(attempts, deliveryBatch) {
+			if err := w.runAttempts(ctx, batch); err != nil {
 				return err
 			}
 		}
@@ -54,53 +54,53 @@ func (w *watcher) deliver(ctx context.Context, state *fsm.State, l *look) error 
 	return nil
 }
 
-func appendErrand(errands []errand, e errand) []errand {
-	if e.write == nil && e.to.Stage == e.from.Stage && e.to.Problem == e.from.Problem {
-		return errands
+func appendAttempt(attempts []attempt, a attempt) []attempt {
+	if a.write == nil && a.to.Stage == a.from.Stage && a.to.Problem == a.from.Problem {
+		return attempts
 	}
-	return append(errands, e)
+	return append(attempts, a)
 }
 
-func (w *watcher) runErrands(ctx context.Context, errands []errand) error {
-	errands, err := w.markSent(ctx, errands)
+func (w *watcher) runAttempts(ctx context.Context, attempts []attempt) error {
+	attempts, err := w.markSent(ctx, attempts)
 	if err != nil {
 		return err
 	}
-	steps, _ := forEach(ctx, errands, func(ctx context.Context, e errand) (fsm.DeliveryStep, error) {
-		return fsm.DeliveryStep{From: e.from.Stage, To: e.run(ctx)}, nil
+	steps, _ := forEach(ctx, attempts, func(ctx context.Context, a attempt) (fsm.DeliveryStep, error) {
+		return fsm.DeliveryStep{From: a.from.Stage, To: a.run(ctx)}, nil
 	})
 	var command fsm.AdvanceDeliveries
 	for i, step := range steps {
-		if from := errands[i].from; step.To.Stage != from.Stage || step.To.Problem != from.Problem {
+		if from := attempts[i].from; step.To.Stage != from.Stage || step.To.Problem != from.Problem {
 			command.Steps = append(command.Steps, step)
 		}
 	}
 	if len(command.Steps) > 0 {
-		_, err = w.keeper.cfg.Node.Propose(ctx, command)
+		_, err = w.reconciler.cfg.Node.Propose(ctx, command)
 	}
 	return err
 }
 
-// markSent leaves out the errands that another leader, or a later change, has taken over.
-func (w *watcher) markSent(ctx context.Context, errands []errand) ([]errand, error) {
+// markSent leaves out the attempts that another leader, or a later change, has taken over.
+func (w *watcher) markSent(ctx context.Context, attempts []attempt) ([]attempt, error) {
 	var command fsm.AdvanceDeliveries
-	var marked, rest []errand
-	for _, e := range errands {
-		if !e.once {
-			rest = append(rest, e)
+	var marked, rest []attempt
+	for _, a := range attempts {
+		if !a.once {
+			rest = append(rest, a)
 			continue
 		}
-		step := fsm.DeliveryStep{From: e.from.Stage, To: staged(e.to, fsm.Sent, "")}
-		e.from = step.To
-		command.Steps, marked = append(command.Steps, step), append(marked, e)
+		step := fsm.DeliveryStep{From: a.from.Stage, To: staged(a.to, fsm.Sent, "")}
+		a.from = step.To
+		command.Steps, marked = append(command.Steps, step), append(marked, a)
 	}
 	if len(marked) == 0 {
 		return rest, nil
 	}
-	result, err := w.keeper.cfg.Node.Propose(ctx, command)
-	for i, e := range marked {
+	result, err := w.reconciler.cfg.Node.Propose(ctx, command)
+	for i, a := range marked {
 		if !slices.Contains(result.Denied, i) {
-			rest = append(rest, e)
+			rest = append(rest, a)
 		}
 	}
 	return rest, err
@@ -109,17 +109,17 @@ func (w *watcher) markSent(ctx context.Context, errands []errand) ([]errand, err
 // errPartial marks a failure after which some of the write had been done.
 var errPartial = errors.New("written in part")
 
-func (e errand) run(ctx context.Context) fsm.Delivery {
-	if e.write == nil {
-		return e.to
+func (a attempt) run(ctx context.Context) fsm.Delivery {
+	if a.write == nil {
+		return a.to
 	}
-	switch err := e.write(ctx); {
+	switch err := a.write(ctx); {
 	case err == nil:
-		return staged(e.to, e.to.Stage, "")
-	case !e.once, !errors.Is(err, errPartial) && rocketmq.Untouched(err):
-		return staged(e.from, fsm.Waiting, err.Error())
-	default: // The next look may tell whether it arrived.
-		return staged(e.from, fsm.Sent, err.Error())
+		return staged(a.to, a.to.Stage, "")
+	case !a.once, !errors.Is(err, errPartial) && rocketmq.Untouched(err):
+		return staged(a.from, fsm.Waiting, err.Error())
+	default: // The next poll may tell whether it arrived.
+		return staged(a.from, fsm.Sent, err.Error())
 	}
 }
 
@@ -128,61 +128,61 @@ func staged(d fsm.Delivery, stage fsm.Stage, problem string) fsm.Delivery {
 	return d
 }
 
-func moveTo(d fsm.Delivery, stage fsm.Stage, problem string) errand {
-	return errand{from: d, to: staged(d, stage, problem)}
+func moveTo(d fsm.Delivery, stage fsm.Stage, problem string) attempt {
+	return attempt{from: d, to: staged(d, stage, problem)}
 }
 
-// courier turns deliveries into errands.
-type courier struct {
-	state  *fsm.State
-	look   *look
-	keeper *Keeper
-	log    hclog.Logger
+// deliveryPlanner turns deliveries into attempts.
+type deliveryPlanner struct {
+	state      *fsm.State
+	poll       *poll
+	reconciler *Reconciler
+	log        hclog.Logger
 	// serverSide is nil until the broker has been asked how it resets.
 	serverSide *bool
 }
 
-func (c *courier) group(d fsm.Delivery) errand {
-	theirs, onBroker := c.look.Groups[d.Group]
+func (c *deliveryPlanner) group(d fsm.Delivery) attempt {
+	theirs, onBroker := c.poll.Groups[d.Group]
 	ours, exists := c.state.Group(d.Broker, d.Group)
-	return configErrand(d, exists, onBroker, func(ctx context.Context) error {
+	return configAttempt(d, exists, onBroker, func(ctx context.Context) error {
 		if d.Delete {
-			return c.look.client.DeleteGroup(ctx, d.Group, d.DropOffsets)
+			return c.poll.client.DeleteGroup(ctx, d.Group, d.DropOffsets)
 		}
-		return c.look.client.PutGroup(ctx, ours.GroupConfig, theirs.Attributes)
+		return c.poll.client.PutGroup(ctx, ours.GroupConfig, theirs.Attributes)
 	})
 }
 
-func (c *courier) topic(d fsm.Delivery) errand {
-	theirs, onBroker := c.look.Topics[d.Topic]
+func (c *deliveryPlanner) topic(d fsm.Delivery) attempt {
+	theirs, onBroker := c.poll.Topics[d.Topic]
 	ours, exists := c.state.Topic(d.Broker, d.Topic)
-	e := configErrand(d, exists, onBroker, func(ctx context.Context) error {
+	a := configAttempt(d, exists, onBroker, func(ctx context.Context) error {
 		if !d.Delete {
-			return c.look.client.PutTopic(ctx, ours.TopicConfig, theirs.Attributes)
+			return c.poll.client.PutTopic(ctx, ours.TopicConfig, theirs.Attributes)
 		}
-		if err := c.look.client.DeleteTopic(ctx, d.Topic); err != nil {
+		if err := c.poll.client.DeleteTopic(ctx, d.Topic); err != nil {
 			return err
 		}
 		c.deleteRemains(ctx, d.Topic)
 		return nil
 	})
 	if d.Delete && d.Stage != fsm.Waiting && !onBroker { // It arrived, and its sender got no further.
-		e.write = func(ctx context.Context) error {
+		a.write = func(ctx context.Context) error {
 			c.deleteRemains(ctx, d.Topic)
 			return nil
 		}
 	}
-	return e
+	return a
 }
 
 // deleteRemains removes what outlives a topic's delete on the master: its route, and its
 // queues on the slaves, which would return with a failover. It is tried once, since the name
 // may soon be another topic's.
-func (c *courier) deleteRemains(ctx context.Context, topic string) {
-	_, _ = forEach(ctx, c.look.listing.Slaves, func(ctx context.Context, address string) (struct{}, error) {
+func (c *deliveryPlanner) deleteRemains(ctx context.Context, topic string) {
+	_, _ = forEach(ctx, c.poll.listing.Slaves, func(ctx context.Context, address string) (struct{}, error) {
 		ctx, cancel := context.WithTimeout(ctx, slaveTimeout)
 		defer cancel()
-		slave, err := c.keeper.Pool.Get(ctx, address)
+		slave, err := c.reconciler.Pool.Get(ctx, address)
 		if err == nil {
 			err = slave.DeleteTopic(ctx, topic)
 		}
@@ -194,31 +194,31 @@ func (c *courier) deleteRemains(ctx context.Context, topic string) {
 	if c.routedElsewhere(topic) {
 		return
 	}
-	if err := c.keeper.Directory.DeleteRoute(ctx, c.look.listing.Cluster, topic); err != nil {
+	if err := c.reconciler.Directory.DeleteRoute(ctx, c.poll.listing.Cluster, topic); err != nil {
 		c.log.Warn("a name server keeps the route of a deleted topic", "topic", topic, "error", err)
 	}
 }
 
 // routedElsewhere reports whether another broker of the cluster is to keep a topic.
-func (c *courier) routedElsewhere(topic string) bool {
+func (c *deliveryPlanner) routedElsewhere(topic string) bool {
 	for t := range c.state.TopicsNamed(topic) {
-		if b, _ := c.state.Broker(t.Broker); b.Cluster == c.look.listing.Cluster {
+		if b, _ := c.state.Broker(t.Broker); b.Cluster == c.poll.listing.Cluster {
 			return true
 		}
 	}
 	return false
 }
 
-// configErrand repeats a put freely. It never repeats a delete, which would destroy a topic
+// configAttempt repeats a put freely. It never repeats a delete, which would destroy a topic
 // that a producer has created since.
-func configErrand(d fsm.Delivery, exists, onBroker bool, write func(context.Context) error) errand {
+func configAttempt(d fsm.Delivery, exists, onBroker bool, write func(context.Context) error) attempt {
 	switch {
 	case d.Stage == fsm.Waiting && (exists || d.Delete):
-		return errand{from: d, to: staged(d, fsm.Finished, ""), write: write, once: d.Delete}
+		return attempt{from: d, to: staged(d, fsm.Finished, ""), write: write, once: d.Delete}
 	case d.Stage == fsm.Waiting || !onBroker:
 		return moveTo(d, fsm.Finished, "")
 	case d.Stage == fsm.Unconfirmed:
-		return errand{from: d, to: d}
+		return attempt{from: d, to: d}
 	default:
 		problem := "the delete may have arrived, but the broker has one of that name; delete it again if you mean to"
 		if d.Problem != "" {
@@ -229,19 +229,21 @@ func configErrand(d fsm.Delivery, exists, onBroker bool, write func(context.Cont
 }
 
 // writeBack restores what a broker has lost or missed. What fails is found again next round.
-func (w *watcher) writeBack(ctx context.Context, state *fsm.State, l *look, keys []fsm.QueueKey) {
-	var configs, queues []fsm.QueueKey
+func (w *watcher) writeBack(ctx context.Context, state *fsm.State, p *poll, keys []fsm.RecordKey) {
+	var configs, queues []fsm.RecordKey
 	for _, key := range keys {
 		switch {
-		case state.Undelivered(key.RowKey):
-		case key.Group == "" || key.Topic == "":
+		case state.Undelivered(key.Subject):
+		case key.Kind() != fsm.SubjectOffsets:
 			configs = append(configs, key)
 		default:
 			queues = append(queues, key)
 		}
 	}
-	for _, batch := range [][]fsm.QueueKey{configs, queues} {
-		failures, _ := forEach(ctx, batch, func(ctx context.Context, key fsm.QueueKey) (error, error) { return restoreOne(ctx, state, l, key), nil })
+	for _, batch := range [][]fsm.RecordKey{configs, queues} {
+		failures, _ := forEach(ctx, batch, func(ctx context.Context, key fsm.RecordKey) (error, error) {
+			return restoreOne(ctx, state, p, key), nil
+		})
 		if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
 			w.log.Debug("could not write back", "group", batch[i].Group, "topic", batch[i].Topic, "error", failures[i])
 		} else if len(batch) > 0 {
@@ -250,30 +252,33 @@ func (w *watcher) writeBack(ctx context.Context, state *fsm.State, l *look, keys
 	}
 }
 
-func restoreOne(ctx context.Context, state *fsm.State, l *look, key fsm.QueueKey) error {
-	group, hasGroup := state.Group(key.Broker, key.Group)
-	topic, hasTopic := state.Topic(key.Broker, key.Topic)
-	switch offset := state.Offset(key); {
-	case key.Topic == "" && hasGroup:
-		return l.client.PutGroup(ctx, group.GroupConfig, l.Groups[key.Group].Attributes)
-	case key.Group == "" && hasTopic:
-		return l.client.PutTopic(ctx, topic.TopicConfig, l.Topics[key.Topic].Attributes)
-	case offset != fsm.NoOffset:
-		return restoreOffset(ctx, state, l, key, offset)
-	default:
-		return nil
+func restoreOne(ctx context.Context, state *fsm.State, p *poll, key fsm.RecordKey) error {
+	switch key.Kind() {
+	case fsm.SubjectGroup:
+		if group, stored := state.Group(key.Broker, key.Group); stored {
+			return p.client.PutGroup(ctx, group.GroupConfig, p.Groups[key.Group].Attributes)
+		}
+	case fsm.SubjectTopic:
+		if topic, stored := state.Topic(key.Broker, key.Topic); stored {
+			return p.client.PutTopic(ctx, topic.TopicConfig, p.Topics[key.Topic].Attributes)
+		}
+	case fsm.SubjectOffsets:
+		if offset := state.Offset(key.QueueKey()); offset != fsm.NoOffset {
+			return restoreOffset(ctx, state, p, key.QueueKey(), offset)
+		}
 	}
+	return nil
 }
 
 // restoreOffset leaves alone a queue to which a consumer has come since the poll.
-func restoreOffset(ctx context.Context, state *fsm.State, l *look, key fsm.QueueKey, offset int64) error {
-	if l.authorship(state, key.Group).Author != fsm.AuthorGantry {
-		if now, err := l.client.Consumers(ctx, key.Group); err != nil || len(now.Connections) > 0 {
+func restoreOffset(ctx context.Context, state *fsm.State, p *poll, key fsm.QueueKey, offset int64) error {
+	if p.ownership(state, key.Group).Owner != fsm.OwnerGantry {
+		if now, err := p.client.Consumers(ctx, key.Group); err != nil || len(now.Connections) > 0 {
 			return err
 		}
 	}
-	if now, err := l.client.Committed(ctx, key); err == nil && now > max(offset, l.Offsets[key.RowKey].At(key.Queue)) {
+	if now, err := p.client.Committed(ctx, key); err == nil && now > max(offset, p.Offsets[key.RowKey].At(key.Queue)) {
 		return nil
 	}
-	return l.client.Commit(ctx, key, offset)
+	return p.client.Commit(ctx, key, offset)
 }

@@ -20,44 +20,44 @@ const (
 
 const replacedMeanwhile = "the master restarted or changed while the consumers were being moved; check the group, and reset it again if need be"
 
-func (c *courier) age(d fsm.Delivery) time.Duration {
-	return c.look.at.Sub(time.UnixMilli(d.StageMillis))
+func (c *deliveryPlanner) age(d fsm.Delivery) time.Duration {
+	return c.poll.at.Sub(time.UnixMilli(d.StageMillis))
 }
 
-func (c *courier) row(ctx context.Context, d fsm.Delivery) (errand, error) {
+func (c *deliveryPlanner) row(ctx context.Context, d fsm.Delivery) (attempt, error) {
 	switch {
 	case d.Stage == fsm.Waiting:
 		return c.waitingRow(ctx, d)
 	case d.Stage == fsm.Sent:
 		return c.doubtfulRow(d), nil
-	case d.Stage == fsm.Delivered && d.Online && c.look.replacedMillis != 0 && c.look.replacedMillis < d.StageMillis+moveTime.Milliseconds():
+	case d.Stage == fsm.Delivered && d.Online && c.poll.replacedMillis != 0 && c.poll.replacedMillis < d.StageMillis+moveTime.Milliseconds():
 		// A broker keeps a reset in memory until a consumer takes it.
 		return moveTo(d, fsm.Unconfirmed, replacedMeanwhile), nil
 	case d.Stage == fsm.Delivered && c.age(d) > settleTime && !c.anyLost(d):
 		return moveTo(d, fsm.Finished, ""), nil
 	default:
-		return errand{from: d, to: d}, nil
+		return attempt{from: d, to: d}, nil
 	}
 }
 
-func (c *courier) anyLost(d fsm.Delivery) bool {
+func (c *deliveryPlanner) anyLost(d fsm.Delivery) bool {
 	return slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool {
-		_, lost := c.state.Loss(fsm.QueueKey{RowKey: d.RowKey, Queue: q.ID})
+		_, lost := c.state.Loss(fsm.RecordKey{Subject: d.Subject, Queue: q.ID})
 		return lost
 	})
 }
 
-func (c *courier) waitingRow(ctx context.Context, d fsm.Delivery) (errand, error) {
-	a, asked := c.look.authors[d.Group]
+func (c *deliveryPlanner) waitingRow(ctx context.Context, d fsm.Delivery) (attempt, error) {
+	a, asked := c.poll.owners[d.Group]
 	if !asked { // It was queued during this round, and the next follows at once.
-		return errand{from: d, to: d}, nil
+		return attempt{from: d, to: d}, nil
 	}
 	to := staged(d, fsm.Delivered, "")
 	// Only the broker can turn a static topic's offset into the one that its consumers know.
-	to.Online, to.Queues = a.Direct > 0 || c.look.IsStatic(d.Topic) && len(c.look.relayed[d.Group]) > 0, nil
+	to.Online, to.Queues = a.Direct > 0 || c.poll.IsStatic(d.Topic) && len(c.poll.relayed[d.Group]) > 0, nil
 	for _, q := range d.Queues {
-		q.From, q.Sent = c.look.Offsets[d.RowKey].At(q.ID), c.state.Offset(fsm.QueueKey{RowKey: d.RowKey, Queue: q.ID})
-		if q.RaiseOnly && q.From > q.Sent && c.look.replacedMillis != 0 && c.rewinds(d, q.ID) { // It arrived, but at the last master.
+		q.From, q.Sent = c.poll.Offsets[d.Row()].At(q.ID), c.state.Offset(fsm.QueueKey{RowKey: d.Row(), Queue: q.ID})
+		if q.RaiseOnly && q.From > q.Sent && c.poll.replacedMillis != 0 && c.rewinds(d, q.ID) { // It arrived, but at the last master.
 			if a.Direct > 0 {
 				return moveTo(d, fsm.Unconfirmed, replacedMeanwhile), nil
 			}
@@ -68,43 +68,43 @@ func (c *courier) waitingRow(ctx context.Context, d fsm.Delivery) (errand, error
 		}
 	}
 	if c.serverSide == nil {
-		settings, err := c.look.client.Settings(ctx)
+		settings, err := c.poll.client.Settings(ctx)
 		if err != nil {
-			return errand{}, err
+			return attempt{}, err
 		}
 		c.serverSide = &settings.ResetsOnServer
 	}
-	e := errand{from: d, to: to, once: true}
+	next := attempt{from: d, to: to, once: true}
 	switch {
 	case len(to.Queues) == 0:
 		return moveTo(d, fsm.Finished, ""), nil
-	case a.Author == fsm.AuthorPOP:
+	case a.Owner == fsm.OwnerPOP:
 		return moveTo(d, fsm.Unconfirmed, "it was not sent: the group uses POP or gRPC, so its offsets stay with the broker"), nil
 	case !to.Online:
-		e.write = c.eachQueue(to, c.store)
+		next.write = c.eachQueue(to, c.store)
 	case *c.serverSide:
-		e.write = c.eachQueue(to, c.look.client.ResetQueue)
+		next.write = c.eachQueue(to, c.poll.client.ResetQueue)
 	case d.AtMillis != nil && (*d.AtMillis >= 0 || d.Problem == "" && c.age(d) < recentTime):
-		e.write = func(ctx context.Context) error {
+		next.write = func(ctx context.Context) error {
 			// The broker refuses to reset a group that lacks an offset, and stores none itself.
 			if err := c.eachQueue(to, c.store)(ctx); err != nil {
 				return err
 			}
-			return c.look.client.ResetToTime(ctx, d.RowKey, *d.AtMillis)
+			return c.poll.client.ResetToTime(ctx, d.Row(), *d.AtMillis)
 		}
 	default:
 		return moveTo(d, fsm.Waiting, "this broker can move direct consumers only to a time; it is delivered once they have all stopped"), nil
 	}
-	return e, nil
+	return next, nil
 }
 
-func (c *courier) eachQueue(d fsm.Delivery, write func(context.Context, fsm.QueueKey, int64) error) func(context.Context) error {
+func (c *deliveryPlanner) eachQueue(d fsm.Delivery, write func(context.Context, fsm.QueueKey, int64) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		for i, q := range d.Queues {
 			if q.RaiseOnly && q.From == q.Sent { // It is listed only so that the next master must have it too.
 				continue
 			}
-			if err := write(ctx, fsm.QueueKey{RowKey: d.RowKey, Queue: q.ID}, q.Sent); err != nil && i > 0 {
+			if err := write(ctx, fsm.QueueKey{RowKey: d.Row(), Queue: q.ID}, q.Sent); err != nil && i > 0 {
 				return fmt.Errorf("%w: %w", errPartial, err)
 			} else if err != nil {
 				return err
@@ -117,19 +117,19 @@ func (c *courier) eachQueue(d fsm.Delivery, write func(context.Context, fsm.Queu
 // store writes an offline group's offset. A 5.x broker drops a commit while it has an
 // earlier reset for the queue that no consumer has taken; only another reset replaces that.
 // A relayed member has taken any, and may have committed again by now.
-func (c *courier) store(ctx context.Context, key fsm.QueueKey, offset int64) error {
-	if err := c.commit(ctx, key, offset); err != nil || !*c.serverSide || len(c.look.relayed[key.Group]) > 0 {
+func (c *deliveryPlanner) store(ctx context.Context, key fsm.QueueKey, offset int64) error {
+	if err := c.commit(ctx, key, offset); err != nil || !*c.serverSide || len(c.poll.relayed[key.Group]) > 0 {
 		return err
 	}
-	if stored, err := c.look.client.Committed(ctx, key); err != nil || stored == offset {
+	if stored, err := c.poll.client.Committed(ctx, key); err != nil || stored == offset {
 		return err
 	}
-	return c.look.client.ResetQueue(ctx, key, offset)
+	return c.poll.client.ResetQueue(ctx, key, offset)
 }
 
 // commit sees to the group for a 5.x broker, which takes no offset without one.
-func (c *courier) commit(ctx context.Context, key fsm.QueueKey, offset int64) error {
-	client := c.look.client
+func (c *deliveryPlanner) commit(ctx context.Context, key fsm.QueueKey, offset int64) error {
+	client := c.poll.client
 	missing := client.Commit(ctx, key, offset)
 	if !rocketmq.Refused(missing, remoting.GroupNotExist) {
 		return missing
@@ -147,17 +147,17 @@ func (c *courier) commit(ctx context.Context, key fsm.QueueKey, offset int64) er
 // doubtfulRow judges a write whose outcome nobody saw. A consumer that was rewound and has
 // caught up looks just like one that never was, so a rewind is sent again only where no
 // consumer can have used it.
-func (c *courier) doubtfulRow(d fsm.Delivery) errand {
-	a, now := c.look.authorship(c.state, d.Group), c.look.Offsets[d.RowKey]
+func (c *deliveryPlanner) doubtfulRow(d fsm.Delivery) attempt {
+	a, now := c.poll.ownership(c.state, d.Group), c.poll.Offsets[d.Row()]
 	// Relayed consumers cannot come and go unnoticed, and a direct one would have moved what did arrive.
 	untouched := slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool { return q.Sent < q.From && now.At(q.ID) == q.Sent })
-	unused := !d.Online && a.Direct == 0 && (a.Author == fsm.AuthorGantry || untouched)
+	unused := !d.Online && a.Direct == 0 && (a.Owner == fsm.OwnerGantry || untouched)
 	again := staged(d, fsm.Waiting, d.Problem)
 	again.Queues, again.AtMillis = slices.Clone(d.Queues), nil
 	arrived := 0
 	for i, q := range d.Queues {
 		// From is what one master had, and another may still be beyond a rewind.
-		switch beyond := now.At(q.ID) > q.Sent && (c.look.newRun || q.Sent >= q.From && c.rewinds(d, q.ID)); {
+		switch beyond := now.At(q.ID) > q.Sent && (c.poll.newRun || q.Sent >= q.From && c.rewinds(d, q.ID)); {
 		case q.Sent > q.From && !beyond:
 			again.Queues[i].RaiseOnly = true
 		case now.At(q.ID) == q.Sent, q.Sent == q.From && !beyond, q.Sent < now.At(q.ID) && now.At(q.ID) < q.From && !beyond:
@@ -173,14 +173,14 @@ func (c *courier) doubtfulRow(d fsm.Delivery) errand {
 	if arrived == len(d.Queues) {
 		return moveTo(d, fsm.Delivered, "")
 	}
-	return errand{from: d, to: again}
+	return attempt{from: d, to: again}
 }
 
 // rewinds reports whether a delivery's change lowered a queue's stored offset.
-func (c *courier) rewinds(d fsm.Delivery, queue int32) bool {
+func (c *deliveryPlanner) rewinds(d fsm.Delivery, queue int32) bool {
 	change, _ := c.state.Change(d.Change)
 	for m := range change.Moves() {
-		if m.QueueKey == (fsm.QueueKey{RowKey: d.RowKey, Queue: queue}) {
+		if m.QueueKey == (fsm.QueueKey{RowKey: d.Row(), Queue: queue}) {
 			return m.After < m.Before
 		}
 	}

@@ -23,10 +23,10 @@ func TestADeleteIsSentAgainOnlyIfItCertainlyDidNothing(t *testing.T) {
 		"no reply":        {remoting.ErrTimeout, fsm.Sent},
 	} {
 		t.Run(name, func(t *testing.T) {
-			e := configErrand(fsm.Delivery{Delete: true, Stage: fsm.Waiting}, false, true, func(context.Context) error { return c.failure })
+			e := configAttempt(fsm.Delivery{Delete: true, Stage: fsm.Waiting}, false, true, func(context.Context) error { return c.failure })
 			after := e.run(t.Context())
 			require.Equal(t, c.want, after.Stage)
-			require.Equal(t, c.want == fsm.Waiting, configErrand(after, false, true, e.write).write != nil)
+			require.Equal(t, c.want == fsm.Waiting, configAttempt(after, false, true, e.write).write != nil)
 		})
 	}
 }
@@ -35,9 +35,9 @@ func TestARewindThatArrivedInPartIsFinished(t *testing.T) {
 	s := newScene(t)
 	d := s.move(10, fsm.Sent)
 	d.Queues = append(d.Queues, fsm.DeliveredQueue{ID: 1, From: 50, Sent: 10})
-	l := s.look(10)
+	l := s.poll(10)
 	l.Offsets[billing.RowKey] = fsm.Row{RowKey: billing.RowKey, Offsets: []int64{10, 50}}
-	rest := (&courier{state: s.View(), look: l}).doubtfulRow(d).to
+	rest := (&deliveryPlanner{state: s.View(), poll: l}).doubtfulRow(d).to
 	require.Equal(t, fsm.Waiting, rest.Stage)
 	require.Equal(t, []fsm.DeliveredQueue{{From: 50, Sent: 10, RaiseOnly: true}, d.Queues[1]}, rest.Queues)
 }
@@ -47,16 +47,16 @@ func TestARewindThatWentToAMasterWhichWasBehindIsNotTakenForDoneOnTheNext(t *tes
 		s := newScene(t)
 		d := s.move(10, fsm.Sent)
 		d.Queues[0].From = from
-		require.Equal(t, fsm.Unconfirmed, (&courier{state: s.View(), look: s.look(50)}).doubtfulRow(d).to.Stage)
+		require.Equal(t, fsm.Unconfirmed, (&deliveryPlanner{state: s.View(), poll: s.poll(50)}).doubtfulRow(d).to.Stage)
 	}
 }
 
 func TestAResetOfRunningConsumersIsInDoubtIfItsMasterGoesBeforeTheyHaveMoved(t *testing.T) {
 	for lasted, want := range map[time.Duration]fsm.Stage{0: fsm.Unconfirmed, moveTime: fsm.Delivered} {
 		s := newScene(t)
-		d, l := s.move(10, fsm.Delivered), s.look(50)
+		d, l := s.move(10, fsm.Delivered), s.poll(50)
 		d.Online, l.replacedMillis = true, d.StageMillis+lasted.Milliseconds()
-		e, err := (&courier{state: s.View(), look: l}).row(t.Context(), d)
+		e, err := (&deliveryPlanner{state: s.View(), poll: l}).row(t.Context(), d)
 		require.NoError(t, err)
 		require.Equal(t, want, e.to.Stage)
 	}
@@ -74,12 +74,12 @@ func TestAQueueThatArrivedIsSentAgainOnlyToAMasterThatLacksIt(t *testing.T) {
 		"lost to a slave":   {50, true, []fsm.DeliveredQueue{{From: 50, Sent: 10}}},
 	} {
 		s := newScene(t)
-		d, l := s.move(10, fsm.Waiting), s.look(c.seen)
-		d.Queues[0].RaiseOnly, l.authors = true, map[string]fsm.Authorship{billing.Group: {}}
+		d, l := s.move(10, fsm.Waiting), s.poll(c.seen)
+		d.Queues[0].RaiseOnly, l.owners = true, map[string]fsm.Ownership{billing.Group: {}}
 		if c.replaced {
 			l.replacedMillis = 1
 		}
-		e, err := (&courier{state: s.View(), look: l, serverSide: new(false)}).row(t.Context(), d)
+		e, err := (&deliveryPlanner{state: s.View(), poll: l, serverSide: new(false)}).row(t.Context(), d)
 		require.NoError(t, err)
 		if e.to.Stage == fsm.Finished {
 			e.to.Queues = nil

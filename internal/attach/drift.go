@@ -13,7 +13,7 @@ import (
 type Selection struct{ Broker, Group, Topic string }
 
 // Has reports whether a topic, a group or a row is selected.
-func (s Selection) Has(subject fsm.RowKey) bool {
+func (s Selection) Has(subject fsm.Subject) bool {
 	return (s.Broker == "" || s.Broker == subject.Broker) && (s.Group == "" || s.Group == subject.Group) && (s.Topic == "" || s.Topic == subject.Topic)
 }
 
@@ -31,31 +31,31 @@ type Replica struct {
 
 // Drift reads the selected replicas now, masters first. It leaves out what a master has
 // only just changed by itself, which the leader is about to adopt.
-func (k *Keeper) Drift(ctx context.Context, state *fsm.State, selection Selection) []Replica {
+func (rc *Reconciler) Drift(ctx context.Context, state *fsm.State, selection Selection) []Replica {
 	var masters, slaves []Replica
 	for b := range state.Brokers() {
 		if selection.Broker != "" && selection.Broker != b.Name {
 			continue
 		}
-		masters = append(masters, Replica{Broker: b.Name, Address: k.MasterAddress(b.Name), Master: true})
-		for _, address := range k.listing(b.Name).Slaves {
+		masters = append(masters, Replica{Broker: b.Name, Address: rc.MasterAddress(b.Name), Master: true})
+		for _, address := range rc.listing(b.Name).Slaves {
 			slaves = append(slaves, Replica{Broker: b.Name, Address: address})
 		}
 	}
 	replicas := slices.Concat(masters, slaves)
 	var reading sync.WaitGroup
 	for i := range replicas {
-		reading.Go(func() { replicas[i].Err = k.readDrift(ctx, state, &replicas[i], selection) })
+		reading.Go(func() { replicas[i].Err = rc.readDrift(ctx, state, &replicas[i], selection) })
 	}
 	reading.Wait()
 	return replicas
 }
 
-func (k *Keeper) readDrift(ctx context.Context, state *fsm.State, r *Replica, selection Selection) error {
+func (rc *Reconciler) readDrift(ctx context.Context, state *fsm.State, r *Replica, selection Selection) error {
 	if r.Address == "" {
 		return errNoMaster
 	}
-	client, err := k.Pool.Get(ctx, r.Address)
+	client, err := rc.Pool.Get(ctx, r.Address)
 	if err != nil {
 		return err
 	}
@@ -73,11 +73,11 @@ func (k *Keeper) readDrift(ctx context.Context, state *fsm.State, r *Replica, se
 		return err
 	}
 	// One that was frozen until now may not know yet that it has been replaced.
-	if r.Master && (!tables.Version.Follows(b.Version) || k.electAnew(ctx, b.Name, nil).address != r.Address) {
+	if r.Master && (!tables.Version.Follows(b.Version) || rc.electAnew(ctx, b.Name, nil).address != r.Address) {
 		return errUnchecked
 	}
-	r.Findings, _ = Split(differences(state, name, tables), func(key fsm.QueueKey, _ Values) bool {
-		return selection.Has(key.RowKey) && (!r.Master || k.Held(b) != "" || k.disputes(state, key, tables))
+	r.Findings, _ = Split(differences(state, name, tables), func(key fsm.RecordKey, _ Values) bool {
+		return selection.Has(key.Subject) && (!r.Master || rc.Held(b) != "" || rc.disputes(state, key, tables))
 	})
 	r.Remains, err = findRemains(ctx, client, state, b.Name, func(topic string) bool {
 		_, exists := tables.Topics[topic]
@@ -87,12 +87,12 @@ func (k *Keeper) readDrift(ctx context.Context, state *fsm.State, r *Replica, se
 }
 
 // disputes reports whether the state's value wins over a master's for more than a moment.
-func (k *Keeper) disputes(state *fsm.State, key fsm.QueueKey, master rocketmq.Tables) bool {
-	if key.Group == "" || key.Topic == "" {
+func (rc *Reconciler) disputes(state *fsm.State, key fsm.RecordKey, master rocketmq.Tables) bool {
+	if key.Kind() != fsm.SubjectOffsets {
 		_, flagged := state.Loss(key)
-		return flagged || state.Undelivered(key.RowKey)
+		return flagged || state.Undelivered(key.Subject)
 	}
-	reason := k.FactsOf(state, key, master.Offsets[key.RowKey].At(key.Queue)).Decide().Reason
+	reason := rc.FactsOf(state, key.QueueKey(), master.Offsets[key.Row()].At(key.Queue)).Decide().Reason
 	return reason == Pending || reason == Lost
 }
 
@@ -101,10 +101,10 @@ func (k *Keeper) disputes(state *fsm.State, key fsm.QueueKey, master rocketmq.Ta
 type Values struct{ Ours, Theirs, Ahead bool }
 
 // Split divides findings by a rule.
-func Split(all fsm.Findings, belongs func(fsm.QueueKey, Values) bool) (in, out fsm.Findings) {
+func Split(all fsm.Findings, belongs func(fsm.RecordKey, Values) bool) (in, out fsm.Findings) {
 	in.Topics, out.Topics = divide(all.Topics, func(c fsm.ConfigChange[fsm.TopicConfig]) bool { return belongs(topicKey(c), ConfigValues(c)) })
 	in.Groups, out.Groups = divide(all.Groups, func(c fsm.ConfigChange[fsm.GroupConfig]) bool { return belongs(groupKey(c), ConfigValues(c)) })
-	in.Offsets, out.Offsets = divide(all.Offsets, func(m fsm.Move) bool { return belongs(m.QueueKey, OffsetValues(m)) })
+	in.Offsets, out.Offsets = divide(all.Offsets, func(m fsm.Move) bool { return belongs(m.Record(), OffsetValues(m)) })
 	return in, out
 }
 
@@ -131,13 +131,13 @@ func divide[T any](items []T, belongs func(T) bool) (in, out []T) {
 
 // RepairSlave writes the state's offsets to a slave, which would otherwise get them from its
 // master within a minute. Slaves take no configs.
-func (k *Keeper) RepairSlave(ctx context.Context, state *fsm.State, slave Replica) error {
-	client, err := k.Pool.Get(ctx, slave.Address)
+func (rc *Reconciler) RepairSlave(ctx context.Context, state *fsm.State, slave Replica) error {
+	client, err := rc.Pool.Get(ctx, slave.Address)
 	if err != nil {
 		return err
 	}
 	due := slices.DeleteFunc(slices.Clone(slave.Offsets), func(m fsm.Move) bool {
-		return state.Offset(m.QueueKey) == fsm.NoOffset || state.Authorship(m.Broker, m.Group).Author == fsm.AuthorPOP
+		return state.Offset(m.QueueKey) == fsm.NoOffset || state.Ownership(m.Broker, m.Group).Owner == fsm.OwnerPOP
 	})
 	_, err = forEach(ctx, due, func(ctx context.Context, m fsm.Move) (bool, error) {
 		err := client.Commit(ctx, m.QueueKey, state.Offset(m.QueueKey))

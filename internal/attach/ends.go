@@ -40,15 +40,15 @@ func (r replicaEnds) ends() map[string][]int64 {
 }
 
 // readEnds comes after the offsets, so that no offset is beyond its end for being newer.
-func (w *watcher) readEnds(ctx context.Context, l *look) error {
+func (w *watcher) readEnds(ctx context.Context, p *poll) error {
 	next := endsCache{}
 	var err error
-	if next[l.master.Address], err = w.ends.read(ctx, l.client, l.Tables); err != nil {
+	if next[p.master.Address], err = w.ends.read(ctx, p.client, p.Tables); err != nil {
 		return err
 	}
 	unseen := map[string]string{}
-	for _, address := range l.listing.Slaves {
-		ends, err := w.readSlaveEnds(ctx, address, l.Tables)
+	for _, address := range p.listing.Slaves {
+		ends, err := w.readSlaveEnds(ctx, address, p.Tables)
 		if err == nil {
 			next[address] = ends
 			continue
@@ -57,9 +57,9 @@ func (w *watcher) readEnds(ctx context.Context, l *look) error {
 			w.log.Warn("cannot read a slave, and so could not follow a failover to it", "address", address, "error", err)
 		}
 	}
-	w.ends, w.unseen, l.ranges, l.ends = next, unseen, next[l.master.Address].ranges, map[string]map[string][]int64{}
+	w.ends, w.unseen, p.ranges, p.ends = next, unseen, next[p.master.Address].ranges, map[string]map[string][]int64{}
 	for address, replica := range next {
-		l.ends[address] = replica.ends()
+		p.ends[address] = replica.ends()
 	}
 	return nil
 }
@@ -72,7 +72,7 @@ func (w *watcher) readSlaveEnds(ctx context.Context, address string, tables rock
 		reaching, cancel = context.WithTimeout(ctx, slaveRetryTimeout)
 		defer cancel()
 	}
-	client, err := w.keeper.Pool.Get(reaching, address)
+	client, err := w.reconciler.Pool.Get(reaching, address)
 	if err == nil && w.unseen[address] != "" {
 		_, err = client.Settings(reaching)
 	}

@@ -41,16 +41,16 @@ func TestAMessageThatReachesItsQueueLateIsSeenAmongManyTopics(t *testing.T) {
 	for i := range fewTopics + 1 {
 		tables.Topics[fmt.Sprint("t", i)] = fsm.NewTopicConfig(fmt.Sprint("t", i), 1)
 	}
-	look := func() []int64 {
+	poll := func() []int64 {
 		cache[client.Address], err = cache.read(t.Context(), client, tables)
 		require.NoError(t, err)
 		return cache[client.Address].ends()["t0"]
 	}
 
-	require.Equal(t, []int64{0}, look())
+	require.Equal(t, []int64{0}, poll())
 	store.end.Store(1)
-	require.Equal(t, []int64{1}, look())
+	require.Equal(t, []int64{1}, poll())
 	asked := store.asked.Load()
-	require.Equal(t, []int64{1}, look())
+	require.Equal(t, []int64{1}, poll())
 	require.Equal(t, asked, store.asked.Load(), "a broker that stays idle is left alone")
 }

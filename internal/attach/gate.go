@@ -20,12 +20,12 @@ var (
 
 // Admit opens a connection for a client's traffic, to a server that says that it is the
 // master. It waits for no leader.
-func (k *Keeper) Admit(ctx context.Context, name string, callbacks remoting.Session) (*rocketmq.Client, fsm.Master, error) {
-	shared, err := k.Master(ctx, name)
+func (rc *Reconciler) Admit(ctx context.Context, name string, callbacks remoting.Session) (*rocketmq.Client, fsm.Master, error) {
+	shared, err := rc.Master(ctx, name)
 	if err != nil {
 		return nil, fsm.Master{}, err
 	}
-	client, err := k.Pool.Dial(ctx, shared.Address, callbacks)
+	client, err := rc.Pool.Dial(ctx, shared.Address, callbacks)
 	if err != nil {
 		return nil, fsm.Master{}, err
 	}
@@ -34,7 +34,7 @@ func (k *Keeper) Admit(ctx context.Context, name string, callbacks remoting.Sess
 	if err == nil {
 		err = checkRole(ctx, shared, name)
 	}
-	if err == nil && k.MasterAddress(name) != shared.Address { // It may have been frozen since the dial.
+	if err == nil && rc.MasterAddress(name) != shared.Address { // It may have been frozen since the dial.
 		err = errMasterChanged
 	}
 	if err != nil {
@@ -52,8 +52,8 @@ func runOf(ctx context.Context, client *rocketmq.Client) (fsm.Master, error) {
 
 // Registered returns the connection to a broker name's master, if the state's offsets count the
 // messages of that run. An offset that is read from any other must not be stored.
-func (k *Keeper) Registered(ctx context.Context, state *fsm.State, name string) (*rocketmq.Client, error) {
-	client, err := k.Master(ctx, name)
+func (rc *Reconciler) Registered(ctx context.Context, state *fsm.State, name string) (*rocketmq.Client, error) {
+	client, err := rc.Master(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -68,19 +68,19 @@ func (k *Keeper) Registered(ctx context.Context, state *fsm.State, name string) 
 }
 
 // Checked reports whether the state has been compared with this master.
-func (k *Keeper) Checked(name string, master fsm.Master) bool {
-	b := k.known(name)
+func (rc *Reconciler) Checked(name string, master fsm.Master) bool {
+	b := rc.known(name)
 	return b.Master == master && !b.Unchecked
 }
 
 // AwaitCheck gives the leader, if there is one, a moment to compare the state with a master.
-func (k *Keeper) AwaitCheck(ctx context.Context, name string, master fsm.Master) {
+func (rc *Reconciler) AwaitCheck(ctx context.Context, name string, master fsm.Master) {
 	ctx, cancel := context.WithTimeout(ctx, registrationTimeout)
 	defer cancel()
-	node := k.cfg.Node
-	if node.Leader() != "" && node.Barrier(ctx) == nil && !k.Checked(name, master) {
+	node := rc.cfg.Node
+	if node.Leader() != "" && node.Barrier(ctx) == nil && !rc.Checked(name, master) {
 		// Whatever these report, the state has the answer.
-		_, _ = k.Sync(ctx, name, registrationTimeout)
+		_, _ = rc.Sync(ctx, name, registrationTimeout)
 		_ = node.Barrier(ctx)
 	}
 }

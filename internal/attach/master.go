@@ -67,23 +67,23 @@ func checkRole(ctx context.Context, client *rocketmq.Client, name string) error 
 }
 
 // followMasters runs on every node, so that traffic finds a new master without a quorum.
-func (k *Keeper) followMasters(ctx context.Context) {
+func (rc *Reconciler) followMasters(ctx context.Context) {
 	ticker := time.NewTicker(directoryInterval)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
-		names := k.names()
+		names := rc.names()
 		choices := make([]datedChoice, len(names))
 		var asking sync.WaitGroup
 		for i, name := range names {
-			choices[i].registered = k.known(name).Master.Address
-			asking.Go(func() { choices[i].masterChoice = k.keepOrElect(ctx, name) })
+			choices[i].registered = rc.known(name).Master.Address
+			asking.Go(func() { choices[i].masterChoice = rc.keepOrElect(ctx, name) })
 		}
 		asking.Wait()
 		chosen := map[string]datedChoice{}
 		for i, name := range names {
 			chosen[name] = choices[i]
 		}
-		k.masters.Store(&chosen)
+		rc.masters.Store(&chosen)
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
@@ -91,9 +91,9 @@ func (k *Keeper) followMasters(ctx context.Context) {
 	}
 }
 
-func (k *Keeper) choice(name string) masterChoice {
-	known := k.known(name)
-	if chosen := k.masters.Load(); chosen != nil {
+func (rc *Reconciler) choice(name string) masterChoice {
+	known := rc.known(name)
+	if chosen := rc.masters.Load(); chosen != nil {
 		switch choice, made := (*chosen)[name]; {
 		case made && choice.registered != "" && choice.registered != known.Master.Address && choice.address == choice.registered:
 			return masterChoice{address: known.Master.Address, epoch: choice.epoch} // The leader has found its successor first.
@@ -101,7 +101,7 @@ func (k *Keeper) choice(name string) masterChoice {
 			return choice.masterChoice
 		}
 	}
-	return masterChoice{address: k.Directory.Listing(name).MasterOr(known.Master.Address), epoch: known.Version.Epoch}
+	return masterChoice{address: rc.Directory.Listing(name).MasterOr(known.Master.Address), epoch: known.Version.Epoch}
 }
 
 // candidate is a server with what it says of itself.
@@ -111,14 +111,14 @@ type candidate struct {
 }
 
 // keepOrElect asks only the incumbent, for as long as it and the name servers agree.
-func (k *Keeper) keepOrElect(ctx context.Context, name string) masterChoice {
-	listing, known, incumbent := k.Directory.Listing(name), k.known(name), k.choice(name)
+func (rc *Reconciler) keepOrElect(ctx context.Context, name string) masterChoice {
+	listing, known, incumbent := rc.Directory.Listing(name), rc.known(name), rc.choice(name)
 	if listing.Master != incumbent.address || listing.Master == "" || listing.Disputed {
-		return k.electAnew(ctx, name, nil)
+		return rc.electAnew(ctx, name, nil)
 	}
-	asked := k.canvass(ctx, name, []string{incumbent.address})
+	asked := rc.canvass(ctx, name, []string{incumbent.address})
 	if asked[0].role < master {
-		return k.electAnew(ctx, name, asked)
+		return rc.electAnew(ctx, name, asked)
 	}
 	if known.Master.Address == incumbent.address && known.Version != (fsm.TableVersion{}) {
 		incumbent.epoch = known.Version.Epoch
@@ -127,15 +127,15 @@ func (k *Keeper) keepOrElect(ctx context.Context, name string) masterChoice {
 }
 
 // electAnew asks every server that has not been asked already.
-func (k *Keeper) electAnew(ctx context.Context, name string, asked []candidate) masterChoice {
-	listing, known, incumbent := k.Directory.Listing(name), k.known(name), k.choice(name)
+func (rc *Reconciler) electAnew(ctx context.Context, name string, asked []candidate) masterChoice {
+	listing, known, incumbent := rc.Directory.Listing(name), rc.known(name), rc.choice(name)
 	var addresses []string // in order of preference
 	for _, address := range slices.Concat([]string{listing.Master, incumbent.address, known.Master.Address}, listing.Slaves, known.Slaves) {
 		if address != "" && !slices.Contains(addresses, address) && !slices.ContainsFunc(asked, func(c candidate) bool { return c.address == address }) {
 			addresses = append(addresses, address)
 		}
 	}
-	return elect(append(asked, k.canvass(ctx, name, addresses)...), listing, incumbent)
+	return elect(append(asked, rc.canvass(ctx, name, addresses)...), listing, incumbent)
 }
 
 // elect takes the master of the highest epoch. One of a lower epoch than the incumbent's has
@@ -167,17 +167,17 @@ func elect(candidates []candidate, listing rocketmq.Listing, incumbent masterCho
 	}
 }
 
-func (k *Keeper) canvass(ctx context.Context, name string, addresses []string) []candidate {
+func (rc *Reconciler) canvass(ctx context.Context, name string, addresses []string) []candidate {
 	candidates, _ := forEach(ctx, addresses, func(ctx context.Context, address string) (candidate, error) {
 		c := candidate{masterChoice: masterChoice{address: address}}
 		brief, cancel := context.WithTimeout(ctx, roleTimeout)
 		defer cancel()
-		client, err := k.Pool.Get(brief, address)
+		client, err := rc.Pool.Get(brief, address)
 		if err == nil {
 			c.role, _ = askRole(brief, client, name)
 		}
 		// The epoch comes only with the whole table of topics, so the incumbent's is not asked again.
-		if incumbent := k.choice(name); c.role == master && address == incumbent.address {
+		if incumbent := rc.choice(name); c.role == master && address == incumbent.address {
 			c.epoch = incumbent.epoch
 		} else if c.role == master {
 			ctx, cancel := context.WithTimeout(ctx, slaveTimeout)
@@ -191,21 +191,21 @@ func (k *Keeper) canvass(ctx context.Context, name string, addresses []string) [
 }
 
 // MasterAddress returns where a broker name's master is, or "".
-func (k *Keeper) MasterAddress(name string) string { return k.choice(name).address }
+func (rc *Reconciler) MasterAddress(name string) string { return rc.choice(name).address }
 
 // Master returns the shared connection to a broker name's master.
-func (k *Keeper) Master(ctx context.Context, name string) (*rocketmq.Client, error) {
-	address := k.MasterAddress(name)
+func (rc *Reconciler) Master(ctx context.Context, name string) (*rocketmq.Client, error) {
+	address := rc.MasterAddress(name)
 	if address == "" {
 		return nil, errNoMaster
 	}
-	return k.Pool.Get(ctx, address)
+	return rc.Pool.Get(ctx, address)
 }
 
 // listing is the name servers', put right by what the servers say of themselves.
-func (k *Keeper) listing(name string) rocketmq.Listing {
-	listed, known := k.Directory.Listing(name), k.known(name)
-	l := rocketmq.Listing{Name: rocketmq.Name{Broker: name, Cluster: cmp.Or(listed.Cluster, known.Cluster)}, Master: k.MasterAddress(name)}
+func (rc *Reconciler) listing(name string) rocketmq.Listing {
+	listed, known := rc.Directory.Listing(name), rc.known(name)
+	l := rocketmq.Listing{Name: rocketmq.Name{Broker: name, Cluster: cmp.Or(listed.Cluster, known.Cluster)}, Master: rc.MasterAddress(name)}
 	if l.Slaves = slices.Clone(listed.Slaves); listed.Broker == "" {
 		l.Slaves = slices.Clone(known.Slaves)
 	}

@@ -10,18 +10,18 @@ import (
 )
 
 // managing reports whether this node may write to the brokers.
-func (k *Keeper) managing() bool { return k.cfg.Manage }
+func (rc *Reconciler) managing() bool { return rc.cfg.Manage }
 
 // keepMode brings the state in line with the mode in which this node runs.
-func (k *Keeper) keepMode(ctx context.Context) {
-	if !k.cfg.Manage {
-		k.withdrawRelays(ctx)
+func (rc *Reconciler) keepMode(ctx context.Context) {
+	if !rc.cfg.Manage {
+		rc.withdrawRelays(ctx)
 	}
 }
 
 // withdrawRelays takes the ports that this node had in an earlier run out of the others' routes.
-func (k *Keeper) withdrawRelays(ctx context.Context) {
-	node := k.cfg.Node
+func (rc *Reconciler) withdrawRelays(ctx context.Context) {
+	node := rc.cfg.Node
 	for done := false; !done && node.Barrier(ctx) == nil; {
 		done = true
 		state := node.Local().View()
@@ -39,7 +39,7 @@ func (k *Keeper) withdrawRelays(ctx context.Context) {
 func Detach(ctx context.Context, node *cluster.Node, log hclog.Logger) {
 	for b := range node.Local().View().Brokers() {
 		log.Warn("every node runs without --attach, so the broker is no longer watched; its records stay", "broker", b.Name)
-		command := fsm.ForgetBroker{Audit: ownAudit(""), Terms: fsm.Terms{Note: b.Name + " was detached"}, Broker: b.Name, KeepRecords: true}
+		command := fsm.ForgetBroker{Audit: ownAudit(""), Options: fsm.ChangeOptions{Note: b.Name + " was detached"}, Broker: b.Name, KeepRecords: true}
 		if _, err := node.Propose(ctx, command); err != nil && ctx.Err() == nil {
 			log.Warn("could not detach a broker", "broker", b.Name, "error", err)
 		}

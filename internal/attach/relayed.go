@@ -27,19 +27,19 @@ type relayedReport struct {
 	span time.Duration
 }
 
-func (k *Keeper) serveRelayed(_ context.Context, name string) (lineage.Report, error) {
-	return k.Relayed.Report(k.cfg.Node.Local().View(), name), nil
+func (rc *Reconciler) serveRelayed(_ context.Context, name string) (lineage.Report, error) {
+	return rc.Relayed.Report(rc.cfg.Node.Local().View(), name), nil
 }
 
 // collectRelayed does without a node that gives no answer. Its consumers may then repeat more.
-func (k *Keeper) collectRelayed(ctx context.Context, name string) relayedReport {
+func (rc *Reconciler) collectRelayed(ctx context.Context, name string) relayedReport {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	reports, _ := forEach(ctx, k.cfg.Node.Members(), func(ctx context.Context, member cluster.Member) (lineage.Report, error) {
-		if member.ID == k.cfg.Node.Self().ID {
-			return k.serveRelayed(ctx, name)
+	reports, _ := forEach(ctx, rc.cfg.Node.Members(), func(ctx context.Context, member cluster.Member) (lineage.Report, error) {
+		if member.ID == rc.cfg.Node.Self().ID {
+			return rc.serveRelayed(ctx, name)
 		}
-		report, _ := methodRelayed.Call(ctx, k.cfg.Transport, member, name)
+		report, _ := methodRelayed.Call(ctx, rc.cfg.Transport, member, name)
 		return report, nil
 	})
 	all := relayedReport{commits: map[fsm.QueueKey][]lineage.Commit{}, span: math.MaxInt64}
@@ -53,10 +53,10 @@ func (k *Keeper) collectRelayed(ctx context.Context, name string) relayedReport 
 	return all
 }
 
-func (k *Keeper) pruneRelayed(ctx context.Context) {
+func (rc *Reconciler) pruneRelayed(ctx context.Context) {
 	for wait.Pause(ctx, pruneInterval) {
-		if k.cfg.Node.Leader() != "" { // Otherwise a topic may only seem to be gone.
-			k.Relayed.Prune(k.cfg.Node.Local().View())
+		if rc.cfg.Node.Leader() != "" { // Otherwise a topic may only seem to be gone.
+			rc.Relayed.Prune(rc.cfg.Node.Local().View())
 		}
 	}
 }

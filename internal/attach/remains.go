@@ -11,13 +11,13 @@ import (
 
 // firstMessages anchors the topics that are about to be deleted. Of all their messages, a slave
 // is the most sure to have these.
-func firstMessages(ctx context.Context, state *fsm.State, l *look) []fsm.QueueAnchor {
+func firstMessages(ctx context.Context, state *fsm.State, p *poll) []fsm.QueueAnchor {
 	var firsts []fsm.QueueAnchor
-	for d := range state.Deliveries(l.listing.Broker) {
+	for d := range state.Deliveries(p.listing.Broker) {
 		if !d.Delete || d.Stage != fsm.Waiting || state.Level() < fsm.LineageLevel {
 			continue
 		}
-		for id, r := range l.ranges[d.Topic] {
+		for id, r := range p.ranges[d.Topic] {
 			queue := fsm.Queue{Broker: d.Broker, Topic: d.Topic, ID: int32(id)}
 			if known := state.Lineage(queue).Anchors; r.Min < r.Max && (len(known) == 0 || r.Min+1 < known[0].Offset) {
 				firsts = append(firsts, fsm.QueueAnchor{Queue: queue, Anchor: fsm.Anchor{Offset: r.Min + 1}})
@@ -25,7 +25,7 @@ func firstMessages(ctx context.Context, state *fsm.State, l *look) []fsm.QueueAn
 		}
 	}
 	firsts, _ = forEach(ctx, firsts, func(ctx context.Context, first fsm.QueueAnchor) (fsm.QueueAnchor, error) {
-		m, _ := l.client.Message(ctx, first.Topic, first.ID, first.Offset-1) // Failing that, a later anchor must do.
+		m, _ := p.client.Message(ctx, first.Topic, first.ID, first.Offset-1) // Failing that, a later anchor must do.
 		first.StoreMillis = m.StoreMillis
 		return first, nil
 	})

@@ -14,7 +14,7 @@ const methodSync cluster.Method[syncRequest, map[string]Health] = "attach-sync"
 
 // Health is how the leader's watch over one broker name is going.
 type Health struct {
-	LastLook time.Time `json:"lastLook"`
+	LastPoll time.Time `json:"lastLook"`
 	Problem  string    `json:"problem,omitempty"`
 	// UnseenSlaves says, by address, why each could not be read.
 	UnseenSlaves map[string]string `json:"unseenSlaves,omitempty"`
@@ -29,34 +29,34 @@ type syncRequest struct {
 
 // Sync has the leader make a fresh round with one broker name, or with "" all, and waits
 // that long for it. With no wait it only reports.
-func (k *Keeper) Sync(ctx context.Context, name string, wait time.Duration) (map[string]Health, error) {
+func (rc *Reconciler) Sync(ctx context.Context, name string, wait time.Duration) (map[string]Health, error) {
 	ctx, cancel := context.WithTimeout(ctx, wait+time.Second)
 	defer cancel()
-	node, request := k.cfg.Node, syncRequest{Broker: name, Wait: wait, Manage: k.cfg.Manage}
+	node, request := rc.cfg.Node, syncRequest{Broker: name, Wait: wait, Manage: rc.cfg.Manage}
 	members, leader := node.Members(), node.Leader()
 	switch i := slices.IndexFunc(members, func(m cluster.Member) bool { return m.ID == leader }); {
 	case i < 0:
 		return nil, errors.New("there is no leader")
 	case leader == node.Self().ID:
-		return k.serveSync(ctx, request)
+		return rc.serveSync(ctx, request)
 	default:
-		return methodSync.Call(ctx, k.cfg.Transport, members[i], request)
+		return methodSync.Call(ctx, rc.cfg.Transport, members[i], request)
 	}
 }
 
 // LocalHealth asks no other node, and so is empty unless this one leads.
-func (k *Keeper) LocalHealth() map[string]Health {
+func (rc *Reconciler) LocalHealth() map[string]Health {
 	report := map[string]Health{}
-	for name, w := range k.published() {
+	for name, w := range rc.published() {
 		report[name] = w.currentHealth()
 	}
 	return report
 }
 
-func (k *Keeper) serveSync(ctx context.Context, request syncRequest) (map[string]Health, error) {
+func (rc *Reconciler) serveSync(ctx context.Context, request syncRequest) (map[string]Health, error) {
 	ctx, cancel := context.WithTimeout(ctx, request.Wait)
 	defer cancel()
-	watchers := k.published()
+	watchers := rc.published()
 	if watchers == nil {
 		return nil, errors.New("the leader has only just taken over")
 	}
@@ -73,8 +73,8 @@ func (k *Keeper) serveSync(ctx context.Context, request syncRequest) (map[string
 		if late && health.Problem == "" {
 			health.Problem = fmt.Sprintf("it was not read within %s", request.Wait)
 		}
-		if request.Manage && !k.cfg.Manage && health.Problem == "" {
-			health.Problem = "nothing is delivered while " + k.cfg.Node.Self().ID + " leads, since it runs without --manage"
+		if request.Manage && !rc.cfg.Manage && health.Problem == "" {
+			health.Problem = "nothing is delivered while " + rc.cfg.Node.Self().ID + " leads, since it runs without --manage"
 		}
 		report[name] = health
 	}

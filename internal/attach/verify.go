@@ -18,7 +18,7 @@ import (
 // verifier checks the stored offsets of one broker name against the messages of its master.
 type verifier struct {
 	state *fsm.State
-	look  *look
+	poll  *poll
 	known fsm.Broker
 	// before are the master's ranges at the last poll, if that succeeded.
 	before map[string][]body.QueueRange
@@ -37,26 +37,26 @@ type suspect struct {
 
 // verify returns the truncations of a master's queues. It reads messages only where the master
 // has changed, or its table of topics has, or a queue contradicts what is known of it.
-func (w *watcher) verify(ctx context.Context, state *fsm.State, l *look) (fsm.Cuts, error) {
-	v := verifier{state: state, look: l, before: w.verified}
+func (w *watcher) verify(ctx context.Context, state *fsm.State, p *poll) (fsm.TruncationPoints, error) {
+	v := verifier{state: state, poll: p, before: w.verified}
 	v.known, _ = state.Broker(w.name)
 	v.widths = sync.OnceValue(v.countQueues)
 	suspects := v.suspects()
-	if l.newRun || v.known.Unchecked || w.verified == nil || slices.ContainsFunc(suspects, func(s suspect) bool { return !s.onlyAnchors }) {
-		l.relayedReport = w.keeper.collectRelayed(ctx, w.name)
-		lastPoll := max(v.known.SeenMillis, w.currentHealth().LastLook.UnixMilli())
-		v.doubted = l.newRun && w.keeper.cfg.Manage && state.Level() >= fsm.LineageLevel && l.relayedReport.span < time.Since(time.UnixMilli(lastPoll))
+	if p.newRun || v.known.Unchecked || w.verified == nil || slices.ContainsFunc(suspects, func(s suspect) bool { return !s.onlyAnchors }) {
+		p.relayedReport = w.reconciler.collectRelayed(ctx, w.name)
+		lastPoll := max(v.known.SeenMillis, w.currentHealth().LastPoll.UnixMilli())
+		v.doubted = p.newRun && w.reconciler.cfg.Manage && state.Level() >= fsm.LineageLevel && p.relayedReport.span < time.Since(time.UnixMilli(lastPoll))
 		v.addUse(suspects)
 	}
 	findings, err := forEach(ctx, suspects, v.check)
 	if err != nil {
-		return fsm.Cuts{}, err
+		return fsm.TruncationPoints{}, err
 	}
-	return v.cuts(suspects, findings), nil
+	return v.points(suspects, findings), nil
 }
 
 func (v *verifier) rangeOf(queue fsm.Queue) body.QueueRange {
-	if ranges := v.look.ranges[queue.Topic]; int(queue.ID) < len(ranges) {
+	if ranges := v.poll.ranges[queue.Topic]; int(queue.ID) < len(ranges) {
 		return ranges[queue.ID]
 	}
 	return body.QueueRange{Max: -1}
@@ -64,12 +64,12 @@ func (v *verifier) rangeOf(queue fsm.Queue) body.QueueRange {
 
 func (v *verifier) suspects() (suspects []suspect) {
 	queues := map[string]int32{}
-	for topic, ranges := range v.look.ranges {
+	for topic, ranges := range v.poll.ranges {
 		if _, stored := v.state.Topic(v.known.Name, topic); stored {
 			queues[topic] = int32(len(ranges))
 		}
 	}
-	if v.look.newRun { // A promoted slave may have a topic's messages without its config.
+	if v.poll.newRun { // A promoted slave may have a topic's messages without its config.
 		maps.Copy(queues, v.widths())
 	}
 	for l := range v.state.Lineages(v.known.Name) {
@@ -89,7 +89,7 @@ func (v *verifier) suspects() (suspects []suspect) {
 
 func (v *verifier) suspect(queue fsm.Queue) (_ suspect, suspected bool) {
 	l := v.state.Lineage(queue)
-	s := suspect{Evidence: lineage.Evidence{Queue: queue, Anchors: l.Anchors, Unanchored: v.state.Unanchored(queue), Before: v.known.Master, Now: v.look.master}}
+	s := suspect{Evidence: lineage.Evidence{Queue: queue, Anchors: l.Anchors, Unanchored: v.state.Unanchored(queue), Before: v.known.Master, Now: v.poll.master}}
 	if len(s.Anchors) == 0 && v.state.Level() < fsm.LineageLevel {
 		s.Anchors = v.anchorInMemory(queue)
 	}
@@ -97,8 +97,8 @@ func (v *verifier) suspect(queue fsm.Queue) (_ suspect, suspected bool) {
 	case l.Unverified != fsm.Master{}:
 		s.Before = l.Unverified
 		return s, true
-	case v.look.newRun:
-		s.Reelected = v.look.reelected
+	case v.poll.newRun:
+		s.Reelected = v.poll.reelected
 		return s, true
 	}
 	// While it went unwatched, it may have been a slave for a time.
@@ -112,7 +112,7 @@ func (v *verifier) suspect(queue fsm.Queue) (_ suspect, suspected bool) {
 	// A queue that had expired can be destroyed and filled again with no change to the table.
 	before := v.before[queue.Topic]
 	steady := int(queue.ID) < len(before) && before[queue.ID].UpdatedMillis >= 0 && before[queue.ID].Min <= r.Min
-	return s, !steady || v.look.Version != v.known.Version
+	return s, !steady || v.poll.Version != v.known.Version
 }
 
 // anchorInMemory stands in for the state's while nodes of the last release are members.
@@ -130,7 +130,7 @@ func (v *verifier) addUse(suspects []suspect) {
 	for i := range suspects {
 		byQueue[suspects[i].Queue] = &suspects[i]
 	}
-	for _, d := range v.look.relayedReport.deliveries {
+	for _, d := range v.poll.relayedReport.deliveries {
 		if s := byQueue[d.Queue]; s != nil && d.Run == s.Before && d.Stands(v.known, v.state.Lineage(d.Queue)) {
 			s.Delivered, s.UpTo = append(s.Delivered, d.Last), max(s.UpTo, d.Offset)
 		}
@@ -147,9 +147,9 @@ func (v *verifier) addUse(suspects []suspect) {
 	for row := range v.state.RowsOn(v.known.Name) {
 		each(row, func(s *suspect, _ fsm.QueueKey, offset int64) { s.UpTo = max(s.UpTo, offset) })
 	}
-	for _, row := range v.look.Offsets {
+	for _, row := range v.poll.Offsets {
 		each(row, func(s *suspect, key fsm.QueueKey, offset int64) {
-			if f := v.look.facts(v.state, key, offset); f.Ours && offset > f.Vouched {
+			if f := v.poll.facts(v.state, key, offset); f.Ours && offset > f.Vouched {
 				s.UpTo = max(s.UpTo, offset)
 			}
 		})
@@ -159,12 +159,12 @@ func (v *verifier) addUse(suspects []suspect) {
 func (v *verifier) check(ctx context.Context, s suspect) (found lineage.Finding, err error) {
 	r := v.rangeOf(s.Queue)
 	if r.Max < 0 || s.Reelected || s.onlyAnchors && s.UpTo > r.Max { // Its consumers have gone on since the ranges were read.
-		if r, err = v.look.client.Range(ctx, s.Queue.Topic, s.Queue.ID); err != nil {
+		if r, err = v.poll.client.Range(ctx, s.Queue.Topic, s.Queue.ID); err != nil {
 			return found, err
 		}
 	}
 	s.Exact = v.doubted
-	found, err = lineage.Check(ctx, v.look.client, r, s.Evidence)
+	found, err = lineage.Check(ctx, v.poll.client, r, s.Evidence)
 	switch {
 	case rocketmq.Refused(err) && v.state.Level() >= fsm.LineageLevel: // It is checked once it can be read.
 		return lineage.Finding{Point: fsm.Unbounded}, nil
@@ -181,36 +181,36 @@ func (v *verifier) check(ctx context.Context, s suspect) (found lineage.Finding,
 	}
 }
 
-func (v *verifier) cuts(suspects []suspect, findings []lineage.Finding) fsm.Cuts {
-	cuts := fsm.Cuts{Cause: v.cause()}
+func (v *verifier) points(suspects []suspect, findings []lineage.Finding) fsm.TruncationPoints {
+	points := fsm.TruncationPoints{Cause: v.cause()}
 	if v.doubted {
-		cuts.Doubt = fsm.UnseenReach
+		points.Doubt = fsm.UnseenReach
 	}
 	keepsLineages := v.state.Level() >= fsm.LineageLevel
 	for i, s := range suspects {
 		found := findings[i]
-		if found.Point == fsm.Unbounded && !v.look.newRun {
+		if found.Point == fsm.Unbounded && !v.poll.newRun {
 			continue
 		}
-		if len(cuts.Topics) == 0 || cuts.Topics[len(cuts.Topics)-1].Topic != s.Queue.Topic {
-			// It covers all of the topic's queues, since one that it left out would be cut at 0.
-			cuts.Topics = append(cuts.Topics, fsm.Cut{Topic: s.Queue.Topic, Ends: slices.Repeat([]int64{fsm.Unbounded}, int(v.widths()[s.Queue.Topic]))})
+		if len(points.Topics) == 0 || points.Topics[len(points.Topics)-1].Topic != s.Queue.Topic {
+			// It covers all of the topic's queues, since one that it left out would be truncated at 0.
+			points.Topics = append(points.Topics, fsm.TopicPoints{Topic: s.Queue.Topic, Ends: slices.Repeat([]int64{fsm.Unbounded}, int(v.widths()[s.Queue.Topic]))})
 		}
-		cut := &cuts.Topics[len(cuts.Topics)-1]
-		cut.Ends[s.Queue.ID] = found.Point
+		topic := &points.Topics[len(points.Topics)-1]
+		topic.Ends[s.Queue.ID] = found.Point
 		if keepsLineages && found.StoreMillis != 0 && !slices.Contains(s.Anchors, fsm.Anchor{Offset: found.Point, StoreMillis: found.StoreMillis}) {
-			cut.StoreMillis = setAt(cut.StoreMillis, s.Queue.ID, found.StoreMillis)
+			topic.StoreMillis = setAt(topic.StoreMillis, s.Queue.ID, found.StoreMillis)
 		}
 		if !found.Truncated() {
 			continue
 		}
-		v.look.truncated[s.Queue] = found
+		v.poll.truncated[s.Queue] = found
 		// A node of the last release checks no consumer itself. Nor does any for a running master.
-		if cut.Shorter = !keepsLineages || s.onlyAnchors; keepsLineages {
-			cut.Reach = setAt(cut.Reach, s.Queue.ID, found.Reach)
+		if topic.Shorter = !keepsLineages || s.onlyAnchors; keepsLineages {
+			topic.Reach = setAt(topic.Reach, s.Queue.ID, found.Reach)
 		}
 	}
-	return cuts
+	return points
 }
 
 // setAt is given rising ids, and leaves 0 for those that it is not given.
@@ -226,7 +226,7 @@ func (v *verifier) countQueues() map[string]int32 {
 			counts[name] = max(counts[name], topic.Queues(), queues)
 		}
 	}
-	for topic, ranges := range v.look.ranges {
+	for topic, ranges := range v.poll.ranges {
 		count(topic, int32(len(ranges)))
 	}
 	for row := range v.state.RowsOn(v.known.Name) {
@@ -239,12 +239,12 @@ func (v *verifier) countQueues() map[string]int32 {
 }
 
 func (v *verifier) cause() string {
-	switch before, now := v.known.Master, v.look.master; {
+	switch before, now := v.known.Master, v.poll.master; {
 	case before.Address != now.Address:
 		return fmt.Sprintf("%s failed over from %s to %s", v.known.Name, before.Address, now.Address)
 	case before != now:
 		return v.known.Name + " restarted"
-	case v.look.reelected:
+	case v.poll.reelected:
 		return v.known.Name + " was elected again, or went back to older tables"
 	default:
 		return "a topic was recreated on " + v.known.Name

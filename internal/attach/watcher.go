@@ -28,17 +28,17 @@ const (
 // watcher is the leader's duty to one broker name. Only run's goroutine touches the
 // fields above mu.
 type watcher struct {
-	keeper *Keeper
-	name   string
-	log    hclog.Logger
-	ctx    context.Context
-	stop   context.CancelFunc
-	wake   chan struct{}
-	since  time.Time
+	reconciler *Reconciler
+	name       string
+	log        hclog.Logger
+	ctx        context.Context
+	stop       context.CancelFunc
+	wake       chan struct{}
+	since      time.Time
 
-	memory memory
-	ends   endsCache
-	census census
+	memory     memory
+	ends       endsCache
+	memberPoll memberPoll
 	// verified are the master's ranges as of the last round, or nil if that failed.
 	verified map[string][]body.QueueRange
 	// unseen says why each slave could not be read.
@@ -51,9 +51,9 @@ type watcher struct {
 	nextRound chan struct{}      // closed when a round that has yet to start ends
 }
 
-func newWatcher(ctx context.Context, k *Keeper, name string) *watcher {
-	w := &watcher{keeper: k, name: name, log: k.cfg.Logger.With("broker", name), wake: make(chan struct{}, 1), nextRound: make(chan struct{})}
-	w.since, w.listed, w.abandon = time.Now(), k.MasterAddress(name), func() {}
+func newWatcher(ctx context.Context, rc *Reconciler, name string) *watcher {
+	w := &watcher{reconciler: rc, name: name, log: rc.cfg.Logger.With("broker", name), wake: make(chan struct{}, 1), nextRound: make(chan struct{})}
+	w.since, w.listed, w.abandon = time.Now(), rc.MasterAddress(name), func() {}
 	w.ctx, w.stop = context.WithCancel(ctx)
 	return w
 }
@@ -67,7 +67,7 @@ func (w *watcher) requestRound() <-chan struct{} {
 
 // noticeMaster starts a round as soon as there is another master.
 func (w *watcher) noticeMaster() {
-	listed := w.keeper.MasterAddress(w.name)
+	listed := w.reconciler.MasterAddress(w.name)
 	w.mu.Lock()
 	changed := listed != w.listed
 	w.listed = listed
@@ -93,12 +93,12 @@ func (w *watcher) run() {
 		w.mu.Unlock()
 		started := time.Now()
 		err := w.round()
-		rest := max(w.keeper.cfg.Interval, min(restFactor*time.Since(started), maxRest))
+		rest := max(w.reconciler.cfg.Interval, min(restFactor*time.Since(started), maxRest))
 		switch {
 		case fsm.Refused(err, fsm.StalePlan), errors.Is(err, context.Canceled): // A change, or another master, came in between.
 			err = w.round()
 		case err != nil:
-			rest = w.keeper.cfg.Interval
+			rest = w.reconciler.cfg.Interval
 		}
 		w.noteHealth(err)
 		close(done)
@@ -118,7 +118,7 @@ func (w *watcher) noteHealth(err error) {
 		if w.health.Problem != "" {
 			w.log.Info("the broker can be read again")
 		}
-		w.health = Health{LastLook: time.Now(), UnseenSlaves: w.unseen}
+		w.health = Health{LastPoll: time.Now(), UnseenSlaves: w.unseen}
 	case w.ctx.Err() == nil:
 		if w.health.Problem == "" {
 			w.log.Warn("cannot read the broker", "error", err)
@@ -138,36 +138,36 @@ func (w *watcher) round() error {
 	if err != nil {
 		return err
 	}
-	l, err := w.reach(ctx)
+	p, err := w.reach(ctx)
 	if err != nil {
 		return err
 	}
-	verdict, err := w.observe(ctx, state, l)
+	verdict, err := w.observe(ctx, state, p)
 	if err != nil {
 		if state.Level() >= fsm.LineageLevel { // Otherwise the state has no anchors to take their place.
 			w.verified = nil
 		}
 		return err
 	}
-	w.verified, w.memory = l.ranges, verdict.memory
+	w.verified, w.memory = p.ranges, verdict.memory
 	if len(verdict.Lost) > 0 {
 		w.log.Warn("the broker came back without some of its data; Gantry keeps the good values: see gantryctl drift", "records", len(verdict.Lost))
 	}
-	if !w.keeper.managing() {
+	if !w.reconciler.managing() {
 		return nil
 	}
 	if state, err = w.view(ctx); err != nil {
 		return err
 	}
-	if b, _ := state.Broker(w.name); w.keeper.Held(b) != "" || b.Master != l.master {
+	if b, _ := state.Broker(w.name); w.reconciler.Held(b) != "" || b.Master != p.master {
 		return nil
 	}
-	w.writeBack(ctx, state, l, verdict.writeBack)
-	return w.deliver(ctx, state, l)
+	w.writeBack(ctx, state, p, verdict.writeBack)
+	return w.deliver(ctx, state, p)
 }
 
 func (w *watcher) view(ctx context.Context) (*fsm.State, error) {
-	node := w.keeper.cfg.Node
+	node := w.reconciler.cfg.Node
 	if err := node.Barrier(ctx); err != nil {
 		return nil, err
 	}
@@ -175,42 +175,42 @@ func (w *watcher) view(ctx context.Context) (*fsm.State, error) {
 }
 
 // reach connects to the master, and finds out which run of it that is.
-func (w *watcher) reach(ctx context.Context) (*look, error) {
-	client, err := w.keeper.Master(ctx, w.name)
+func (w *watcher) reach(ctx context.Context) (*poll, error) {
+	client, err := w.reconciler.Master(ctx, w.name)
 	if err != nil {
 		return nil, err
 	}
-	l := &look{client: client, listing: w.keeper.listing(w.name), truncated: map[fsm.Queue]lineage.Finding{}}
-	if l.runtime, err = client.Identity(ctx); err != nil {
+	p := &poll{client: client, listing: w.reconciler.listing(w.name), truncated: map[fsm.Queue]lineage.Finding{}}
+	if p.runtime, err = client.Identity(ctx); err != nil {
 		return nil, err
 	}
-	l.master = fsm.Master{Address: client.Address, BootMillis: l.runtime.BootMillis}
-	return l, checkRole(ctx, client, w.name)
+	p.master = fsm.Master{Address: client.Address, BootMillis: p.runtime.BootMillis}
+	return p, checkRole(ctx, client, w.name)
 }
 
 // observe reads the master, and stores first its truncations and then what it adopts.
-func (w *watcher) observe(ctx context.Context, state *fsm.State, l *look) (verdict, error) {
-	if err := w.look(ctx, state, l); err != nil {
+func (w *watcher) observe(ctx context.Context, state *fsm.State, p *poll) (verdict, error) {
+	if err := w.poll(ctx, state, p); err != nil {
 		return verdict{}, err
 	}
-	cuts, err := w.verify(ctx, state, l)
+	points, err := w.verify(ctx, state, p)
 	if err != nil {
 		return verdict{}, err
 	}
-	if state, err = w.meet(ctx, state, l, cuts); err != nil {
+	if state, err = w.register(ctx, state, p, points); err != nil {
 		return verdict{}, err
 	}
-	v := compare(state, l, w.memory)
-	if v.Firsts = firstMessages(ctx, state, l); !v.Needed(state) {
+	v := compare(state, p, w.memory)
+	if v.Firsts = firstMessages(ctx, state, p); !v.Needed(state) {
 		return v, nil
 	}
-	if err := w.confirm(ctx, l); err != nil {
+	if err := w.confirm(ctx, p); err != nil {
 		return v, err
 	}
-	if l.confirmed != l.Version {
+	if p.confirmed != p.Version {
 		keepOnlyFirstAnchors(state, v.Observe)
 	}
-	_, err = w.keeper.cfg.Node.Propose(ctx, v.Observe)
+	_, err = w.reconciler.cfg.Node.Propose(ctx, v.Observe)
 	return v, err
 }
 
@@ -227,40 +227,40 @@ func keepOnlyFirstAnchors(state *fsm.State, o fsm.Observe) {
 }
 
 // confirm shows, before anything is adopted, that all was read from the master of one epoch.
-func (w *watcher) confirm(ctx context.Context, l *look) (err error) {
-	if l.confirmed != (fsm.TableVersion{}) {
+func (w *watcher) confirm(ctx context.Context, p *poll) (err error) {
+	if p.confirmed != (fsm.TableVersion{}) {
 		return nil
 	}
-	if l.confirmed, err = l.client.TopicsVersion(ctx); err != nil {
+	if p.confirmed, err = p.client.TopicsVersion(ctx); err != nil {
 		return err
 	}
-	if !l.confirmed.Follows(l.Version) || w.keeper.MasterAddress(w.name) != l.master.Address {
+	if !p.confirmed.Follows(p.Version) || w.reconciler.MasterAddress(w.name) != p.master.Address {
 		return errMasterChanged
 	}
-	return checkRole(ctx, l.client, w.name)
+	return checkRole(ctx, p.client, w.name)
 }
 
-// meet records a master that is new to the state, and any truncations.
-func (w *watcher) meet(ctx context.Context, state *fsm.State, l *look, cuts fsm.Cuts) (*fsm.State, error) {
-	node := w.keeper.cfg.Node
+// register records a master that is new to the state, and any truncations.
+func (w *watcher) register(ctx context.Context, state *fsm.State, p *poll, points fsm.TruncationPoints) (*fsm.State, error) {
+	node := w.reconciler.cfg.Node
 	known, _ := state.Broker(w.name)
-	if known.Master == l.master && known.Keeper == node.ClusterID() && !l.newRun && len(cuts.Topics) == 0 {
+	if known.Master == p.master && known.ClusterID == node.ClusterID() && !p.newRun && len(points.Topics) == 0 {
 		return state, nil
 	}
-	if err := w.confirm(ctx, l); err != nil {
+	if err := w.confirm(ctx, p); err != nil {
 		return nil, err
 	}
-	cuts.Members = l.relayed
-	if _, err := node.Propose(ctx, fsm.MeetMaster{
-		Audit: ownAudit(l.master.Address), Broker: w.name, Revision: known.Revision, Cluster: l.listing.Cluster,
-		Master: l.master, Keeper: node.ClusterID(), Cuts: cuts, Again: l.reelected,
+	points.Members = p.relayed
+	if _, err := node.Propose(ctx, fsm.RegisterMaster{
+		Audit: ownAudit(p.master.Address), Broker: w.name, Revision: known.Revision, Cluster: p.listing.Cluster,
+		Master: p.master, ClusterID: node.ClusterID(), Points: points, Again: p.reelected,
 	}); err != nil {
 		return nil, err
 	}
-	if l.newRun || len(l.truncated) > 0 {
-		w.log.Warn(cuts.Cause, "truncated queues", len(l.truncated))
-	} else if known.Keeper != node.ClusterID() {
-		w.log.Info("attached", "master", l.master.Address)
+	if p.newRun || len(p.truncated) > 0 {
+		w.log.Warn(points.Cause, "truncated queues", len(p.truncated))
+	} else if known.ClusterID != node.ClusterID() {
+		w.log.Info("attached", "master", p.master.Address)
 	}
 	w.memory = memory{}
 	return w.view(ctx)

@@ -35,7 +35,7 @@ func (a *app) brokerForgetCommand() *cobra.Command {
 	flags := addChangeFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		request := api.ForgetRequest{Broker: args[0]}
-		return a.runChange(command.Context(), flags, jsonChange("/v1/brokers/forget", &request, &request.Terms))
+		return a.runChange(command.Context(), flags, jsonChange("/v1/brokers/forget", &request, &request.ChangeOptions))
 	}
 	return command
 }
@@ -77,20 +77,20 @@ func (a *app) printBrokers(reply api.Brokers, all bool) {
 	if len(reply.Brokers) == 0 {
 		a.say("No broker has been found yet.")
 	} else {
-		t := a.newTable("BROKER", "CLUSTER", "MASTER", "SLAVES", "RELAYS", "LAST LOOK", "PENDING", "LOSSES", "PROBLEM")
+		t := a.newTable("BROKER", "CLUSTER", "MASTER", "SLAVES", "RELAYS", "LAST POLL", "PENDING", "LOSSES", "PROBLEM")
 		for _, b := range reply.Brokers {
-			lastLook := "never"
-			if !b.LastLook.IsZero() {
-				lastLook = b.LastLook.Local().Format(time.RFC3339)
+			lastPoll := "never"
+			if !b.LastPoll.IsZero() {
+				lastPoll = b.LastPoll.Local().Format(time.RFC3339)
 			}
-			t.row(b.Name, b.Cluster, b.Master, list(b.Slaves), list(b.Relays), lastLook, b.Pending, b.Losses, describeTrouble(b))
+			t.row(b.Name, b.Cluster, b.Master, list(b.Slaves), list(b.Relays), lastPoll, b.Pending, b.Losses, describeTrouble(b))
 		}
 		t.print()
 	}
 	a.printPending(reply.Pending, all)
 	if slices.ContainsFunc(reply.Brokers, func(b api.Broker) bool { return b.Held != "" || b.Losses > 0 }) {
 		a.say("")
-		a.say("`gantryctl drift` shows what differs, and how to settle it.")
+		a.say("`gantryctl drift` shows what differs, and how to resolve it.")
 	}
 }
 

@@ -24,11 +24,11 @@ func moveOn(broker string) api.Move {
 }
 
 func TestBrokerListShowsEachBrokerAndWhatIsPending(t *testing.T) {
-	look := time.Date(2026, 1, 31, 9, 0, 0, 0, time.Local)
+	polled := time.Date(2026, 1, 31, 9, 0, 0, 0, time.Local)
 	o := run(t, replies{"GET /v1/brokers": api.Brokers{
 		Mode: api.ModeManaged,
 		Brokers: []api.Broker{
-			{Name: "a", Cluster: "c", Master: "m:1", Slaves: []string{"s:1", "s:2"}, Relays: []string{"r:1"}, LastLook: look},
+			{Name: "a", Cluster: "c", Master: "m:1", Slaves: []string{"s:1", "s:2"}, Relays: []string{"r:1"}, LastPoll: polled},
 			{Name: "b\x1b[2J", Cluster: "c", Problem: "no master", Held: "restored", Pending: 2, Losses: 3},
 		},
 		Pending: []api.Delivery{
@@ -38,8 +38,8 @@ func TestBrokerListShowsEachBrokerAndWhatIsPending(t *testing.T) {
 	}}, "broker", "list")
 	require.Equal(t, 5, o.code, "a broker is held")
 	require.Equal(t, `Mode: managed.
-BROKER CLUSTER MASTER SLAVES RELAYS LAST LOOK PENDING LOSSES PROBLEM
-a c m:1 s:1,s:2 r:1 `+look.Format(time.RFC3339)+` 0 0 -
+BROKER CLUSTER MASTER SLAVES RELAYS LAST POLL PENDING LOSSES PROBLEM
+a c m:1 s:1,s:2 r:1 `+polled.Format(time.RFC3339)+` 0 0 -
 b\x1b[2J c - - - never 2 3 no master; held: restored
 
 Pending, not yet confirmed by the broker:
@@ -48,7 +48,7 @@ CHANGE BROKER SUBJECT STATE PROBLEM
 8 b delete topic old waiting -
 An unconfirmed change may have arrived, and is not safe to repeat.
 
-`+"`gantryctl drift` shows what differs, and how to settle it.\n", o.out)
+`+"`gantryctl drift` shows what differs, and how to resolve it.\n", o.out)
 }
 
 func TestBrokerListNamesTheFlagThatLeadsOn(t *testing.T) {

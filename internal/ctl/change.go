@@ -25,60 +25,60 @@ const clientPollInterval = 250 * time.Millisecond
 
 // changeFlags are those of every command that moves offsets.
 type changeFlags struct {
-	terms api.Terms
-	yes   bool
-	wait  time.Duration
+	options api.ChangeOptions
+	yes     bool
+	wait    time.Duration
 	planView
 }
 
 func addChangeFlags(command *cobra.Command) *changeFlags {
 	f, flags := &changeFlags{}, command.Flags()
-	flags.BoolVar(&f.terms.DryRun, "dry-run", false, "show the plan and write nothing")
+	flags.BoolVar(&f.options.DryRun, "dry-run", false, "show the plan and write nothing")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "apply without asking")
-	flags.StringVar(&f.terms.Plan, "plan", "", "apply only if the change is still exactly this plan from --dry-run")
-	flags.StringVar(&f.terms.RequestID, "request-id", "", "repeating a command with the same id applies it once (default: a new id)")
+	flags.StringVar(&f.options.Plan, "plan", "", "apply only if the change is still exactly this plan from --dry-run")
+	flags.StringVar(&f.options.RequestID, "request-id", "", "repeating a command with the same id applies it once (default: a new id)")
 	flags.DurationVar(&f.wait, "wait", 15*time.Second, "how long to wait for online clients to take the new position")
 	flags.BoolVar(&f.all, "all", false, "list every queue, not only the first "+strconv.Itoa(maxPrinted))
 	return f
 }
 
-// changeRequest builds the request for a change on given terms.
-type changeRequest func(api.Terms) exchange
+// changeRequest builds the request for a change on given options.
+type changeRequest func(api.ChangeOptions) exchange
 
-// jsonChange is a change whose terms are part of its body.
-func jsonChange[Body any](path string, body *Body, terms *api.Terms) changeRequest {
-	return func(t api.Terms) exchange {
-		*terms = t
+// jsonChange is a change whose options are part of its body.
+func jsonChange[Body any](path string, body *Body, options *api.ChangeOptions) changeRequest {
+	return func(t api.ChangeOptions) exchange {
+		*options = t
 		return exchange{path: path, body: encoded(*body), timeout: bulkTimeout}
 	}
 }
 
-func termsQuery(t api.Terms) url.Values {
+func optionsQuery(t api.ChangeOptions) url.Values {
 	return url.Values{"dryRun": {strconv.FormatBool(t.DryRun)}, "plan": {t.Plan}, "requestId": {t.RequestID}}
 }
 
-func (a *app) sendChange(ctx context.Context, request changeRequest, terms api.Terms) (change api.Change, _ error) {
-	e := request(terms)
-	e.method, e.changes, e.repeatable, e.read = http.MethodPost, !terms.DryRun, true, decodeInto(&change)
+func (a *app) sendChange(ctx context.Context, request changeRequest, options api.ChangeOptions) (change api.Change, _ error) {
+	e := request(options)
+	e.method, e.changes, e.repeatable, e.read = http.MethodPost, !options.DryRun, true, decodeInto(&change)
 	err := a.client.do(ctx, e)
 	if failure, ok := errors.AsType[*api.Error](err); ok && failure.Code == api.CodeOutcomeUnknown {
-		failure.Message += "\nRepeat the command with --request-id " + terms.RequestID + ": it is then applied once at most."
+		failure.Message += "\nRepeat the command with --request-id " + options.RequestID + ": it is then applied once at most."
 	}
 	return change, err
 }
 
 // runChange previews a change, or applies it once the user has agreed to its plan.
 func (a *app) runChange(ctx context.Context, f *changeFlags, request changeRequest) error {
-	terms := f.terms
-	if !terms.DryRun {
-		terms.RequestID = cmp.Or(terms.RequestID, rand.Text())
+	options := f.options
+	if !options.DryRun {
+		options.RequestID = cmp.Or(options.RequestID, rand.Text())
 	}
-	asked := !f.yes && !terms.DryRun
+	asked := !f.yes && !options.DryRun
 	if asked {
 		if !a.hasTerminal() {
 			return invalid("nothing was changed: there is no terminal to ask on, so pass --yes to apply, or --dry-run to see the plan")
 		}
-		plan, err := a.sendChange(ctx, request, api.Terms{DryRun: true, Plan: terms.Plan})
+		plan, err := a.sendChange(ctx, request, api.ChangeOptions{DryRun: true, Plan: options.Plan})
 		if err != nil {
 			return err
 		}
@@ -87,9 +87,9 @@ func (a *app) runChange(ctx context.Context, f *changeFlags, request changeReque
 		if err := a.confirm(ctx, "Apply this plan?"); err != nil {
 			return err
 		}
-		terms.Plan = plan.Plan
+		options.Plan = plan.Plan
 	}
-	change, err := a.sendChange(ctx, request, terms)
+	change, err := a.sendChange(ctx, request, options)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func addDriftFilters(command *cobra.Command) *api.DriftRequest {
 func (a *app) driftCommand() *cobra.Command {
 	var all bool
 	command := &cobra.Command{
-		Use: "drift", Short: "Show where the attached brokers differ from Gantry, and settle it", SuggestionsMinimumDistance: 2,
+		Use: "drift", Short: "Show where the attached brokers differ from Gantry, and resolve it", SuggestionsMinimumDistance: 2,
 		Long: "Shows where the attached brokers differ from Gantry.\n" +
 			"Exits with 5 if a master differs, awaits a change, is held or gave no answer. Slaves do not count.",
 		Example: "  gantryctl drift\n  gantryctl drift --broker broker-a --group billing",
@@ -61,7 +61,7 @@ func (a *app) driftRepairCommand() *cobra.Command {
 		Long:    "Makes the brokers match Gantry. Where a held broker's offset is ahead, Gantry takes it, unless --rewind is given.\n" + releaseHelp,
 		Example: "  gantryctl drift repair --dry-run\n  gantryctl drift repair --broker broker-a --yes",
 	}
-	request := a.settleDrift(command, "/v1/drift/repair")
+	request := a.resolveDrift(command, "/v1/drift/repair")
 	command.Flags().BoolVar(&request.Rewind, "rewind", false, "also move back the offsets in which a held broker is ahead; this replays messages")
 	return command
 }
@@ -72,16 +72,16 @@ func (a *app) driftAcceptCommand() *cobra.Command {
 		Long:    "Takes the brokers' values into Gantry, and drops the matching changes that have not been delivered.\n" + releaseHelp,
 		Example: "  gantryctl drift accept --dry-run\n  gantryctl drift accept --topic orders --yes",
 	}
-	a.settleDrift(command, "/v1/drift/accept")
+	a.resolveDrift(command, "/v1/drift/accept")
 	return command
 }
 
-// settleDrift makes command send the returned request to path, as a change.
-func (a *app) settleDrift(command *cobra.Command, path string) *api.DriftRequest {
+// resolveDrift makes command send the returned request to path, as a change.
+func (a *app) resolveDrift(command *cobra.Command, path string) *api.DriftRequest {
 	flags, request := addChangeFlags(command), addDriftFilters(command)
 	flags.byBroker = true
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		return a.runChange(command.Context(), flags, jsonChange(path, request, &request.Terms))
+		return a.runChange(command.Context(), flags, jsonChange(path, request, &request.ChangeOptions))
 	}
 	return request
 }
@@ -176,8 +176,8 @@ func (a *app) printNextSteps(drift api.Drift, filter api.DriftRequest, mastersDi
 	held, narrowed := len(drift.Held) > 0, filter.Group != "" || filter.Topic != ""
 	// Neither of these goes away by waiting.
 	unconfirmed := slices.ContainsFunc(drift.Pending, func(d api.Delivery) bool { return d.State == api.StateUnconfirmed })
-	settle := mastersDiffer || unconfirmed || held && !narrowed
-	if settle {
+	unresolved := mastersDiffer || unconfirmed || held && !narrowed
+	if unresolved {
 		a.say("To make the brokers match Gantry: `%s --dry-run`", command("repair", filter))
 		a.say("To take the brokers' values:      `%s --dry-run`", command("accept", filter))
 	}
@@ -190,7 +190,7 @@ func (a *app) printNextSteps(drift api.Drift, filter api.DriftRequest, mastersDi
 	switch {
 	case len(drift.Unreachable) > 0:
 		a.say("Check the unreachable brokers, then run `%s` again.", command("", filter))
-	case !settle && !held:
+	case !unresolved && !held:
 		a.say("`gantryctl broker list` shows how the pending changes are getting on.")
 	}
 }

@@ -89,7 +89,7 @@ func TestOnlyAnUnconfirmedDeliveryCallsForARepair(t *testing.T) {
 	}
 }
 
-func TestRepairSendsItsFiltersAndTerms(t *testing.T) {
+func TestRepairSendsItsFiltersAndOptions(t *testing.T) {
 	node := replies{"POST /v1/drift/repair": api.Change{Plan: "p", Moves: []api.Move{moveOn("broker-a")}}}
 	o := run(t, node, "drift", "--broker", "broker-a", "repair", "--group", "billing", "--topic", "orders", "--rewind", "--dry-run")
 	require.JSONEq(t, `{"dryRun":true,"broker":"broker-a","group":"billing","topic":"orders","rewind":true}`, o.requests[0].body)

@@ -70,8 +70,8 @@ func (a *app) printGroup(group api.Group) {
 	if group.Losses > 0 {
 		a.say("The brokers have lost %s of this group, and Gantry's are shown: see `gantryctl drift --group %s`.", count(group.Losses, "record"), group.Name)
 	}
-	for _, authorship := range group.Authors {
-		a.say("On %s, %s.", authorship.Broker, describeAuthor(authorship.Author))
+	for _, ownership := range group.Owners {
+		a.say("On %s, %s.", ownership.Broker, describeOwner(ownership.Owner))
 	}
 	a.say("")
 	switch {
@@ -109,8 +109,8 @@ func (a *app) printOffsets(group api.Group) {
 	}
 }
 
-func describeAuthor(author string) string {
-	switch author {
+func describeOwner(owner string) string {
+	switch owner {
 	case "gantry":
 		return "Gantry keeps the offsets, and writes them through to the broker"
 	case "broker":
@@ -118,7 +118,7 @@ func describeAuthor(author string) string {
 	case "pop":
 		return "this is a POP or gRPC group: the offsets stay on the broker, and Gantry only observes them"
 	default:
-		return "the offsets are kept by " + author
+		return "the offsets are kept by " + owner
 	}
 }
 

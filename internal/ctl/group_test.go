@@ -16,11 +16,11 @@ func TestUnknownLagIsNeverZero(t *testing.T) {
 		run(t, replies{"GET /v1/groups": api.Groups{Groups: groups[:1]}}, "group", "list").out)
 }
 
-func TestDescribeShowsLagAuthorsAndDirectMembers(t *testing.T) {
+func TestDescribeShowsLagOwnersAndDirectMembers(t *testing.T) {
 	onA, onB := api.QueueOffset{Queue: ordersOn("a"), Offset: 4}, api.QueueOffset{Queue: ordersOn("b"), Offset: 5}
 	o := run(t, replies{"GET /v1/groups/billing": api.Group{
 		Offsets: []api.QueueOffset{onA, onB}, Progress: []api.Progress{{QueueOffset: onA, End: 10, Lag: 6}}, Lag: new(int64(6)),
-		Authors:            []api.Authorship{{Broker: "a", Author: "pop"}},
+		Owners:             []api.Ownership{{Broker: "a", Owner: "pop"}},
 		Members:            []api.Member{{ClientID: "c1", Direct: true}, {ClientID: "c2", Nodes: []string{"n1"}}, {ClientID: "c3"}},
 		UnreachableBrokers: []string{"b"},
 	}}, "group", "describe", "billing")

@@ -108,7 +108,7 @@ func (a *app) undoCommand() *cobra.Command {
 		if request.ID, err = parseChangeID(args[0]); err != nil {
 			return err
 		}
-		return a.runChange(command.Context(), flags, jsonChange("/v1/undo", &request, &request.Terms))
+		return a.runChange(command.Context(), flags, jsonChange("/v1/undo", &request, &request.ChangeOptions))
 	}
 	return command
 }

@@ -28,7 +28,7 @@ func (a *app) offsetSetCommand() *cobra.Command {
 			return invalid("the offset %q is not a whole number of 64 bits", args[2])
 		}
 		request.Group, request.Topic, request.To.Offset, flags.yes = args[0], args[1], &offset, true
-		return a.runChange(command.Context(), flags, jsonChange(resetPath, &request, &request.Terms))
+		return a.runChange(command.Context(), flags, jsonChange(resetPath, &request, &request.ChangeOptions))
 	}
 	return command
 }
@@ -44,7 +44,7 @@ func (a *app) offsetCloneCommand() *cobra.Command {
 	command.Flags().BoolVar(&request.SubscribedOnly, "subscribed-only", false, "if the source is online, skip the topics it no longer subscribes to")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		request.Source, request.Target = args[0], args[1]
-		return a.runChange(command.Context(), flags, jsonChange("/v1/offsets/clone", &request, &request.Terms))
+		return a.runChange(command.Context(), flags, jsonChange("/v1/offsets/clone", &request, &request.ChangeOptions))
 	}
 	return command
 }
@@ -69,7 +69,7 @@ func (a *app) offsetRestoreCommand() *cobra.Command {
 		} else if request.At, err = parseTime("--at", at, time.Now()); err != nil {
 			return err
 		}
-		return a.runChange(command.Context(), flags, jsonChange("/v1/offsets/restore", &request, &request.Terms))
+		return a.runChange(command.Context(), flags, jsonChange("/v1/offsets/restore", &request, &request.ChangeOptions))
 	}
 	return command
 }

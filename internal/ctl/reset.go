@@ -53,7 +53,7 @@ func (a *app) offsetResetCommand() *cobra.Command {
 		if request.To, err = to.target(flags, request); err != nil {
 			return err
 		}
-		return a.runChange(command.Context(), change, jsonChange(resetPath, &request, &request.Terms))
+		return a.runChange(command.Context(), change, jsonChange(resetPath, &request, &request.ChangeOptions))
 	}
 	return command
 }

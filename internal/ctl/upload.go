@@ -12,14 +12,14 @@ import (
 
 // upload is a change whose body is a file.
 func (a *app) upload(path string, parameters url.Values, contentType string, data []byte) changeRequest {
-	return func(terms api.Terms) exchange {
-		query := termsQuery(terms)
+	return func(options api.ChangeOptions) exchange {
+		query := optionsQuery(options)
 		maps.Copy(query, parameters)
 		return exchange{path: path + queryOf(query), contentType: contentType, timeout: bulkTimeout, body: func() (io.Reader, error) {
 			if len(data) < progressFrom {
 				return bytes.NewReader(data), nil
 			}
-			return &progress{out: a.Err, data: bytes.NewReader(data), dryRun: terms.DryRun}, nil
+			return &progress{out: a.Err, data: bytes.NewReader(data), dryRun: options.DryRun}, nil
 		}}
 	}
 }

@@ -18,8 +18,8 @@ type Broker struct {
 	Name, Cluster string
 	// Up means nothing until this leader has Tried to read the master.
 	Tried, Up bool
-	// LastLook is this leader's last that succeeded, if any has.
-	LastLook time.Time
+	// LastPoll is this leader's last that succeeded, if any has.
+	LastPoll time.Time
 	Held     bool
 
 	Pending, Unconfirmed, Losses int

@@ -62,8 +62,8 @@ func (c Config) in(agreed modeRecord) (Config, error) {
 	return c, c.Check()
 }
 
-// modeKeeper says in which mode a node is to run: the last that all members agreed on.
-type modeKeeper struct {
+// modeTracker says in which mode a node is to run: the last that all members agreed on.
+type modeTracker struct {
 	flags  Config
 	member *cluster.Node
 	log    hclog.Logger
@@ -78,7 +78,7 @@ type duty struct {
 	aside string
 }
 
-func (k *modeKeeper) next(ctx context.Context) (duty, error) {
+func (k *modeTracker) next(ctx context.Context) (duty, error) {
 	agreed, unanimous := k.member.Agree(ctx)
 	if err := k.remember(agreed); err != nil {
 		return duty{}, err
@@ -98,7 +98,7 @@ func (k *modeKeeper) next(ctx context.Context) (duty, error) {
 	return next, nil
 }
 
-func (k *modeKeeper) remember(agreed cluster.Agreement) error {
+func (k *modeTracker) remember(agreed cluster.Agreement) error {
 	record := k.record
 	if record.Agreement = agreed; k.flags.Attach != "" {
 		record.Attach, record.Signs = k.flags.Attach, k.flags.BrokerCredentials != ""
@@ -114,7 +114,7 @@ func (k *modeKeeper) remember(agreed cluster.Agreement) error {
 	return atomicfile.WriteBytes(k.flags.modeFile(), data)
 }
 
-func (k *modeKeeper) hasBrokers() (has bool) {
+func (k *modeTracker) hasBrokers() (has bool) {
 	k.member.Local().Read(func(state *fsm.State) {
 		for range state.Brokers() {
 			has = true

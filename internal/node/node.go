@@ -107,7 +107,7 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 	defer stop()
 	defer context.AfterFunc(member.Failed(), stop)()
 	defer context.AfterFunc(member.Retired(), stop)()
-	if err := f.follow(serving, &modeKeeper{flags: cfg, member: member, log: log, record: agreed}); err != nil {
+	if err := f.follow(serving, &modeTracker{flags: cfg, member: member, log: log, record: agreed}); err != nil {
 		return err
 	}
 	return leave(ctx, member, log)

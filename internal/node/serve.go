@@ -31,7 +31,7 @@ type front struct {
 }
 
 // follow does the node's duty until ctx ends, and leaves the last one running for stop.
-func (f *front) follow(ctx context.Context, modes *modeKeeper) error {
+func (f *front) follow(ctx context.Context, modes *modeTracker) error {
 	var current duty
 	for ok := true; ok; ok = wait.Pause(ctx, modeInterval) {
 		next, err := modes.next(ctx)

@@ -10,57 +10,57 @@ import (
 )
 
 // Client is the Link of a client's connection, which lists the client on the broker for as
-// long as it is the carrier.
+// long as it is the connection that relays it.
 type Client struct {
 	*Link
 	presence *Presence
 	handle   *channels.Handle
 
-	mu      sync.Mutex // Orders the changes of carries.
-	carries atomic.Bool
+	mu     sync.Mutex // Orders the changes of relays.
+	relays atomic.Bool
 }
 
-// Heartbeat passes on a heartbeat that the connection has joined by, if it is the carrier.
+// Heartbeat passes on a heartbeat that the connection has joined by, if it relays the client.
 // Otherwise done gets no reply and no error.
 func (c *Client) Heartbeat(request *remoting.Command, done func(*remoting.Command, error)) {
 	c.mu.Lock()
-	if !c.carries.Load() && c.presence.isEntry() && !c.handle.Outranked() {
-		c.setCarrying(true)
+	if !c.relays.Load() && c.presence.isEntry() && !c.handle.Outranked() {
+		c.setRelaying(true)
 	}
 	c.mu.Unlock()
-	c.IfCarrying(request, done)
+	c.IfRelaying(request, done)
 }
 
-// IfCarrying passes on a request about membership, as Heartbeat does.
-func (c *Client) IfCarrying(request *remoting.Command, done func(*remoting.Command, error)) {
-	if c.carries.Load() {
+// IfRelaying passes on a request about membership, as Heartbeat does.
+func (c *Client) IfRelaying(request *remoting.Command, done func(*remoting.Command, error)) {
+	if c.relays.Load() {
 		c.Pass(request, done)
 	} else {
 		done(nil, nil)
 	}
 }
 
-// NoteTraffic makes this the carrier: clients send their traffic to id 0 of their route,
+// NoteTraffic makes this the relaying connection: clients send their traffic to id 0 of their route,
 // whichever node that was when they last asked.
 func (c *Client) NoteTraffic() {
-	if c.carries.Load() {
+	if c.relays.Load() {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.carries.Load() {
-		c.setCarrying(true)
+	if !c.relays.Load() {
+		c.setRelaying(true)
 		c.announce()
 	}
 }
 
-func (c *Client) setCarrying(carries bool) {
-	c.carries.Store(carries)
-	c.handle.Carry(carries)
+func (c *Client) setRelaying(relays bool) {
+	c.relays.Store(relays)
+	c.handle.SetRelaying(relays)
 }
 
 func (c *Client) heartbeat() *remoting.Command {
-	if !c.carries.Load() {
+	if !c.relays.Load() {
 		return nil
 	}
 	return heartbeatOf(c.handle.Channels())
@@ -77,16 +77,16 @@ func (c *Client) announce() {
 func (c *Client) upkeep(isEntry bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch carries, connected := c.carries.Load(), c.connected(); {
-	case carries && c.handle.Outranked():
-		c.setCarrying(false)
+	switch relays, connected := c.relays.Load(), c.connected(); {
+	case relays && c.handle.Outranked():
+		c.setRelaying(false)
 		for _, channel := range c.handle.Channels() {
 			c.Pass(unregistration(channel), ignoreReply)
 		}
-	case !carries && isEntry && !c.handle.Outranked() && len(c.handle.Channels()) > 0:
-		c.setCarrying(true)
+	case !relays && isEntry && !c.handle.Outranked() && len(c.handle.Channels()) > 0:
+		c.setRelaying(true)
 		c.announce()
-	case carries && !connected:
+	case relays && !connected:
 		c.announce()
 	}
 }

@@ -15,12 +15,12 @@ import (
 
 const maxImportFiles = 64
 
-func importFiles(r request, terms api.Terms) (api.Change, error) {
+func importFiles(r request, options api.ChangeOptions) (api.Change, error) {
 	files, err := readParts(r)
 	if err != nil {
 		return api.Change{}, fsm.Invalid("the body", "must be multipart/form-data with a part for each file: %v", err)
 	}
-	return r.service.ImportTo(r.Context(), r.actor(), terms, r.query("broker"), files)
+	return r.service.ImportTo(r.Context(), r.actor(), options, r.query("broker"), files)
 }
 
 func readParts(r request) (files []brokerfile.File, _ error) {

@@ -129,8 +129,8 @@ func fileRoutes() []route {
 			contents, _, err := backup.Read(r.Body)
 			return contents, err
 		})),
-		upload("POST /v1/backup/restore", "Restore a backup", mediaBinary, func(r request, terms api.Terms) (api.Change, error) {
-			return r.service.RestoreBackup(r.Context(), r.actor(), terms, r.Body)
+		upload("POST /v1/backup/restore", "Restore a backup", mediaBinary, func(r request, options api.ChangeOptions) (api.Change, error) {
+			return r.service.RestoreBackup(r.Context(), r.actor(), options, r.Body)
 		}),
 	}
 }
@@ -162,14 +162,14 @@ func change[Body, Reply any](pattern, summary string, timeout time.Duration, ope
 	return r
 }
 
-// upload is a change whose body is a file, and whose terms are in the query.
-func upload(pattern, summary, media string, operation func(request, api.Terms) (api.Change, error), parameters ...string) route {
+// upload is a change whose body is a file, and whose options are in the query.
+func upload(pattern, summary, media string, operation func(request, api.ChangeOptions) (api.Change, error), parameters ...string) route {
 	return taking(media, plain(pattern, summary, bulkTimeout, func(r request) (api.Change, error) {
 		dryRun, err := r.flag("dryRun")
 		if err != nil {
 			return api.Change{}, err
 		}
-		return operation(r, api.Terms{DryRun: dryRun, Plan: r.query("plan"), RequestID: r.query("requestId")})
+		return operation(r, api.ChangeOptions{DryRun: dryRun, Plan: r.query("plan"), RequestID: r.query("requestId")})
 	}, append([]string{"dryRun", "plan", "requestId"}, parameters...)...))
 }
 

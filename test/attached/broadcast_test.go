@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/test/attached/internal/scene"
 	"github.com/gantrymq/gantry/test/simulator"
 )
@@ -131,9 +131,9 @@ func TestAnEarlierTruncationStillCountsUnderAMasterThatIsNotRegistered(t *testin
 
 func TestAConsumerWhoseNodeDiedWithTheMasterSkipsNothing(t *testing.T) {
 	s := startOrders(t, simulator.BrokerConfig{}, "--attach-interval", "1m")
-	carrier := s.Followers()[0]
+	relayingNode := s.Followers()[0]
 	s.Append(s.q, 100)
-	billing, cache := s.joined("billing", s.Through(carrier)), s.broadcasting(s.Through(carrier))
+	billing, cache := s.joined("billing", s.Through(relayingNode)), s.broadcasting(s.Through(relayingNode))
 	billing.Drain(s.q)
 	billing.Save(s.q)
 	s.slave().PauseReplication()
@@ -141,7 +141,7 @@ func TestAConsumerWhoseNodeDiedWithTheMasterSkipsNothing(t *testing.T) {
 	billing.Drain(s.q)
 	cache.Drain(s.q)
 
-	carrier.Kill()
+	relayingNode.Kill()
 	s.failOver()
 
 	for _, c := range []scene.Consumer{billing, cache} {

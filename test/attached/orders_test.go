@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/test/attached/internal/client"
 	"github.com/gantrymq/gantry/test/attached/internal/scene"
 	"github.com/gantrymq/gantry/test/simulator"

@@ -80,7 +80,7 @@ func startLockedSite(t *testing.T, r release) lockedSite {
 	await(t, "Gantry relays the broker", func() bool {
 		var list api.Brokers
 		_ = json.Unmarshal([]byte(s.ctl("broker", "list", "-o", "json").Stdout), &list) // There is none until the node is up.
-		return len(list.Brokers) == 1 && len(list.Brokers[0].Relays) == 1 && !list.Brokers[0].LastLook.IsZero()
+		return len(list.Brokers) == 1 && len(list.Brokers[0].Relays) == 1 && !list.Brokers[0].LastPoll.IsZero()
 	})
 	s.createTopic(t, "closed", "4")
 	return s

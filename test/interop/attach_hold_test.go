@@ -23,7 +23,7 @@ func (s *site) held(t *testing.T) {
 func (s *site) requireHeld(t *testing.T, group string, stored, actual position) {
 	t.Helper()
 	writes := s.spy.written("")
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	for _, name := range s.names() {
 		require.NotEmpty(t, s.listed(t, name).Held)
 	}

@@ -78,9 +78,9 @@ func (s *site) crash(t *testing.T) {
 	change := s.change(t, "offset clone repaired patient")
 	require.True(t, slices.ContainsFunc(change.Pending, func(d api.Delivery) bool { return d.Broker == brokerB }))
 	s.awaitActual(t, "patient", position{15, 15, -1, -1})
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	s.gantry.Leader().Kill()
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	s.restartGantry(t)
 	pending := s.pending(t, "patient")
 	require.NotEmpty(t, pending)
@@ -90,7 +90,7 @@ func (s *site) crash(t *testing.T) {
 	b.start(t)
 	s.awaitActual(t, "patient", all(15))
 	s.awaitDelivered(t, "patient")
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	require.Equal(t, rewinds, s.spy.written("direct"), "no restart repeats a rewind")
 
 	// The loss is flagged, and neither adopted nor repaired unasked.
@@ -105,7 +105,7 @@ func (s *site) crash(t *testing.T) {
 	require.Equal(t, 5, s.ctl(t, "drift").Code)
 
 	b.commit(t, "caught-up", 9)
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	require.Equal(t, all(15), s.stored(t, "caught-up"), "a group that is replaying has not caught up")
 	b.commit(t, "caught-up", 16)
 	s.awaitStored(t, "caught-up", position{15, 15, 16, 16})
@@ -156,7 +156,7 @@ func (s *site) failover(t *testing.T) {
 	master.kill(t)
 	slave.promote(t)
 	await(t, "Gantry follows the new master", func() bool { return s.listed(t, brokerA).Master == front })
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 
 	require.Equal(t, all(15), s.stored(t, "behind"))
 	require.Equal(t, twice("broker-a offsets behind 15 5 loss"), s.differences(t, "master", "group=behind"))
@@ -165,7 +165,7 @@ func (s *site) failover(t *testing.T) {
 
 	// New messages reuse the lost offsets, and a repair must not skip them.
 	slave.target().send(t, ledger, 10, 10)
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	s.change(t, "drift repair")
 	s.awaitActual(t, "behind", all(15))
 	s.awaitActual(t, "beyond", position{ledgerEnd, ledgerEnd, 5, 5})

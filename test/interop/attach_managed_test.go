@@ -48,7 +48,7 @@ func (s *site) clones(t *testing.T) {
 	// From here on the group is the brokers' again.
 	writes := s.spy.written("copy")
 	s.seed(t, 15, "copy")
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	require.Equal(t, all(15), s.actual(t, "copy"))
 	require.Equal(t, writes, s.spy.written("copy"))
 }
@@ -73,7 +73,7 @@ func (s *site) resets(t *testing.T) {
 	s.change(t, fmt.Sprint("undo ", last.ID))
 	s.awaitActual(t, "mover", all(ledgerEnd-3))
 	s.requireRefused(t, fmt.Sprint("offset set mover ledger ", ledgerEnd+1), "end")
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	require.Equal(t, all(ledgerEnd-3), s.stored(t, "mover"))
 	require.Empty(t, s.history(t, "kind=rewind&group=mover"), "Gantry's own rewinds are not taken for somebody else's")
 	require.NotContains(t, s.spy.written("mover"), remoting.ResetOffset, "5.x would drop commits until the group next pulls")
@@ -110,7 +110,7 @@ func (s *site) managesTopics(t *testing.T) {
 	s.awaitActualQueues(t, "receipts", 1, 1)
 	records := s.history(t, "topic=receipts")
 	s.change(t, fmt.Sprint("undo ", records[len(records)-1].ID))
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	require.Equal(t, [2]int32{1, 1}, s.actualQueues(t, "receipts"))
 	require.NotContains(t, s.spy.written("receipts"), remoting.DeleteTopicInBroker)
 }
@@ -130,7 +130,7 @@ func (s *site) losesARewind(t *testing.T) {
 		return slices.ContainsFunc(s.pending(t, "unlucky"), func(d api.Delivery) bool { return d.State == "unconfirmed" })
 	})
 	s.spy.cutWritesOf("")
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	require.Equal(t, []remoting.Code{remoting.UpdateConsumerOffset}, s.spy.written("unlucky"))
 	require.Equal(t, before, s.stored(t, "unlucky"))
 
@@ -165,11 +165,11 @@ func (s *site) rewindsADirectConsumer(t *testing.T) {
 
 	s.change(t, "offset reset "+group+" --topic orders --to-earliest")
 	await(t, "the rewind is sent", func() bool { return len(s.spy.written(group)) > 0 })
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	a.target().send(t, orders, 1) // A 5.x broker does not wake a held pull for a reset.
 	await(t, "the consumer starts over", func() bool { return replays() > 0 })
 	awaitAt(end + 1)
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	require.Equal(t, 1, replays())
 	require.Equal(t, map[release][]remoting.Code{
 		v4: {remoting.UpdateConsumerOffset, remoting.ResetOffset}, // Its reset stores nothing.
@@ -179,7 +179,7 @@ func (s *site) rewindsADirectConsumer(t *testing.T) {
 	if s.release == v4 {
 		// It can move a live consumer only to a time, and the consumer would overwrite a commit.
 		s.change(t, "offset set "+group+" orders 3")
-		s.awaitLooks(t)
+		s.awaitPolls(t)
 		pending := s.pending(t, group)
 		require.Len(t, pending, 1)
 		require.Equal(t, "waiting", pending[0].State)
@@ -232,8 +232,8 @@ func (s *site) leavesPOPAlone(t *testing.T) {
 			stored := s.stored(t, group)
 			return stored == s.actual(t, group) && slices.Min(stored[:]) >= 0
 		})
-		awaitEqual(t, "the authors of "+group, asJSON([]api.Authorship{{Broker: brokerA, Author: "pop"}, {Broker: brokerB, Author: "pop"}}),
-			func() string { return asJSON(read[api.Group](t, s, "/v1/groups/"+group).Authors) })
+		awaitEqual(t, "the authors of "+group, asJSON([]api.Ownership{{Broker: brokerA, Owner: "pop"}, {Broker: brokerB, Owner: "pop"}}),
+			func() string { return asJSON(read[api.Group](t, s, "/v1/groups/"+group).Owners) })
 		s.requireRefused(t, "offset reset "+group+" --to-latest --yes", "POP")
 		s.requireRefused(t, "offset clone veteran "+group+" --yes", "POP")
 		require.Empty(t, s.spy.written(group))

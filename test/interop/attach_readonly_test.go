@@ -16,7 +16,7 @@ func (s *site) readOnly(t *testing.T) {
 	t.Run("observes what others change", s.observes)
 	t.Run("previews changes but refuses them", s.refusesChanges)
 	t.Run("routes clients to the brokers", s.routesToBrokers)
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	require.Empty(t, s.spy.written(""), "nothing may be written without --manage")
 }
 
@@ -34,7 +34,7 @@ func (s *site) adopts(t *testing.T) {
 	s.awaitQueues(t, ledger, 2, 2)
 	require.Len(t, read[api.Topics](t, s, "/v1/topics").Topics, 2, "system topics are the brokers' own")
 
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	groups := read[api.Groups](t, s, "/v1/groups").Groups
 	require.Len(t, groups, 1, "so are system groups")
 	require.Equal(t, api.Offset(4*(ledgerEnd-5)), groups[0].Lag)
@@ -42,7 +42,7 @@ func (s *site) adopts(t *testing.T) {
 	require.Equal(t, groups[0].Lag, group.Lag)
 	require.Len(t, group.Progress, 4)
 	require.EqualValues(t, ledgerEnd, group.Progress[3].End)
-	require.Equal(t, []api.Authorship{{Broker: brokerA, Author: "broker"}, {Broker: brokerB, Author: "broker"}}, group.Authors)
+	require.Equal(t, []api.Ownership{{Broker: brokerA, Owner: "broker"}, {Broker: brokerB, Owner: "broker"}}, group.Owners)
 	s.awaitInSync(t)
 	s.ctl(t, "drift").OK()
 }

@@ -112,17 +112,17 @@ func (s *site) restartGantry(t *testing.T, flags ...string) {
 		n.Flags = append(n.Flags, flags...)
 	}
 	s.gantry.Start()
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 }
 
-// awaitLooks returns once Gantry has read every running master from start to
+// awaitPolls returns once Gantry has read every running master from start to
 // finish, and has had its turn to act on what it saw.
-func (s *site) awaitLooks(t *testing.T) {
+func (s *site) awaitPolls(t *testing.T) {
 	t.Helper()
 	for range 2 {
 		since := time.Now()
 		for name, b := range s.masters {
-			await(t, "Gantry has read "+name+" again", func() bool { return !b.Running() || s.listed(t, name).LastLook.After(since) })
+			await(t, "Gantry has read "+name+" again", func() bool { return !b.Running() || s.listed(t, name).LastPoll.After(since) })
 		}
 	}
 }

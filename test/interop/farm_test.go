@@ -137,7 +137,7 @@ func (f *farm) awaitSeen(t *testing.T, c *harness.Cluster) {
 		await(t, "Gantry has read "+name, func() bool {
 			var list api.Brokers
 			c.Leader().Get("/v1/brokers", &list)
-			return slices.ContainsFunc(list.Brokers, func(b api.Broker) bool { return b.Name == name && !b.LastLook.IsZero() })
+			return slices.ContainsFunc(list.Brokers, func(b api.Broker) bool { return b.Name == name && !b.LastPoll.IsZero() })
 		})
 	}
 }

@@ -69,7 +69,7 @@ func (d *deployment) awaitPolls(t *testing.T, count int) {
 		for name, master := range d.masters {
 			await(t, "Gantry has read "+master.Addr+" again", func() bool {
 				return slices.ContainsFunc(fetch[api.Brokers](t, d, "/v1/brokers").Brokers, func(b api.Broker) bool {
-					return b.Name == name && b.Master == master.Addr && b.LastLook.After(since)
+					return b.Name == name && b.Master == master.Addr && b.LastPoll.After(since)
 				})
 			})
 		}

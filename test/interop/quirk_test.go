@@ -70,7 +70,7 @@ func (d *deployment) deletesOnce(t *testing.T) {
 	d.awaitNoDrift(t)
 }
 
-// recreatesTopicUnseen refills a topic past a parked group's offsets while no node looks, and changes the leader.
+// recreatesTopicUnseen refills a topic past a parked group's offsets while no node polls, and changes the leader.
 func (d *deployment) recreatesTopicUnseen(t *testing.T) {
 	t.Helper()
 	f := d.newFeed(t, "unseen", brokerName)

@@ -37,7 +37,7 @@ func (f feed) awaitAllConsumed(t *testing.T, end int, consumers []*application) 
 func (f feed) awaitAllReplicated(t *testing.T, end int, consumers []*application) {
 	t.Helper()
 	for _, a := range consumers {
-		f.awaitAuthor(t, a.group, "gantry")
+		f.awaitOwner(t, a.group, "gantry")
 		await(t, "Gantry has the offsets of "+a.group, func() bool { return f.inGantry(a.group) == end })
 	}
 }
@@ -113,7 +113,7 @@ func (d *deployment) crashesBroker(t *testing.T) {
 	await(t, "the broker's own table is restored", func() bool { return f.onBrokers(t, idle.group) == committed })
 }
 
-// promotesSlave cuts each queue from 10 messages to 5, and then lets it grow to 15.
+// promotesSlave truncates each queue from 10 messages to 5, and then lets it grow to 15.
 func (d *deployment) promotesSlave(t *testing.T) {
 	const copied, committed = 20, 40
 	f := d.newFeed(t, "cut", otherBrokerName)
@@ -143,11 +143,11 @@ func (d *deployment) promotesSlave(t *testing.T) {
 	lateFeed.awaitAllReplicated(t, queuesPerBroker, []*application{late})
 	late.stop(t)
 	stoppedAt := time.Now()
-	await(t, "Gantry has had a whole look at the new group's config", func() bool {
+	await(t, "Gantry has had a whole poll of the new group's config", func() bool {
 		var list api.Brokers
-		d.cluster.Leader().Get("/v1/drift", nil) // It has the leader look.
+		d.cluster.Leader().Get("/v1/drift", nil) // It has the leader poll.
 		d.cluster.Leader().Get("/v1/brokers", &list)
-		return len(list.Brokers) == 2 && list.Brokers[1].LastLook.After(stoppedAt)
+		return len(list.Brokers) == 2 && list.Brokers[1].LastPoll.After(stoppedAt)
 	})
 
 	d.broker(otherBrokerName).kill(t)
@@ -180,8 +180,8 @@ func (d *deployment) recreatesTopic(t *testing.T) { //nolint:thelper // It is th
 
 	succeed(t, d.broker(brokerName).Addr, request(remoting.DeleteTopicInBroker, "topic", f.topic))
 	d.create(t, f.topic, queuesPerBroker, f.brokers)
-	fresh := f.put(t, 100, 140) // Past the old ends, and most often before Gantry's next look.
-	await(t, "the cut is recorded", func() bool { return len(d.clamps("topic="+f.topic)) > 0 })
+	fresh := f.put(t, 100, 140) // Past the old ends, and most often before Gantry's next poll.
+	await(t, "the truncation is recorded", func() bool { return len(d.clamps("topic="+f.topic)) > 0 })
 	for _, a := range slices.Concat(running, f.consumers(t, d.gantry, "stopped")) {
 		awaitReceived(t, fresh, a)
 	}

@@ -18,13 +18,13 @@ func (d *deployment) migrates(t *testing.T, library *driver) { //nolint:thelper 
 	f := d.newFeed(t, "migration-"+library.name)
 	live := []*application{f.consume(t, library, d.nameServer, "app"), f.consume(t, library, d.nameServer, "app")}
 	ever, group, total := slices.Clone(live), live[0].group, 0
-	settle := func(author string, direct int) {
+	settle := func(owner string, direct int) {
 		awaitOwners(t, f.queues(), live...)
 		f.awaitListed(t, live...)
 		awaitReceived(t, f.put(t, total, total+batch), live...)
 		total += batch
 		f.awaitCommitted(t, total, live...)
-		f.awaitAuthor(t, group, author)
+		f.awaitOwner(t, group, owner)
 		eventually(t, func(c *assert.CollectT) {
 			members := d.describe(group).Members
 			assert.Len(c, members, len(live))
@@ -35,13 +35,13 @@ func (d *deployment) migrates(t *testing.T, library *driver) { //nolint:thelper 
 	}
 	settle("broker", 2)
 	for i, step := range []struct {
-		nameServer, author string
-		direct             int
+		nameServer, owner string
+		direct            int
 	}{{d.gantry, "broker", 1}, {d.gantry, "gantry", 0}, {d.nameServer, "broker", 1}, {d.nameServer, "broker", 2}} {
 		live[i%2].stop(t)
 		live[i%2] = f.consume(t, library, step.nameServer, "app")
 		ever = append(ever, live[i%2])
-		settle(step.author, step.direct)
+		settle(step.owner, step.direct)
 	}
 }
 
@@ -54,7 +54,7 @@ func (d *deployment) resetsMixedGroup(t *testing.T, library *driver) { //nolint:
 }
 
 // resetsOnce rewinds a running group, of which one member is relayed and the other uses nameServer.
-func (d *deployment) resetsOnce(t *testing.T, library *driver, f feed, nameServer, author string) {
+func (d *deployment) resetsOnce(t *testing.T, library *driver, f feed, nameServer, owner string) {
 	t.Helper()
 	members := []*application{f.consume(t, library, d.gantry, "app"), f.consume(t, library, nameServer, "app")}
 	group := members[0].group
@@ -63,7 +63,7 @@ func (d *deployment) resetsOnce(t *testing.T, library *driver, f feed, nameServe
 	old := f.put(t, 0, 16)
 	awaitReceived(t, old, members...)
 	f.awaitCommitted(t, len(old), members...)
-	f.awaitAuthor(t, group, author)
+	f.awaitOwner(t, group, owner)
 	await(t, "Gantry has the offsets", func() bool { return f.inGantry(group) == len(old) })
 
 	d.cluster.Ctl("offset", "reset", group, "--topic", f.topic, "--to-earliest", "--yes").OK()

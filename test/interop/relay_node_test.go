@@ -99,8 +99,8 @@ func (tr *traffic) survive(t *testing.T, what string, count int, fault func()) {
 	}
 }
 
-// carrier returns the node through which the traffic goes.
-func (tr *traffic) carrier(t *testing.T) (carrier *harness.Node) {
+// relayingNode returns the node through which the traffic goes.
+func (tr *traffic) relayingNode(t *testing.T) (relayingNode *harness.Node) {
 	t.Helper()
 	await(t, "one node carries the traffic", func() bool {
 		carries := func(n *harness.Node) bool {
@@ -113,11 +113,11 @@ func (tr *traffic) carrier(t *testing.T) (carrier *harness.Node) {
 		}
 		i := slices.IndexFunc(tr.d.cluster.Nodes, func(n *harness.Node) bool { return n.Running() && carries(n) })
 		if i >= 0 {
-			carrier = tr.d.cluster.Nodes[i]
+			relayingNode = tr.d.cluster.Nodes[i]
 		}
 		return i >= 0
 	})
-	return carrier
+	return relayingNode
 }
 
 // losesNodes kills the node that carries the traffic, and then the quorum.
@@ -125,12 +125,12 @@ func (d *deployment) losesNodes(t *testing.T) {
 	tr := d.startTraffic(t)
 	tr.awaitFlow(t, 8)
 
-	tr.survive(t, "carrier killed", 16, tr.carrier(t).Kill)
+	tr.survive(t, "relaying node killed", 16, tr.relayingNode(t).Kill)
 	for _, a := range tr.consumers {
 		tr.awaitListed(t, a)
 	}
 
-	last := tr.carrier(t)
+	last := tr.relayingNode(t)
 	// 60 messages outlast the shortened timers for routes, heartbeats and rebalances, and 350 the default ones.
 	count := 60
 	if *defaultTimers {

@@ -264,12 +264,12 @@ func (d *deployment) describe(group string) (g api.Group) {
 	return g
 }
 
-func (f feed) awaitAuthor(t *testing.T, group, author string) {
+func (f feed) awaitOwner(t *testing.T, group, owner string) {
 	t.Helper()
 	eventually(t, func(c *assert.CollectT) {
-		authors := f.d.describe(group).Authors
+		owners := f.d.describe(group).Owners
 		for _, name := range f.brokers {
-			assert.Contains(c, authors, api.Authorship{Broker: name, Author: author}, group)
+			assert.Contains(c, owners, api.Ownership{Broker: name, Owner: owner}, group)
 		}
 	})
 }

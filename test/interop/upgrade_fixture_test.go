@@ -59,14 +59,14 @@ func TestWriteAttachedFixture(t *testing.T) {
 		billing.must(t, "commit")
 		return s.stored(t, "billing") == position{20, 21, 22, 23}
 	})
-	feed{ledger, f.names(), d}.awaitAuthor(t, "billing", "gantry")
+	feed{ledger, f.names(), d}.awaitOwner(t, "billing", "gantry")
 	billing.stop(t)
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 
 	b.kill(t)
 	s.change(t, "offset reset billing --topic ledger --to-offset 3")
 	s.awaitActual(t, "billing", position{3, 3, -1, -1})
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	require.Zero(t, node.Stop())
 	flags := node.Flags
 	node.Flags = append(slices.Clone(flags), "--snapshot-entries", "4")
@@ -75,7 +75,7 @@ func TestWriteAttachedFixture(t *testing.T) {
 	require.Zero(t, node.Stop())
 	node.Flags = flags
 	d.cluster.Start()
-	s.awaitLooks(t)
+	s.awaitPolls(t)
 	s.change(t, "offset clone audit copy --request-id fixture")
 	node.Ctl("topic", "create", "invoices", "--queues", "4", "--attribute", "message.type=FIFO")
 	node.Ctl("topic", "delete", "scratch", "--yes")

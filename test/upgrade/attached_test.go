@@ -176,8 +176,8 @@ func requireBrokers(t *testing.T, state *fsm.State) {
 		require.Equal(t, want.master, b.Master.Address)
 		require.Equal(t, slot, b.Slot)
 		require.Equal(t, want.ends, state.KnownEnds(want.name, "ledger").Offsets)
-		require.Equal(t, fsm.AuthorGantry, state.Authorship(want.name, "billing").Author)
-		require.NotEqual(t, fsm.AuthorGantry, state.Authorship(want.name, "audit").Author)
+		require.Equal(t, fsm.OwnerGantry, state.Ownership(want.name, "billing").Owner)
+		require.NotEqual(t, fsm.OwnerGantry, state.Ownership(want.name, "audit").Owner)
 	}
 }
 

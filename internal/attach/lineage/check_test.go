@@ -37,7 +37,7 @@ func (q queue) stored(by fsm.Master, count int, fromMillis int64) queue {
 	return q
 }
 
-func (q queue) cut(length int) queue {
+func (q queue) truncated(length int) queue {
 	q.messages = q.messages[:length]
 	return q
 }
@@ -88,21 +88,21 @@ func TestACheckFindsWhereAQueueForked(t *testing.T) {
 	}{
 		"a failover that lost nothing":          {old.stored(promoted, 50, 6000), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 120},
 		"the same, beyond the last anchor":      {old.stored(promoted, 50, 6000), Evidence{Anchors: old.anchors(10), Now: promoted}, 120},
-		"a lost tail":                           {old.cut(100), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 100},
-		"a lost tail that was written over":     {old.cut(100).stored(promoted, 50, 6000), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 100},
-		"the same, by a clock that is behind":   {old.cut(100).stored(promoted, 50, 2000), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 100},
-		"the same, beyond the last anchor, too": {old.cut(100).stored(promoted, 50, 2000), Evidence{Anchors: old.anchors(80), Now: promoted}, 100},
-		"the same, with no anchor":              {old.cut(100).stored(promoted, 50, 2000), Evidence{Now: promoted}, 100},
-		"a failover and back, unseen":           {old.cut(100).stored(promoted, 5, 6000).stored(first, 45, 7000), Evidence{Delivered: old.messages[119:], Now: promoted}, 100},
-		"a crash that lost the tail":            {old.cut(100).stored(first, 50, 9500), Evidence{Anchors: old.anchors(80), Now: restarted}, 100},
-		"a failover between two runs":           {old.cut(100).stored(promoted, 50, 2000), Evidence{Anchors: old.anchors(80), Now: restarted}, 100},
+		"a lost tail":                           {old.truncated(100), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 100},
+		"a lost tail that was written over":     {old.truncated(100).stored(promoted, 50, 6000), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 100},
+		"the same, by a clock that is behind":   {old.truncated(100).stored(promoted, 50, 2000), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 100},
+		"the same, beyond the last anchor, too": {old.truncated(100).stored(promoted, 50, 2000), Evidence{Anchors: old.anchors(80), Now: promoted}, 100},
+		"the same, with no anchor":              {old.truncated(100).stored(promoted, 50, 2000), Evidence{Now: promoted}, 100},
+		"a failover and back, unseen":           {old.truncated(100).stored(promoted, 5, 6000).stored(first, 45, 7000), Evidence{Delivered: old.messages[119:], Now: promoted}, 100},
+		"a crash that lost the tail":            {old.truncated(100).stored(first, 50, 9500), Evidence{Anchors: old.anchors(80), Now: restarted}, 100},
+		"a failover between two runs":           {old.truncated(100).stored(promoted, 50, 2000), Evidence{Anchors: old.anchors(80), Now: restarted}, 100},
 		"a restart":                             {old.stored(first, 50, 9500), Evidence{Anchors: old.anchors(80), Now: restarted}, 120},
-		"a second election of one master":       {old.cut(100).stored(first, 50, 7000), Evidence{Anchors: old.anchors(80, 120), Now: first, Reelected: true}, 100},
+		"a second election of one master":       {old.truncated(100).stored(first, 50, 7000), Evidence{Anchors: old.anchors(80, 120), Now: first, Reelected: true}, 100},
 		"a topic that was created again":        {queue{}.stored(first, 150, 7000), Evidence{Anchors: old.anchors(80, 120), Now: first}, 0},
 		"a queue that was destroyed":            {queue{}, Evidence{Anchors: []fsm.Anchor{{Offset: 120}}, Now: first}, 0},
 		"a restart after all has expired":       {expired, Evidence{Anchors: old.anchors(80), Now: restarted}, 120},
 		"an idle queue of an earlier master":    {queue{}.stored(fsm.Master{Address: "10.0.0.3:1"}, 120, 500), Evidence{Unanchored: true, Now: promoted}, 120},
-		"two failovers before the first anchor": {old.cut(100).stored(fsm.Master{Address: "10.0.0.3:1"}, 12, 6000).stored(promoted, 9, 7000), Evidence{Now: promoted}, 100},
+		"two failovers before the first anchor": {old.truncated(100).stored(fsm.Master{Address: "10.0.0.3:1"}, 12, 6000).stored(promoted, 9, 7000), Evidence{Now: promoted}, 100},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.evidence.Before, c.evidence.UpTo = first, 120
@@ -158,7 +158,7 @@ func TestACheckIsExactAfterOneChangeAndNeverTooHighAfterSeveral(t *testing.T) {
 				masters[next].BootMillis = clock + skews[next]
 			}
 			kept := len(now.messages) - random.IntN(2)*random.IntN(len(now.messages)+1)
-			at, now, fork = next, now.cut(kept).stored(masters[next], random.IntN(100), clock+skews[next]), min(fork, kept)
+			at, now, fork = next, now.truncated(kept).stored(masters[next], random.IntN(100), clock+skews[next]), min(fork, kept)
 		}
 		e.Now, e.Reelected = masters[at], masters[at] == first
 		found, err := now.check(t, e)

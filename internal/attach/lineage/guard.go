@@ -210,7 +210,7 @@ func (g *Guard) verify(ctx context.Context, r Request, waiting *line) (Verdict, 
 	default:
 		p.unrecorded = p.unrecorded || p.conn.Master == conn.Master && point < p.next
 		p.conn = conn
-		p.cutAt(point)
+		p.truncatedAt(point)
 		p.heed(v)
 		return g.judgePlace(r, p, v), nil
 	}

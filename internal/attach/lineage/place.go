@@ -44,8 +44,8 @@ func newPlace(conn Conn, next int64, v view) *place {
 	return p
 }
 
-// cutAt is told that the messages above a point are no longer those that the place knows.
-func (p *place) cutAt(point int64) {
+// truncatedAt is told that the messages above a point are no longer those that the place knows.
+func (p *place) truncatedAt(point int64) {
 	p.anchors = slices.DeleteFunc(slices.Clone(p.anchors), func(a fsm.Anchor) bool { return a.Offset > point })
 	if p.last.Offset >= point {
 		p.last = rocketmq.Message{}
@@ -61,7 +61,7 @@ func (p *place) heed(v view) {
 	for _, t := range v.Truncations {
 		if t.Index > p.heeded {
 			if p.heeded = t.Index; t.InPlace {
-				p.cutAt(t.Point)
+				p.truncatedAt(t.Point)
 				p.unrecorded = false
 			}
 		}

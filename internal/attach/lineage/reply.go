@@ -94,6 +94,6 @@ func (g *Guard) overran(key fsm.QueueKey) {
 	}
 	// A client that has had nothing from here got further before the last truncation than anyone knew.
 	if p.conn.Broker = nil; p.last.StoreMillis == 0 && len(v.Truncations) > 0 {
-		p.cutAt(v.Truncations[len(v.Truncations)-1].Point)
+		p.truncatedAt(v.Truncations[len(v.Truncations)-1].Point)
 	}
 }

@@ -80,7 +80,7 @@ func (g *Guard) trusted(r Request, v view) int64 {
 // judgeNewcomer starts a place with the first pull. A commit may lag behind the client's position.
 func (g *Guard) judgeNewcomer(r Request, conn Conn, v view, trusted int64) Verdict {
 	p := newPlace(conn, r.Offset, v)
-	if p.cutAt(trusted); r.Pull && len(g.places) < maxPlaces {
+	if p.truncatedAt(trusted); r.Pull && len(g.places) < maxPlaces {
 		g.places[r.Key.Clone()] = p
 	}
 	return g.judgePlace(r, p, v)
@@ -90,7 +90,7 @@ func (g *Guard) judgePlace(r Request, p *place, v view) Verdict {
 	verdict := Verdict{Conn: p.conn, Offset: r.Offset, Stored: fsm.NoOffset, Early: !v.blank() && v.broker.Master != p.conn.Master}
 	if v.verified(p.conn.Master) {
 		if trusted := g.trusted(Request{Key: r.Key, Offset: p.unjudged}, v); trusted < p.unjudged {
-			p.cutAt(trusted)
+			p.truncatedAt(trusted)
 		}
 		verdict.Stored, p.anchors, p.unanchored, p.unjudged = v.stored, v.Anchors, v.unanchored, 0
 	}

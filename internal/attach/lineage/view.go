@@ -14,7 +14,7 @@ type view struct {
 
 func viewOf(state *fsm.State, key fsm.QueueKey) view {
 	b, _ := state.Broker(key.Broker)
-	d, _ := state.Delivery(key.RowKey)
+	d, _ := state.Delivery(key.Subject())
 	v := view{
 		Lineage: state.Lineage(key.OnBroker()), unanchored: state.Unanchored(key.OnBroker()), broker: b, stored: state.Offset(key),
 		change: d.Change, keepsTruncations: state.Level() >= fsm.LineageLevel,

@@ -29,7 +29,7 @@ const (
 	poll     = 20 * time.Millisecond
 )
 
-// fakeBroker answers what a look asks of a master, and what it asks of a name server.
+// fakeBroker answers what a poll asks of a master, and what it asks of a name server.
 type fakeBroker struct {
 	name, address string
 
@@ -188,7 +188,7 @@ func startNode(tb testing.TB, interval time.Duration, brokers ...*fakeBroker) te
 	service := admin.Start(cfg)
 	tb.Cleanup(service.Close)
 	n.Attach(service)
-	for _, b := range brokers { // Not by scraping, which would slow the first look at a benchmark's tables.
+	for _, b := range brokers { // Not by scraping, which would slow the first poll of a benchmark's tables.
 		require.Eventually(tb, func() bool {
 			known, met := n.node.Local().View().Broker(b.name)
 			return met && !known.Unchecked

@@ -71,7 +71,7 @@ func TestLagIsAbsentWhileAnyOfItsBrokersIsDownOrHeld(t *testing.T) {
 
 	require.Eventually(t, func() bool { // As after a recovery.
 		known, _ := n.node.Local().View().Broker("b")
-		_, err := n.node.Propose(t.Context(), fsm.MeetMaster{Broker: "b", Revision: known.Revision, Cluster: "main", Master: known.Master, Keeper: "another cluster"})
+		_, err := n.node.Propose(t.Context(), fsm.RegisterMaster{Broker: "b", Revision: known.Revision, Cluster: "main", Master: known.Master, ClusterID: "another cluster"})
 		return err == nil
 	}, patience, poll)
 	require.NotContains(t, n.await(onBroker("gantry_broker_held", "b"), 1), lagOf("billing", "orders"))
@@ -164,7 +164,7 @@ func BenchmarkScrape(b *testing.B) {
 				})
 				brokers = append(brokers, broker)
 			}
-			n := startNode(b, time.Minute, brokers...) // The next look comes after the measurement.
+			n := startNode(b, time.Minute, brokers...) // The next poll comes after the measurement.
 			n.await(lagOf("group-0", "topic-0"), float64(36*count))
 			measure(b, n)
 		})

@@ -39,8 +39,8 @@ export function openChange({ title, explanation, path, fields, request }) {
   let outdated = false;
   let uncertain = false;
 
-  /** @param {object} terms @returns {Promise<Api.Change>} */
-  const send = (terms) => call(path, { body: { ...request(values), ...terms }, timeoutMs: CHANGE_TIMEOUT_MS });
+  /** @param {object} options @returns {Promise<Api.Change>} */
+  const send = (options) => call(path, { body: { ...request(values), ...options }, timeoutMs: CHANGE_TIMEOUT_MS });
 
   /** @param {() => Promise<void>} step */
   async function run(step) {

@@ -71,7 +71,7 @@ func (p *Player) node(role schedule.Role) (chosen *scene.Node) {
 		chosen = p.Leader()
 	case schedule.Follower:
 		chosen = p.Followers()[0]
-	case schedule.Carrier:
+	case schedule.RelayingNode:
 		p.Await("a node at id 0", func() bool {
 			var list api.Brokers
 			if p.Leader().Get("/v1/brokers", &list) == http.StatusOK && len(list.Brokers[0].Relays) > 0 {

@@ -171,7 +171,7 @@ func (s *Scene) AwaitPoll() {
 		s.Await("a poll of every broker name", func() bool {
 			var list api.Brokers
 			return s.Leader().Get("/v1/brokers", &list) == http.StatusOK && len(list.Brokers) > 0 &&
-				!slices.ContainsFunc(list.Brokers, func(b api.Broker) bool { return !b.LastLook.After(since) })
+				!slices.ContainsFunc(list.Brokers, func(b api.Broker) bool { return !b.LastPoll.After(since) })
 		})
 	}
 }

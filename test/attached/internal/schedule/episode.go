@@ -80,7 +80,7 @@ func (g *generator) nodeFault() Step {
 	if action == KillAll || action == FreezeAll || action == PartitionAll || action == MoveLeader {
 		return Step{Action: action}
 	}
-	return Step{Action: action, Node: pick(g, Leader, Leader, Follower, Carrier, Carrier)}
+	return Step{Action: action, Node: pick(g, Leader, Leader, Follower, RelayingNode, RelayingNode)}
 }
 
 func (g *generator) nameServerFault() []Step {

@@ -90,8 +90,8 @@ type Role string
 const (
 	Leader   Role = "leader"
 	Follower Role = "follower"
-	// Carrier is id 0 in the routes, and so relays the clients.
-	Carrier Role = "carrier"
+	// RelayingNode is id 0 in the routes, and so relays the clients.
+	RelayingNode Role = "relaying node"
 )
 
 // Step is an action with the arguments that it takes.

@@ -53,7 +53,7 @@ export function brokersView(parameters) {
       { title: 'State', cell: stateOf },
       { title: 'Master', cell: (broker) => code(broker.master) },
       { title: 'Slaves', cell: (broker) => code(broker.slaves.join(', ')) },
-      { title: 'Last look', cell: (broker) => (broker.lastLook ? clock(broker.lastLook) : muted('never')) },
+      { title: 'Last poll', cell: (broker) => (broker.lastLook ? clock(broker.lastLook) : muted('never')) },
       { title: 'Pending', numeric: true, cell: (broker) => number(broker.pending) },
       { title: 'Losses', numeric: true, cell: (broker) => number(broker.losses) },
     ],

@@ -120,7 +120,7 @@ export function groupView(parameters) {
       group.pending?.length ? card('Pending changes', pending(group.pending)) : null,
       card('Members', members([...group.members].sort((a, b) => placeOf(a).localeCompare(placeOf(b))))),
       card('Queues', queues(queuesOf(group, doctor.data)),
-        group.authors && muted(`Author of the offsets: ${abridge(group.authors.map((a) => `${a.author} on ${a.broker}`))}`)),
+        group.authors && muted(`Owner of the offsets: ${abridge(group.authors.map((a) => `${a.author} on ${a.broker}`))}`)),
     ];
   }
 

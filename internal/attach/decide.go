@@ -41,25 +41,25 @@ type OffsetFacts struct {
 }
 
 // FactsOf fills in what the state knows, for an offset that its registered master has.
-func (k *Keeper) FactsOf(state *fsm.State, key fsm.QueueKey, seen int64) OffsetFacts {
-	f := factsOf(state, key, seen, state.Authorship(key.Broker, key.Group), time.Now())
+func (rc *Reconciler) FactsOf(state *fsm.State, key fsm.QueueKey, seen int64) OffsetFacts {
+	f := factsOf(state, key, seen, state.Ownership(key.Broker, key.Group), time.Now())
 	b, _ := state.Broker(key.Broker)
-	f.held = k.Held(b) != ""
+	f.held = rc.Held(b) != ""
 	return f
 }
 
-func factsOf(state *fsm.State, key fsm.QueueKey, seen int64, a fsm.Authorship, now time.Time) OffsetFacts {
+func factsOf(state *fsm.State, key fsm.QueueKey, seen int64, a fsm.Ownership, now time.Time) OffsetFacts {
 	b, _ := state.Broker(key.Broker)
-	loss, flagged := state.Loss(key)
+	loss, flagged := state.Loss(key.Record())
 	reset := state.Reset(key.RowKey)
 	f := OffsetFacts{
 		Stored: state.Offset(key), Seen: seen, Proved: fsm.Unbounded, Vouched: fsm.NoOffset,
-		Ours: a.Author == fsm.AuthorGantry && !b.IsStatic(key.Topic), NewRun: b.Unchecked,
-		held: b.Held != "", pending: state.Undelivered(key.RowKey), fenced: reset.Open && len(reset.Members) > 0,
+		Ours: a.Owner == fsm.OwnerGantry && !b.IsStatic(key.Topic), NewRun: b.Unchecked,
+		held: b.Held != "", pending: state.Undelivered(key.Subject()), fenced: reset.Open && len(reset.Members) > 0,
 		flagged: flagged, flaggedAt: loss.Seen,
 		trusted: state.Lineage(key.OnBroker()).Trusted(seen, ""), creating: state.Undelivered(fsm.TopicSubject(key.Broker, key.Topic)),
 	}
-	d, _ := state.Delivery(key.RowKey)
+	d, _ := state.Delivery(key.Subject())
 	if _, wasSent := d.Queue(key.Queue); wasSent && d.Stage == fsm.Delivered {
 		f.unsettled, f.moving = true, d.Online && now.Sub(time.UnixMilli(d.StageMillis)) < moveTime
 	}
@@ -70,7 +70,7 @@ func factsOf(state *fsm.State, key fsm.QueueKey, seen int64, a fsm.Authorship, n
 // knowing of the latest change.
 func (f *OffsetFacts) Vouch(state *fsm.State, c lineage.Commit, master fsm.Master) {
 	b, _ := state.Broker(c.Key.Broker)
-	if d, pending := state.Delivery(c.Key.RowKey); !pending || d.Change == c.Change {
+	if d, pending := state.Delivery(c.Key.Subject()); !pending || d.Change == c.Change {
 		f.Vouched = max(f.Vouched, c.Under(master, b, state.Lineage(c.Key.OnBroker())))
 	}
 }

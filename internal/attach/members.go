@@ -11,17 +11,17 @@ import (
 	"github.com/gantrymq/gantry/remoting/body"
 )
 
-// censusBatch is how many groups are asked about in a round with no reason but their turn.
-const censusBatch = 128
+// memberPollBatch is how many groups are asked about in a round with no reason but their turn.
+const memberPollBatch = 128
 
-// census is what finding each group's author carries from one round to the next.
-type census struct {
+// memberPoll is what finding each group's owner carries from one round to the next.
+type memberPoll struct {
 	turn    int
 	relayed map[string][]string
 }
 
 func (w *watcher) relayedMembers(ctx context.Context) map[string][]string {
-	registry := w.keeper.cfg.Channels
+	registry := w.reconciler.cfg.Channels
 	registry.Refresh(ctx)
 	members := map[string][]string{}
 	for _, group := range registry.Consumers() {
@@ -30,31 +30,31 @@ func (w *watcher) relayedMembers(ctx context.Context) map[string][]string {
 	return members
 }
 
-// takeCensus finds out who consumes in the groups for which that may have changed or
+// pollMembers finds out who consumes in the groups for which that may have changed or
 // matters now. The broker lists relayed members too, and a moment longer than Gantry does,
 // so a member is direct only if Gantry lists it neither before nor after.
-func (w *watcher) takeCensus(ctx context.Context, state *fsm.State, l *look) error {
+func (w *watcher) pollMembers(ctx context.Context, state *fsm.State, p *poll) error {
 	before := w.relayedMembers(ctx)
-	groups := w.census.due(state, l, before)
+	groups := w.memberPoll.due(state, p, before)
 	setToPOP := map[string]bool{}
 	var err error
-	if l.runtime.Version5 && len(groups) > 0 {
-		if setToPOP, err = l.client.GroupsSetToPOP(ctx); err != nil {
+	if p.runtime.Version5 && len(groups) > 0 {
+		if setToPOP, err = p.client.GroupsSetToPOP(ctx); err != nil {
 			return err
 		}
 	}
 	topics := map[string][]string{}
-	for row := range l.Offsets {
+	for row := range p.Offsets {
 		topics[row.Group] = append(topics[row.Group], row.Topic)
 	}
-	counts, err := forEach(ctx, groups, func(ctx context.Context, group string) (count headCount, err error) {
-		count.ConsumerConnections, err = l.client.Consumers(ctx, group)
+	counts, err := forEach(ctx, groups, func(ctx context.Context, group string) (count memberCount, err error) {
+		count.ConsumerConnections, err = p.client.Consumers(ctx, group)
 		count.pops = setToPOP[group] || count.ConsumeType == "CONSUME_POP"
-		if l.runtime.Version5 && !count.pops && err == nil {
+		if p.runtime.Version5 && !count.pops && err == nil {
 			idle := len(count.Connections) == 0
-			// A group keeps its author while it has no members, so there is nothing to ask.
-			if count.pops = idle && state.Authorship(w.name, group).Author == fsm.AuthorPOP; !count.pops {
-				count.pops, err = popsAny(ctx, l.client, group, topics[group], idle)
+			// A group keeps its owner while it has no members, so there is nothing to ask.
+			if count.pops = idle && state.Ownership(w.name, group).Owner == fsm.OwnerPOP; !count.pops {
+				count.pops, err = popsAny(ctx, p.client, group, topics[group], idle)
 			}
 		}
 		return count, err
@@ -62,12 +62,12 @@ func (w *watcher) takeCensus(ctx context.Context, state *fsm.State, l *look) err
 	if err != nil {
 		return err
 	}
-	l.relayed, l.authors = w.relayedMembers(ctx), map[string]fsm.Authorship{}
+	p.relayed, p.owners = w.relayedMembers(ctx), map[string]fsm.Ownership{}
 	for i, group := range groups {
-		known := slices.Concat(w.census.relayed[group], before[group], l.relayed[group])
-		l.authors[group] = counts[i].judge(state.Authorship(w.name, group), known, len(l.relayed[group]) > 0)
+		known := slices.Concat(w.memberPoll.relayed[group], before[group], p.relayed[group])
+		p.owners[group] = counts[i].judge(state.Ownership(w.name, group), known, len(p.relayed[group]) > 0)
 	}
-	w.census.relayed = before
+	w.memberPoll.relayed = before
 	return nil
 }
 
@@ -87,21 +87,21 @@ func popsAny(ctx context.Context, client *rocketmq.Client, group string, topics 
 	return pops, err
 }
 
-func (c *census) due(state *fsm.State, l *look, relayed map[string][]string) []string {
+func (c *memberPoll) due(state *fsm.State, p *poll, relayed map[string][]string) []string {
 	due := map[string]bool{}
 	for group := range relayed {
-		_, due[group] = l.Groups[group]
+		_, due[group] = p.Groups[group]
 	}
-	for key, row := range l.Offsets {
-		if !slices.Equal(row.Offsets, state.Row(key).Offsets) && state.Authorship(key.Broker, key.Group).Direct == 0 {
+	for key, row := range p.Offsets {
+		if !slices.Equal(row.Offsets, state.Row(key).Offsets) && state.Ownership(key.Broker, key.Group).Direct == 0 {
 			due[key.Group] = true
 		}
 	}
-	for d := range state.Deliveries(l.listing.Broker) {
+	for d := range state.Deliveries(p.listing.Broker) {
 		due[d.Group] = len(d.Queues) > 0 || due[d.Group]
 	}
-	all := slices.Sorted(maps.Keys(l.Groups))
-	for range min(censusBatch, len(all)) {
+	all := slices.Sorted(maps.Keys(p.Groups))
+	for range min(memberPollBatch, len(all)) {
 		c.turn = (c.turn + 1) % len(all)
 		due[all[c.turn]] = true
 	}
@@ -109,14 +109,14 @@ func (c *census) due(state *fsm.State, l *look, relayed map[string][]string) []s
 	return slices.Sorted(maps.Keys(due))
 }
 
-// headCount is what a broker says of one group's consumers.
-type headCount struct {
+// memberCount is what a broker says of one group's consumers.
+type memberCount struct {
 	body.ConsumerConnections
 	pops bool
 }
 
-// judge leaves a group that has no members with the author that it had.
-func (count headCount) judge(a fsm.Authorship, relayedIDs []string, hasRelayed bool) fsm.Authorship {
+// judge leaves a group that has no members with the owner that it had.
+func (count memberCount) judge(a fsm.Ownership, relayedIDs []string, hasRelayed bool) fsm.Ownership {
 	relayed, direct := map[string]bool{}, map[string]bool{}
 	for _, id := range relayedIDs {
 		relayed[id] = true
@@ -128,11 +128,11 @@ func (count headCount) judge(a fsm.Authorship, relayedIDs []string, hasRelayed b
 	}
 	switch a.Direct = len(direct); {
 	case count.pops:
-		a.Author = fsm.AuthorPOP
+		a.Owner = fsm.OwnerPOP
 	case a.Direct > 0:
-		a.Author = fsm.AuthorBroker
+		a.Owner = fsm.OwnerBroker
 	case hasRelayed:
-		a.Author = fsm.AuthorGantry
+		a.Owner = fsm.OwnerGantry
 	}
 	return a
 }

@@ -3,7 +3,7 @@ package channels
 import "cmp"
 
 // A consumer sends its heartbeats to every node, and a broker would list it once for each
-// that passed them on. So one of its connections is the carrier for that broker.
+// that passed them on. So one of its connections relays it to that broker.
 
 // Channels returns this connection's memberships.
 func (h *Handle) Channels() []*Channel {
@@ -21,12 +21,12 @@ func (h *Handle) channels() (list []*Channel) {
 	return list
 }
 
-// rival returns the highest carrier for this client and broker on another node, or nil.
+// rival returns the highest connection that relays this client to its broker on another node, or nil.
 // One on this node is a dead connection or another process, which a broker lists too.
 func (h *Handle) rival() (best *Channel) {
 	for _, own := range h.channels() {
 		for _, c := range h.registry.groups[own.Group][own.ClientID] {
-			if c.Carrier != 0 && c.Broker == own.Broker && c.Node != own.Node && (best == nil || c.outranks(best.Carrier, best.Node)) {
+			if c.RelayRank != 0 && c.Broker == own.Broker && c.Node != own.Node && (best == nil || c.outranks(best.RelayRank, best.Node)) {
 				best = c
 			}
 		}
@@ -34,34 +34,34 @@ func (h *Handle) rival() (best *Channel) {
 	return best
 }
 
-func (c *Channel) outranks(carrier uint64, node string) bool {
-	return cmp.Or(cmp.Compare(c.Carrier, carrier), cmp.Compare(c.Node, node)) > 0
+func (c *Channel) outranks(relayRank uint64, node string) bool {
+	return cmp.Or(cmp.Compare(c.RelayRank, relayRank), cmp.Compare(c.Node, node)) > 0
 }
 
-// Outranked reports whether another node carries this client in place of this connection.
+// Outranked reports whether another node relays this client in place of this connection.
 func (h *Handle) Outranked() bool {
 	h.registry.mu.Lock()
 	defer h.registry.mu.Unlock()
 	rival := h.rival()
-	return rival != nil && rival.outranks(h.carrier, h.registry.self)
+	return rival != nil && rival.outranks(h.relayRank, h.registry.self)
 }
 
-// Carry makes this connection the carrier, or ends that.
-func (h *Handle) Carry(carries bool) {
+// SetRelaying makes this the connection that relays the client, or ends that.
+func (h *Handle) SetRelaying(relays bool) {
 	r := h.registry
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch rival := h.rival(); {
-	case !carries:
-		h.carrier = 0
+	case !relays:
+		h.relayRank = 0
 	case rival != nil:
-		h.carrier = rival.Carrier + 1
+		h.relayRank = rival.RelayRank + 1
 	default:
-		h.carrier = 1
+		h.relayRank = 1
 	}
 	for _, c := range h.channels() {
 		own, changed := *r.own[c.Key], *c
-		changed.Carrier, own.Channel = h.carrier, &changed
+		changed.RelayRank, own.Channel = h.relayRank, &changed
 		r.putOwn(&own)
 	}
 }

@@ -1,8 +1,8 @@
 // Package attach keeps the state and the real brokers in step.
 //
-// The leader runs a watcher for each broker name. Each round it looks at the broker,
-// compares, stores what it adopts, and then writes what is due. Start with [Keeper], then
-// watcher.go; compare.go and owner.go hold the rules of whose value wins.
+// The leader runs a watcher for each broker name. Each round it polls the broker,
+// compares, stores what it adopts, and then writes what is due. Start with [Reconciler], then
+// watcher.go; compare.go and decide.go hold the rules of whose value wins.
 package attach
 
 import (
@@ -23,13 +23,13 @@ import (
 	"github.com/gantrymq/gantry/internal/security/auth"
 )
 
-// DefaultInterval is the pause between looks at a broker.
+// DefaultInterval is the pause between polls of a broker.
 const DefaultInterval = 2 * time.Second
 
 // directoryInterval bounds how long traffic goes on to a deposed master.
 const directoryInterval = 500 * time.Millisecond
 
-// Config describes a Keeper.
+// Config describes a Reconciler.
 type Config struct {
 	Node      *cluster.Node
 	Transport cluster.Transport
@@ -44,8 +44,8 @@ type Config struct {
 	Interval time.Duration
 }
 
-// Keeper is one node's access to the attached brokers.
-type Keeper struct {
+// Reconciler is one node's access to the attached brokers.
+type Reconciler struct {
 	Directory *rocketmq.Directory
 	Pool      *rocketmq.Pool
 	Relayed   *lineage.Relayed
@@ -59,40 +59,40 @@ type Keeper struct {
 	watchers map[string]*watcher // nil unless this node leads
 }
 
-// Start returns a Keeper that works until Close.
-func Start(cfg Config) *Keeper {
-	k := &Keeper{cfg: cfg, Pool: rocketmq.NewPool(cfg.Logger, cfg.Signer), Relayed: lineage.NewRelayed()}
-	k.Directory = rocketmq.NewDirectory(k.Pool, cfg.NameServers)
+// Start returns a Reconciler that works until Close.
+func Start(cfg Config) *Reconciler {
+	rc := &Reconciler{cfg: cfg, Pool: rocketmq.NewPool(cfg.Logger, cfg.Signer), Relayed: lineage.NewRelayed()}
+	rc.Directory = rocketmq.NewDirectory(rc.Pool, cfg.NameServers)
 	ctx, stop := context.WithCancel(context.Background())
-	k.stop = stop
-	methodSync.Handle(cfg.Transport, k.serveSync)
-	methodRelayed.Handle(cfg.Transport, k.serveRelayed)
-	k.workers.Go(func() { k.followNameServers(ctx) })
-	k.workers.Go(func() { k.followMasters(ctx) })
-	k.workers.Go(func() { k.pruneRelayed(ctx) })
-	k.workers.Go(func() { cfg.Node.WhileLeading(ctx, k.lead) })
-	k.workers.Go(func() { k.keepMode(ctx) })
-	return k
+	rc.stop = stop
+	methodSync.Handle(cfg.Transport, rc.serveSync)
+	methodRelayed.Handle(cfg.Transport, rc.serveRelayed)
+	rc.workers.Go(func() { rc.followNameServers(ctx) })
+	rc.workers.Go(func() { rc.followMasters(ctx) })
+	rc.workers.Go(func() { rc.pruneRelayed(ctx) })
+	rc.workers.Go(func() { cfg.Node.WhileLeading(ctx, rc.lead) })
+	rc.workers.Go(func() { rc.keepMode(ctx) })
+	return rc
 }
 
 // Close stops watching.
-func (k *Keeper) Close() {
-	k.stop()
-	k.workers.Wait()
-	k.Pool.Close()
+func (rc *Reconciler) Close() {
+	rc.stop()
+	rc.workers.Wait()
+	rc.Pool.Close()
 }
 
-func (k *Keeper) followNameServers(ctx context.Context) {
+func (rc *Reconciler) followNameServers(ctx context.Context) {
 	ticker := time.NewTicker(directoryInterval)
 	defer ticker.Stop()
 	for failing := false; ctx.Err() == nil; {
-		switch err := k.Directory.Refresh(ctx); {
+		switch err := rc.Directory.Refresh(ctx); {
 		case err != nil && !failing && ctx.Err() == nil:
 			failing = true
-			k.cfg.Logger.Warn("no name server answers", "error", err)
+			rc.cfg.Logger.Warn("no name server answers", "error", err)
 		case err == nil && failing:
 			failing = false
-			k.cfg.Logger.Info("a name server answers again")
+			rc.cfg.Logger.Info("a name server answers again")
 		}
 		select {
 		case <-ticker.C:
@@ -102,15 +102,15 @@ func (k *Keeper) followNameServers(ctx context.Context) {
 }
 
 // lead keeps a watcher running for each broker name that is listed or known.
-func (k *Keeper) lead(ctx context.Context) {
+func (rc *Reconciler) lead(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	watchers := map[string]*watcher{}
-	defer k.publish(nil)
+	defer rc.publish(nil)
 	ticker := time.NewTicker(directoryInterval / 5)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
-		names := k.names()
+		names := rc.names()
 		for name, w := range watchers {
 			if !slices.Contains(names, name) {
 				w.stop()
@@ -119,13 +119,13 @@ func (k *Keeper) lead(ctx context.Context) {
 		}
 		for _, name := range names {
 			if watchers[name] == nil {
-				w := newWatcher(ctx, k, name)
+				w := newWatcher(ctx, rc, name)
 				watchers[name] = w
 				running.Go(w.run)
 			}
 			watchers[name].noticeMaster()
 		}
-		k.publish(maps.Clone(watchers))
+		rc.publish(maps.Clone(watchers))
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
@@ -134,9 +134,9 @@ func (k *Keeper) lead(ctx context.Context) {
 }
 
 // names returns the broker names that are listed or known.
-func (k *Keeper) names() []string {
-	names := k.Directory.Names()
-	k.cfg.Node.Local().Read(func(state *fsm.State) {
+func (rc *Reconciler) names() []string {
+	names := rc.Directory.Names()
+	rc.cfg.Node.Local().Read(func(state *fsm.State) {
 		for b := range state.Brokers() {
 			names = append(names, b.Name)
 		}
@@ -145,27 +145,27 @@ func (k *Keeper) names() []string {
 	return slices.Compact(names)
 }
 
-func (k *Keeper) publish(watchers map[string]*watcher) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.watchers = watchers
+func (rc *Reconciler) publish(watchers map[string]*watcher) {
+	rc.mu.Lock()
+	defer rc.mu.Unlock()
+	rc.watchers = watchers
 }
 
-func (k *Keeper) published() map[string]*watcher {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.watchers
+func (rc *Reconciler) published() map[string]*watcher {
+	rc.mu.Lock()
+	defer rc.mu.Unlock()
+	return rc.watchers
 }
 
-func (k *Keeper) known(name string) (b fsm.Broker) {
-	k.cfg.Node.Local().Read(func(state *fsm.State) { b, _ = state.Broker(name) })
+func (rc *Reconciler) known(name string) (b fsm.Broker) {
+	rc.cfg.Node.Local().Read(func(state *fsm.State) { b, _ = state.Broker(name) })
 	return b
 }
 
 // Held says why nothing may be written to a broker, or is blank. A recovery holds it from
 // the start, before the leader has recorded that.
-func (k *Keeper) Held(b fsm.Broker) fsm.HoldReason {
-	if b.Held == "" && b.Keeper != "" && b.Keeper != k.cfg.Node.ClusterID() {
+func (rc *Reconciler) Held(b fsm.Broker) fsm.HoldReason {
+	if b.Held == "" && b.ClusterID != "" && b.ClusterID != rc.cfg.Node.ClusterID() {
 		return fsm.HeldForRecovery
 	}
 	return b.Held

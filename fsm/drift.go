@@ -5,18 +5,18 @@ import (
 	"slices"
 )
 
-// Settle is the operator's word on drift: which of the masters' values to replace with
+// ResolveDrift is the operator's word on drift: which of the masters' values to replace with
 // the state's, and which to take.
-type Settle struct {
-	Audit Audit `json:"audit"`
-	Terms Terms `json:"terms"`
+type ResolveDrift struct {
+	Audit   Audit         `json:"audit"`
+	Options ChangeOptions `json:"terms"`
 	// Kind is ChangeRepair or ChangeAccept.
 	Kind ChangeKind `json:"kind"`
 	Push Findings   `json:"push"`
 	Take Findings   `json:"take"`
 	// Cancel names deliveries to give up, and Release brokers to hold no longer.
-	Cancel  []RowKey `json:"cancel,omitempty"`
-	Release []string `json:"release,omitempty"`
+	Cancel  []Subject `json:"cancel,omitempty"`
+	Release []string  `json:"release,omitempty"`
 	// Remains are queues whose messages from before a delete are to be taken as their own.
 	Remains []Queue `json:"remains,omitempty"`
 }
@@ -28,10 +28,11 @@ type Findings struct {
 	Offsets Moves                       `json:"offsets,omitempty"` // sorted
 }
 
-func (Settle) kind() kind { return kindSettle }
+func (ResolveDrift) kind() kind { return kindResolveDrift }
+func (ResolveDrift) level() int { return 2 }
 
 // Validate implements Command.
-func (c Settle) Validate() error {
+func (c ResolveDrift) Validate() error {
 	if c.Kind != ChangeRepair && c.Kind != ChangeAccept {
 		return Invalid("kind", "is %.40q", c.Kind)
 	}
@@ -39,7 +40,7 @@ func (c Settle) Validate() error {
 }
 
 // parts plans what changes on the brokers, and what changes here.
-func (c Settle) parts(s *State) (pushed, taken Change) {
+func (c ResolveDrift) parts(s *State) (pushed, taken Change) {
 	for _, t := range c.Push.Topics {
 		if good, exists := s.Topic(t.Scope, t.Name); exists {
 			pushed.Topics = appendIfChanged(pushed.Topics, t.Scope, t.Name, t.After, &good.TopicConfig)
@@ -70,12 +71,12 @@ func (c Settle) parts(s *State) (pushed, taken Change) {
 	return pushed, taken
 }
 
-func (c Settle) plan(s *State) (Change, Result) {
+func (c ResolveDrift) plan(s *State) (Change, Result) {
 	change := c.join(c.parts(s))
-	return change, Result{Refusal: change.CheckPlan(c.Terms.Plan)}
+	return change, Result{Refusal: change.CheckPlan(c.Options.Plan)}
 }
 
-func (c Settle) join(pushed, taken Change) Change {
+func (c ResolveDrift) join(pushed, taken Change) Change {
 	change := Change{Kind: c.Kind, Topics: slices.Concat(pushed.Topics, taken.Topics), Groups: slices.Concat(pushed.Groups, taken.Groups)}
 	moves := slices.AppendSeq(slices.Collect(pushed.Moves()), taken.Moves())
 	slices.SortStableFunc(moves, func(a, b Move) int { return a.compare(b.QueueKey) })
@@ -85,26 +86,26 @@ func (c Settle) join(pushed, taken Change) Change {
 	return change
 }
 
-func (c Settle) apply(s *State) Result {
+func (c ResolveDrift) apply(s *State) Result {
 	var pushed, taken Change
-	return s.onTerms(c.Terms, func(s *State) (Change, Result) {
+	return s.withOptions(c.Options, func(s *State) (Change, Result) {
 		pushed, taken = c.parts(s)
 		return c.join(pushed, taken), Result{}
 	}, func(change Change) uint64 { return c.enact(s, change, pushed, taken) })
 }
 
 // enact records the whole change, and queues only the pushed part for the brokers.
-func (c Settle) enact(s *State, change, pushed, taken Change) (id uint64) {
+func (c ResolveDrift) enact(s *State, change, pushed, taken Change) (id uint64) {
 	s.storeConfigs(taken, c.Audit)
 	for _, r := range taken.Rows {
 		s.enactRow(r, nil, false)
 	}
 	for _, r := range pushed.Rows {
 		// Relayed members are at the good value already, unless this rewinds them.
-		s.enactRow(r, sortedCopy(c.Terms.Members[r.Group]), r.rewinds())
+		s.enactRow(r, sortedCopy(c.Options.Members[r.Group]), r.rewinds())
 	}
 	for _, key := range c.Cancel {
-		s.deliveries.Delete(Delivery{RowKey: key})
+		s.deliveries.Delete(Delivery{Subject: key})
 	}
 	for _, queue := range c.Remains {
 		l := s.Lineage(queue)
@@ -112,7 +113,7 @@ func (c Settle) enact(s *State, change, pushed, taken Change) (id uint64) {
 		s.putLineage(l)
 	}
 	for _, key := range c.Take.keys() {
-		s.losses.Delete(Loss{QueueKey: key})
+		s.clearLoss(key)
 	}
 	for _, b := range slices.Collect(s.Brokers()) {
 		if slices.Contains(c.Release, b.Name) {
@@ -120,9 +121,9 @@ func (c Settle) enact(s *State, change, pushed, taken Change) (id uint64) {
 		}
 		s.revise(b)
 	}
-	change.Audit, change.Note, change.RequestID = c.Audit, c.Terms.Note, c.Terms.RequestID
+	change.Audit, change.Note, change.RequestID = c.Audit, c.Options.Note, c.Options.RequestID
 	pushed.ID, pushed.Kind, pushed.Audit = s.record(change), ChangeRepair, c.Audit
-	s.dispatch(pushed, Terms{})
+	s.dispatch(pushed, ChangeOptions{})
 	return pushed.ID
 }
 
@@ -135,15 +136,15 @@ func (r RowChange) rewinds() bool {
 	return false
 }
 
-func (f Findings) keys() (keys []QueueKey) {
+func (f Findings) keys() (keys []RecordKey) {
 	for _, t := range f.Topics {
-		keys = append(keys, QueueKey{RowKey: TopicSubject(t.Scope, t.Name)})
+		keys = append(keys, TopicSubject(t.Scope, t.Name).Config())
 	}
 	for _, g := range f.Groups {
-		keys = append(keys, QueueKey{RowKey: GroupSubject(g.Scope, g.Name)})
+		keys = append(keys, GroupSubject(g.Scope, g.Name).Config())
 	}
 	for _, m := range f.Offsets {
-		keys = append(keys, m.QueueKey)
+		keys = append(keys, m.Record())
 	}
 	return keys
 }
