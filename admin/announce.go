@@ -25,7 +25,7 @@ func (s *Service) announce(ctx context.Context, change fsm.Change, online map[st
 		}
 		table, list := body.ResetOffsets{Offsets: body.QueueOffsets{}}, body.ResetOffsetList{}
 		for i, id := range row.Queues {
-			if queue, offset := messageQueue(fsm.QueueKey{RowKey: row.RowKey, Queue: id}), row.After[i]; offset != fsm.NoOffset {
+			if queue, offset := MessageQueue(fsm.QueueKey{RowKey: row.RowKey, Queue: id}), row.After[i]; offset != fsm.NoOffset {
 				table.Offsets[queue] = offset
 				list.Offsets = append(list.Offsets, body.QueueWithOffset{MessageQueue: queue, Offset: offset})
 			}
@@ -47,21 +47,4 @@ func sendReset[Body body.ResetOffsets | body.ResetOffsetList](ctx context.Contex
 			{Key: "timestamp", Value: "-1"}, {Key: "isForce", Value: "true"},
 		}}, announceTimeout)
 	}
-}
-
-// movedByPulls is a relayed client's connection, which gets no 220 from Gantry. Its pulls are
-// answered with 21 already, and Java 5 would act on both: on the 220 only 10 s later, by when
-// it has consumed from the new position.
-type movedByPulls struct{ *remoting.Conn }
-
-// Send puts a notice in a 220's place. Java 4 and Go give a queue up 10 s after a 21, and
-// would take it again only at their next rebalance.
-func (c movedByPulls) Send(request *remoting.Command) error {
-	const queueGivenUp = 11 * time.Second
-	if request.Code != remoting.ResetClientOffset {
-		return c.Conn.Send(request)
-	}
-	notice := &remoting.Command{Code: remoting.NotifyConsumersChanged, Fields: remoting.Fields{{Key: "consumerGroup", Value: request.Fields.Get("group")}}}
-	time.AfterFunc(queueGivenUp, func() { _ = c.Conn.Send(notice) }) // A client that misses it rebalances within 20 s anyway.
-	return nil
 }

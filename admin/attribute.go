@@ -68,34 +68,16 @@ func checkAttributes(change fsm.Attributes, rules map[string]attributeRule) erro
 		rule := rules[key]
 		if rule == nil {
 			known := strings.Join(slices.Sorted(maps.Keys(rules)), ", ")
-			return badAttribute("attributes has the unknown key %.64q; the keys are %s", key, known)
+			return BadAttribute("attributes has the unknown key %.64q; the keys are %s", key, known)
 		}
 		if wanted := rule(value); wanted != "" {
-			return badAttribute("attributes sets %s to %.64q; it must be %s", key, value, wanted)
+			return BadAttribute("attributes sets %s to %.64q; it must be %s", key, value, wanted)
 		}
 	}
 	return nil
 }
 
-func badAttribute(format string, args ...any) error {
+// BadAttribute is the refusal of one, to which a broker gives no code of its own.
+func BadAttribute(format string, args ...any) error {
 	return &fsm.Refusal{Reason: fsm.BadAttribute, Message: fmt.Sprintf(format, args...)}
-}
-
-// parseAttributes reads a change in the form "+key=value,-key".
-func parseAttributes(text string) (fsm.Attributes, error) {
-	if text == "" {
-		return nil, nil
-	}
-	change := fsm.Attributes{}
-	for item := range strings.SplitSeq(text, ",") {
-		signed, value, hasValue := strings.Cut(item, "=")
-		if _, remove := fsm.AttributeKey(signed); remove == hasValue {
-			return nil, badAttribute("attributes holds %.64q, which is neither +key=value nor -key", item)
-		}
-		if _, repeated := change[signed]; repeated {
-			return nil, badAttribute("attributes names %.64q twice", signed)
-		}
-		change[signed] = value
-	}
-	return change, nil
 }

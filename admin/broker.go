@@ -4,33 +4,17 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/sorted"
+	"github.com/gantrymq/gantry/internal/words"
 )
-
-// brokerNames returns those that an operation covers if it names none.
-func (s *Service) brokerNames(state *fsm.State) (names []string) {
-	if s.attached == nil {
-		return []string{standaloneBroker}
-	}
-	for b := range state.Brokers() {
-		names = append(names, b.Name)
-	}
-	return names
-}
-
-func (s *Service) localBrokerNames() (names []string) {
-	s.node.Local().Read(func(state *fsm.State) { names = s.brokerNames(state) })
-	return names
-}
 
 // selectBrokers returns the named broker, or for "" all.
 func (s *Service) selectBrokers(state *fsm.State, name string) ([]string, error) {
-	switch names := s.brokerNames(state); {
+	switch names := s.brokers.Names(state); {
 	case len(names) == 0:
 		return nil, fmt.Errorf("%w: no broker is attached yet; see `gantryctl broker list`", cluster.ErrUnavailable)
 	case name == "":
@@ -40,7 +24,7 @@ func (s *Service) selectBrokers(state *fsm.State, name string) ([]string, error)
 	case len(names) == 1:
 		return nil, fsm.Invalid("broker", "is %.80q, but the only broker name is %s", name, names[0])
 	default:
-		return nil, fsm.Invalid("broker", "is %.80q, but the broker names are %s", name, abridge(names))
+		return nil, fsm.Invalid("broker", "is %.80q, but the broker names are %s", name, words.Abridge(names))
 	}
 }
 
@@ -48,7 +32,7 @@ func (s *Service) selectBrokers(state *fsm.State, name string) ([]string, error)
 func (s *Service) oneBroker(state *fsm.State, name string) (string, error) {
 	names, err := s.selectBrokers(state, name)
 	if len(names) > 1 {
-		err = fsm.Invalid("broker", "is missing; it must be one of %s", abridge(names))
+		err = fsm.Invalid("broker", "is missing; it must be one of %s", words.Abridge(names))
 	}
 	if err != nil {
 		return "", err
@@ -56,44 +40,22 @@ func (s *Service) oneBroker(state *fsm.State, name string) (string, error) {
 	return names[0], nil
 }
 
-func (s *Service) mode() api.Mode {
-	switch {
-	case s.attached == nil:
-		return api.ModeStandalone
-	case s.cfg.Manage:
-		return api.ModeManaged
-	default:
-		return api.ModeReadOnly
-	}
-}
-
 // Brokers lists the attached brokers, with the changes that have yet to reach them.
 func (s *Service) Brokers(ctx context.Context) (api.Brokers, error) {
-	list := api.Brokers{Mode: s.mode(), Brokers: []api.Broker{}, Pending: []api.Delivery{}}
-	state, err := s.view(ctx)
-	if err != nil || s.attached == nil {
+	list := api.Brokers{Mode: describeMode(s.cfg.Mode), Brokers: []api.Broker{}, Pending: []api.Delivery{}}
+	state, err := s.node.View(ctx)
+	if err != nil {
 		return list, err
 	}
-	brokers, unknown := s.askStandings(ctx, state)
-	if len(brokers) == 0 {
-		list.Problem = "the name servers list no broker"
-	}
-	if err := s.attached.Directory.Failure(); err != nil {
-		list.Problem = err.Error()
-	}
-	for _, name := range sortedKeys(brokers) {
-		b := brokers[name]
+	health := s.brokers.Health(ctx, state)
+	list.Problem = health.Problem
+	for _, name := range sorted.Keys(health.Brokers) {
+		b := health.Brokers[name]
 		pending := pendingDeliveries(state, name, func(fsm.Delivery) bool { return true })
 		described := api.Broker{
-			Name: name, Cluster: b.Cluster, Master: b.Master.Address, Slaves: append([]string{}, b.Slaves...), Slot: b.Slot, Relays: []string{},
-			LastPoll: b.LastPoll.UTC(), Problem: b.Problem, Warning: b.slaveWarning(), Held: string(b.hold),
-			Pending: len(pending), Losses: b.losses,
-		}
-		if unknown != nil {
-			described.Problem = unknown.Error()
-		}
-		if s.cfg.Manage {
-			described.Relays = append(described.Relays, s.relayAddresses(name)...)
+			Name: name, Cluster: b.Cluster, Master: b.Master.Address, Slaves: append([]string{}, b.Slaves...), Slot: b.Slot, Relays: append([]string{}, s.brokers.Relays(name)...),
+			LastPoll: b.LastPoll.UTC(), Problem: b.Problem, Warning: b.slaveWarning(), Held: string(b.Hold),
+			Pending: len(pending), Losses: b.Losses,
 		}
 		list.Brokers, list.Pending = append(list.Brokers, described), bounded(append(list.Pending, pending...))
 	}
@@ -132,36 +94,12 @@ func subjectFor(key fsm.Subject) api.Subject {
 // ForgetBroker drops a broker name that has been retired, with its topics, groups and
 // offsets. One that is still registered would only be adopted again.
 func (s *Service) ForgetBroker(ctx context.Context, by Actor, request api.ForgetRequest) (api.Change, error) {
-	if err := s.checkAttached(); err != nil {
+	if err := s.brokers.CheckRetired(request.Broker); err != nil {
 		return api.Change{}, err
-	}
-	if slices.Contains(s.attached.Directory.Names(), request.Broker) {
-		return api.Change{}, refusal("broker %s is registered with the name servers; stop it first", request.Broker)
 	}
 	return s.carryOut(ctx, move{options: request.ChangeOptions, subject: subjectOf(request.Broker), local: true, prepare: func(*fsm.State) (prepared, error) {
 		return prepared{groups: []string{}, note: request.Broker, edit: func(options fsm.ChangeOptions) fsm.Edit {
-			return fsm.ForgetBroker{Audit: by.audit(), Options: options, Broker: request.Broker}
+			return fsm.ForgetBroker{Audit: by.Audit(), Options: options, Broker: request.Broker}
 		}}, nil
 	}})
-}
-
-// syncTimeout is what a change waits for a poll of the brokers, before and after.
-const syncTimeout = 2 * time.Second
-
-// syncBrokers has the leader read the brokers and deliver what is due. It returns a warning
-// for each that could not be read.
-func (s *Service) syncBrokers(ctx context.Context) (warnings []string) {
-	if s.attached == nil {
-		return nil
-	}
-	health, err := s.attached.Sync(ctx, "", syncTimeout)
-	if err != nil {
-		return []string{"the brokers could not be read just now: " + err.Error()}
-	}
-	for _, name := range sortedKeys(health) {
-		if problem := health[name].Problem; problem != "" {
-			warnings = append(warnings, fmt.Sprintf("broker %s is not up to date: %s", name, strings.TrimSpace(problem)))
-		}
-	}
-	return warnings
 }

@@ -57,7 +57,7 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 	if size := len(m.options.RequestID); size > maxRequestIDLength {
 		return api.Change{}, fsm.Invalid("requestId", "has %d bytes; the limit is %d", size, maxRequestIDLength)
 	}
-	stale, unreachable := s.syncBrokers(ctx), s.channels.Refresh(ctx)
+	stale, unreachable := s.brokers.Sync(ctx), s.channels.Refresh(ctx)
 	state, err := s.viewForChange(ctx)
 	if err != nil {
 		return api.Change{}, err
@@ -72,7 +72,7 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 		return api.Change{}, err
 	}
 	online := s.onlineMembers(p.groups, unreachable)
-	if m.local && s.attached != nil {
+	if m.local {
 		clear(online)
 	}
 	options := fsm.ChangeOptions{RequestID: m.requestKey(), Plan: m.options.Plan, Note: p.note, AtMillis: p.atMillis, Members: map[string][]string{}}
@@ -81,7 +81,7 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 	}
 	var warnings []string
 	if !m.local {
-		if warnings, err = s.vet(ctx, state, p.edit(options), m.options.DryRun); err != nil {
+		if warnings, err = s.brokers.Vet(ctx, state, p.edit(options), m.options.DryRun); err != nil {
 			return api.Change{}, err
 		}
 	}
@@ -102,7 +102,7 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 func (s *Service) viewForChange(ctx context.Context) (*fsm.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, cluster.WriteTimeout)
 	defer cancel()
-	return s.view(ctx)
+	return s.node.View(ctx)
 }
 
 func (s *Service) onlineMembers(groups, unreachable []string) map[string]channels.Members {
@@ -143,7 +143,7 @@ func (s *Service) apply(ctx context.Context, edit fsm.Edit, online map[string]ch
 	if err != nil {
 		return api.Change{}, err
 	}
-	state, err := s.view(ctx)
+	state, err := s.node.View(ctx)
 	if err != nil {
 		// Not wrapped: "unavailable" would promise that nothing was done.
 		return api.Change{}, fmt.Errorf("%w: it was recorded as change %d, but cannot be read back: %s", cluster.ErrOutcomeUnknown, result.Change, err.Error())
@@ -173,50 +173,8 @@ func (s *Service) describeRecorded(state *fsm.State, change fsm.Change) api.Chan
 	return reply
 }
 
-// configOutcome is a change to topics or groups, with what has yet to reach a broker.
-type configOutcome struct {
-	change  uint64
-	pending []api.Delivery
-}
-
-// configure applies a change to topics or groups.
-func (s *Service) configure(ctx context.Context, build func(*fsm.State) (fsm.Edit, error)) (configOutcome, error) {
-	s.syncBrokers(ctx)
-	state, err := s.viewForChange(ctx)
-	if err != nil {
-		return configOutcome{}, err
-	}
-	edit, err := build(state)
-	if err == nil {
-		_, err = s.vet(ctx, state, edit, false)
-	}
-	if err != nil {
-		return configOutcome{}, err
-	}
-	result, err := s.node.Propose(ctx, edit)
-	if err != nil {
-		return configOutcome{}, err
-	}
-	return configOutcome{change: result.Change, pending: s.awaitDelivery(ctx, result.Change)}, nil
-}
-
-// configureOn is configure for one broker name, or with "" all. There is at least one.
-func (s *Service) configureOn(ctx context.Context, broker string, build func(names []string) fsm.Edit) (configOutcome, error) {
-	return s.configure(ctx, func(state *fsm.State) (fsm.Edit, error) {
-		names, err := s.selectBrokers(state, broker)
-		if err != nil {
-			return nil, err
-		}
-		return build(names), nil
-	})
-}
-
-// awaitDelivery gives the attached brokers a moment to get a change, and returns the rest.
+// awaitDelivery gives the brokers a moment to get a change, and returns the rest.
 func (s *Service) awaitDelivery(ctx context.Context, change uint64) []api.Delivery {
-	if s.attached == nil {
-		return nil
-	}
-	s.syncBrokers(ctx)
-	s.freshen(ctx)
+	s.brokers.AwaitDelivery(ctx)
 	return pendingOf(s.node.Local().View(), change)
 }

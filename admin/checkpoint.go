@@ -12,6 +12,7 @@ import (
 	"github.com/gantrymq/gantry/admin/checkpoint"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/words"
 )
 
 const methodFindCheckpoint cluster.Method[checkpointQuery, checkpoint.Past] = "find-checkpoint"
@@ -24,11 +25,11 @@ type checkpointQuery struct {
 }
 
 // takeCheckpoints runs on every node, so that losing one loses no past.
-func (s *Service) takeCheckpoints() {
+func (s *Service) takeCheckpoints(ctx context.Context) {
 	ticker := time.NewTicker(s.cfg.CheckpointInterval)
 	defer ticker.Stop()
 	for {
-		state, err := s.view(s.ctx)
+		state, err := s.node.View(ctx)
 		if err != nil {
 			return
 		}
@@ -37,7 +38,7 @@ func (s *Service) takeCheckpoints() {
 		}
 		select {
 		case <-ticker.C:
-		case <-s.ctx.Done():
+		case <-ctx.Done():
 			return
 		}
 	}
@@ -108,9 +109,9 @@ func (s *Service) Restore(ctx context.Context, by Actor, request api.RestoreRequ
 		then, at := slices.DeleteFunc(found.Rows, unselected), found.Time.UTC().Format(time.RFC3339)
 		switch {
 		case found.Time.IsZero():
-			return prepared{}, notFoundError(sentences(append([]string{"no checkpoint is that old", describeOldest(found.Oldest)}, found.missed...)...))
+			return prepared{}, NotFound(words.Sentences(append([]string{"no checkpoint is that old", describeOldest(found.Oldest)}, found.missed...)...))
 		case len(then) == 0:
-			return prepared{}, notFoundError(fmt.Sprintf("group %s had no offsets at the last checkpoint before that time, %s", subject, at))
+			return prepared{}, NotFound(fmt.Sprintf("group %s had no offsets at the last checkpoint before that time, %s", subject, at))
 		}
 		lowered := stopAtTruncations(state, fsm.Moment{UnixMillis: found.Time.UnixMilli()}, then)
 		// Rows that did not exist then come first, empty, and the others override them.

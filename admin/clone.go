@@ -10,7 +10,7 @@ import (
 // Clone replaces the target group's offsets with a copy of the source's, in one
 // log entry, and moves the target's online clients.
 func (s *Service) Clone(ctx context.Context, by Actor, request api.CloneRequest) (api.Change, error) {
-	command := fsm.CloneOffsets{Audit: by.audit(), Source: request.Source, Target: request.Target, Topic: request.Topic}
+	command := fsm.CloneOffsets{Audit: by.Audit(), Source: request.Source, Target: request.Target, Topic: request.Topic}
 	if err := command.Validate(); err != nil {
 		return api.Change{}, err
 	}
@@ -18,7 +18,8 @@ func (s *Service) Clone(ctx context.Context, by Actor, request api.CloneRequest)
 	request.ChangeOptions = api.ChangeOptions{}
 	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), prepare: func(*fsm.State) (prepared, error) {
 		if request.SubscribedOnly {
-			command.Subscribed = s.members(ctx, request.Source).Topics()
+			members, _ := s.Consumers(ctx, request.Source)
+			command.Subscribed = members.Topics()
 		}
 		return prepared{
 			groups: []string{request.Target}, note: request.Source + " to " + onTopic(request.Target, request.Topic),

@@ -26,8 +26,8 @@ func (s *Service) ClusterStatus(ctx context.Context, withHash bool) api.Cluster 
 	defer cancel()
 	members := s.node.Survey(ctx, withHash)
 	status := api.Cluster{ID: s.node.ClusterID(), Node: s.node.Self().ID, Leader: s.node.Leader(), Nodes: describeNodes(members)}
-	status.Problems = append(clusterProblems(status.Leader, members, status.Nodes), modeProblems(s.runningMode(), members)...)
-	status.Mode, status.Balancer = s.mode(), s.cfg.Balancer
+	status.Problems = append(clusterProblems(status.Leader, members, status.Nodes), modeProblems(s.cfg.Mode, members)...)
+	status.Mode, status.Balancer = describeMode(s.cfg.Mode), s.cfg.Mode.Balancer
 	status.Healthy = len(status.Problems) == 0
 	return status
 }
@@ -86,10 +86,6 @@ func clusterProblems(leader string, members []cluster.MemberStatus, nodes []api.
 		}
 	}
 	return problems
-}
-
-func (s *Service) runningMode() cluster.Mode {
-	return cluster.Mode{Attached: s.attached != nil, Manage: s.cfg.Manage, Balancer: s.cfg.Balancer}
 }
 
 func describeMode(mode cluster.Mode) api.Mode {

@@ -11,6 +11,7 @@ import (
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/words"
 )
 
 func describeChange(change fsm.Change) api.Change {
@@ -48,7 +49,7 @@ func describeRecord(change fsm.Change) api.Record {
 		Summary: cmp.Or(change.Note, summarize(change)),
 		Totals:  api.Totals{Topics: len(change.Topics), Groups: len(change.Groups), Settings: len(change.Settings)},
 	}
-	if i := strings.LastIndex(record.Address, " "); i > 0 && change.Kind == fsm.ChangeToolCommit { // See markAsTool.
+	if i := strings.LastIndex(record.Address, " "); i > 0 && change.Kind == fsm.ChangeToolCommit { // See session.MarkAsTool.
 		record.Actor, record.Address = record.Address[:i], record.Address[i+1:]
 	}
 	if change.ID != 0 {
@@ -75,7 +76,7 @@ func summarize(change fsm.Change) string {
 			names = append(names, r.Group+" on "+r.Topic)
 		}
 	}
-	return abridge(slices.Compact(names))
+	return words.Abridge(slices.Compact(names))
 }
 
 func configNames[Config any](changes []fsm.ConfigChange[Config]) []string {
@@ -118,4 +119,14 @@ func clientMoves(change fsm.Change, online func(group string) channels.Members, 
 		}
 	}
 	return list
+}
+
+// bounded cuts a list to what a reply may hold.
+func bounded[T any](list []T) []T { return list[:min(len(list), api.MaxListed)] }
+
+func onTopic(group, topic string) string {
+	if topic == "" {
+		return group
+	}
+	return group + " on " + topic
 }

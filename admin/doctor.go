@@ -37,20 +37,19 @@ func (s *Service) Diagnose(ctx context.Context, group string) (api.Diagnosis, er
 }
 
 func (s *Service) examine(ctx context.Context, group string) (doctor.Examination, error) {
-	roster := s.members(ctx, group)
-	members := roster.Members
-	s.syncBrokers(ctx)
+	members, missed := s.Consumers(ctx, group)
+	s.brokers.Sync(ctx)
 	clients := s.interview(ctx, group, members)
 	state, err := s.viewForChange(ctx)
 	if err != nil {
 		return doctor.Examination{}, err
 	}
-	if len(members) == 0 && !groupExists(state, group) {
-		return doctor.Examination{}, noGroup(group)
+	if len(members) == 0 && !state.HasGroup(group) {
+		return doctor.Examination{}, NoGroup(group)
 	}
 	return doctor.Examine(doctor.Facts{
 		Group: group, State: state, Clients: clients, Now: time.Now(),
-		UnreachableNodes: roster.missedNodes, UnreachableBrokers: roster.missedBrokers,
+		UnreachableNodes: missed.Nodes, UnreachableBrokers: missed.Brokers,
 	}), nil
 }
 
@@ -80,7 +79,7 @@ func (s *Service) askEachConnection(ctx context.Context, member channels.Member)
 	for _, channel := range member.Channels {
 		each = append(each, channels.Member{Channel: channel})
 	}
-	answers := s.ask(ctx, each, runningInfoQuestion(member.Group.Name, member.ClientID, false), statusTimeout)
+	answers := s.Ask(ctx, each, RunningInfoQuestion(member.Group.Name, member.ClientID, false), statusTimeout)
 	connections := make([]doctor.Connection, len(each))
 	for i, answer := range answers {
 		connections[i] = doctor.Connection{Channel: each[i].Channel, Missed: answer.Missed}

@@ -10,19 +10,17 @@ import (
 // ErrNotFound is wrapped by errors about a group or a client that does not exist.
 var ErrNotFound = errors.New("not found")
 
-// notFoundError keeps a message free of the sentinel's text.
-type notFoundError string
+// NotFound is an ErrNotFound whose message is free of the sentinel's text.
+type NotFound string
 
-func (e notFoundError) Error() string { return string(e) }
+func (e NotFound) Error() string { return string(e) }
 
-func (notFoundError) Unwrap() error { return ErrNotFound }
+func (NotFound) Unwrap() error { return ErrNotFound }
 
-func noGroup(name string) error { return notFoundError("group " + name + " does not exist") }
+// NoGroup is the error for a group that does not exist.
+func NoGroup(name string) error { return NotFound("group " + name + " does not exist") }
 
-func refusal(format string, args ...any) error {
+// Refusal is the error for a valid request that cannot be carried out as things stand.
+func Refusal(format string, args ...any) error {
 	return &fsm.Refusal{Message: fmt.Sprintf(format, args...)}
-}
-
-func popRefusal(group, broker string) error {
-	return refusal("group %s uses POP or gRPC on broker %s, which keeps such offsets itself; Gantry only observes them. Use mqadmin against the real name servers", group, broker)
 }

@@ -6,15 +6,12 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/admin/channels"
+	"github.com/gantrymq/gantry/admin/fence"
 	"github.com/gantrymq/gantry/fsm"
 )
 
-const (
-	// leaseTime is the broker's. Clients renew every 20 s and trust a lock for 30 s.
-	leaseTime = 60 * time.Second
-	// resetWindow spans two heartbeats, by when a connection has said who it is.
-	resetWindow = 60 * time.Second
-)
+// leaseTime is the broker's. Clients renew every 20 s and trust a lock for 30 s.
+const leaseTime = 60 * time.Second
 
 // keepTime is the leader's duty to end leases and fences. Each is timed from when
 // this leader first saw it, so a change of leader only ever makes one last longer.
@@ -57,17 +54,7 @@ func (t *expiryTimer) due(state *fsm.State, now time.Time, anyOnline func(group 
 			expire.Leases = append(expire.Leases, lease)
 		}
 	}
-	var aged fsm.AgeResets
-	for reset := range state.Resets() {
-		epoch := fsm.ResetEpoch{RowKey: reset.RowKey, Epoch: reset.Epoch}
-		switch {
-		case age(epoch, t.resets, next.resets, now) <= resetWindow:
-		case !anyOnline(reset.Group, reset.Members):
-			aged.Lift = append(aged.Lift, epoch)
-		case reset.Open:
-			aged.Close = append(aged.Close, epoch)
-		}
-	}
+	aged := fence.Due(state, func(reset fsm.ResetEpoch) time.Duration { return age(reset, t.resets, next.resets, now) }, anyOnline)
 	*t = next
 	var commands []fsm.Command
 	if len(expire.Leases) > 0 {

@@ -22,7 +22,7 @@ type timekeeper struct {
 func newTimekeeper(t *testing.T) *timekeeper {
 	t.Helper()
 	k := &timekeeper{t: t, machine: fsm.New()}
-	k.apply(fsm.PutTopics{Broker: standaloneBroker, Topics: []fsm.TopicConfig{fsm.NewTopicConfig("orders", 1)}})
+	k.apply(fsm.PutTopics{Broker: "broker-a", Topics: []fsm.TopicConfig{fsm.NewTopicConfig("orders", 1)}})
 	return k
 }
 
@@ -45,7 +45,7 @@ func (k *timekeeper) dueAfter(d time.Duration) []fsm.Command {
 
 func (k *timekeeper) elapse(d time.Duration) { k.apply(k.dueAfter(d)...) }
 
-func (*timekeeper) queue() fsm.QueueKey { return queueKey(standaloneBroker, "billing", "orders", 0) }
+func (*timekeeper) queue() fsm.QueueKey { return fsm.NewQueueKey("broker-a", "billing", "orders", 0) }
 
 func (k *timekeeper) lock(client string) (granted bool) {
 	return len(k.apply(fsm.LockQueues{Client: client, Queues: []fsm.QueueKey{k.queue()}})[0].Denied) == 0

@@ -2,37 +2,37 @@ package admin
 
 import (
 	"context"
-	"slices"
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/rocketmq"
+	"github.com/gantrymq/gantry/internal/sorted"
 )
 
 // Groups lists the groups that have a configuration, offsets or members.
 func (s *Service) Groups(ctx context.Context) (api.Groups, error) {
 	list := api.Groups{Groups: []api.GroupSummary{}, UnreachableNodes: s.channels.Refresh(ctx)}
-	state, err := s.view(ctx)
+	state, err := s.node.View(ctx)
 	if err != nil {
 		return list, err
 	}
-	brokers, _ := s.askStandings(ctx, state) // Failing that, lag is unknown.
-	for _, name := range s.groupNames(state) {
+	brokers := s.brokers.Health(ctx, state).Brokers
+	for _, name := range s.GroupNames(state) {
 		_, lag := progressOf(state, name, brokers)
 		list.Groups = append(list.Groups, api.GroupSummary{
-			Name: name, Members: s.countMembers(state, name), Topics: topicsWithOffsets(state, name), Lag: lag,
+			Name: name, Members: s.countMembers(state, name), Topics: state.TopicsWithOffsets(name), Lag: lag,
 		})
 	}
 	return list, nil
 }
 
-func (s *Service) groupNames(state *fsm.State) []string {
+// GroupNames returns the sorted names of the groups that Groups lists.
+func (s *Service) GroupNames(state *fsm.State) []string {
 	names := append(state.GroupsWithOffsets(), s.channels.Consumers()...)
 	for group := range state.Groups() {
 		names = append(names, group.Name)
 	}
-	return sortedSet(names)
+	return sorted.Set(names)
 }
 
 // countMembers asks no broker: it counts the direct members as they were last seen.
@@ -41,30 +41,21 @@ func (s *Service) countMembers(state *fsm.State, group string) int {
 	return direct + len(s.channels.Members(channels.Group{Name: group}))
 }
 
-func topicsWithOffsets(state *fsm.State, group string) []string {
-	topics := []string{}
-	for _, row := range state.Rows(group) {
-		topics = append(topics, row.Topic)
-	}
-	return sortedSet(topics)
-}
-
 // DescribeGroup returns a group's members and stored offsets.
 func (s *Service) DescribeGroup(ctx context.Context, name string) (api.Group, error) {
 	if err := fsm.CheckGroup("group", name); err != nil {
 		return api.Group{}, err
 	}
-	roster := s.members(ctx, name)
-	members := roster.Members
-	state, err := s.view(ctx)
+	members, missed := s.Consumers(ctx, name)
+	state, err := s.node.View(ctx)
 	if err != nil {
 		return api.Group{}, err
 	}
-	if len(members) == 0 && !groupExists(state, name) {
-		return api.Group{}, noGroup(name)
+	if len(members) == 0 && !state.HasGroup(name) {
+		return api.Group{}, NoGroup(name)
 	}
-	group := api.Group{Name: name, Members: []api.Member{}, Offsets: []api.QueueOffset{}, UnreachableNodes: roster.missedNodes, UnreachableBrokers: roster.missedBrokers}
-	brokers, _ := s.askStandings(ctx, state) // Failing that, lag is unknown.
+	group := api.Group{Name: name, Members: []api.Member{}, Offsets: []api.QueueOffset{}, UnreachableNodes: missed.Nodes, UnreachableBrokers: missed.Brokers}
+	brokers := s.brokers.Health(ctx, state).Brokers
 	group.Progress, group.Lag = progressOf(state, name, brokers)
 	group.Owners, _ = ownersOf(state, name)
 	group.Pending, group.Losses = driftOf(state, name)
@@ -88,44 +79,41 @@ func describeMember(m channels.Member) api.Member {
 	}
 	return api.Member{
 		ClientID: m.ClientID, Address: m.Address, Language: m.Language, Direct: m.Direct(),
-		Nodes: sortedSet(nodes), Topics: append([]string{}, channels.Members{m}.Topics()...),
+		Nodes: sorted.Set(nodes), Topics: append([]string{}, channels.Members{m}.Topics()...),
 	}
 }
 
-func groupExists(state *fsm.State, name string) bool {
-	return len(slices.Collect(state.GroupsNamed(name))) > 0 || len(state.Rows(name)) > 0
-}
-
-// groupConfig returns the defaults for a group that has no configuration.
-func groupConfig(state *fsm.State, broker, name string) fsm.GroupConfig {
-	if group, ok := state.Group(broker, name); ok {
-		return group.GroupConfig
+// PutGroups creates or replaces groups on one broker name.
+func (s *Service) PutGroups(ctx context.Context, by Actor, broker string, groups []fsm.GroupConfig) (Configured, error) {
+	for _, group := range groups {
+		if err := checkAttributes(group.Attributes, groupAttributeRules()); err != nil {
+			return Configured{}, err
+		}
+		if !s.brokers.Keeps(group.Name) {
+			return Configured{}, fsm.Invalid("groupName", "%q is not one that Gantry keeps", group.Name)
+		}
 	}
-	return fsm.NewGroupConfig(name)
+	return s.configure(ctx, func(*fsm.State) (fsm.Edit, error) {
+		return fsm.PutGroups{Audit: by.Audit(), Broker: broker, Groups: groups}, nil
+	})
 }
 
-func (s *Service) wantsNotices(group string) (wants bool) {
+// DeleteGroup deletes a group on one broker name. An unknown group is no error.
+func (s *Service) DeleteGroup(ctx context.Context, by Actor, broker, name string, withOffsets bool) (Configured, error) {
+	return s.configure(ctx, func(*fsm.State) (fsm.Edit, error) {
+		return fsm.DeleteGroup{Audit: by.Audit(), Broker: broker, Name: name, DeleteOffsets: withOffsets}, nil
+	})
+}
+
+// WantsNotices reports whether a group's members are to be told when they change.
+func WantsNotices(local *fsm.Machine, group string) (wants bool) {
 	wants = true
-	s.node.Local().Read(func(state *fsm.State) {
+	local.Read(func(state *fsm.State) {
 		for config := range state.GroupsNamed(group) {
 			wants = wants && config.NotifyMembersChanged
 		}
 	})
 	return wants
-}
-
-func (s *Service) putGroups(ctx context.Context, by Actor, brokerName string, groups []fsm.GroupConfig) (configOutcome, error) {
-	for _, group := range groups {
-		if err := checkAttributes(group.Attributes, groupAttributeRules()); err != nil {
-			return configOutcome{}, err
-		}
-		if s.attached != nil && !rocketmq.AdoptsGroup(group.Name) {
-			return configOutcome{}, fsm.Invalid("groupName", "%q is not one that Gantry keeps", group.Name)
-		}
-	}
-	return s.configure(ctx, func(*fsm.State) (fsm.Edit, error) {
-		return fsm.PutGroups{Audit: by.audit(), Broker: brokerName, Groups: groups}, nil
-	})
 }
 
 func ownersOf(state *fsm.State, group string) (owners []api.Ownership, direct int) {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/sorted"
+	"github.com/gantrymq/gantry/internal/words"
 )
 
 // HistoryQuery selects records. A blank field selects all.
@@ -25,7 +27,7 @@ func (s *Service) History(ctx context.Context, query HistoryQuery) (api.History,
 	if query.Kind != "" && !slices.Contains(changeKinds(), query.Kind) {
 		return api.History{}, fsm.Invalid("kind", "is %.40q; it must be one of %s", query.Kind, strings.Join(changeKinds(), ", "))
 	}
-	state, err := s.view(ctx)
+	state, err := s.node.View(ctx)
 	if err != nil {
 		return api.History{}, err
 	}
@@ -74,7 +76,7 @@ func (q HistoryQuery) matches(change fsm.Change) bool {
 
 // Change returns one recorded change, with its values before and after.
 func (s *Service) Change(ctx context.Context, id uint64) (api.Change, error) {
-	state, err := s.view(ctx)
+	state, err := s.node.View(ctx)
 	if err != nil {
 		return api.Change{}, err
 	}
@@ -102,9 +104,9 @@ func (s *Service) Undo(ctx context.Context, by Actor, request api.UndoRequest) (
 			groups = append(groups, r.Group)
 		}
 		return prepared{
-			groups: sortedSet(groups), note: fmt.Sprintf("change %d (%s)", done.ID, done.Kind),
+			groups: sorted.Set(groups), note: fmt.Sprintf("change %d (%s)", done.ID, done.Kind),
 			edit: func(options fsm.ChangeOptions) fsm.Edit {
-				return fsm.Undo{Audit: by.audit(), Options: options, ID: request.ID}
+				return fsm.Undo{Audit: by.Audit(), Options: options, ID: request.ID}
 			},
 			explain: func(reply *api.Change) {
 				reply.Overlaps = state.Overlaps(done)
@@ -127,7 +129,7 @@ func truncatedSince(state *fsm.State, done fsm.Change) (count int) {
 
 func checkUndoSkipsNothing(state *fsm.State, done fsm.Change) error {
 	if state.Level() < fsm.LineageLevel && truncatedSince(state, done) > 0 {
-		return refusal("a queue has been truncated since change %d, and only a cluster whose nodes are all upgraded can undo it without skipping messages", done.ID)
+		return Refusal("a queue has been truncated since change %d, and only a cluster whose nodes are all upgraded can undo it without skipping messages", done.ID)
 	}
 	return nil
 }
@@ -141,7 +143,7 @@ func undoWarnings(state *fsm.State, done fsm.Change, overlaps []uint64) (warning
 			}
 			ids = append(ids, fmt.Sprint(id))
 		}
-		warnings = append(warnings, fmt.Sprintf("later changes overlap change %d, and this undo overrides them: %s", done.ID, abridge(ids)))
+		warnings = append(warnings, fmt.Sprintf("later changes overlap change %d, and this undo overrides them: %s", done.ID, words.Abridge(ids)))
 	}
 	moved := 0
 	for move := range done.Moves() {

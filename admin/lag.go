@@ -28,7 +28,7 @@ func progressOn(state *fsm.State, row fsm.RowKey) iter.Seq[api.Progress] {
 
 // progressOf returns a group's queues as they were last read. It gives no total lag if one
 // of them is out of date, as Figures gives none.
-func progressOf(state *fsm.State, group string, brokers map[string]standing) (progress []api.Progress, total *int64) {
+func progressOf(state *fsm.State, group string, brokers map[string]BrokerHealth) (progress []api.Progress, total *int64) {
 	for _, row := range state.Rows(group) {
 		progress = slices.AppendSeq(progress, progressOn(state, row))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/words"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
 )
@@ -36,11 +37,10 @@ func (s *Service) ConsumerStatus(ctx context.Context, query StatusQuery) (api.Co
 	if err := cmp.Or(fsm.CheckGroup("group", query.Group), checkOptionalTopic(query.Topic)); err != nil {
 		return api.ConsumerStatus{}, err
 	}
-	roster := s.members(ctx, query.Group)
-	members := roster.Members
+	members, missed := s.Consumers(ctx, query.Group)
 	if len(members) == 0 {
-		return api.ConsumerStatus{}, notFoundError(sentences(
-			fmt.Sprintf("No Any Consumer online in the consumer group: [%s]", query.Group), roster.describeMissed()))
+		return api.ConsumerStatus{}, NotFound(words.Sentences(
+			fmt.Sprintf("No Any Consumer online in the consumer group: [%s]", query.Group), missed.String()))
 	}
 	if query.ClientID != "" {
 		members = members.Only(query.ClientID)
@@ -52,11 +52,12 @@ func (s *Service) ConsumerStatus(ctx context.Context, query StatusQuery) (api.Co
 		}
 	}
 	status := s.askForOffsets(ctx, members, query, time.Until(deadline))
-	status.UnreachableNodes, status.UnreachableBrokers = roster.missedNodes, roster.missedBrokers
+	status.UnreachableNodes, status.UnreachableBrokers = missed.Nodes, missed.Brokers
 	return status, nil
 }
 
-func runningInfoQuestion(group, clientID string, withStack bool) channels.Question {
+// RunningInfoQuestion is a GET_CONSUMER_RUNNING_INFO.
+func RunningInfoQuestion(group, clientID string, withStack bool) channels.Question {
 	return channels.Question{Code: remoting.GetConsumerRunningInfo, Fields: remoting.Fields{
 		{Key: "consumerGroup", Value: group}, {Key: "clientId", Value: clientID}, {Key: "jstackEnable", Value: fmt.Sprint(withStack)},
 	}}
@@ -90,7 +91,7 @@ func (s *Service) askForOffsets(ctx context.Context, members channels.Members, q
 			{Key: "topic", Value: topic}, {Key: "group", Value: query.Group},
 		}}
 		asking.Go(func() {
-			replies := s.ask(ctx, asked, question, wait)
+			replies := s.Ask(ctx, asked, question, wait)
 			mu.Lock()
 			defer mu.Unlock()
 			for i, member := range asked {

@@ -36,9 +36,9 @@ func (s *Service) Timeline(ctx context.Context, group, span string) (api.Timelin
 	}
 	// A group that has been deleted still has a past.
 	if !slices.ContainsFunc(points, func(p checkpoint.Point) bool { return p.Queues > 0 }) {
-		s.freshen(ctx)
-		if !groupExists(s.node.Local().View(), group) && len(s.channels.Members(channels.Group{Name: group})) == 0 {
-			return api.Timeline{}, noGroup(group)
+		s.node.Freshen(ctx)
+		if !s.node.Local().View().HasGroup(group) && len(s.channels.Members(channels.Group{Name: group})) == 0 {
+			return api.Timeline{}, NoGroup(group)
 		}
 	}
 	timeline := api.Timeline{Group: group, Node: s.node.Self().ID, Until: now.UTC(), Points: []api.TimelinePoint{}}

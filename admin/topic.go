@@ -7,12 +7,11 @@ import (
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/rocketmq"
 )
 
 // Topics lists all topics.
 func (s *Service) Topics(ctx context.Context) (api.Topics, error) {
-	state, err := s.view(ctx)
+	state, err := s.node.View(ctx)
 	if err != nil {
 		return api.Topics{}, err
 	}
@@ -37,20 +36,24 @@ func (s *Service) CreateTopic(ctx context.Context, by Actor, request api.NewTopi
 	}
 	config := fsm.NewTopicConfig(request.Name, request.Queues)
 	config.Order, config.Attributes = request.Order, request.Attributes
-	outcome, err := s.putTopics(ctx, fsm.PutTopics{Audit: by.audit(), Topics: []fsm.TopicConfig{config}, MustBeNew: true})
+	outcome, err := s.putTopics(ctx, fsm.PutTopics{Audit: by.Audit(), Topics: []fsm.TopicConfig{config}, MustBeNew: true})
 	if err != nil {
 		return api.Topic{}, err
 	}
-	topic := describeTopic(fsm.Topic{Broker: strings.Join(s.localBrokerNames(), ","), TopicConfig: config})
-	topic.Pending = outcome.pending
+	topic := describeTopic(fsm.Topic{Broker: strings.Join(s.brokers.Names(s.node.Local().View()), ","), TopicConfig: config})
+	topic.Pending = outcome.Pending
 	return topic, nil
 }
 
-// putTopics takes a blank broker name for all.
-func (s *Service) putTopics(ctx context.Context, command fsm.PutTopics) (configOutcome, error) {
+// PutTopics creates or replaces topics on one broker name, or with "" on all.
+func (s *Service) PutTopics(ctx context.Context, by Actor, broker string, topics []fsm.TopicConfig) (Configured, error) {
+	return s.putTopics(ctx, fsm.PutTopics{Audit: by.Audit(), Broker: broker, Topics: topics})
+}
+
+func (s *Service) putTopics(ctx context.Context, command fsm.PutTopics) (Configured, error) {
 	for _, topic := range command.Topics {
 		if err := cmp.Or(s.checkNotSystemTopic(topic.Name), checkAttributes(topic.Attributes, topicAttributeRules())); err != nil {
-			return configOutcome{}, err
+			return Configured{}, err
 		}
 	}
 	return s.configureOn(ctx, command.Broker, func(names []string) fsm.Edit {
@@ -61,46 +64,22 @@ func (s *Service) putTopics(ctx context.Context, command fsm.PutTopics) (configO
 
 // DeleteTopic deletes a topic with every group's offsets on it.
 func (s *Service) DeleteTopic(ctx context.Context, by Actor, name string) (api.DeletedTopic, error) {
-	outcome, err := s.deleteTopic(ctx, fsm.DeleteTopic{Audit: by.audit(), Name: name})
-	return api.DeletedTopic{Name: name, Change: outcome.change, Pending: outcome.pending}, err
+	outcome, err := s.DeleteTopicOn(ctx, by, "", name, false)
+	return api.DeletedTopic{Name: name, Change: outcome.Change, Pending: outcome.Pending}, err
 }
 
-// deleteTopic takes a blank broker name for all.
-func (s *Service) deleteTopic(ctx context.Context, command fsm.DeleteTopic) (configOutcome, error) {
-	if err := s.checkNotSystemTopic(command.Name); err != nil {
-		return configOutcome{}, err
+// DeleteTopicOn deletes a topic on one broker name, or with "" on all.
+func (s *Service) DeleteTopicOn(ctx context.Context, by Actor, broker, name string, keepOffsets bool) (Configured, error) {
+	if err := s.checkNotSystemTopic(name); err != nil {
+		return Configured{}, err
 	}
-	return s.configureOn(ctx, command.Broker, func(names []string) fsm.Edit {
-		command.Broker, command.AlsoOn = names[0], names[1:]
-		return command
+	return s.configureOn(ctx, broker, func(names []string) fsm.Edit {
+		return fsm.DeleteTopic{Audit: by.Audit(), Broker: names[0], AlsoOn: names[1:], Name: name, KeepOffsets: keepOffsets}
 	})
-}
-
-// routedTopic returns a topic as clients should see it. Admin tools find a group
-// through its retry topic, so a group with offsets has one before any heartbeat.
-func routedTopic(state *fsm.State, name string) (fsm.TopicConfig, bool) {
-	if topic, ok := state.Topic(standaloneBroker, name); ok {
-		return topic.TopicConfig, true
-	}
-	if group, ok := fsm.RetryGroup(name); ok && len(state.Rows(group)) > 0 {
-		return groupConfig(state, standaloneBroker, group).RetryTopicConfig(), true
-	}
-	return fsm.TopicConfig{}, false
-}
-
-// isSystemTopic names the topics that the standalone broker would keep for itself.
-func isSystemTopic(name string) bool {
-	return rocketmq.Name{Broker: standaloneBroker, Cluster: standaloneCluster}.Reserves(name)
 }
 
 func (s *Service) checkNotSystemTopic(name string) error {
-	reserved := isSystemTopic(name)
-	s.node.Local().Read(func(state *fsm.State) {
-		for b := range state.Brokers() {
-			reserved = reserved || rocketmq.Name{Broker: b.Name, Cluster: b.Cluster}.Reserves(name)
-		}
-	})
-	if reserved {
+	if s.brokers.Reserves(name) {
 		return fsm.Invalid("topic", "%q is reserved by RocketMQ", name)
 	}
 	return nil

@@ -2,11 +2,6 @@ package fsm
 
 import "slices"
 
-// maxOfflineFences bounds the queues that one change fences for groups with no
-// members. Those fences only catch a consumer that starts during the change, and
-// an import should not pay for a million of them.
-const maxOfflineFences = 2 * MaxQueues
-
 // Edit is an admin Command. Each is first planned as a Change, and every Change is
 // applied in one way, so a preview, the effect and the history cannot disagree.
 type Edit interface {
@@ -129,19 +124,6 @@ func (s *State) storeConfigs(change Change, by Audit) {
 	}
 	if len(change.Groups) > 0 {
 		s.meta.GroupsVersion.advance(by)
-	}
-}
-
-func (s *State) enactRows(rows []RowChange, online map[string][]string) {
-	queues := 0
-	for _, r := range rows {
-		queues += len(r.Queues)
-	}
-	for _, r := range rows {
-		members := sortedCopy(online[r.Group])
-		// An earlier fence must not go on pointing at an offset that is gone.
-		fenced := len(members) > 0 || queues <= maxOfflineFences || s.Reset(r.RowKey).Epoch != 0
-		s.enactRow(r, members, fenced)
 	}
 }
 

@@ -5,6 +5,13 @@ import (
 	"slices"
 )
 
+// This is the replicated half of a fence. Package admin/fence judges connections and time.
+
+// maxOfflineFences bounds the queues that one change fences for groups with no
+// members. Those fences only catch a consumer that starts during the change, and
+// an import should not pay for a million of them.
+const maxOfflineFences = 2 * MaxQueues
+
 // maxReplaced bounds the earlier offsets that a fence remembers.
 const maxReplaced = 8
 
@@ -98,6 +105,20 @@ func (s *State) Resets() iter.Seq[Reset] { return s.resets.all() }
 func (s *State) Reset(key RowKey) Reset {
 	reset, _ := s.resets.Get(Reset{RowKey: key})
 	return reset
+}
+
+// enactRows moves offsets, and fences those that a consumer may have in memory.
+func (s *State) enactRows(rows []RowChange, online map[string][]string) {
+	queues := 0
+	for _, r := range rows {
+		queues += len(r.Queues)
+	}
+	for _, r := range rows {
+		members := sortedCopy(online[r.Group])
+		// An earlier fence must not go on pointing at an offset that is gone.
+		fenced := len(members) > 0 || queues <= maxOfflineFences || s.Reset(r.RowKey).Epoch != 0
+		s.enactRow(r, members, fenced)
+	}
 }
 
 // raiseFence guards a queue whose offset this entry replaces.

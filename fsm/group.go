@@ -94,6 +94,22 @@ func groupKey(broker, name string) Group {
 // Group returns a group on one broker name.
 func (s *State) Group(broker, name string) (Group, bool) { return s.groups.Get(groupKey(broker, name)) }
 
+// GroupOrDefaults returns a group's config, or the defaults for one that has none.
+func (s *State) GroupOrDefaults(broker, name string) GroupConfig {
+	if group, ok := s.Group(broker, name); ok {
+		return group.GroupConfig
+	}
+	return NewGroupConfig(name)
+}
+
+// HasGroup reports whether a group has a config or offsets on any broker name.
+func (s *State) HasGroup(name string) bool {
+	for range s.GroupsNamed(name) {
+		return true
+	}
+	return len(s.Rows(name)) > 0
+}
+
 // Groups yields all configured groups, by name and then broker name.
 func (s *State) Groups() iter.Seq[Group] { return s.groups.all() }
 

@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"iter"
+	"slices"
 	"strings"
 )
 
@@ -34,6 +35,11 @@ func (k RowKey) validate() error {
 type QueueKey struct {
 	RowKey
 	Queue int32 `json:"queue"`
+}
+
+// NewQueueKey takes the names in the order in which RocketMQ nests them.
+func NewQueueKey(broker, group, topic string, queue int32) QueueKey {
+	return QueueKey{RowKey: RowKey{Group: group, Broker: broker, Topic: topic}, Queue: queue}
 }
 
 // Clone returns a key that does not hold on to the frame that it came in.
@@ -139,4 +145,14 @@ func (s *State) GroupsWithOffsets() []string {
 		})
 	}
 	return groups
+}
+
+// TopicsWithOffsets returns the sorted names of the topics on which a group has offsets.
+func (s *State) TopicsWithOffsets(group string) []string {
+	topics := []string{}
+	for r := range s.offsets.ofGroup(group) {
+		topics = append(topics, r.Topic)
+	}
+	slices.Sort(topics)
+	return slices.Compact(topics)
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/gantrymq/gantry/admin/drift"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/attach/lineage"
 )
@@ -81,7 +82,7 @@ func (c *comparison) compareTables(found fsm.Findings) {
 	// Groups come first, then topics: 5.x refuses an offset without either.
 	for _, group := range found.Groups {
 		ours := c.poll.ownership(c.state, group.Name).Owner == fsm.OwnerGantry
-		if key := groupKey(group); c.carryOut(key, 0, c.ruleOnConfig(key, group.Before != nil, ours)) {
+		if key := drift.GroupKey(group); c.carryOut(key, 0, c.ruleOnConfig(key, group.Before != nil, ours)) {
 			c.Groups = append(c.Groups, group)
 		}
 	}
@@ -90,7 +91,7 @@ func (c *comparison) compareTables(found fsm.Findings) {
 		relayedTopics = c.relayedTopics()
 	}
 	for _, topic := range found.Topics {
-		if key := topicKey(topic); c.carryOut(key, 0, c.ruleOnConfig(key, topic.Before != nil, relayedTopics[topic.Name])) {
+		if key := drift.TopicKey(topic); c.carryOut(key, 0, c.ruleOnConfig(key, topic.Before != nil, relayedTopics[topic.Name])) {
 			c.Topics = append(c.Topics, topic)
 		}
 	}
@@ -297,7 +298,7 @@ func (c *comparison) compareOwners(groups []fsm.ConfigChange[fsm.GroupConfig]) {
 	}
 	for _, group := range groups {
 		none := fsm.Ownership{Group: group.Name, Broker: c.known.Name}
-		if _, flagged := c.state.Loss(groupKey(group)); group.After == nil && !flagged && !c.known.Unchecked && c.state.Ownership(none.Broker, none.Group) != none {
+		if _, flagged := c.state.Loss(drift.GroupKey(group)); group.After == nil && !flagged && !c.known.Unchecked && c.state.Ownership(none.Broker, none.Group) != none {
 			c.Owners = append(c.Owners, none)
 		}
 	}

@@ -44,7 +44,7 @@ type OffsetFacts struct {
 func (rc *Reconciler) FactsOf(state *fsm.State, key fsm.QueueKey, seen int64) OffsetFacts {
 	f := factsOf(state, key, seen, state.Ownership(key.Broker, key.Group), time.Now())
 	b, _ := state.Broker(key.Broker)
-	f.held = rc.Held(b) != ""
+	f.held = rc.held(b) != ""
 	return f
 }
 

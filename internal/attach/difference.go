@@ -69,11 +69,3 @@ func rowDifferences(key fsm.RowKey, ours, theirs fsm.Row) iter.Seq[fsm.Move] {
 		}
 	}
 }
-
-func topicKey[T any](c fsm.ConfigChange[T]) fsm.RecordKey {
-	return fsm.TopicSubject(c.Scope, c.Name).Config()
-}
-
-func groupKey[T any](c fsm.ConfigChange[T]) fsm.RecordKey {
-	return fsm.GroupSubject(c.Scope, c.Name).Config()
-}

@@ -50,9 +50,9 @@ func runOf(ctx context.Context, client *rocketmq.Client) (fsm.Master, error) {
 	return fsm.Master{Address: client.Address, BootMillis: runtime.BootMillis}, err
 }
 
-// Registered returns the connection to a broker name's master, if the state's offsets count the
+// registeredMaster returns the connection to a broker name's master, if the state's offsets count the
 // messages of that run. An offset that is read from any other must not be stored.
-func (rc *Reconciler) Registered(ctx context.Context, state *fsm.State, name string) (*rocketmq.Client, error) {
+func (rc *Reconciler) registeredMaster(ctx context.Context, state *fsm.State, name string) (*rocketmq.Client, error) {
 	client, err := rc.Master(ctx, name)
 	if err != nil {
 		return nil, err
@@ -79,8 +79,7 @@ func (rc *Reconciler) AwaitCheck(ctx context.Context, name string, master fsm.Ma
 	defer cancel()
 	node := rc.cfg.Node
 	if node.Leader() != "" && node.Barrier(ctx) == nil && !rc.Checked(name, master) {
-		// Whatever these report, the state has the answer.
-		_, _ = rc.Sync(ctx, name, registrationTimeout)
-		_ = node.Barrier(ctx)
+		rc.Poll(ctx, name, registrationTimeout)
+		_ = node.Barrier(ctx) // The caller reads the state.
 	}
 }

@@ -2,10 +2,12 @@
 //
 // The leader runs a watcher for each broker name. Each round it polls the broker,
 // compares, stores what it adopts, and then writes what is due. Start with [Reconciler], then
-// watcher.go; compare.go and decide.go hold the rules of whose value wins.
+// watcher.go; compare.go and decide.go hold the rules of whose value wins. [Brokers] is what
+// the operations of package admin see of all this.
 package attach
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -42,6 +44,8 @@ type Config struct {
 	// Manage allows writes to the brokers.
 	Manage   bool
 	Interval time.Duration
+	// Balancer, if set, is the only host that routes list.
+	Balancer string
 }
 
 // Reconciler is one node's access to the attached brokers.
@@ -61,6 +65,7 @@ type Reconciler struct {
 
 // Start returns a Reconciler that works until Close.
 func Start(cfg Config) *Reconciler {
+	cfg.Interval = cmp.Or(cfg.Interval, DefaultInterval)
 	rc := &Reconciler{cfg: cfg, Pool: rocketmq.NewPool(cfg.Logger, cfg.Signer), Relayed: lineage.NewRelayed()}
 	rc.Directory = rocketmq.NewDirectory(rc.Pool, cfg.NameServers)
 	ctx, stop := context.WithCancel(context.Background())
@@ -162,9 +167,9 @@ func (rc *Reconciler) known(name string) (b fsm.Broker) {
 	return b
 }
 
-// Held says why nothing may be written to a broker, or is blank. A recovery holds it from
+// held says why nothing may be written to a broker, or is blank. A recovery holds it from
 // the start, before the leader has recorded that.
-func (rc *Reconciler) Held(b fsm.Broker) fsm.HoldReason {
+func (rc *Reconciler) held(b fsm.Broker) fsm.HoldReason {
 	if b.Held == "" && b.ClusterID != "" && b.ClusterID != rc.cfg.Node.ClusterID() {
 		return fsm.HeldForRecovery
 	}

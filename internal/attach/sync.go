@@ -10,10 +10,10 @@ import (
 	"github.com/gantrymq/gantry/cluster"
 )
 
-const methodSync cluster.Method[syncRequest, map[string]Health] = "attach-sync"
+const methodSync cluster.Method[syncRequest, map[string]pollStatus] = "attach-sync"
 
-// Health is how the leader's watch over one broker name is going.
-type Health struct {
+// pollStatus is how the leader's watch over one broker name is going.
+type pollStatus struct {
 	LastPoll time.Time `json:"lastLook"`
 	Problem  string    `json:"problem,omitempty"`
 	// UnseenSlaves says, by address, why each could not be read.
@@ -27,9 +27,14 @@ type syncRequest struct {
 	Manage bool `json:"manage,omitempty"`
 }
 
-// Sync has the leader make a fresh round with one broker name, or with "" all, and waits
-// that long for it. With no wait it only reports.
-func (rc *Reconciler) Sync(ctx context.Context, name string, wait time.Duration) (map[string]Health, error) {
+// Poll has the leader make a fresh round with one broker name, or with "" all, and waits
+// that long for it.
+func (rc *Reconciler) Poll(ctx context.Context, name string, wait time.Duration) {
+	_, _ = rc.askLeader(ctx, name, wait) // Whatever it reports, the state has the answer.
+}
+
+// askLeader is Poll with a report on every broker name. With no wait it only reports.
+func (rc *Reconciler) askLeader(ctx context.Context, name string, wait time.Duration) (map[string]pollStatus, error) {
 	ctx, cancel := context.WithTimeout(ctx, wait+time.Second)
 	defer cancel()
 	node, request := rc.cfg.Node, syncRequest{Broker: name, Wait: wait, Manage: rc.cfg.Manage}
@@ -44,16 +49,16 @@ func (rc *Reconciler) Sync(ctx context.Context, name string, wait time.Duration)
 	}
 }
 
-// LocalHealth asks no other node, and so is empty unless this one leads.
-func (rc *Reconciler) LocalHealth() map[string]Health {
-	report := map[string]Health{}
+// localStatus asks no other node, and so is empty unless this one leads.
+func (rc *Reconciler) localStatus() map[string]pollStatus {
+	report := map[string]pollStatus{}
 	for name, w := range rc.published() {
-		report[name] = w.currentHealth()
+		report[name] = w.status()
 	}
 	return report
 }
 
-func (rc *Reconciler) serveSync(ctx context.Context, request syncRequest) (map[string]Health, error) {
+func (rc *Reconciler) serveSync(ctx context.Context, request syncRequest) (map[string]pollStatus, error) {
 	ctx, cancel := context.WithTimeout(ctx, request.Wait)
 	defer cancel()
 	watchers := rc.published()
@@ -66,17 +71,17 @@ func (rc *Reconciler) serveSync(ctx context.Context, request syncRequest) (map[s
 			rounds[name] = w.requestRound()
 		}
 	}
-	report := map[string]Health{}
+	report := map[string]pollStatus{}
 	for name, w := range watchers {
 		late := rounds[name] != nil && !closedInTime(ctx, rounds[name])
-		health := w.currentHealth()
-		if late && health.Problem == "" {
-			health.Problem = fmt.Sprintf("it was not read within %s", request.Wait)
+		status := w.status()
+		if late && status.Problem == "" {
+			status.Problem = fmt.Sprintf("it was not read within %s", request.Wait)
 		}
-		if request.Manage && !rc.cfg.Manage && health.Problem == "" {
-			health.Problem = "nothing is delivered while " + rc.cfg.Node.Self().ID + " leads, since it runs without --manage"
+		if request.Manage && !rc.cfg.Manage && status.Problem == "" {
+			status.Problem = "nothing is delivered while " + rc.cfg.Node.Self().ID + " leads, since it runs without --manage"
 		}
-		report[name] = health
+		report[name] = status
 	}
 	return report, nil
 }

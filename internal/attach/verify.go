@@ -44,7 +44,7 @@ func (w *watcher) verify(ctx context.Context, state *fsm.State, p *poll) (fsm.Tr
 	suspects := v.suspects()
 	if p.newRun || v.known.Unchecked || w.verified == nil || slices.ContainsFunc(suspects, func(s suspect) bool { return !s.onlyAnchors }) {
 		p.relayedReport = w.reconciler.collectRelayed(ctx, w.name)
-		lastPoll := max(v.known.SeenMillis, w.currentHealth().LastPoll.UnixMilli())
+		lastPoll := max(v.known.SeenMillis, w.status().LastPoll.UnixMilli())
 		v.doubted = p.newRun && w.reconciler.cfg.Manage && state.Level() >= fsm.LineageLevel && p.relayedReport.span < time.Since(time.UnixMilli(lastPoll))
 		v.addUse(suspects)
 	}

@@ -45,7 +45,7 @@ type watcher struct {
 	unseen map[string]string
 
 	mu        sync.Mutex
-	health    Health
+	last      pollStatus
 	listed    string
 	abandon   context.CancelFunc // ends the round that is under way
 	nextRound chan struct{}      // closed when a round that has yet to start ends
@@ -79,10 +79,10 @@ func (w *watcher) noticeMaster() {
 	}
 }
 
-func (w *watcher) currentHealth() Health {
+func (w *watcher) status() pollStatus {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.health
+	return w.last
 }
 
 func (w *watcher) run() {
@@ -100,7 +100,7 @@ func (w *watcher) run() {
 		case err != nil:
 			rest = w.reconciler.cfg.Interval
 		}
-		w.noteHealth(err)
+		w.noteStatus(err)
 		close(done)
 		select {
 		case <-time.After(rest):
@@ -110,20 +110,20 @@ func (w *watcher) run() {
 	}
 }
 
-func (w *watcher) noteHealth(err error) {
+func (w *watcher) noteStatus(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
 	case err == nil:
-		if w.health.Problem != "" {
+		if w.last.Problem != "" {
 			w.log.Info("the broker can be read again")
 		}
-		w.health = Health{LastPoll: time.Now(), UnseenSlaves: w.unseen}
+		w.last = pollStatus{LastPoll: time.Now(), UnseenSlaves: w.unseen}
 	case w.ctx.Err() == nil:
-		if w.health.Problem == "" {
+		if w.last.Problem == "" {
 			w.log.Warn("cannot read the broker", "error", err)
 		}
-		w.health.Problem = err.Error()
+		w.last.Problem = err.Error()
 	}
 }
 
@@ -134,7 +134,7 @@ func (w *watcher) round() error {
 	w.abandon = cancel
 	w.mu.Unlock()
 	// The state is read before the broker, so the broker's is never the older of the two.
-	state, err := w.view(ctx)
+	state, err := w.reconciler.cfg.Node.View(ctx)
 	if err != nil {
 		return err
 	}
@@ -156,22 +156,14 @@ func (w *watcher) round() error {
 	if !w.reconciler.managing() {
 		return nil
 	}
-	if state, err = w.view(ctx); err != nil {
+	if state, err = w.reconciler.cfg.Node.View(ctx); err != nil {
 		return err
 	}
-	if b, _ := state.Broker(w.name); w.reconciler.Held(b) != "" || b.Master != p.master {
+	if b, _ := state.Broker(w.name); w.reconciler.held(b) != "" || b.Master != p.master {
 		return nil
 	}
 	w.writeBack(ctx, state, p, verdict.writeBack)
 	return w.deliver(ctx, state, p)
-}
-
-func (w *watcher) view(ctx context.Context) (*fsm.State, error) {
-	node := w.reconciler.cfg.Node
-	if err := node.Barrier(ctx); err != nil {
-		return nil, err
-	}
-	return node.Local().View(), nil
 }
 
 // reach connects to the master, and finds out which run of it that is.
@@ -263,7 +255,7 @@ func (w *watcher) register(ctx context.Context, state *fsm.State, p *poll, point
 		w.log.Info("attached", "master", p.master.Address)
 	}
 	w.memory = memory{}
-	return w.view(ctx)
+	return w.reconciler.cfg.Node.View(ctx)
 }
 
 // forEach asks about several items at once, and stops at the first failure.

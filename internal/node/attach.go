@@ -4,15 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/cluster"
-	"github.com/gantrymq/gantry/internal/relay"
-	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/internal/serve/relay/ports"
 )
 
 const minAttachInterval = 100 * time.Millisecond
@@ -28,7 +25,7 @@ func (c Config) checkAttach() error {
 			return fmt.Errorf("--attach: %w", err)
 		}
 	}
-	ports, err := relay.ParsePortRange(c.RelayPorts)
+	relayPorts, err := ports.ParseRange(c.RelayPorts)
 	switch {
 	case err != nil:
 		return fmt.Errorf("--relay-ports: %w", err)
@@ -38,7 +35,7 @@ func (c Config) checkAttach() error {
 		return errors.New("--attach names Gantry's own address; give it the real name servers, and --listen another port")
 	case c.AttachInterval != 0 && c.AttachInterval < minAttachInterval:
 		return fmt.Errorf("--attach-interval is %s; the least is %s", c.AttachInterval, minAttachInterval)
-	case c.Manage && c.Balancer != "" && ports.First == 0:
+	case c.Manage && c.Balancer != "" && relayPorts.First == 0:
 		return errors.New("--balancer needs --relay-ports, so that the balancer knows each broker name's port")
 	default:
 		return nil
@@ -72,17 +69,4 @@ func knownIPs(host string) []net.IP {
 		return []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback}
 	}
 	return nil
-}
-
-// openRelays listens for each broker name on the host of the client port.
-func (c Config) openRelays(clients listener, member *cluster.Node, service *admin.Service, serving clientPorts) (*relay.Ports, error) {
-	ports, _ := relay.ParsePortRange(c.RelayPorts)
-	bound, _, _ := net.SplitHostPort(clients.Addr().String())
-	advertised, _, _ := net.SplitHostPort(clients.advertised)
-	return relay.OpenPorts(relay.PortsConfig{
-		Node: member, Logger: serving.log, File: filepath.Join(c.DataDir, "relay-ports.json"), Range: ports, ListenHost: bound, AdvertiseHost: advertised,
-		Serve: func(name string, l net.Listener) *remoting.Server {
-			return serving.serve(name, l, func(conn *remoting.Conn) remoting.Session { return service.NewRelaySession(name, conn) })
-		},
-	})
 }

@@ -5,8 +5,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/internal/security/certs"
+	"github.com/gantrymq/gantry/internal/serve"
+	"github.com/gantrymq/gantry/internal/serve/wire"
 	"github.com/gantrymq/gantry/internal/web/metrics"
 	"github.com/gantrymq/gantry/remoting"
 )
@@ -30,11 +31,11 @@ func (p clientPorts) serve(name string, l net.Listener, newSession func(*remotin
 	}
 	port := p.meters.Port(name)
 	return remoting.NewServer(l, remoting.ServerOptions{Options: remoting.Options{
-		Version: admin.ProtocolVersion, Budget: p.budget, Finished: port.Finished, Logger: p.log.Named("remoting"),
+		Version: wire.ProtocolVersion, Budget: p.budget, Finished: port.Finished, Logger: p.log.Named("remoting"),
 		NewSession: func(conn *remoting.Conn) remoting.Session {
 			session := newSession(conn)
 			if p.guard != nil {
-				session = p.guard.Protect(conn, session)
+				session = serve.Protect(p.guard, conn, session)
 			}
 			port.Opened()
 			return countedSession{Session: session, port: port}

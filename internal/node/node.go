@@ -14,6 +14,7 @@ import (
 	"github.com/gantrymq/gantry/admin/checkpoint"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/cluster/peer"
+	"github.com/gantrymq/gantry/internal/serve"
 	"github.com/gantrymq/gantry/internal/version"
 	"github.com/gantrymq/gantry/internal/web"
 	"github.com/gantrymq/gantry/internal/web/metrics"
@@ -84,7 +85,7 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 	defer member.Close()
 	transport.SetMembers(member.Members)
 	budget := remoting.NewBudget(clientBudget)
-	meters := metrics.New(member, budget, version.String())
+	meters := metrics.New(member, budget, version.String(), serve.Labels())
 	defer defend.follow(meters)()
 	log.Info("starting", "version", version.String(), "clients", clients.advertised, "http", httpPort.advertised, "peer", self.Address)
 	api := web.Serve(defend.secureHTTP(httpPort), web.Config{

@@ -26,8 +26,8 @@ func loneNode(t *testing.T) Config {
 	}
 }
 
-// serve returns once the node takes clients.
-func serve(t *testing.T, cfg Config) (client *harness.Client, stop func() error) {
+// runNode returns once the node takes clients.
+func runNode(t *testing.T, cfg Config) (client *harness.Client, stop func() error) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error, 1)
@@ -44,12 +44,12 @@ func serve(t *testing.T, cfg Config) (client *harness.Client, stop func() error)
 
 func TestRunGivesBackItsPortsDirectoryAndGoroutines(t *testing.T) {
 	cfg := loneNode(t)
-	client, stop := serve(t, cfg)
+	client, stop := runNode(t, cfg)
 	client.Commit("billing", "orders", 0, 40)
 	require.ErrorContains(t, Run(t.Context(), cfg, hclog.NewNullLogger()), cfg.DataDir, "a second process is told about the directory")
 	require.NoError(t, stop())
 
-	client, stop = serve(t, cfg)
+	client, stop = runNode(t, cfg)
 	require.EqualValues(t, 40, client.Offset("billing", "orders", 0))
 	require.NoError(t, stop())
 }

@@ -7,9 +7,13 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"path"
+	"time"
 
+	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/files/backup"
 	"github.com/gantrymq/gantry/internal/files/brokerfile"
 )
 
@@ -20,7 +24,46 @@ func importFiles(r request, options api.ChangeOptions) (api.Change, error) {
 	if err != nil {
 		return api.Change{}, fsm.Invalid("the body", "must be multipart/form-data with a part for each file: %v", err)
 	}
-	return r.service.ImportTo(r.Context(), r.actor(), options, r.query("broker"), files)
+	if len(files) == 0 {
+		return api.Change{}, fsm.Invalid("the import", "has no files")
+	}
+	read, err := brokerfile.Read(files)
+	if err != nil {
+		return api.Change{}, fsm.Invalid("nothing was imported:", "%v", err)
+	}
+	from := admin.Import{Broker: r.query("broker"), Warnings: read.Warnings}
+	from.Tables = admin.Tables{Topics: read.Topics, Groups: read.Groups, Rows: make([]fsm.Row, len(read.Rows))}
+	for i, row := range read.Rows {
+		from.Rows[i] = fsm.Row{RowKey: fsm.RowKey{Group: row.Group, Topic: row.Topic}, Offsets: row.Offsets}
+	}
+	for _, file := range files {
+		from.Files = append(from.Files, fmt.Sprintf("%.100s", path.Base(file.Name)))
+	}
+	return r.service.Import(r.Context(), r.actor(), options, from)
+}
+
+func exportFiles(r request) (export api.Export, _ error) {
+	stored, err := r.service.Export(r.Context(), r.query("broker"))
+	if err != nil {
+		return export, err
+	}
+	tables := brokerfile.Tables{Topics: stored.Topics, Groups: stored.Groups}
+	for _, row := range stored.Rows {
+		tables.Rows = append(tables.Rows, brokerfile.Row{Group: row.Group, Topic: row.Topic, Offsets: row.Offsets})
+	}
+	files, err := brokerfile.Write(tables, time.Now().UnixMilli())
+	for _, file := range files {
+		export.Files = append(export.Files, api.File{Name: file.Name, Content: string(file.Data)})
+	}
+	return export, err
+}
+
+func restoreBackup(r request, options api.ChangeOptions) (api.Change, error) {
+	contents, snapshot, err := backup.Read(r.Body)
+	if err != nil {
+		return api.Change{}, err
+	}
+	return r.service.RestoreBackup(r.Context(), r.actor(), options, contents, snapshot)
 }
 
 func readParts(r request) (files []brokerfile.File, _ error) {
@@ -52,13 +95,14 @@ func readParts(r request) (files []brokerfile.File, _ error) {
 }
 
 func saveBackup(w http.ResponseWriter, r request) error {
-	write, err := r.service.Backup(r.Context())
+	taken, err := r.service.Backup(r.Context())
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", mediaBinary)
 	out := bufio.NewWriter(w)
-	if write(out) != nil || out.Flush() != nil {
+	origin := backup.Origin{Cluster: taken.Cluster, Node: taken.Node, Version: taken.Version, Time: time.Now().UTC()}
+	if backup.Write(out, origin, taken.State) != nil || out.Flush() != nil {
 		panic(http.ErrAbortHandler) // The client must not take a part for the whole.
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/admin/drift"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/files/backup"
@@ -111,7 +112,7 @@ func brokerRoutes() []route {
 		}),
 		change("POST /v1/brokers/forget", "Drop a broker name that has been retired", bulkTimeout, (*admin.Service).ForgetBroker),
 		plain("GET /v1/drift", "Where masters and slaves differ from Gantry", longTimeout, func(r request) (api.Drift, error) {
-			return r.service.Drift(r.Context(), admin.DriftQuery{Broker: r.query("broker"), Group: r.query("group"), Topic: r.query("topic")})
+			return r.service.Drift(r.Context(), drift.Selection{Broker: r.query("broker"), Group: r.query("group"), Topic: r.query("topic")})
 		}, "broker", "group", "topic"),
 		change("POST /v1/drift/repair", "Make the brokers match Gantry", bulkTimeout, (*admin.Service).RepairDrift),
 		change("POST /v1/drift/accept", "Make Gantry match the masters", bulkTimeout, (*admin.Service).AcceptDrift),
@@ -121,17 +122,13 @@ func brokerRoutes() []route {
 func fileRoutes() []route {
 	return []route{
 		upload("POST /v1/import", "Import a broker's files, one part each", mediaForm, importFiles, "broker"),
-		plain("GET /v1/export", "The files from which a broker starts", bulkTimeout, func(r request) (api.Export, error) {
-			return r.service.ExportFrom(r.Context(), r.query("broker"))
-		}, "broker"),
+		plain("GET /v1/export", "The files from which a broker starts", bulkTimeout, exportFiles, "broker"),
 		{pattern: "GET /v1/backup", summary: "Download a backup", replyMedia: mediaBinary, timeout: bulkTimeout, serve: saveBackup},
 		taking(mediaBinary, plain("POST /v1/backup/inspect", "Verify a backup", bulkTimeout, func(r request) (api.Backup, error) {
 			contents, _, err := backup.Read(r.Body)
 			return contents, err
 		})),
-		upload("POST /v1/backup/restore", "Restore a backup", mediaBinary, func(r request, options api.ChangeOptions) (api.Change, error) {
-			return r.service.RestoreBackup(r.Context(), r.actor(), options, r.Body)
-		}),
+		upload("POST /v1/backup/restore", "Restore a backup", mediaBinary, restoreBackup),
 	}
 }
 

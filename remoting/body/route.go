@@ -42,3 +42,12 @@ type TopicList struct {
 type Table struct {
 	Table map[string]string `json:"table"`
 }
+
+// ByBrokerID numbers the addresses of a Broker from 0.
+func ByBrokerID(addresses []string) map[int64]string {
+	byID := map[int64]string{}
+	for id, address := range addresses {
+		byID[int64(id)] = address
+	}
+	return byID
+}

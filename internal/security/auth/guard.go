@@ -100,56 +100,26 @@ func (g *Guard) prove(accessKey string, matches func(Secret) bool) *Account {
 // Authenticate returns the account that has these credentials, or nil.
 func (g *Guard) Authenticate(c Credentials) *Account { return g.prove(c.AccessKey, c.SecretKey.equal) }
 
-// Protect lets only those requests through to a session that their signer may make.
-func (g *Guard) Protect(conn *remoting.Conn, session remoting.Session) remoting.Session {
-	return &guarded{Session: session, guard: g, from: conn.RemoteAddr().String()}
-}
-
-// guarded is used only by its connection's read goroutine.
-type guarded struct {
-	remoting.Session
-	guard          *Guard
-	from           string
-	isTool, joined bool
-}
-
 var (
 	errUnsigned     = errors.New("it is not signed; give the client an accessKey and a secretKey")
 	errBadSignature = errors.New("its accessKey is unknown, or its signature is wrong")
-	errNoRule       = errors.New("no account may send that code")
 )
 
-func (s *guarded) Serve(request *remoting.Request) {
-	refusal := Refusal{Surface: "remoting", From: s.from, Reason: Unauthenticated, Err: errBadSignature}
+// Admit lets a remoting request through if it is signed, and authorize allows it to its
+// account. Otherwise it records the refusal, and answers.
+func (g *Guard) Admit(request *remoting.Request, from string, authorize Rule) bool {
+	refusal := Refusal{Surface: "remoting", From: from, Reason: Unauthenticated, Err: errBadSignature}
 	accessKey := request.Fields.Get(accessKeyField)
-	if account := s.guard.prove(accessKey, func(secret Secret) bool { return verify(secret, &request.Command) }); account != nil {
-		refusal.Account, refusal.Reason, refusal.Err = account.AccessKey, Forbidden, s.authorize(account, &request.Command)
+	if account := g.prove(accessKey, func(secret Secret) bool { return verify(secret, &request.Command) }); account != nil {
+		refusal.Account, refusal.Reason, refusal.Err = account.AccessKey, Forbidden, authorize(account, &request.Command)
 	} else if accessKey == "" {
 		refusal.Err = errUnsigned
 	}
 	if refusal.Err == nil {
-		s.Session.Serve(request)
-		return
+		return true
 	}
 	refusal.Request = fmt.Sprint(request.Code)
-	s.guard.auditor.Note(refusal)
+	g.auditor.Note(refusal)
 	request.Reply(&remoting.Command{Code: remoting.NoPermission, Remark: fmt.Sprintf("request %d is refused: %v", request.Code, refusal.Err)})
-}
-
-func (s *guarded) authorize(account *Account, request *remoting.Command) error {
-	check := clientRule(request.Code)
-	if check == nil {
-		if check = toolRule(request.Code); check == nil {
-			return errNoRule
-		}
-		s.isTool = true
-	}
-	switch s.joined = s.joined || request.Code == remoting.Heartbeat; {
-	case account.Admin:
-		return nil
-	case request.Code == remoting.UpdateConsumerOffset && s.isTool && !s.joined:
-		return ErrNotAdmin // That is how mqadmin clones, and resets an offline group.
-	default:
-		return check(account, request)
-	}
+	return false
 }

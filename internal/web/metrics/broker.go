@@ -1,12 +1,12 @@
 package metrics
 
-import "github.com/gantrymq/gantry/internal/figures"
+import "github.com/gantrymq/gantry/admin"
 
-func collectBrokers(out sink, shared figures.Cluster) {
-	if !shared.Attached {
+func collectBrokers(out sink, shared admin.Figures) {
+	if shared.NameServersUp == nil {
 		return
 	}
-	out.gauge("gantry_name_servers_up", "1 if any real name server answers the leader.").add(truth(shared.NameServersUp))
+	out.gauge("gantry_name_servers_up", "1 if any real name server answers the leader.").add(truth(*shared.NameServersUp))
 	gauge := func(name, help string) family { return out.gauge(name, help, "cluster", "broker") }
 	up := gauge("gantry_broker_up", "1 if the last poll of the master succeeded, and the next is not overdue.")
 	lastPoll := gauge("gantry_broker_last_look_timestamp_seconds", "When this leader last read the master.")

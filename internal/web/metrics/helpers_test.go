@@ -16,10 +16,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/admin"
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/admin/checkpoint"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/cluster/peer"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/attach"
+	"github.com/gantrymq/gantry/internal/serve"
+	"github.com/gantrymq/gantry/internal/serve/standalone"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
 )
@@ -163,7 +167,7 @@ func newNode(tb testing.TB) testNode {
 		dir.Close()
 	})
 	budget := remoting.NewBudget(1 << 20)
-	return testNode{Metrics: New(node, budget, "test"), tb: tb, transport: transport, budget: budget}
+	return testNode{Metrics: New(node, budget, "test", serve.Labels()), tb: tb, transport: transport, budget: budget}
 }
 
 // startNode returns a node that reports, and is attached if there are brokers.
@@ -172,9 +176,13 @@ func startNode(tb testing.TB, interval time.Duration, brokers ...*fakeBroker) te
 	n := newNode(tb)
 	checkpoints, err := checkpoint.Open(checkpoint.Config{Dir: tb.TempDir(), MaxAge: checkpoint.DefaultMaxAge, MaxBytes: checkpoint.DefaultMaxBytes})
 	require.NoError(tb, err)
+	require.NoError(tb, n.node.Start(tb.Context()))
+	log := hclog.NewNullLogger()
+	registry := channels.Start(channels.Config{Cluster: n.node, Transport: n.transport, Logger: log, Notifies: func(string) bool { return true }})
+	tb.Cleanup(registry.Close)
 	cfg := admin.Config{
-		Node: n.node, Transport: n.transport, Logger: hclog.NewNullLogger(),
-		Checkpoints: checkpoints, CheckpointInterval: time.Hour, AttachInterval: interval,
+		Node: n.node, Transport: n.transport, Channels: registry, Brokers: standalone.Brokers{}, Logger: log,
+		Checkpoints: checkpoints, CheckpointInterval: time.Hour,
 	}
 	if len(brokers) > 0 {
 		names, listed := startBroker(tb, "", nil), map[string]body.Broker{}
@@ -182,9 +190,10 @@ func startNode(tb testing.TB, interval time.Duration, brokers ...*fakeBroker) te
 			listed[b.name] = body.Broker{Name: b.name, Cluster: "main", Addresses: map[int64]string{0: b.address}}
 		}
 		names.change(func() { names.listed = listed })
-		cfg.NameServers = []string{names.address}
+		reconciler := attach.Start(attach.Config{Node: n.node, Transport: n.transport, Channels: registry, Logger: log, NameServers: []string{names.address}, Interval: interval})
+		tb.Cleanup(reconciler.Close)
+		cfg.Brokers = attach.Brokers{Reconciler: reconciler}
 	}
-	require.NoError(tb, n.node.Start(tb.Context()))
 	service := admin.Start(cfg)
 	tb.Cleanup(service.Close)
 	n.Attach(service)

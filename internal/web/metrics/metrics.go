@@ -39,10 +39,11 @@ type Metrics struct {
 	aclLoaded  *prometheus.GaugeVec // a vector, so as to be absent until the first reload
 }
 
-// New returns the metrics of a node, which need not have started.
-func New(node *cluster.Node, clients *remoting.Budget, version string) *Metrics {
+// New returns the metrics of a node, which need not have started. codes has the label of
+// each request code that is served.
+func New(node *cluster.Node, clients *remoting.Budget, version string, codes map[remoting.Code]string) *Metrics {
 	m := &Metrics{
-		node: node, scrapes: make(chan struct{}, maxScrapes),
+		node: node, scrapes: make(chan struct{}, maxScrapes), ports: ports{labels: codes},
 		denied: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "gantry_denied_requests_total", Help: "Requests that were refused.",
 		}, []string{"surface", "reason"}),

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gantrymq/gantry/internal/serve"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -90,19 +91,16 @@ func TestUnknownCodesShareOneSeries(t *testing.T) {
 	require.Equal(t, []string{`{broker="",code="other",reply="other"} 4`}, submatches(`\ngantry_requests_total(.*)`, n.text(nil)))
 }
 
-func TestEveryCodeThatRemotingNamesHasALabel(t *testing.T) {
-	blocks := submatches(`(?s)\nconst \((.*?)\n\)`, read(t, "remoting/codes.go"))
-	for i, codes := range [][]remoting.Code{requestCodes[:], replyCodes[:]} {
-		require.True(t, slices.IsSorted(codes))
-		for _, text := range submatches(`Code = (\d+)`, blocks[i]) {
-			code, _ := strconv.Atoi(text)
-			assert.Contains(t, codes, remoting.Code(code), "list %d in codes.go", code)
-		}
+func TestEveryReplyThatRemotingNamesHasALabel(t *testing.T) {
+	require.True(t, slices.IsSorted(replyCodes[:]))
+	for _, text := range submatches(`Code = (\d+)`, submatches(`(?s)\nconst \((.*?)\n\)`, read(t, "remoting/codes.go"))[1]) {
+		code, _ := strconv.Atoi(text)
+		assert.Contains(t, replyCodes, remoting.Code(code))
 	}
 }
 
 func TestCountingARequestAllocatesNothing(t *testing.T) {
-	port, reply := new(Port), &remoting.Command{}
+	port, reply := newPort(serve.Labels()), &remoting.Command{}
 	require.Zero(t, testing.AllocsPerRun(1000, func() { port.Finished(remoting.PullMessage, reply, time.Second) }))
 }
 
@@ -134,7 +132,7 @@ func TestScrapesBeyondTheBoundAreTurnedAway(t *testing.T) {
 }
 
 func BenchmarkFinished(b *testing.B) {
-	port, reply := new(Port), &remoting.Command{}
+	port, reply := newPort(serve.Labels()), &remoting.Command{}
 	for b.Loop() {
 		port.Finished(remoting.UpdateConsumerOffset, reply, time.Millisecond)
 	}

@@ -1,13 +1,13 @@
 package metrics
 
 import (
+	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/figures"
 )
 
 // collectGroups leaves out the exporter's labels countOfOnlineConsumers and msgModel: the
 // first starts a new series, and so restarts an alert's timer, whenever a member comes or goes.
-func collectGroups(out sink, shared figures.Cluster, visible func(group, topic string) bool) {
+func collectGroups(out sink, shared admin.Figures, visible func(group, topic string) bool) {
 	members := out.gauge("gantry_group_members", "Clients in a consumer group.", "group")
 	offsets := out.gauge("rocketmq_consumer_offset", "A group's offsets, summed over a topic's queues.", "cluster", "broker", "topic", "group")
 	lags := out.gauge("rocketmq_group_diff", "Messages of a topic that a group has yet to commit.", "group", "topic")
@@ -38,7 +38,7 @@ func collectGroups(out sink, shared figures.Cluster, visible func(group, topic s
 	}
 }
 
-func collectTopics(out sink, shared figures.Cluster, visible func(group, topic string) bool) {
+func collectTopics(out sink, shared admin.Figures, visible func(group, topic string) bool) {
 	ends := out.gauge("rocketmq_producer_offset", "A topic's queue ends, summed.", "cluster", "broker", "topic")
 	retryEnds := out.gauge("rocketmq_topic_retry_offset", "A retry topic's queue ends, summed.", "cluster", "broker", "topic")
 	deadEnds := out.gauge("rocketmq_topic_dlq_offset", "The queue ends of a group's dead letters, summed.", "cluster", "broker", "group")

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -12,7 +13,7 @@ import (
 	"github.com/gantrymq/gantry/remoting"
 )
 
-// latencyBounds reach from a read of memory to a pull that was held.
+// latencyBounds reach from a read of memory to a pull that was suspended.
 var latencyBounds = [...]time.Duration{
 	500 * time.Microsecond, time.Millisecond, 2500 * time.Microsecond, 5 * time.Millisecond, 10 * time.Millisecond,
 	25 * time.Millisecond, 50 * time.Millisecond, 100 * time.Millisecond, 250 * time.Millisecond, 500 * time.Millisecond,
@@ -23,14 +24,25 @@ var latencyBounds = [...]time.Duration{
 type Port struct {
 	open     atomic.Int64
 	accepted atomic.Uint64
-	requests [len(requestCodes) + 1]requestCounts
+	// requests has each code that is served, and never changes.
+	requests map[remoting.Code]*requestCounts
+	others   *requestCounts
+}
+
+func newPort(labels map[remoting.Code]string) *Port {
+	p := &Port{requests: map[remoting.Code]*requestCounts{}, others: &requestCounts{label: otherCode}}
+	for code, label := range labels {
+		p.requests[code] = &requestCounts{label: label}
+	}
+	return p
 }
 
 type requestCounts struct {
+	label   string
 	replies [len(replyCodes) + 1]atomic.Uint64
 	dropped atomic.Uint64
 	buckets [len(latencyBounds) + 1]atomic.Uint64
-	// micros, since nanoseconds would overflow within weeks under thousands of held pulls.
+	// micros, since nanoseconds would overflow within weeks under thousands of suspended pulls.
 	micros atomic.Uint64
 }
 
@@ -45,11 +57,11 @@ func (p *Port) Closed() { p.open.Add(-1) }
 
 // Finished counts a request, whose reply is nil if it got none. It fits [remoting.Options].
 func (p *Port) Finished(request remoting.Code, reply *remoting.Command, took time.Duration) {
-	counts := &p.requests[placeOf(requestCodes[:], request)]
+	counts := cmp.Or(p.requests[request], p.others)
 	if reply == nil {
 		counts.dropped.Add(1)
 	} else {
-		counts.replies[placeOf(replyCodes[:], reply.Code)].Add(1)
+		counts.replies[replyPlace(reply.Code)].Add(1)
 	}
 	bucket, _ := slices.BinarySearch(latencyBounds[:], took)
 	counts.buckets[bucket].Add(1)
@@ -57,6 +69,8 @@ func (p *Port) Finished(request remoting.Code, reply *remoting.Command, took tim
 }
 
 type ports struct {
+	labels map[remoting.Code]string
+
 	mu     sync.Mutex
 	byName map[string]*Port
 }
@@ -68,7 +82,7 @@ func (ps *ports) get(name string) *Port {
 		ps.byName = map[string]*Port{}
 	}
 	if ps.byName[name] == nil {
-		ps.byName[name] = new(Port)
+		ps.byName[name] = newPort(ps.labels)
 	}
 	return ps.byName[name]
 }
@@ -85,15 +99,14 @@ func (ps *ports) collect(out sink) {
 	for name, p := range byName {
 		open.add(float64(p.open.Load()), name)
 		accepted.add(float64(p.accepted.Load()), name)
-		for place := range p.requests {
-			counts, code := &p.requests[place], labelAt(requestCodes[:], place)
+		for _, counts := range append(slices.Collect(maps.Values(p.requests)), p.others) {
 			total, buckets := counts.histogram()
 			if total == 0 {
 				continue
 			}
-			out <- prometheus.MustNewConstHistogram(latency, total, float64(counts.micros.Load())/1e6, buckets, name, code)
+			out <- prometheus.MustNewConstHistogram(latency, total, float64(counts.micros.Load())/1e6, buckets, name, counts.label)
 			for reply, n := range counts.byReply() {
-				requests.add(float64(n), name, code, reply)
+				requests.add(float64(n), name, counts.label, reply)
 			}
 		}
 	}
@@ -111,7 +124,7 @@ func (c *requestCounts) histogram() (total uint64, buckets map[float64]uint64) {
 func (c *requestCounts) byReply() map[string]uint64 {
 	counts := map[string]uint64{"none": c.dropped.Load()}
 	for place := range c.replies {
-		counts[labelAt(replyCodes[:], place)] = c.replies[place].Load()
+		counts[replyLabel(place)] = c.replies[place].Load()
 	}
 	maps.DeleteFunc(counts, func(_ string, n uint64) bool { return n == 0 })
 	return counts

@@ -1,0 +1,63 @@
+package admin
+
+import (
+	"context"
+
+	"github.com/gantrymq/gantry/admin/channels"
+	"github.com/gantrymq/gantry/admin/drift"
+	"github.com/gantrymq/gantry/fsm"
+)
+
+// Brokers is all that the operations know of the mode: what stands behind the state.
+// internal/serve/standalone has the one for no real broker, and internal/attach the other.
+type Brokers interface {
+	Directory
+	Changes
+	DirectClients
+	Replicas
+}
+
+// Directory says which broker names there are, and how they are.
+type Directory interface {
+	// Names returns those that an operation covers if it names none.
+	Names(*fsm.State) []string
+	// Relays returns the addresses that stand for one in routes.
+	Relays(name string) []string
+	// Health asks the leader. LocalHealth asks no other node, and is current only on the leader.
+	Health(context.Context, *fsm.State) Health
+	LocalHealth(*fsm.State) Health
+	// CheckRetired refuses a name that may not be forgotten.
+	CheckRetired(name string) error
+}
+
+// Changes is the brokers' part in a change, in the order in which it comes.
+type Changes interface {
+	// Reserves reports whether a topic is RocketMQ's own, and Keeps whether the state may have a group.
+	Reserves(topic string) bool
+	Keeps(group string) bool
+	// Sync brings the state and the brokers up to date, and warns of each that is not.
+	Sync(context.Context) (warnings []string)
+	// Locate finds a position in each of some queues.
+	Locate(context.Context, *fsm.State, Position, []fsm.QueueKey) (Located, error)
+	// Vet refuses a change that the brokers must not get, and warns of what they cannot.
+	Vet(_ context.Context, _ *fsm.State, _ fsm.Edit, dryRun bool) (warnings []string, _ error)
+	// AwaitDelivery gives the brokers a moment to get a change, and the local state to hear of that.
+	AwaitDelivery(context.Context)
+	// HoldAfterRestore says why a restored backup reaches no broker and no consumer, or is blank if it does.
+	HoldAfterRestore() string
+}
+
+// DirectClients are those that are connected straight to a broker.
+type DirectClients interface {
+	// Members lists a group's relayed members too, and names the brokers that could not be asked.
+	Members(context.Context, channels.Group) (_ channels.Members, missed []string)
+	Ask(context.Context, channels.Member, channels.Question) channels.Answer
+}
+
+// Replicas are the masters and their slaves.
+type Replicas interface {
+	// Drift reads the selected ones now, masters first.
+	Drift(context.Context, *fsm.State, drift.Selection) ([]drift.Replica, error)
+	// RepairSlave writes the state's offsets to one.
+	RepairSlave(context.Context, *fsm.State, drift.Replica) error
+}

@@ -1,0 +1,183 @@
+package attach
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gantrymq/gantry/admin"
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/rocketmq"
+	"github.com/gantrymq/gantry/internal/sorted"
+)
+
+const (
+	// syncTimeout is what a change waits for a poll of the brokers, before and after.
+	syncTimeout = 2 * time.Second
+	// overduePoll is how late a poll may be, though none has failed, before the ends that the
+	// last one found no longer count as known.
+	overduePoll = time.Minute
+)
+
+// Brokers is [admin.Brokers] for real ones.
+type Brokers struct{ *Reconciler }
+
+// Names returns the broker names whose master has been registered.
+func (rc Brokers) Names(state *fsm.State) []string { return registered(state) }
+
+func registered(state *fsm.State) (names []string) {
+	for b := range state.Brokers() {
+		names = append(names, b.Name)
+	}
+	return names
+}
+
+// Relays returns what stands for a broker name in routes, by broker id. Behind a
+// balancer, the ports after its own go by slot.
+func (rc *Reconciler) Relays(name string) (addresses []string) {
+	if !rc.cfg.Manage {
+		return nil
+	}
+	nodes := rc.cfg.Node.RouteNodes()
+	rc.cfg.Node.Local().Read(func(state *fsm.State) {
+		b, known := state.Broker(name)
+		if host, port, err := net.SplitHostPort(rc.cfg.Balancer); known && err == nil {
+			first, _ := strconv.Atoi(port)
+			addresses = []string{net.JoinHostPort(host, strconv.Itoa(first+1+b.Slot))}
+			return
+		}
+		for _, node := range nodes {
+			if address := state.RelayAddress(name, node.ID); address != "" {
+				addresses = append(addresses, address)
+			}
+		}
+	})
+	return addresses
+}
+
+// Health asks the leader. If that gives no answer, no broker counts as up.
+func (rc Brokers) Health(ctx context.Context, state *fsm.State) admin.Health {
+	polls, err := rc.askLeader(ctx, "", 0)
+	return rc.health(state, polls, err)
+}
+
+// LocalHealth has no polls to go by unless this node leads.
+func (rc Brokers) LocalHealth(state *fsm.State) admin.Health {
+	return rc.health(state, rc.localStatus(), nil)
+}
+
+func (rc Brokers) health(state *fsm.State, polls map[string]pollStatus, unknown error) admin.Health {
+	failure := rc.Directory.Failure()
+	h := admin.Health{Brokers: map[string]admin.BrokerHealth{}, NameServersUp: new(failure == nil)}
+	for _, name := range sorted.Set(append(registered(state), rc.Directory.Names()...)) {
+		known, _ := state.Broker(name)
+		last := polls[name]
+		b := admin.BrokerHealth{
+			Broker: known, ListedCluster: cmp.Or(known.Cluster, rc.Directory.Listing(name).Cluster), Hold: rc.held(known),
+			LastPoll: last.LastPoll, Problem: last.Problem, UnseenSlaves: last.UnseenSlaves,
+		}
+		if unknown != nil {
+			b.Problem = unknown.Error()
+		}
+		b.Up = b.Problem == "" && time.Since(b.LastPoll) < rc.cfg.Interval+overduePoll
+		for range state.Losses(name) {
+			b.Losses++
+		}
+		h.Brokers[name] = b
+	}
+	if failure != nil {
+		h.Problem = failure.Error()
+	} else if len(h.Brokers) == 0 {
+		h.Problem = "the name servers list no broker"
+	}
+	return h
+}
+
+// CheckRetired refuses a name that is still registered, which would only be adopted again.
+func (rc Brokers) CheckRetired(name string) error {
+	if slices.Contains(rc.Directory.Names(), name) {
+		return admin.Refusal("broker %s is registered with the name servers; stop it first", name)
+	}
+	return nil
+}
+
+// Reserves reports whether any of the brokers keeps a topic for itself.
+func (rc Brokers) Reserves(topic string) bool {
+	reserved := rocketmq.Name{}.Reserves(topic)
+	rc.cfg.Node.Local().Read(func(state *fsm.State) {
+		for b := range state.Brokers() {
+			reserved = reserved || rocketmq.Name{Broker: b.Name, Cluster: b.Cluster}.Reserves(topic)
+		}
+	})
+	return reserved
+}
+
+// Keeps is false for a broker's built-in groups.
+func (Brokers) Keeps(group string) bool { return rocketmq.AdoptsGroup(group) }
+
+// Sync has the leader poll the brokers and deliver what is due.
+func (rc Brokers) Sync(ctx context.Context) (warnings []string) {
+	polls, err := rc.askLeader(ctx, "", syncTimeout)
+	if err != nil {
+		return []string{"the brokers could not be read just now: " + err.Error()}
+	}
+	for _, name := range sorted.Keys(polls) {
+		if problem := polls[name].Problem; problem != "" {
+			warnings = append(warnings, fmt.Sprintf("broker %s is not up to date: %s", name, strings.TrimSpace(problem)))
+		}
+	}
+	return warnings
+}
+
+// AwaitDelivery waits for one more poll, which delivers.
+func (rc Brokers) AwaitDelivery(ctx context.Context) {
+	rc.Poll(ctx, "", syncTimeout)
+	rc.cfg.Node.Freshen(ctx)
+}
+
+// HoldAfterRestore is never blank, since a backup may be far older than the brokers.
+func (Brokers) HoldAfterRestore() string {
+	return "this changes only Gantry's copy and moves no consumer. It puts the brokers on hold: " +
+		"Gantry writes nothing to them, and refuses other changes and undo, until `gantryctl drift` has been repaired or accepted"
+}
+
+// Locate asks each queue's master.
+func (rc Brokers) Locate(ctx context.Context, state *fsm.State, at admin.Position, queues []fsm.QueueKey) (admin.Located, error) {
+	found, masters := admin.Located{Offsets: make([]int64, len(queues)), AtMillis: new(millisOf(at))}, map[string]*rocketmq.Client{}
+	for i, key := range queues {
+		var err error
+		if masters[key.Broker] == nil {
+			masters[key.Broker], err = rc.registeredMaster(ctx, state, key.Broker)
+		}
+		switch master := masters[key.Broker]; {
+		case err != nil:
+		case *found.AtMillis < 0:
+			found.Offsets[i], err = master.End(ctx, key.Topic, key.Queue)
+		case *found.AtMillis == 0:
+			found.Offsets[i], err = master.Start(ctx, key.Topic, key.Queue)
+		default:
+			found.Offsets[i], err = master.Search(ctx, key.Topic, key.Queue, *found.AtMillis)
+		}
+		if err != nil {
+			return admin.Located{}, admin.Refusal("broker %s cannot be asked for the offset, so nothing was applied: %v", key.Broker, err)
+		}
+	}
+	return found, nil
+}
+
+// millisOf returns a position as a broker's reset takes it.
+func millisOf(at admin.Position) int64 {
+	switch at.Edge {
+	case admin.AtStart:
+		return 0
+	case admin.AtEnd:
+		return -1
+	default:
+		return max(0, at.Time.UnixMilli())
+	}
+}

@@ -1,0 +1,139 @@
+package relay
+
+import (
+	"errors"
+	"time"
+
+	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/attach/lineage"
+	"github.com/gantrymq/gantry/internal/serve/session"
+	"github.com/gantrymq/gantry/internal/serve/wire"
+	"github.com/gantrymq/gantry/remoting"
+)
+
+// pullSuspension outlasts the broker's own, and is under the 30 s that clients wait.
+const pullSuspension = 28 * time.Second
+
+// Pull serves PULL_MESSAGE and LITE_PULL_MESSAGE. It meets the queue's fence, then the guard, then the broker. It is
+// listed as suspended meanwhile, so that a reset ends it at once and the broker's late answer is dropped.
+func (s *Session) Pull(request *remoting.Request) {
+	s.link.NoteTraffic()
+	pull, ok := s.ReadPull(request)
+	if !ok {
+		return
+	}
+	view := s.ViewQueue(pull.Key)
+	if view.Static {
+		s.link.Pass(&request.Command, func(reply *remoting.Command, err error) { request.Reply(s.pullReplyFrom(reply, err)) })
+		return
+	}
+	if !s.AdmitPull(pull, view) {
+		return
+	}
+	pull.Wait = pullSuspension
+	late := s.IsLate(true)
+	if p := s.Suspend(pull, view); p != nil {
+		s.judgePull(p, func(verdict lineage.Verdict) { s.passPull(p, verdict, late) })
+	}
+}
+
+// judgePull answers a pull whose client has messages that the master lacks.
+func (s *Session) judgePull(p *session.SuspendedPull, pass func(lineage.Verdict)) {
+	s.guard.Judge(lineage.Request{Key: p.Key, Offset: p.Offset, Pull: true}, func(verdict lineage.Verdict, err error) {
+		switch {
+		case err != nil:
+			p.End(s.pullReplyFrom(nil, err))
+		case verdict.Offset < p.Offset:
+			p.End(sendBack(p.Pull, verdict))
+		default:
+			pass(verdict)
+		}
+	})
+}
+
+// sendBack moves a client to where its history forked. PULL_OFFSET_MOVED makes it drop what it has
+// fetched, so it goes back to what it has consumed. One without a group's offset keeps that.
+func sendBack(p session.Pull, verdict lineage.Verdict) *remoting.Command {
+	switch fork := verdict.Offset; {
+	case p.Commit != fsm.NoOffset:
+		return session.PullReply(remoting.PullOffsetMoved, min(fork, p.Commit), fork)
+	case verdict.Stored != fsm.NoOffset:
+		return session.PullReply(remoting.PullOffsetMoved, min(fork, verdict.Stored), fork)
+	default:
+		return session.PullReply(remoting.PullRetryImmediately, fork, fork)
+	}
+}
+
+func (s *Session) passPull(p *session.SuspendedPull, verdict lineage.Verdict, late bool) {
+	s.passOn(verdict, s.takeCommit(p, verdict, late), func(reply *remoting.Command, err error) {
+		if err != nil {
+			p.End(s.pullReplyFrom(nil, err))
+			return
+		}
+		moved := reply.Code == remoting.PullOffsetMoved
+		overran := moved && p.Offset > wire.NumberIn(reply, "maxOffset")
+		if moved && !overran {
+			s.Node.Local().Read(func(state *fsm.State) { vetMove(state, p.Pull, reply) })
+		}
+		s.guard.Accept(p.Key, verdict, lineage.Reply{Next: wire.NumberIn(reply, "nextBeginOffset"), Records: reply.Body, Overran: overran}, func(err error) {
+			switch {
+			case errors.Is(err, lineage.ErrPullAgain):
+				p.End(session.PullReply(remoting.PullRetryImmediately, p.Offset, p.Offset))
+			case err == nil && overran:
+				s.judgePull(p, func(verdict lineage.Verdict) {
+					p.End(s.pullReplyFrom(notPastUnread(reply, verdict.Stored), nil))
+				})
+			default:
+				p.End(s.pullReplyFrom(reply, err))
+			}
+		})
+	})
+}
+
+// takeCommit stores the commit that a pull carries, and returns the pull as the broker is to get it.
+func (s *Session) takeCommit(p *session.SuspendedPull, verdict lineage.Verdict, late bool) *remoting.Command {
+	request := &p.Request.Command
+	if p.Commit == fsm.NoOffset {
+		return request
+	}
+	// A client that was sent back may go on committing where it had been.
+	if late || verdict.Forked && p.Commit > p.Offset {
+		return wire.WithField(request, "sysFlag", wire.NumberIn(request, "sysFlag")&^session.PullCommits)
+	}
+	// Without a leader these would only pile up. The broker still gets the commit.
+	if s.Node.Leader() != "" {
+		if fate := s.fateOf(s.NewCommit(p.Key, p.Commit), true); fate.stored {
+			s.Commit(fate.commit)
+		}
+	}
+	s.guard.Committed(p.Key, verdict, p.Commit)
+	return request
+}
+
+func (s *Session) pullReplyFrom(reply *remoting.Command, err error) *remoting.Command {
+	if err != nil {
+		return s.unreachable(remoting.SystemError, err)
+	}
+	// The ids in Gantry's routes are nodes, and commits are sent only to id 0.
+	wire.SetField(reply, "suggestWhichBrokerId", 0)
+	return reply
+}
+
+// notPastUnread corrects the 21 for a pull beyond the end, which would send a group to the end.
+func notPastUnread(reply *remoting.Command, stored int64) *remoting.Command {
+	if stored != fsm.NoOffset && stored <= wire.NumberIn(reply, "maxOffset") {
+		wire.SetField(reply, "nextBeginOffset", max(wire.NumberIn(reply, "minOffset"), stored))
+	}
+	return reply
+}
+
+// vetMove keeps a reset that was for the direct members from moving a relayed one again.
+func vetMove(state *fsm.State, p session.Pull, reply *remoting.Command) {
+	next, start := wire.NumberIn(reply, "nextBeginOffset"), wire.NumberIn(reply, "minOffset")
+	d, _ := state.Delivery(p.Key.Subject())
+	// It went to the start if its offset had expired.
+	if sent, wasSent := d.Queue(p.Key.Queue); wasSent && d.Online && sent.Sent <= next && next <= max(sent.Sent, start) && p.Offset >= start {
+		reply.Code = remoting.PullRetryImmediately
+		wire.SetField(reply, "nextBeginOffset", p.Offset)
+	}
+}
