@@ -12,7 +12,7 @@ import (
 
 const announceTimeout = time.Second
 
-// announce sends online members their new offsets (220). That reaches push consumers
+// announce sends online members their new offsets (RESET_CONSUMER_CLIENT_OFFSET). That reaches push consumers
 // that have stopped pulling, as a stuck one has. A member that misses it is still
 // moved, by the fence.
 func (s *Service) announce(ctx context.Context, change fsm.Change, online map[string]channels.Members) {

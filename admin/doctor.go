@@ -53,8 +53,8 @@ func (s *Service) examine(ctx context.Context, group string) (doctor.Examination
 	}), nil
 }
 
-// interview asks every connection of every member what it consumes (307), since two
-// processes may share a client id. Where that tells nothing, 221 may.
+// interview asks every connection of every member what it consumes (GET_CONSUMER_RUNNING_INFO), since two
+// processes may share a client id. Where that tells nothing, GET_CONSUMER_STATUS_FROM_CLIENT may.
 func (s *Service) interview(ctx context.Context, group string, members channels.Members) []doctor.Client {
 	clients := make([]doctor.Client, len(members))
 	var status api.ConsumerStatus

@@ -27,12 +27,12 @@ type Facts struct {
 type Client struct {
 	channels.Member
 	Connections []Connection
-	// Offsets is its answer to 221, if it GaveOffsets.
+	// Offsets is its answer to GET_CONSUMER_STATUS_FROM_CLIENT, if it GaveOffsets.
 	Offsets     []api.QueueOffset
 	GaveOffsets bool
 }
 
-// Connection is one channel with its answer to 307.
+// Connection is one channel with its answer to GET_CONSUMER_RUNNING_INFO.
 type Connection struct {
 	*channels.Channel
 	Info *body.RunningInfo // nil if there was no usable answer

@@ -16,7 +16,7 @@ import (
 // pass is how far a connection has come through one queue's fence.
 //
 // A commit does not say which position its sender knows, so the connection must
-// show it. Reading the offset (14) is proof. Pulling at the new position is not
+// show it. Reading the offset (QUERY_CONSUMER_OFFSET) is proof. Pulling at the new position is not
 // quite: a lite-pull consumer then still commits its old offset until it has
 // consumed a message.
 type pass struct {

@@ -54,7 +54,8 @@ func (rc *Reconciler) membersOnEach(ctx context.Context, names []string, group c
 	return members, missed
 }
 
-// MembersOn asks one broker name. Each consumer gets the group's subscriptions, which is all that a broker keeps.
+// MembersOn asks one broker name. Each consumer gets the group's subscriptions, which is all that a
+// broker keeps.
 func (rc *Reconciler) MembersOn(ctx context.Context, name string, group channels.Group) (channels.Members, error) {
 	master, err := rc.Master(ctx, name)
 	if err != nil {
@@ -89,7 +90,7 @@ func asMembers(template channels.Channel, connections []body.Connection) channel
 
 // Ask puts a question to a direct client, through its broker.
 func (rc Brokers) Ask(ctx context.Context, member channels.Member, question channels.Question) channels.Answer {
-	// Only the broker that 309 names has its message.
+	// Only the broker that CONSUME_MESSAGE_DIRECTLY names has its message.
 	master, err := rc.Master(ctx, cmp.Or(question.Fields.Get("brokerName"), member.Broker))
 	var answer channels.Answer
 	if err == nil {

@@ -81,7 +81,8 @@ func (c *Client) Message(ctx context.Context, topic string, queue int32, offset 
 		field("maxMsgNums", "1"), field("sysFlag", withSubscription), field("commitOffset", "0"), field("suspendTimeoutMillis", "0"),
 		field("subscription", "*"), field("subVersion", "0"), field("expressionType", "TAG"))...))
 	if Refused(err, remoting.PullNotFound, remoting.PullRetryImmediately, remoting.PullOffsetMoved) {
-		// 4.9 answers 20 for a queue that has expired as a whole, and leaves its start where it was.
+		// 4.9 answers PULL_RETRY_IMMEDIATELY for a queue that has expired as a whole, and leaves its start
+		// where it was.
 		if next, _ := number(reply, "nextBeginOffset"); next > offset {
 			return Message{}, ErrExpired
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 // Ranges returns a topic's first queues, by id. A store can hold queues that the topic's
-// config does not list, or that have no config at all; 202 leaves those out.
+// config does not list, or that have no config at all; GET_TOPIC_STATS_INFO leaves those out.
 func (c *Client) Ranges(ctx context.Context, topic string, queues int32) ([]body.QueueRange, error) {
 	stats, err := fetch[body.TopicStats](ctx, c, request(remoting.GetTopicStats, field("topic", topic), field("lo", false)))
 	if err != nil && !Refused(err, remoting.TopicNotExist) {

@@ -16,7 +16,7 @@ type Settings struct {
 	ResetsOnServer bool
 }
 
-// Settings asks for 26.
+// Settings asks for GET_BROKER_CONFIG.
 func (c *Client) Settings(ctx context.Context) (Settings, error) {
 	reply, err := c.call(ctx, request(remoting.GetBrokerConfig))
 	if err != nil {

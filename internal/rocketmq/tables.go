@@ -70,7 +70,7 @@ type Tables struct {
 	fsm.TopicTable
 }
 
-// topicTable is the reply to 21.
+// topicTable is the reply to GET_ALL_TOPIC_CONFIG.
 type topicTable struct {
 	body.TopicTable[fsm.TopicConfig]
 	Mappings map[string]struct{} `json:"topicQueueMappingDetailMap"`
@@ -80,13 +80,13 @@ func (t topicTable) version() fsm.TableVersion {
 	return fsm.TableVersion{Epoch: t.Version.StateVersion, Counter: t.Version.Counter, UnixMillis: t.Version.UnixMillis}
 }
 
-// TopicsVersion asks for 21, since no smaller reply has it.
+// TopicsVersion asks for all topics, since no smaller reply has it.
 func (c *Client) TopicsVersion(ctx context.Context) (fsm.TableVersion, error) {
 	topics, err := fetch[topicTable](ctx, c, request(remoting.GetAllTopicConfig))
 	return topics.version(), err
 }
 
-// Tables asks for 43, 201 and 21, in that order: an offset's topic is then never missing
+// Tables asks for offsets, groups and topics, in that order: an offset's topic is then never missing
 // for having been created in between.
 func (c *Client) Tables(ctx context.Context, of Name) (Tables, error) {
 	offsets, err := fetch[body.OffsetTable](ctx, c, request(remoting.GetAllConsumerOffset))

@@ -4,7 +4,7 @@ package body
 
 import "github.com/gantrymq/gantry/remoting"
 
-// Heartbeat is the request of code 34.
+// Heartbeat is the request of HEART_BEAT.
 type Heartbeat struct {
 	ClientID  string     `json:"clientID"`
 	Consumers []Consumer `json:"consumerDataSet"`
@@ -44,19 +44,19 @@ type Subscription struct {
 	Topic          string   `json:"topic"`
 }
 
-// FilterCheck is the request of code 46.
+// FilterCheck is the request of CHECK_CLIENT_CONFIG.
 type FilterCheck struct {
 	ClientID     string       `json:"clientId"`
 	Group        string       `json:"group"`
 	Subscription Subscription `json:"subscriptionData"`
 }
 
-// ConsumerList is the reply of code 38.
+// ConsumerList is the reply of GET_CONSUMER_LIST_BY_GROUP.
 type ConsumerList struct {
 	ClientIDs []string `json:"consumerIdList"`
 }
 
-// Connection is one client in the replies of codes 203 and 204.
+// Connection is one client in the replies of GET_CONSUMER_CONNECTION_LIST and GET_PRODUCER_CONNECTION_LIST.
 type Connection struct {
 	Address  string `json:"clientAddr"`
 	ClientID string `json:"clientId"`
@@ -64,36 +64,36 @@ type Connection struct {
 	Version  int32  `json:"version"`
 }
 
-// ConsumerConnections is the reply of code 203.
+// ConsumerConnections is the reply of GET_CONSUMER_CONNECTION_LIST.
 type ConsumerConnections struct {
 	Connections []Connection `json:"connectionSet"`
 	ConsumeMode
 	Subscriptions map[string]Subscription `json:"subscriptionTable"`
 }
 
-// ProducerConnections is the reply of code 204.
+// ProducerConnections is the reply of GET_PRODUCER_CONNECTION_LIST.
 type ProducerConnections struct {
 	Connections []Connection `json:"connectionSet"`
 }
 
-// LockRequest is the request of codes 41 and 42.
+// LockRequest is the request of LOCK_BATCH_MQ and UNLOCK_BATCH_MQ.
 type LockRequest struct {
 	ClientID string                  `json:"clientId"`
 	Group    string                  `json:"consumerGroup"`
 	Queues   []remoting.MessageQueue `json:"mqSet"`
 }
 
-// LockReply is the reply of code 41.
+// LockReply is the reply of LOCK_BATCH_MQ.
 type LockReply struct {
 	Granted []remoting.MessageQueue `json:"lockOKMQSet"`
 }
 
-// GroupList is the reply of code 300.
+// GroupList is the reply of QUERY_TOPIC_CONSUME_BY_WHO.
 type GroupList struct {
 	Groups []string `json:"groupList"`
 }
 
-// RunningInfo is the part of a client's reply to code 307 that says what it consumes.
+// RunningInfo is the part of a client's reply to GET_CONSUMER_RUNNING_INFO that says what it consumes.
 type RunningInfo struct {
 	Properties struct {
 		StartMillis string `json:"PROP_CONSUMER_START_TIMESTAMP"`

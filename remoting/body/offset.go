@@ -5,13 +5,13 @@ import "github.com/gantrymq/gantry/remoting"
 // QueueOffsets maps queues to the next offset to consume.
 type QueueOffsets map[remoting.MessageQueue]int64
 
-// OffsetTable is the reply of code 43, and a broker's consumerOffset.json. Its
+// OffsetTable is the reply of GET_ALL_CONSUMER_OFFSET, and a broker's consumerOffset.json. Its
 // keys are topic@group.
 type OffsetTable struct {
 	Offsets map[string]map[int32]int64 `json:"offsetTable"`
 }
 
-// ResetOffsets is the request of code 220 and the reply of code 222.
+// ResetOffsets is the request of RESET_CONSUMER_CLIENT_OFFSET and the reply of INVOKE_BROKER_TO_RESET_OFFSET.
 type ResetOffsets struct {
 	Offsets QueueOffsets `json:"offsetTable"`
 }
@@ -27,14 +27,14 @@ type QueueWithOffset struct {
 	Offset int64 `json:"offset"`
 }
 
-// ConsumerStatus is the reply of code 221, which fills Queues, and of code 223,
-// which fills Clients.
+// ConsumerStatus is the reply of GET_CONSUMER_STATUS_FROM_CLIENT, which fills Queues, and of
+// INVOKE_BROKER_TO_GET_CONSUMER_STATUS, which fills Clients.
 type ConsumerStatus struct {
 	Clients map[string]QueueOffsets `json:"consumerTable"`
 	Queues  QueueOffsets            `json:"messageQueueTable"`
 }
 
-// TopicStats is the reply of code 202.
+// TopicStats is the reply of GET_TOPIC_STATS_INFO.
 type TopicStats struct {
 	Queues map[remoting.MessageQueue]QueueRange `json:"offsetTable"`
 	PutTPS float64                              `json:"topicPutTps"`
@@ -47,7 +47,7 @@ type QueueRange struct {
 	Min           int64 `json:"minOffset"`
 }
 
-// ConsumeStats is the reply of code 208.
+// ConsumeStats is the reply of GET_CONSUME_STATS.
 type ConsumeStats struct {
 	TPS    float64                            `json:"consumeTps"`
 	Queues map[remoting.MessageQueue]Progress `json:"offsetTable"`
@@ -61,7 +61,7 @@ type Progress struct {
 	Pulled     int64 `json:"pullOffset"`
 }
 
-// BrokerConsumeStats is the reply of code 317.
+// BrokerConsumeStats is the reply of GET_BROKER_CONSUME_STATS.
 type BrokerConsumeStats struct {
 	BrokerAddress string                      `json:"brokerAddr"`
 	Groups        []map[string][]ConsumeStats `json:"consumeStatsList"`

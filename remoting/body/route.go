@@ -1,6 +1,6 @@
 package body
 
-// Route is the reply of code 105.
+// Route is the reply of GET_ROUTEINFO_BY_TOPIC.
 type Route struct {
 	Brokers       []Broker            `json:"brokerDatas"`
 	FilterServers map[string][]string `json:"filterServerTable"`
@@ -26,19 +26,20 @@ type Queues struct {
 	WriteQueues int32  `json:"writeQueueNums"`
 }
 
-// ClusterInfo is the reply of code 106.
+// ClusterInfo is the reply of GET_BROKER_CLUSTER_INFO.
 type ClusterInfo struct {
 	Brokers  map[string]Broker   `json:"brokerAddrTable"`
 	Clusters map[string][]string `json:"clusterAddrTable"`
 }
 
-// TopicList is the reply of codes 206, 224, 304, 305 and 343.
+// TopicList is the reply of GET_ALL_TOPIC_LIST_FROM_NAMESERVER, GET_TOPICS_BY_CLUSTER,
+// GET_SYSTEM_TOPIC_LIST_FROM_NS, GET_SYSTEM_TOPIC_LIST_FROM_BROKER and QUERY_TOPICS_BY_CONSUMER.
 type TopicList struct {
 	BrokerAddress string   `json:"brokerAddr,omitempty"`
 	Topics        []string `json:"topicList"`
 }
 
-// Table is the reply of codes 28 and 219.
+// Table is the reply of GET_BROKER_RUNTIME_INFO and GET_KVLIST_BY_NAMESPACE.
 type Table struct {
 	Table map[string]string `json:"table"`
 }

@@ -38,7 +38,7 @@ func (s *Session) PassResetBack(request *remoting.Request) {
 	}
 }
 
-// isOwnReset reports whether a broker's 220 comes from Gantry's delivery to the direct
+// isOwnReset reports whether a broker's reset comes from Gantry's delivery to the direct
 // members. The relayed ones have been moved already.
 func (s *Session) isOwnReset(request *remoting.Request) (own bool) {
 	const within = 10 * time.Second
@@ -50,13 +50,13 @@ func (s *Session) isOwnReset(request *remoting.Request) (own bool) {
 	return own
 }
 
-// movedByPulls is a relayed client's connection, which gets no 220 from Gantry. Its pulls are
-// answered with 21 already, and Java 5 would act on both: on the 220 only 10 s later, by when
-// it has consumed from the new position.
+// movedByPulls is a relayed client's connection, which gets no RESET_CONSUMER_CLIENT_OFFSET from
+// Gantry. Its pulls get PULL_OFFSET_MOVED already, and Java 5 would act on both: on the reset
+// only 10 s later, by when it has consumed from the new position.
 type movedByPulls struct{ *remoting.Conn }
 
-// Send puts a notice in a 220's place. Java 4 and Go give a queue up 10 s after a 21, and
-// would take it again only at their next rebalance.
+// Send puts a notice in the reset's place. Java 4 and Go give a queue up 10 s after
+// PULL_OFFSET_MOVED, and would take it again only at their next rebalance.
 func (c movedByPulls) Send(request *remoting.Command) error {
 	const queueGivenUp = 11 * time.Second
 	if request.Code != remoting.ResetClientOffset {

@@ -24,7 +24,7 @@ const (
 	maxCloneCalls  = 4096
 )
 
-// cloneCalls are the recent calls of tools. A tool sends 314 to each broker name in turn, and
+// cloneCalls are the recent calls of tools. A tool sends CLONE_GROUP_OFFSET to each broker name in turn, and
 // the first already clones on all, in one entry. So all of a call's steps get one request id.
 // Each may reach another node, and any node may die in between, so every node hears of all.
 type cloneCalls struct {

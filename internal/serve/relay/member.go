@@ -29,7 +29,8 @@ func (s *Session) Heartbeat(request *remoting.Request) {
 	})
 }
 
-// Unregister serves UNREGISTER_CLIENT. The broker hears of it before Gantry drops the member, which would otherwise look direct.
+// Unregister serves UNREGISTER_CLIENT. The broker hears of it before Gantry drops the member, which
+// would otherwise look direct.
 func (s *Session) Unregister(request *remoting.Request) {
 	s.Leave(request, func() { s.unregisterOnBroker(request) })
 }
@@ -64,7 +65,7 @@ func (s *Session) ConsumerList(c *session.Call) (*remoting.Command, error) {
 		}
 	case <-time.After(membershipTimeout):
 	}
-	if others, answered := brokers.MembersBeside(c.Ctx, s.Broker, channels.Group{Name: group}); answered {
+	if others, anyAnswered := brokers.MembersBeside(c.Ctx, s.Broker, channels.Group{Name: group}); anyAnswered {
 		return session.ConsumerList(group, members.With(others))
 	}
 	// All may only be slow, and a late answer is better than none.

@@ -14,8 +14,9 @@ import (
 // pullSuspension outlasts the broker's own, and is under the 30 s that clients wait.
 const pullSuspension = 28 * time.Second
 
-// Pull serves PULL_MESSAGE and LITE_PULL_MESSAGE. It meets the queue's fence, then the guard, then the broker. It is
-// listed as suspended meanwhile, so that a reset ends it at once and the broker's late answer is dropped.
+// Pull serves PULL_MESSAGE and LITE_PULL_MESSAGE. It meets the queue's fence, then the guard, then the
+// broker. It is listed as suspended meanwhile, so that a reset ends it at once and the broker's late
+// answer is dropped.
 func (s *Session) Pull(request *remoting.Request) {
 	s.link.NoteTraffic()
 	pull, ok := s.ReadPull(request)
@@ -119,7 +120,7 @@ func (s *Session) pullReplyFrom(reply *remoting.Command, err error) *remoting.Co
 	return reply
 }
 
-// notPastUnread corrects the 21 for a pull beyond the end, which would send a group to the end.
+// notPastUnread corrects the reply to a pull beyond the end, which would send a group to the end.
 func notPastUnread(reply *remoting.Command, stored int64) *remoting.Command {
 	if stored != fsm.NoOffset && stored <= wire.NumberIn(reply, "maxOffset") {
 		wire.SetField(reply, "nextBeginOffset", max(wire.NumberIn(reply, "minOffset"), stored))

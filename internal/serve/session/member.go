@@ -17,7 +17,8 @@ const (
 	maxGroupsPerConnection = 4096
 )
 
-// JoinByHeartbeat answers a heartbeat that is faulty. relayedTo is the real broker that the connection leads to, if any.
+// JoinByHeartbeat answers a heartbeat that is faulty. relayedTo is the real broker that the connection
+// leads to, if any.
 func (s *Session) JoinByHeartbeat(request *remoting.Request, relayedTo string) (_ body.Heartbeat, joined bool) {
 	beat, err := readHeartbeat(request)
 	if err == nil {

@@ -7,7 +7,8 @@ import (
 	"github.com/gantrymq/gantry/remoting"
 )
 
-// Pull serves PULL_MESSAGE and LITE_PULL_MESSAGE. It stores the commit that the pull carries, and finds nothing new.
+// Pull serves PULL_MESSAGE and LITE_PULL_MESSAGE. It stores the commit that the pull carries, and
+// finds nothing new.
 func (s *Session) Pull(request *remoting.Request) {
 	p, ok := s.ReadPull(request)
 	if !ok {

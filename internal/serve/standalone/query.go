@@ -49,7 +49,7 @@ func (q *queryQueue) swap(answered []offsetQuery) []offsetQuery {
 }
 
 // QueryOffset serves QUERY_CONSUMER_OFFSET. With nothing stored a broker may answer 0, if the queue's
-// first message is recent; there are no messages here, so the answer is 22.
+// first message is recent; there are no messages here, so the answer is QUERY_NOT_FOUND.
 func (s *Session) QueryOffset(request *remoting.Request) {
 	fields := s.Reader(request)
 	key := fields.Queue()

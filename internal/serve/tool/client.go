@@ -24,8 +24,8 @@ const (
 	maxRemarkBytes = remoting.MaxHeaderSize / 8
 )
 
-// ConsumerStatus serves INVOKE_BROKER_TO_GET_CONSUMER_STATUS. Unlike a broker, it asks all clients at once and names
-// those that it missed. The field clientAddr holds a client id.
+// ConsumerStatus serves INVOKE_BROKER_TO_GET_CONSUMER_STATUS. Unlike a broker, it asks all clients at
+// once and names those that it missed. The field clientAddr holds a client id.
 func (s *Session) ConsumerStatus(c *session.Call) (*remoting.Command, error) {
 	query := admin.StatusQuery{Group: c.Header.Group("group"), Topic: c.Header.OptionalTopic("topic")}
 	if c.Header.Has("clientAddr") {

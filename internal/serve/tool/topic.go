@@ -44,7 +44,8 @@ func (s *Session) DeleteTopicInBroker(c *session.Call) (*remoting.Command, error
 	return s.DeleteTopic(c, false)
 }
 
-// DeleteTopic succeeds for an unknown topic: tools send 215 and then 216 to every node.
+// DeleteTopic succeeds for an unknown topic: tools send DELETE_TOPIC_IN_BROKER and then
+// DELETE_TOPIC_IN_NAMESRV to every node.
 func (s *Session) DeleteTopic(c *session.Call, keepOffsets bool) (*remoting.Command, error) {
 	outcome, err := s.Admin.DeleteTopicOn(c.Ctx, c.Actor(), s.Broker, c.Fields.Get("topic"), keepOffsets)
 	if fsm.Refused(err, fsm.NoSuchTopic) {

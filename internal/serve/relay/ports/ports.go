@@ -28,7 +28,8 @@ import (
 
 const portsInterval = 100 * time.Millisecond
 
-// Range gives slot k the port First+k, and its VIP channel the one two below. The zero value means any free ports.
+// Range gives slot k the port First+k, and its VIP channel the one two below. The zero value means any
+// free ports.
 type Range struct{ First, Last int }
 
 // ParseRange reads "FIRST-LAST", or "" as the zero value.
