@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const methodCommitted Method[commitNews, struct{}] = "committed"
@@ -23,7 +24,7 @@ func (n *Node) announceCommits(ctx context.Context) {
 	var told uint64
 	for n.applier.awaitState(ctx, func(s *fsm.State) bool { return s.Index() > told }) == nil {
 		for told != n.machine.Index() {
-			if told = n.machine.Index(); !pause(ctx, quietAfterCommit) {
+			if told = n.machine.Index(); !wait.Pause(ctx, quietAfterCommit) {
 				return
 			}
 		}

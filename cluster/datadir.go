@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/atomicfile"
 )
 
 const (
@@ -148,18 +149,8 @@ func (d *DataDir) create(node string) error {
 // saveIdentity replaces the file atomically and durably.
 func (d *DataDir) saveIdentity(id identity) error {
 	data, err := json.MarshalIndent(id, "", "  ")
-	temporary := d.identityPath() + ".tmp"
 	if err == nil {
-		err = os.WriteFile(temporary, append(data, '\n'), 0o600)
-	}
-	if err == nil {
-		err = syncPath(temporary)
-	}
-	if err == nil {
-		err = os.Rename(temporary, d.identityPath())
-	}
-	if err == nil {
-		err = syncPath(d.path)
+		err = atomicfile.WriteBytes(d.identityPath(), append(data, '\n'))
 	}
 	if err != nil {
 		return fileError(d.identityPath(), err)

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const methodDrain Method[time.Duration, struct{}] = "drain"
@@ -82,7 +83,7 @@ func (n *Node) Drain(ctx context.Context) error {
 				n.log.Warn("could not hand leadership over", "to", successor.ID, "error", err)
 			}
 		}
-		if !pause(ctx, retryPause) {
+		if !wait.Pause(ctx, retryPause) {
 			return fmt.Errorf("drain: %w", context.Cause(ctx))
 		}
 	}

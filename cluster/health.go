@@ -9,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const (
@@ -38,7 +40,7 @@ type peerHealth struct {
 }
 
 func (n *Node) runHealthChecks() {
-	for ok := true; ok; ok = pause(n.ctx, healthInterval) {
+	for ok := true; ok; ok = wait.Pause(n.ctx, healthInterval) {
 		members := n.Members()
 		n.health.mu.Lock()
 		maps.DeleteFunc(n.health.peers, func(id string, _ *peerHealth) bool { return indexOf(members, id) < 0 })

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 // inbox passes the peers' calls to Raft, so that this node can mend them, and add its own.
@@ -41,7 +43,7 @@ type signallingLog struct {
 }
 
 func (l signallingLog) StoreLogs(entries []*raft.Log) error {
-	defer nudge(l.stored)
+	defer wait.Nudge(l.stored)
 	return l.LogStore.StoreLogs(entries)
 }
 

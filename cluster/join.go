@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const (
@@ -104,7 +105,7 @@ func (n *Node) join(ctx context.Context) error {
 			n.log.Warn(reason)
 			logged = time.Now()
 		}
-		if !pause(ctx, joinInterval) {
+		if !wait.Pause(ctx, joinInterval) {
 			return context.Cause(ctx)
 		}
 	}
@@ -194,7 +195,7 @@ func (n *Node) checkPeersFlag() error {
 // watchForOtherCluster stops a node whose configured peers turn out to form
 // another cluster. It looks until the node has caught up with its own.
 func (n *Node) watchForOtherCluster() {
-	for pause(n.ctx, introductionTimeout) && !n.CaughtUp() {
+	for wait.Pause(n.ctx, introductionTimeout) && !n.CaughtUp() {
 		met, _ := n.meetPeers(n.ctx)
 		sizes := map[string]int{}
 		for _, peer := range met {

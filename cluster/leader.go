@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 var errLeaderChanged = errors.New("the leader changed")
@@ -104,7 +106,7 @@ func (n *Node) retryAtLeader(ctx context.Context, attempt func(context.Context, 
 			return nil
 		}
 		n.log.Debug("will ask the leader again", "leader", view.ID, "error", err)
-		if pause(view.ctx, retryPause); ctx.Err() != nil || n.ctx.Err() != nil {
+		if wait.Pause(view.ctx, retryPause); ctx.Err() != nil || n.ctx.Err() != nil {
 			return err
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 // maxPromotionLag is small enough for a new voter not to hold up commits.
@@ -15,7 +17,7 @@ const maxPromotionLag = 1000
 // An empty node is told of the cluster only when the committed membership lists
 // it as a learner, so it can never vote in the name of a node that it replaces.
 func (n *Node) tendLearners(ctx context.Context) {
-	for pause(ctx, healthInterval) {
+	for wait.Pause(ctx, healthInterval) {
 		servers := n.servers()
 		if len(servers) == 1 && memberOf(servers[0]) != n.cfg.Self {
 			// A lone node may move freely, but those added later must find it.
@@ -69,7 +71,7 @@ func (n *Node) AwaitVoter(ctx context.Context, id string) bool {
 		if indexOf(n.voters(), id) >= 0 {
 			return true
 		}
-		pause(ctx, rosterInterval)
+		wait.Pause(ctx, rosterInterval)
 	}
 	return false
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const (
@@ -58,7 +60,7 @@ func (t raftTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress
 		if err == nil {
 			return t.node.overlap.awaitSent(request)
 		}
-		if !pause(t.node.ctx, redialPause) {
+		if !wait.Pause(t.node.ctx, redialPause) {
 			return err
 		}
 		isMember := slices.Contains(t.node.Members(), Member{ID: string(id), Address: string(target)})

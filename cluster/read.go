@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const (
@@ -41,7 +42,7 @@ func (n *Node) Barrier(ctx context.Context) error {
 	q.mu.Lock()
 	if q.next == nil {
 		q.next = make(chan struct{})
-		nudge(q.wake)
+		wait.Nudge(q.wake)
 	}
 	round := q.next
 	q.mu.Unlock()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const rosterInterval = 50 * time.Millisecond
@@ -15,7 +16,7 @@ const rosterInterval = 50 * time.Millisecond
 // keepRoster is the leader's duty to publish which nodes serve clients, and
 // which commands all members understand.
 func (n *Node) keepRoster(ctx context.Context) {
-	for ok := true; ok; ok = pause(ctx, rosterInterval) {
+	for ok := true; ok; ok = wait.Pause(ctx, rosterInterval) {
 		var route []fsm.RouteNode
 		var level int
 		n.machine.Read(func(s *fsm.State) { route, level = s.Route(), s.Level() })

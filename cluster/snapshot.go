@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 // runSnapshots bounds the log in bytes as well as entries; Raft counts only
 // entries, and one may be a thousand times the size of another.
 func (n *Node) runSnapshots() {
-	for pause(n.ctx, snapshotCheckInterval) {
+	for wait.Pause(n.ctx, snapshotCheckInterval) {
 		entries, bytes := n.applier.entries.Load(), n.applier.bytes.Load()
 		growth := uint64(1)
 		if n.transfers.Load() > 0 {
@@ -35,7 +37,7 @@ func (n *Node) runSnapshots() {
 				n.log.Error("could not take a snapshot, so the log keeps growing; check that the disk has room",
 					"directory", n.dir.snapshotDir(), "error", err)
 			}
-			pause(n.ctx, snapshotRetryPause)
+			wait.Pause(n.ctx, snapshotRetryPause)
 			continue
 		}
 		n.counters.snapshots.Add(1)

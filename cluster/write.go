@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 // WriteTimeout is how long a write waits for a leader and a quorum.
@@ -155,7 +156,7 @@ func (q *writeQueue) add(w write) {
 	case full:
 		w.finish(fmt.Errorf("%w: %d writes are waiting already", ErrUnavailable, limit))
 	default:
-		nudge(q.wake)
+		wait.Nudge(q.wake)
 	}
 }
 
