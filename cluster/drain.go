@@ -20,7 +20,7 @@ var errDrained = errors.New("this node was drained")
 // DrainMember has a member leave the route, serve on for linger while clients
 // notice, and stop. It returns once the member is out of the route.
 func (n *Node) DrainMember(ctx context.Context, id string, linger time.Duration) error {
-	member, err := n.Member(ctx, id)
+	member, err := n.member(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (n *Node) serveDrain(ctx context.Context, linger time.Duration) (struct{}, 
 		return struct{}{}, err
 	}
 	// The extra moment lets the reply out first.
-	time.AfterFunc(linger+rosterInterval, func() { n.retire(errDrained) })
+	time.AfterFunc(linger+routeTableInterval, func() { n.retire(errDrained) })
 	return struct{}{}, nil
 }
 

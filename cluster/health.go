@@ -80,7 +80,7 @@ func (n *Node) checkPeer(member Member, peer *peerHealth) {
 }
 
 // noticeRemoval stops a node that the leader no longer lists. Raft would leave
-// it running, holding its clients' requests for ever.
+// it running, with its clients' requests waiting for a leader for ever.
 func (n *Node) noticeRemoval(peer NodeStatus) {
 	if peer.Role != RoleLeader {
 		return

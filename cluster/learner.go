@@ -71,7 +71,7 @@ func (n *Node) AwaitVoter(ctx context.Context, id string) bool {
 		if indexOf(n.voters(), id) >= 0 {
 			return true
 		}
-		wait.Pause(ctx, rosterInterval)
+		wait.Pause(ctx, routeTableInterval)
 	}
 	return false
 }

@@ -44,8 +44,8 @@ func refusal(format string, args ...any) *fsm.Refusal {
 	return &fsm.Refusal{Message: fmt.Sprintf(format, args...)}
 }
 
-// Member returns a current member, once this node is up to date.
-func (n *Node) Member(ctx context.Context, id string) (Member, error) {
+// member returns a current member, once this node is up to date.
+func (n *Node) member(ctx context.Context, id string) (Member, error) {
 	bounded, cancel := context.WithTimeout(ctx, WriteTimeout)
 	defer cancel()
 	if err := n.Barrier(bounded); err != nil {
@@ -64,7 +64,7 @@ func (n *Node) AddMember(ctx context.Context, newcomer Member) error {
 	if err := cmp.Or(CheckID(newcomer.ID), CheckAddress(newcomer.Address)); err != nil {
 		return err
 	}
-	if _, err := n.Member(ctx, newcomer.ID); err == nil {
+	if _, err := n.member(ctx, newcomer.ID); err == nil {
 		return refusal("%s is a member already; if it was wiped or has moved, use `gantryctl member replace`", newcomer.ID)
 	} else if !fsm.Refused(err, fsm.NotFound) {
 		return err
@@ -78,7 +78,7 @@ func (n *Node) AddMember(ctx context.Context, newcomer Member) error {
 // RemoveMember removes a member, unless the rest would have no quorum. The node
 // stops when it learns of it.
 func (n *Node) RemoveMember(ctx context.Context, id string) error {
-	member, err := n.Member(ctx, id)
+	member, err := n.member(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (n *Node) RemoveMember(ctx context.Context, id string) error {
 // ReplaceMember puts a running node in the place of the member with its id. A
 // blank address means the member's present one.
 func (n *Node) ReplaceMember(ctx context.Context, successor Member) error {
-	old, err := n.Member(ctx, successor.ID)
+	old, err := n.member(ctx, successor.ID)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (n *Node) MoveLeader(ctx context.Context, id string) error {
 	}
 	target, found := n.successor(ctx, leader)
 	if id != "" {
-		if target, err = n.Member(ctx, id); err != nil {
+		if target, err = n.member(ctx, id); err != nil {
 			return err
 		}
 	} else if !found {

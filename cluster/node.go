@@ -179,7 +179,7 @@ func (n *Node) startWorkers(logs signallingLog) {
 	n.workers.Go(n.catchUp)
 	n.workers.Go(n.watchForOtherCluster)
 	n.workers.Go(func() { n.WhileLeading(n.ctx, n.announceCommits) })
-	n.workers.Go(func() { n.WhileLeading(n.ctx, n.keepRoster) })
+	n.workers.Go(func() { n.WhileLeading(n.ctx, n.keepRouteTable) })
 	n.workers.Go(func() { n.WhileLeading(n.ctx, n.tendLearners) })
 }
 

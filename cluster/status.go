@@ -21,8 +21,8 @@ type Role string
 // The roles that a running node reports.
 const (
 	RoleLeader    Role = "leader"
-	RoleFollower  Role = "follower"
-	RoleCandidate Role = "candidate"
+	roleFollower  Role = "follower"
+	roleCandidate Role = "candidate"
 )
 
 // NodeStatus is what a node says of itself.
@@ -89,7 +89,7 @@ func (n *Node) statusOf(ctx context.Context, member Member, request statusReques
 func (n *Node) serveStatus(_ context.Context, request statusRequest) (NodeStatus, error) {
 	r := n.raft.Load()
 	status := NodeStatus{
-		ID: n.cfg.Self.ID, Role: RoleFollower, Leader: n.Leader(), Term: r.CurrentTerm(), AppliedIndex: n.machine.Index(),
+		ID: n.cfg.Self.ID, Role: roleFollower, Leader: n.Leader(), Term: r.CurrentTerm(), AppliedIndex: n.machine.Index(),
 		Version: n.cfg.Version, Level: fsm.Level, ClientAddress: n.cfg.ClientAddress, HTTPAddress: n.cfg.HTTPAddress,
 		CaughtUp: n.CaughtUp(), Members: n.Members(), Mode: &n.cfg.Mode, Agreement: *n.agreement.Load(), Aside: *n.aside.Load(),
 	}
@@ -98,7 +98,7 @@ func (n *Node) serveStatus(_ context.Context, request statusRequest) (NodeStatus
 	case raft.Leader:
 		status.Role = RoleLeader
 	case raft.Candidate:
-		status.Role = RoleCandidate
+		status.Role = roleCandidate
 	default:
 	}
 	if request.Hash {

@@ -11,12 +11,12 @@ import (
 	"github.com/gantrymq/gantry/internal/wait"
 )
 
-const rosterInterval = 50 * time.Millisecond
+const routeTableInterval = 50 * time.Millisecond
 
-// keepRoster is the leader's duty to publish which nodes serve clients, and
+// keepRouteTable is the leader's duty to publish which nodes serve clients, and
 // which commands all members understand.
-func (n *Node) keepRoster(ctx context.Context) {
-	for ok := true; ok; ok = wait.Pause(ctx, rosterInterval) {
+func (n *Node) keepRouteTable(ctx context.Context) {
+	for ok := true; ok; ok = wait.Pause(ctx, routeTableInterval) {
 		var route []fsm.RouteNode
 		var level int
 		n.machine.Read(func(s *fsm.State) { route, level = s.Route(), s.Level() })
@@ -28,7 +28,7 @@ func (n *Node) keepRoster(ctx context.Context) {
 			_, err = n.Propose(ctx, fsm.SetRoute{Nodes: next})
 		}
 		if err != nil && ctx.Err() == nil {
-			n.log.Warn("could not update the roster", "error", err)
+			n.log.Warn("could not update the route table", "error", err)
 		}
 	}
 }
@@ -56,34 +56,6 @@ func (n *Node) nextRoute(route []fsm.RouteNode) []fsm.RouteNode {
 		}
 	}
 	return next
-}
-
-// commonLevel returns a level that every member is known to have right now.
-func (n *Node) commonLevel() int {
-	level := fsm.Level
-	for _, member := range n.Members() {
-		status, dead := n.healthOf(member.ID)
-		if status == nil || dead {
-			return 0
-		}
-		level = min(level, status.Level)
-	}
-	return level
-}
-
-// awaitLevel holds a command back until every member can apply it.
-func (n *Node) awaitLevel(ctx context.Context, level int) error {
-	ctx, cancel := context.WithTimeout(ctx, WriteTimeout)
-	defer cancel()
-	err := n.applier.awaitState(ctx, func(s *fsm.State) bool { return s.Level() >= level })
-	switch {
-	case err == nil:
-		return nil
-	case n.CaughtUp() && n.Leader() != "":
-		return fmt.Errorf("%w: this change needs every member to be up with command level %d; start or upgrade the others", ErrUnavailable, level)
-	default:
-		return fmt.Errorf("%w: %w", ErrUnavailable, n.explain(ctx))
-	}
 }
 
 // Route returns the addresses that clients should use; a position is a broker id.
