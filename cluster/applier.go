@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/gantrymq/gantry/cluster/remedy"
 	"github.com/gantrymq/gantry/fsm"
 )
 
@@ -68,7 +69,7 @@ func (a *applier) Restore(snapshot io.ReadCloser) error {
 
 // stop fails the node: skipping what it cannot read would diverge from its peers.
 func (a *applier) stop(err error) error {
-	a.broken = fmt.Errorf("%w; %s", err, remedyFor(err))
+	a.broken = fmt.Errorf("%w; %s", err, remedy.For(err))
 	a.fail(a.broken)
 	return a.broken
 }

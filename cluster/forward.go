@@ -12,6 +12,9 @@ import (
 	"github.com/gantrymq/gantry/remoting"
 )
 
+// This file relies on hashicorp/raft v1.7.3 giving the errors in notAppended only
+// before dispatchLogs. Were one to come later, a write that applied would be called failed.
+
 const methodPropose Method[[]byte, proposeReply] = "propose"
 
 type proposeReply struct {

@@ -39,6 +39,11 @@ func (n *Node) leadsIn(term uint64) bool {
 	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term
 }
 
+func (n *Node) leadsOthers() bool {
+	r := n.raft.Load()
+	return r != nil && r.State() == raft.Leader && len(n.voters()) > 1
+}
+
 func (n *Node) watchLeader() {
 	r := n.raft.Load()
 	changes := make(chan raft.Observation, 1) // One pending is enough: the handler asks Raft afresh.

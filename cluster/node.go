@@ -4,6 +4,9 @@
 // once a quorum has synced it to disk, and applied once however often it is
 // retried. A read after [Node.Barrier] sees every write acknowledged before.
 // An error says whether a write did not happen or may have happened.
+//
+// Below it, raftlog, raftsnap and raftnet patch Raft's log, snapshots and network. Each
+// lists what to check before upgrading hashicorp/raft, as do the files here that need to.
 package cluster
 
 import (
@@ -17,6 +20,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/gantrymq/gantry/cluster/raftlog"
+	"github.com/gantrymq/gantry/cluster/raftnet"
 	"github.com/gantrymq/gantry/fsm"
 )
 
@@ -84,6 +89,8 @@ type Node struct {
 	machine *fsm.Machine
 	applier *applier
 	raft    atomic.Pointer[raft.Raft]
+	raftLog *raftlog.Log
+	network *raftnet.Transport
 
 	// ctx ends when the node stops or fails; its cause says which.
 	ctx     context.Context
@@ -91,9 +98,6 @@ type Node struct {
 	workers sync.WaitGroup
 
 	admission admission
-	inbox     inbox
-	overlap   *overlappedLog
-	snapshots *joinedSnapshots
 	leader    atomic.Pointer[leaderView]
 	writes    writeQueue
 	reads     readQueue
@@ -101,8 +105,6 @@ type Node struct {
 	counters  counters
 	// futures bounds the goroutines that wait on Raft.
 	futures chan struct{}
-	// transfers counts the followers that are catching up from a snapshot.
-	transfers atomic.Int32
 	// provenTerm is the latest term in which this node, as leader, committed.
 	provenTerm atomic.Uint64
 	provenAt   atomic.Pointer[time.Time] // stored before provenTerm
@@ -136,7 +138,7 @@ func New(cfg Config) *Node {
 	n.aside.Store(new(""))
 	n.agreement.Store(&cfg.Agreement)
 	n.dir = cfg.DataDir
-	n.dir.store.fail = n.stop
+	n.dir.store.OnFailure(n.stop)
 	cfg.Transport.HandleIntroductions(handleJSON(n.serveIntroduction))
 	return n
 }
@@ -148,22 +150,21 @@ func (n *Node) Start(ctx context.Context) error {
 		return err
 	}
 	n.cfg.Transport.SetCluster(n.ClusterID())
-	logs, err := n.startRaft()
-	if err != nil {
+	if err := n.startRaft(); err != nil {
 		return err
 	}
 	if err := n.checkPeersFlag(); err != nil {
 		return err
 	}
 	n.watchLeader()
-	n.servePeers(logs)
-	n.startWorkers(logs)
+	n.servePeers()
+	n.startWorkers()
 	return nil
 }
 
-func (n *Node) servePeers(logs signallingLog) {
+func (n *Node) servePeers() {
 	methodPropose.Handle(n.cfg.Transport, n.servePropose)
-	methodReadIndex.Handle(n.cfg.Transport, func(ctx context.Context, _ struct{}) (readPoint, error) { return n.readIndex(ctx, logs) })
+	methodReadIndex.Handle(n.cfg.Transport, func(ctx context.Context, _ struct{}) (readPoint, error) { return n.readIndex(ctx) })
 	methodTerm.Handle(n.cfg.Transport, func(context.Context, struct{}) (uint64, error) { return n.raft.Load().CurrentTerm(), nil })
 	methodCommitted.Handle(n.cfg.Transport, n.serveCommitted)
 	methodStatus.Handle(n.cfg.Transport, n.serveStatus)
@@ -171,9 +172,9 @@ func (n *Node) servePeers(logs signallingLog) {
 	methodDrain.Handle(n.cfg.Transport, n.serveDrain)
 }
 
-func (n *Node) startWorkers(logs signallingLog) {
+func (n *Node) startWorkers() {
 	n.workers.Go(n.runWrites)
-	n.workers.Go(func() { n.runReads(logs) })
+	n.workers.Go(n.runReads)
 	n.workers.Go(n.runSnapshots)
 	n.workers.Go(n.runHealthChecks)
 	n.workers.Go(n.catchUp)

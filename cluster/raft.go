@@ -5,38 +5,61 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"net"
+	"slices"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/gantrymq/gantry/cluster/raftlog"
+	"github.com/gantrymq/gantry/cluster/raftnet"
+	"github.com/gantrymq/gantry/cluster/raftsnap"
 )
 
-// logCacheEntries spares replication most reads from disk.
-const logCacheEntries = 128
+// The patches to Raft's log, snapshots and network are in raftlog, raftsnap and raftnet,
+// and this file joins them. It relies on hashicorp/raft v1.7.3 taking no snapshot of its
+// own below SnapshotThreshold, and works around futures that it never answers (await).
 
-// startRaft stacks the stores that Raft runs on, and returns the log as Raft sees it. From
-// the top, that signals appends, caches them, overlaps them with sending, compacts in
-// steps, and adds checksums.
-func (n *Node) startRaft() (logs signallingLog, _ error) {
-	n.overlap = &overlappedLog{LogStore: compactingLog{n.dir.store, n.machine.Index}, mayOverlap: n.leadsOthers, spawn: n.workers.Go}
-	cache, err := raft.NewLogCache(logCacheEntries, n.overlap)
+func (n *Node) startRaft() (err error) {
+	n.raftLog, err = raftlog.New(n.dir.store, raftlog.Config{
+		Applied: n.machine.Index, LeadsOthers: n.leadsOthers, Started: func() bool { return n.raft.Load() != nil }, Spawn: n.workers.Go,
+	})
 	if err != nil {
-		return logs, err
+		return err
 	}
-	logs = signallingLog{LogStore: cache, stored: make(chan struct{}, 1)}
-	terms := runningStore{logStore: n.dir.store, log: n.overlap, started: func() bool { return n.raft.Load() != nil }}
-	n.snapshots = &joinedSnapshots{SnapshotStore: n.dir.snapshots, logs: logs}
-	if err := n.snapshots.joinNewest(); err != nil {
-		return logs, err
+	snapshots, err := raftsnap.Join(n.dir.snapshots, n.raftLog)
+	if err != nil {
+		return err
 	}
-	config, transport := n.raftConfig(), n.newRaftTransport()
+	n.network = raftnet.New(n.ctx, raftnet.Config{
+		Address: raft.ServerAddress(n.cfg.Self.Address), Listener: n.cfg.Transport.RaftListener(), Dial: n.dialRaft,
+		Log: n.raftLog, MendAppend: snapshots.VouchFor, Leads: n.leadsMember,
+		Spawn: n.workers.Go, Logger: n.raftLogger("raft-net"),
+	})
+	config := n.raftConfig()
 	config.NoSnapshotRestoreOnStart = n.restoreVerified()
-	r, err := raft.NewRaft(config, n.applier, logs, terms, n.snapshots, transport)
+	r, err := raft.NewRaft(config, n.applier, n.raftLog, n.raftLog.Terms(), snapshots, n.network)
 	if err != nil {
-		transport.Close()
-		return logs, fmt.Errorf("start raft: %w", cmp.Or(context.Cause(n.ctx), err))
+		n.network.Close()
+		return fmt.Errorf("start raft: %w", cmp.Or(context.Cause(n.ctx), err))
 	}
 	n.raft.Store(r)
-	return logs, nil
+	return nil
+}
+
+// dialRaft adds the id of the member at an address, which Raft does not give.
+func (n *Node) dialRaft(ctx context.Context, address raft.ServerAddress) (net.Conn, error) {
+	to := Member{Address: string(address)}
+	for _, member := range n.Members() {
+		if member.Address == to.Address {
+			to = member
+		}
+	}
+	return n.cfg.Transport.DialRaft(ctx, to)
+}
+
+func (n *Node) leadsMember(term uint64, id raft.ServerID, address raft.ServerAddress) bool {
+	return slices.Contains(n.Members(), Member{ID: string(id), Address: string(address)}) && n.leadsIn(term)
 }
 
 func (n *Node) raftConfig() *raft.Config {

@@ -9,9 +9,14 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/gantrymq/gantry/cluster/raftnet"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/wait"
 )
+
+// This file replaces VerifyLeader. It relies on hashicorp/raft v1.7.3 showing the state
+// machine commands and changes of members but no other entry, and on Barrier committing
+// an entry of the leader's own term.
 
 const (
 	methodReadIndex Method[struct{}, readPoint] = "read-index"
@@ -56,14 +61,14 @@ func (n *Node) Barrier(ctx context.Context) error {
 	}
 }
 
-func (n *Node) runReads(logs signallingLog) {
+func (n *Node) runReads() {
 	q := &n.reads
 	for {
 		select {
 		case <-q.wake:
 		case news := <-q.news:
 			if n.raft.Load().CommitIndex() < news.Point.Committed {
-				n.learnCommit(n.ctx, logs, news.Leader, news.Point)
+				n.learnCommit(n.ctx, news.Leader, news.Point)
 			}
 			continue
 		case <-n.ctx.Done():
@@ -73,7 +78,7 @@ func (n *Node) runReads(logs signallingLog) {
 		round := q.next
 		q.next = nil
 		q.mu.Unlock()
-		err := n.retryAtLeader(n.ctx, func(ctx context.Context, leader Member) error { return n.catchUpWith(ctx, logs, leader) })
+		err := n.retryAtLeader(n.ctx, n.catchUpWith)
 		if err != nil {
 			return // Only the node's end stops the retries.
 		}
@@ -82,22 +87,28 @@ func (n *Node) runReads(logs signallingLog) {
 	}
 }
 
-func (n *Node) catchUpWith(ctx context.Context, logs signallingLog, leader Member) (err error) {
+func (n *Node) catchUpWith(ctx context.Context, leader Member) (err error) {
 	var point readPoint
 	if leader.ID == n.cfg.Self.ID {
-		point, err = n.readIndex(ctx, logs)
+		point, err = n.readIndex(ctx)
 	} else {
 		sent := time.Now()
 		point, err = methodReadIndex.Call(ctx, n.cfg.Transport, leader, struct{}{})
 		n.counters.reads.count(sent, err == nil)
 		if err == nil && n.raft.Load().CommitIndex() < point.Visible {
-			n.learnCommit(ctx, logs, leader, point)
+			n.learnCommit(ctx, leader, point)
 		}
 	}
 	if err != nil {
 		return err
 	}
 	return n.applier.awaitState(ctx, func(s *fsm.State) bool { return s.Index() >= point.Visible })
+}
+
+// learnCommit waits for the entry no longer than the leader's own append would take.
+func (n *Node) learnCommit(ctx context.Context, leader Member, point readPoint) {
+	commit := raftnet.Commit{Leader: raft.ServerID(leader.ID), Address: raft.ServerAddress(leader.Address), Index: point.Committed, Term: point.Term}
+	n.network.LearnCommit(ctx, commit, commitTimeout)
 }
 
 // catchUp runs the first barrier, even if no client asks for one.
@@ -115,7 +126,7 @@ func (n *Node) CaughtUp() bool { return n.caughtUp.Load() }
 //
 // Raft's own VerifyLeader will not do: it counts learners, and replies to calls
 // that were sent before the read began.
-func (n *Node) readIndex(ctx context.Context, logs raft.LogStore) (readPoint, error) {
+func (n *Node) readIndex(ctx context.Context) (readPoint, error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	r := n.raft.Load()
@@ -138,7 +149,7 @@ func (n *Node) readIndex(ctx context.Context, logs raft.LogStore) (readPoint, er
 	if err := n.confirmTerm(ctx, term); err != nil {
 		return readPoint{}, err
 	}
-	visible, err := n.lastVisibleEntry(logs, committed)
+	visible, err := n.lastVisibleEntry(committed)
 	return readPoint{Visible: visible, Committed: committed, Term: term}, err
 }
 
@@ -179,10 +190,10 @@ func (n *Node) confirmTerm(ctx context.Context, term uint64) error {
 
 // lastVisibleEntry steps back over no-ops and barriers, which never reach the
 // state machine, so that waiting for them would never end on an idle cluster.
-func (n *Node) lastVisibleEntry(logs raft.LogStore, index uint64) (uint64, error) {
+func (n *Node) lastVisibleEntry(index uint64) (uint64, error) {
 	for ; index > n.machine.Index(); index-- {
 		var entry raft.Log
-		if err := logs.GetLog(index, &entry); errors.Is(err, raft.ErrLogNotFound) {
+		if err := n.raftLog.GetLog(index, &entry); errors.Is(err, raft.ErrLogNotFound) {
 			return n.machine.Index(), nil // It is in a snapshot, and so applied.
 		} else if err != nil {
 			return 0, err

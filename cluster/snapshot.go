@@ -9,12 +9,15 @@ import (
 	"github.com/gantrymq/gantry/internal/wait"
 )
 
+// This file relies on hashicorp/raft v1.7.3 reading TrailingLogs anew each time that it
+// compacts, and on NoSnapshotRestoreOnStart still taking the index, term and members from
+// the first snapshot that List returns.
+
 const (
 	snapshotCheckInterval = 100 * time.Millisecond
 	snapshotRetryPause    = 5 * time.Second
 	// A follower that is being sent a snapshot needs the entries after it, which the next
-	// would drop. So that waits until catchUpGrace after, or the log is catchUpGrowth times its limit.
-	catchUpGrace  = 2 * time.Second
+	// would drop. So that waits while one is catching up, unless the log is catchUpGrowth times its limit.
 	catchUpGrowth = 8
 )
 
@@ -24,7 +27,7 @@ func (n *Node) runSnapshots() {
 	for wait.Pause(n.ctx, snapshotCheckInterval) {
 		entries, bytes := n.applier.entries.Load(), n.applier.bytes.Load()
 		growth := uint64(1)
-		if n.transfers.Load() > 0 {
+		if n.network.CatchingUp() {
 			growth = catchUpGrowth
 		}
 		if entries/growth < n.cfg.SnapshotEntries && bytes/growth < n.cfg.SnapshotBytes {
@@ -35,7 +38,7 @@ func (n *Node) runSnapshots() {
 			if n.ctx.Err() == nil {
 				n.counters.failedSnapshots.Add(1)
 				n.log.Error("could not take a snapshot, so the log keeps growing; check that the disk has room",
-					"directory", n.dir.snapshotDir(), "error", err)
+					"directory", n.dir.snapshots.Dir(), "error", err)
 			}
 			wait.Pause(n.ctx, snapshotRetryPause)
 			continue

@@ -72,7 +72,7 @@ func (n *Node) Stats() Stats {
 		Snapshots: n.counters.snapshots.Load(), FailedSnapshots: n.counters.failedSnapshots.Load(),
 		ForwardedWrites: n.counters.writes.read(), ForwardedReads: n.counters.reads.read(),
 	}
-	if file, err := os.Stat(n.dir.store.path); err == nil {
+	if file, err := os.Stat(n.dir.store.Path()); err == nil {
 		stats.LogFileBytes = file.Size()
 	}
 	n.writes.mu.Lock()

@@ -1,46 +1,49 @@
-package cluster
+package raftnet
 
 import (
 	"bytes"
 	"io"
+	"path/filepath"
 	"testing"
 
 	"github.com/hashicorp/raft"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/cluster/raftlog"
+	"github.com/gantrymq/gantry/cluster/raftsnap"
 )
 
-// loneFollower is a real Raft whose leader the test plays.
+// position names a log entry.
+type position struct{ index, term uint64 }
+
+// loneFollower is a real Raft, on a node's log and snapshots, whose leader the test plays.
 type loneFollower struct {
 	*raft.Raft
 	t                 *testing.T
-	logs              signallingLog
-	leader            Member
-	transport, sender raftTransport
+	transport, sender *Transport
 }
 
 func newLoneFollower(t *testing.T) loneFollower {
 	t.Helper()
-	store := raft.NewInmemStore()
-	f := loneFollower{
-		t: t, logs: signallingLog{LogStore: store, stored: make(chan struct{}, 1)},
-		transport: loopbackRaftTransport(t), sender: loopbackRaftTransport(t),
-	}
-	f.leader = Member{ID: "leader", Address: string(f.sender.LocalAddr())}
+	store, err := raftlog.Open(filepath.Join(t.TempDir(), "raft.db"))
+	require.NoError(t, err)
+	t.Cleanup(func() { store.Close() })
+	no := func() bool { return false }
+	log, err := raftlog.New(store, raftlog.Config{Applied: func() uint64 { return 0 }, LeadsOthers: no, Started: no})
+	require.NoError(t, err)
+	snapshots, err := raftsnap.Join(raft.NewInmemSnapshotStore(), log)
+	require.NoError(t, err)
+	f := loneFollower{t: t, transport: loopback(t, log, snapshots.VouchFor), sender: loopback(t, fakeLog{}, mendNothing)}
 	config := raft.DefaultConfig()
 	config.LocalID, config.LogOutput = "follower", io.Discard
-	snapshots := f.transport.node.snapshots
-	snapshots.SnapshotStore, snapshots.logs = raft.NewInmemSnapshotStore(), f.logs
-	var err error
-	f.Raft, err = raft.NewRaft(config, newApplier(fsm.New(), func(error) {}), f.logs, store, snapshots, f.transport)
+	f.Raft, err = raft.NewRaft(config, stateless{}, log, log.Terms(), snapshots, f.transport)
 	require.NoError(t, err)
-	t.Cleanup(func() { f.Shutdown() })
+	t.Cleanup(func() { require.NoError(t, f.Shutdown().Error()) })
 	return f
 }
 
 func (f loneFollower) header() raft.RPCHeader {
-	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(f.leader.ID), Addr: []byte(f.leader.Address)}
+	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte("leader"), Addr: []byte(f.sender.LocalAddr())}
 }
 
 // append reports whether the follower took empty entries at these indexes.
@@ -57,13 +60,12 @@ func (f loneFollower) append(term uint64, after position, indexes ...uint64) boo
 
 func (f loneFollower) install(end position) {
 	f.t.Helper()
-	var data bytes.Buffer
-	require.NoError(f.t, fsm.New().View().WriteSnapshot(&data))
+	data := bytes.NewBufferString("state")
 	request := raft.InstallSnapshotRequest{
 		RPCHeader: f.header(), SnapshotVersion: raft.SnapshotVersionMax, Term: end.term, LastLogIndex: end.index, LastLogTerm: end.term,
 		Configuration: raft.EncodeConfiguration(raft.Configuration{}), Size: int64(data.Len()),
 	}
 	var reply raft.InstallSnapshotResponse
-	require.NoError(f.t, f.sender.InstallSnapshot("follower", f.transport.LocalAddr(), &request, &reply, &data))
+	require.NoError(f.t, f.sender.InstallSnapshot("follower", f.transport.LocalAddr(), &request, &reply, data))
 	require.True(f.t, reply.Success)
 }

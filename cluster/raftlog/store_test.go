@@ -1,4 +1,4 @@
-package cluster
+package raftlog
 
 import (
 	"bytes"
@@ -14,8 +14,8 @@ import (
 
 func TestAGarbledLogEitherFailsToOpenOrStillHoldsEveryEntry(t *testing.T) {
 	const entries, seed = 300, 1
-	path := filepath.Join(t.TempDir(), logFile)
-	store, err := openLogStore(path)
+	path := filepath.Join(t.TempDir(), "raft.db")
+	store, err := Open(path)
 	require.NoError(t, err)
 	for first := uint64(1); first <= entries; first += 100 {
 		var batch []*raft.Log
@@ -37,9 +37,9 @@ func TestAGarbledLogEitherFailsToOpenOrStillHoldsEveryEntry(t *testing.T) {
 		data, at := slices.Clone(intact), random.IntN(pages)*page+random.IntN([]int{16, 64, page}[round%3])
 		data[at] ^= byte(1 + random.IntN(255))
 		require.NoError(t, os.WriteFile(path, data, 0o600))
-		store, err := openLogStore(path)
+		store, err := Open(path)
 		if err == nil {
-			if err = store.verifyAfter(0, "snapshots"); err == nil {
+			if err = store.VerifyAfter(0, "snapshots"); err == nil {
 				last, _ := store.LastIndex()
 				term, _ := store.GetUint64([]byte("CurrentTerm"))
 				require.Equal(t, []uint64{entries, 7}, []uint64{last, term}, "seed %d, round %d, byte %d of page %d", seed, round, at%page, at/page)
@@ -56,12 +56,12 @@ func TestAGarbledLogEitherFailsToOpenOrStillHoldsEveryEntry(t *testing.T) {
 
 func TestALogThatWasOnlyWrittenAndTrimmedAlwaysOpens(t *testing.T) {
 	const seed = 1
-	path, random := filepath.Join(t.TempDir(), logFile), rand.New(rand.NewPCG(seed, 0))
+	path, random := filepath.Join(t.TempDir(), "raft.db"), rand.New(rand.NewPCG(seed, 0))
 	first, last := uint64(1), uint64(0)
 	for round := range 150 {
-		store, err := openLogStore(path)
+		store, err := Open(path)
 		require.NoError(t, err, "seed %d, round %d", seed, round)
-		require.NoError(t, store.verifyAfter(first-1, "snapshots"))
+		require.NoError(t, store.VerifyAfter(first-1, "snapshots"))
 		switch cut := random.Uint64N(last - first + 2); random.IntN(5) {
 		case 0:
 			require.NoError(t, store.DeleteRange(0, first+cut-1))
@@ -79,17 +79,4 @@ func TestALogThatWasOnlyWrittenAndTrimmedAlwaysOpens(t *testing.T) {
 		}
 		require.NoError(t, store.Close())
 	}
-}
-
-func TestAVoteThatWasHalfStoredNamesNoCandidate(t *testing.T) {
-	stored, err := openLogStore(filepath.Join(t.TempDir(), logFile))
-	require.NoError(t, err)
-	defer stored.Close()
-	store := runningStore{logStore: stored, log: &overlappedLog{}}
-	require.NoError(t, store.SetUint64([]byte(voteTermKey), 1))
-	require.NoError(t, store.Set([]byte(voteCandidateKey), []byte("n2")))
-	require.NoError(t, store.SetUint64([]byte(voteTermKey), 2))
-	candidate, err := store.Get([]byte(voteCandidateKey))
-	require.NoError(t, err)
-	require.Empty(t, candidate)
 }

@@ -1,4 +1,4 @@
-package cluster
+package raftlog
 
 import (
 	"bytes"
@@ -6,10 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"runtime"
 	"slices"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -17,23 +14,23 @@ import (
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/gantrymq/gantry/cluster/remedy"
 	"github.com/gantrymq/gantry/fsm"
 )
 
 // lockTimeout lets a predecessor finish exiting. Without one, bolt waits for ever.
 const lockTimeout = time.Second
 
-var errLocked = errors.New("another process is using it")
-
-// logStore adds to bolt a checksum per record, and stops the node when the disk
+// Store adds to bolt a checksum per record, and stops the node when the disk
 // fails it: Raft would carry on as a member that can store nothing.
-type logStore struct {
+type Store struct {
 	*raftboltdb.BoltStore
 	path string
 	fail func(error)
 }
 
-func openLogStore(path string) (*logStore, error) {
+// Open locks the file at path and verifies its structure, or creates it.
+func Open(path string) (*Store, error) {
 	err := checkBoltFile(path, checkStored)
 	var store *raftboltdb.BoltStore
 	if err == nil {
@@ -45,15 +42,21 @@ func openLogStore(path string) (*logStore, error) {
 		}})
 	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		err = errLocked
+		err = remedy.ErrLocked
 	}
 	if err != nil {
-		return nil, fileError(path, err)
+		return nil, remedy.File(path, err)
 	}
-	return &logStore{BoltStore: store, path: path, fail: func(error) {}}, nil
+	return &Store{BoltStore: store, path: path, fail: func(error) {}}, nil
 }
 
-// checkStored knows raft-boltdb's two buckets. Entries are checked by verifyAfter.
+// Path returns the name of the file.
+func (s *Store) Path() string { return s.path }
+
+// OnFailure names what stops the node. It must be called before the store is shared.
+func (s *Store) OnFailure(fail func(error)) { s.fail = fail }
+
+// checkStored knows raft-boltdb's two buckets. Entries are checked by VerifyAfter.
 func checkStored(bucket string, key, value []byte) error {
 	switch {
 	case bucket == "logs" && len(key) == 8:
@@ -65,15 +68,15 @@ func checkStored(bucket string, key, value []byte) error {
 	}
 }
 
-// verifyAfter checks every entry, and that none is missing after a snapshot.
-func (s *logStore) verifyAfter(snapshotIndex uint64, snapshotDir string) error {
+// VerifyAfter checks every entry, and that none is missing after a snapshot.
+func (s *Store) VerifyAfter(snapshotIndex uint64, snapshotDir string) error {
 	first, errFirst := s.FirstIndex()
 	last, errLast := s.LastIndex()
 	if err := errors.Join(errFirst, errLast); err != nil {
-		return fileError(s.path, err)
+		return remedy.File(s.path, err)
 	}
 	if first > snapshotIndex+1 {
-		return fileError(snapshotDir, fmt.Errorf("the snapshot of entries %d to %d is missing", snapshotIndex+1, first-1))
+		return remedy.File(snapshotDir, fmt.Errorf("the snapshot of entries %d to %d is missing", snapshotIndex+1, first-1))
 	}
 	for index := max(first, 1); index <= last; index++ {
 		// Installing a snapshot may leave a gap, which the snapshot covers.
@@ -82,7 +85,7 @@ func (s *logStore) verifyAfter(snapshotIndex uint64, snapshotDir string) error {
 			continue
 		}
 		if err != nil {
-			return fileError(s.path, fmt.Errorf("entry %d: %w", index, err))
+			return remedy.File(s.path, fmt.Errorf("entry %d: %w", index, err))
 		}
 	}
 	return nil
@@ -99,7 +102,7 @@ func checksum(entry *raft.Log) []byte {
 
 func withChecksum(key, value []byte) []byte { return slices.Concat(value, checksumOf(key, value)) }
 
-func (s *logStore) read(index uint64, entry *raft.Log) error {
+func (s *Store) read(index uint64, entry *raft.Log) error {
 	*entry = raft.Log{}
 	if err := s.BoltStore.GetLog(index, entry); err != nil {
 		return err
@@ -111,7 +114,8 @@ func (s *logStore) read(index uint64, entry *raft.Log) error {
 	return nil
 }
 
-func (s *logStore) GetLog(index uint64, entry *raft.Log) error {
+// GetLog verifies the entry's checksum.
+func (s *Store) GetLog(index uint64, entry *raft.Log) error {
 	err := s.read(index, entry)
 	if errors.Is(err, raft.ErrLogNotFound) {
 		return err
@@ -119,9 +123,11 @@ func (s *logStore) GetLog(index uint64, entry *raft.Log) error {
 	return s.check(err)
 }
 
-func (s *logStore) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
+// StoreLog implements raft.LogStore.
+func (s *Store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
 
-func (s *logStore) StoreLogs(entries []*raft.Log) error {
+// StoreLogs adds the checksums to copies, since Raft sends the entries meanwhile.
+func (s *Store) StoreLogs(entries []*raft.Log) error {
 	summed := make([]*raft.Log, len(entries))
 	for i, entry := range entries {
 		stored := *entry
@@ -131,26 +137,30 @@ func (s *logStore) StoreLogs(entries []*raft.Log) error {
 	return s.check(s.BoltStore.StoreLogs(summed))
 }
 
-func (s *logStore) DeleteRange(first, last uint64) error {
+// DeleteRange implements raft.LogStore.
+func (s *Store) DeleteRange(first, last uint64) error {
 	return s.check(s.BoltStore.DeleteRange(first, last))
 }
 
 // Set stores a term or a vote with a checksum: a node that misremembered one could
 // vote twice.
-func (s *logStore) Set(key, value []byte) error {
+func (s *Store) Set(key, value []byte) error {
 	return s.check(s.BoltStore.Set(key, withChecksum(key, value)))
 }
 
-func (s *logStore) Get(key []byte) ([]byte, error) {
+// Get drops the checksum, which Open verified.
+func (s *Store) Get(key []byte) ([]byte, error) {
 	value, err := s.BoltStore.Get(key)
 	return value[:max(0, len(value)-crc32.Size)], err
 }
 
-func (s *logStore) SetUint64(key []byte, value uint64) error {
+// SetUint64 implements raft.StableStore.
+func (s *Store) SetUint64(key []byte, value uint64) error {
 	return s.Set(key, binary.BigEndian.AppendUint64(nil, value))
 }
 
-func (s *logStore) GetUint64(key []byte) (uint64, error) {
+// GetUint64 implements raft.StableStore.
+func (s *Store) GetUint64(key []byte) (uint64, error) {
 	value, err := s.Get(key)
 	if err != nil {
 		return 0, err
@@ -158,48 +168,10 @@ func (s *logStore) GetUint64(key []byte) (uint64, error) {
 	return binary.BigEndian.Uint64(value), nil
 }
 
-func (s *logStore) check(err error) error {
+func (s *Store) check(err error) error {
 	if err != nil {
-		err = fileError(s.path, err)
+		err = remedy.File(s.path, err)
 		s.fail(err)
 	}
 	return err
-}
-
-// Raft's names for the two halves of a vote.
-const (
-	voteTermKey      = "LastVoteTerm"
-	voteCandidateKey = "LastVoteCand"
-)
-
-// runningStore is the logStore as a running Raft uses it for terms and votes.
-type runningStore struct {
-	*logStore
-	log     *overlappedLog
-	started func() bool
-}
-
-// SetUint64 ends its goroutine if the write fails. Raft would panic, and bury
-// the message that names the file and the remedy.
-func (s runningStore) SetUint64(key []byte, value uint64) error {
-	if stored, err := s.GetUint64(key); err == nil && stored == value {
-		return nil // Raft rewrites its term when it starts, which a full disk may refuse.
-	}
-	err := s.log.awaitAll()
-	if err == nil && string(key) == voteTermKey {
-		// Raft stores the candidate next. After a crash between, the last one would seem to have this vote.
-		err = s.Set([]byte(voteCandidateKey), nil)
-	}
-	if err == nil {
-		err = s.logStore.SetUint64(key, value)
-	}
-	if err != nil && s.started() {
-		runtime.Goexit()
-	}
-	return err
-}
-
-// isDiskFullText looks at the text because bolt formats its causes with %s.
-func isDiskFullText(err error) bool {
-	return strings.Contains(err.Error(), syscall.ENOSPC.Error()) || strings.Contains(err.Error(), syscall.EFBIG.Error())
 }

@@ -1,4 +1,4 @@
-package cluster
+package raftsnap
 
 import (
 	"errors"
@@ -10,26 +10,30 @@ import (
 // position names a log entry.
 type position struct{ index, term uint64 }
 
-// joinedSnapshots keeps the log in step with the newest snapshot, which Raft does
+// Joined keeps the log in step with the newest snapshot, which Raft does
 // not do for one that came from the leader.
-type joinedSnapshots struct {
+type Joined struct {
 	raft.SnapshotStore
 	logs   raft.LogStore
 	newest atomic.Pointer[position]
 }
 
-// joinNewest finishes what a crash during an installation left undone.
-func (s *joinedSnapshots) joinNewest() error {
+// Join first finishes what a crash during an installation left undone.
+func Join(store raft.SnapshotStore, logs raft.LogStore) (*Joined, error) {
+	s := &Joined{SnapshotStore: store, logs: logs}
 	snapshots, err := s.List()
-	if err != nil || len(snapshots) == 0 {
-		return err
+	if err == nil && len(snapshots) > 0 {
+		err = s.join(position{snapshots[0].Index, snapshots[0].Term})
 	}
-	return s.join(position{snapshots[0].Index, snapshots[0].Term})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // join drops the entries that a snapshot covers, unless they lead up to it. Others may
 // never have been committed, and this node would serve them if it came to lead.
-func (s *joinedSnapshots) join(end position) error {
+func (s *Joined) join(end position) error {
 	if newest := s.newest.Load(); newest == nil || newest.index < end.index {
 		s.newest.Store(&end)
 	}
@@ -44,17 +48,18 @@ func (s *joinedSnapshots) join(end position) error {
 	return s.logs.DeleteRange(first, end.index)
 }
 
-// vouchFor spares an append that follows the newest snapshot Raft's check of the entry
+// VouchFor spares an append that follows the newest snapshot Raft's check of the entry
 // before it. Raft looks only in the log, so once one such append is stored, it would
 // refuse a repeat and be sent the same snapshot for ever.
-func (s *joinedSnapshots) vouchFor(request *raft.AppendEntriesRequest) {
+func (s *Joined) VouchFor(request *raft.AppendEntriesRequest) {
 	newest := s.newest.Load()
 	if newest != nil && len(request.Entries) > 0 && *newest == (position{request.PrevLogEntry, request.PrevLogTerm}) {
 		request.PrevLogEntry, request.PrevLogTerm = 0, 0
 	}
 }
 
-func (s *joinedSnapshots) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration,
+// Create returns a sink that joins the log to its snapshot when it is closed.
+func (s *Joined) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration,
 	membersIndex uint64, transport raft.Transport,
 ) (raft.SnapshotSink, error) {
 	sink, err := s.SnapshotStore.Create(version, index, term, members, membersIndex, transport)
@@ -66,7 +71,7 @@ func (s *joinedSnapshots) Create(version raft.SnapshotVersion, index, term uint6
 
 type joiningSink struct {
 	raft.SnapshotSink
-	store *joinedSnapshots
+	store *Joined
 	end   position
 }
 

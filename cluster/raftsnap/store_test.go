@@ -1,4 +1,4 @@
-package cluster
+package raftsnap
 
 import (
 	"bytes"
@@ -12,10 +12,9 @@ import (
 
 // The sync finds the file by Raft's layout, so this fails if that changes.
 func TestASnapshotIsSyncedWhileItIsWritten(t *testing.T) {
-	dir, err := OpenDataDir(t.TempDir(), "n1", hclog.NewNullLogger())
+	store, err := Open(t.TempDir(), hclog.NewNullLogger())
 	require.NoError(t, err)
-	defer dir.Close()
-	sink, err := dir.snapshots.Create(raft.SnapshotVersionMax, 1, 1, raft.Configuration{}, 1, nil)
+	sink, err := store.Create(raft.SnapshotVersionMax, 1, 1, raft.Configuration{}, 1, nil)
 	require.NoError(t, err)
 	data := bytes.Repeat([]byte{7}, snapshotSyncStep+1)
 	for _, part := range [][]byte{data[:snapshotSyncStep], data[snapshotSyncStep:]} {
@@ -25,7 +24,7 @@ func TestASnapshotIsSyncedWhileItIsWritten(t *testing.T) {
 	require.Equal(t, 1, sink.(*steadySink).unsynced)
 	require.NoError(t, sink.Close())
 
-	_, file, err := dir.snapshots.Open(sink.ID())
+	_, file, err := store.Open(sink.ID())
 	require.NoError(t, err)
 	defer file.Close()
 	stored, err := io.ReadAll(file)

@@ -1,4 +1,4 @@
-package cluster
+package raftlog
 
 import (
 	"slices"
@@ -12,7 +12,7 @@ import (
 //
 // Raft counts the leader's copy as soon as StoreLogs returns. That is harmless because:
 //   - with several voters a commit also needs a follower's reply, and the transport
-//     holds that back until awaitStored returns;
+//     holds that back until Log.AwaitSent returns;
 //   - the node acknowledges nothing as a follower before it has stored a new term,
 //     and that waits for the write too.
 type overlappedLog struct {
@@ -40,14 +40,6 @@ func (l *overlappedLog) awaitStored(index uint64) error {
 }
 
 func (l *overlappedLog) awaitAll() error { return l.awaitStored(^uint64(0)) }
-
-// awaitSent is awaitStored for the entries of an append.
-func (l *overlappedLog) awaitSent(request *raft.AppendEntriesRequest) error {
-	if len(request.Entries) == 0 {
-		return nil
-	}
-	return l.awaitStored(request.Entries[len(request.Entries)-1].Index)
-}
 
 func (l *overlappedLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
 
@@ -88,9 +80,4 @@ func (l *overlappedLog) DeleteRange(first, last uint64) error {
 		return err
 	}
 	return l.LogStore.DeleteRange(first, last)
-}
-
-func (n *Node) leadsOthers() bool {
-	r := n.raft.Load()
-	return r != nil && r.State() == raft.Leader && len(n.voters()) > 1
 }

@@ -1,4 +1,4 @@
-package cluster
+package raftnet
 
 import (
 	"context"
@@ -13,7 +13,10 @@ import (
 // sendStallTimeout outlasts a receiver that is still decoding an earlier snapshot.
 const sendStallTimeout = 15 * time.Second
 
-var errSenderStalled = errors.New("the leader stopped sending the snapshot")
+var (
+	errSenderStalled = errors.New("the leader stopped sending the snapshot")
+	errStopping      = errors.New("this node is stopping")
+)
 
 // abandonOnStall bounds each wait for a snapshot's bytes. Raft reads them in its main
 // loop, so a node whose leader fell silent midway could not vote for another.
@@ -41,7 +44,7 @@ type impatientReader struct {
 }
 
 func (r impatientReader) Read(p []byte) (int, error) {
-	defer time.AfterFunc(raftTimeout, func() { r.writer.CloseWithError(errSenderStalled) }).Stop()
+	defer time.AfterFunc(callTimeout, func() { r.writer.CloseWithError(errSenderStalled) }).Stop()
 	return r.reader.Read(p)
 }
 

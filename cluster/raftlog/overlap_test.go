@@ -1,4 +1,4 @@
-package cluster
+package raftlog
 
 import (
 	"errors"
@@ -36,30 +36,18 @@ func inBackground(work func() error) <-chan error {
 
 var errDisk = errors.New("disk failed")
 
-func TestAFollowersReplyCountsOnlyOnceTheLeaderHasStoredTheEntry(t *testing.T) {
-	leader, follower := loopbackRaftTransport(t), loopbackRaftTransport(t)
-	log, disk := overSlowDisk(true)
-	leader.node.overlap = log
-	request := &raft.AppendEntriesRequest{Term: 1, Entries: []*raft.Log{{Index: 1, Term: 1}}}
-	require.NoError(t, log.StoreLogs(request.Entries))
-	replied := inBackground(func() error {
-		return leader.AppendEntries("follower", follower.LocalAddr(), request, new(raft.AppendEntriesResponse))
-	})
-	call := <-follower.Consumer()
-	call.Respond(&raft.AppendEntriesResponse{Success: true}, nil)
-	disk <- errDisk
-	require.ErrorIs(t, <-replied, errDisk)
-}
-
 func TestWhatDependsOnAnOverlappedWriteWaitsForIt(t *testing.T) {
-	store, err := openLogStore(filepath.Join(t.TempDir(), "raft.db"))
+	store, err := Open(filepath.Join(t.TempDir(), "raft.db"))
 	require.NoError(t, err)
 	defer store.Close()
 	for name, depend := range map[string]func(*overlappedLog) error{
 		"reading it":  func(l *overlappedLog) error { return l.GetLog(1, new(raft.Log)) },
 		"deleting it": func(l *overlappedLog) error { return l.DeleteRange(1, 1) },
+		"a follower's reply": func(l *overlappedLog) error {
+			return (&Log{overlap: l}).AwaitSent(&raft.AppendEntriesRequest{Entries: []*raft.Log{{Index: 1}}})
+		},
 		"a new term": func(l *overlappedLog) error {
-			return runningStore{logStore: store, log: l, started: func() bool { return false }}.SetUint64([]byte("CurrentTerm"), 2)
+			return termStore{Store: store, log: l, started: func() bool { return false }}.SetUint64([]byte("CurrentTerm"), 2)
 		},
 		"the next write": func(l *overlappedLog) error { return l.StoreLog(&raft.Log{Index: 2}) },
 	} {
