@@ -21,7 +21,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/gantrymq/gantry/cluster"
-	"github.com/gantrymq/gantry/internal/security/certs"
 )
 
 const (
@@ -33,6 +32,15 @@ const (
 	warningInterval = 10 * time.Second
 )
 
+// MutualTLS secures connections on which both ends prove their node id. The caller bounds
+// a handshake by closing the socket. Plain TCP is a nil MutualTLS, not a nil pointer in one.
+type MutualTLS interface {
+	// Accept does the listening end's handshake, and returns the id that the other end proved.
+	Accept(socket net.Conn) (_ net.Conn, id string, _ error)
+	// Connect does the dialling end's. The other must prove the id want, or if that is blank any id.
+	Connect(socket net.Conn, want string) (net.Conn, error)
+}
+
 // Transport implements cluster.Transport over TCP.
 type Transport struct {
 	self     string
@@ -40,7 +48,7 @@ type Transport struct {
 	listener net.Listener
 	log      hclog.Logger
 	raft     *raftListener
-	tls      *certs.Mutual // nil for plain TCP
+	tls      MutualTLS // nil for plain TCP
 	members  atomic.Pointer[func() []cluster.Member]
 	guests   guests
 	// warnedAt is when a refusal was last logged as a warning, in Unix nanoseconds.
@@ -57,7 +65,7 @@ type Transport struct {
 
 // Listen starts serving the peers of node self on a listener, with mutual TLS unless tls
 // is nil. With TLS it takes nobody for a member until SetMembers is called.
-func Listen(self string, listener net.Listener, tls *certs.Mutual, log hclog.Logger) *Transport {
+func Listen(self string, listener net.Listener, tls MutualTLS, log hclog.Logger) *Transport {
 	t := &Transport{
 		self: self, listener: listener, tls: tls, log: log, guests: guests{admitted: map[string]bool{}},
 		handlers: map[string]cluster.Handler{}, links: map[cluster.Member]*link{},
