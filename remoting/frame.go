@@ -13,8 +13,8 @@ const (
 	MaxFrameSize = 16 << 20
 	// MaxHeaderSize bounds a frame's encoded header in bytes.
 	MaxHeaderSize = 1 << 20
-	// MaxFields bounds the entries of a header's extFields.
-	MaxFields = 256
+	// maxFields bounds the entries of a header's extFields.
+	maxFields = 256
 )
 
 const (
@@ -27,19 +27,19 @@ const (
 	maxEarnedChunk  = 1 << 20
 )
 
-// ErrFrameTooLarge reports a frame past MaxFrameSize, MaxHeaderSize or MaxFields.
+// ErrFrameTooLarge reports a frame past MaxFrameSize or MaxHeaderSize, or with too many fields.
 var ErrFrameTooLarge = errors.New("frame too large")
 
 var (
 	errMalformedFrame = errors.New("malformed frame")
-	errTooManyFields  = fmt.Errorf("%w: more than %d fields", ErrFrameTooLarge, MaxFields)
+	errTooManyFields  = fmt.Errorf("%w: more than %d fields", ErrFrameTooLarge, maxFields)
 )
 
 // AppendFrame appends the frame for c to dst; on error it appends nothing.
 // A command whose numbers do not fit a binary header is written with a JSON
 // one, which is safe because every peer decodes by the frame's own mark.
 func AppendFrame(dst []byte, c *Command) ([]byte, error) {
-	if len(c.Fields) > MaxFields {
+	if len(c.Fields) > maxFields {
 		return dst, errTooManyFields
 	}
 	if c.Encoding > Binary {

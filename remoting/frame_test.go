@@ -112,9 +112,9 @@ func TestFrameLimitsAreExact(t *testing.T) {
 			return &Command{Encoding: Binary, Remark: strings.Repeat("r", MaxHeaderSize-emptyHeader+excess)}
 		},
 		"binary fields": func(excess int) *Command {
-			return &Command{Encoding: Binary, Fields: make(Fields, MaxFields+excess)}
+			return &Command{Encoding: Binary, Fields: make(Fields, maxFields+excess)}
 		},
-		"JSON fields": func(excess int) *Command { return &Command{Fields: make(Fields, MaxFields+excess)} },
+		"JSON fields": func(excess int) *Command { return &Command{Fields: make(Fields, maxFields+excess)} },
 	} {
 		_, err := decodeFrame(frameOf(t, build(0)))
 		require.NoError(t, err, name)

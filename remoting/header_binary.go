@@ -76,7 +76,7 @@ func decodeBinaryHeader(header string, c *Command) error {
 	r = binaryReader{rest: entries}
 	fields := make(Fields, 0, usualFieldCount)
 	for r.rest != "" {
-		if len(fields) == MaxFields {
+		if len(fields) == maxFields {
 			return errTooManyFields
 		}
 		key := r.take(r.uint(2))

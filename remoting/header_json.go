@@ -1,6 +1,10 @@
 package remoting
 
-import "strconv"
+import (
+	"strconv"
+
+	"github.com/gantrymq/gantry/remoting/fastjson"
+)
 
 // usualFieldCount covers a signed pull. Decoders gather that many fields on the
 // stack, then allocate a slice of the exact size.
@@ -14,16 +18,16 @@ func appendJSONHeader(dst []byte, c *Command) []byte {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = append(appendQuoted(dst, f.Key), ':')
-			dst = appendQuoted(dst, f.Value)
+			dst = append(fastjson.AppendQuoted(dst, f.Key), ':')
+			dst = fastjson.AppendQuoted(dst, f.Value)
 		}
 		dst = append(dst, '}')
 	}
 	dst = strconv.AppendInt(append(dst, `,"flag":`...), int64(c.flags()), 10)
-	dst = appendQuoted(append(dst, `,"language":`...), c.languageOrDefault())
+	dst = fastjson.AppendQuoted(append(dst, `,"language":`...), c.languageOrDefault())
 	dst = strconv.AppendInt(append(dst, `,"opaque":`...), int64(c.Opaque), 10)
 	if c.Remark != "" {
-		dst = appendQuoted(append(dst, `,"remark":`...), c.Remark)
+		dst = fastjson.AppendQuoted(append(dst, `,"remark":`...), c.Remark)
 	}
 	dst = append(dst, `,"serializeTypeCurrentRPC":"JSON","version":`...)
 	return append(strconv.AppendInt(dst, int64(c.Version), 10), '}')
@@ -32,90 +36,60 @@ func appendJSONHeader(dst []byte, c *Command) []byte {
 // decodeJSONHeader is written by hand because it runs for every request: the
 // strings it stores are slices of header unless they hold an escape.
 func decodeJSONHeader(header string, c *Command) error {
-	s := scanner{src: header}
-	s.expect('{')
-	for first := true; s.more('}', first); first = false {
-		name := s.string()
-		s.expect(':')
-		if s.skipNull() {
+	s := fastjson.NewScanner(header, fastjson.Header)
+	s.Expect('{')
+	for first := true; s.More('}', first); first = false {
+		name := s.Quoted()
+		s.Expect(':')
+		if s.SkipNull() {
 			continue
 		}
 		switch name {
 		case "code":
-			c.Code = Code(headerInt(&s, name))
+			c.Code = Code(headerInt(s, name))
 		case "language":
-			c.Language = headerText(&s)
+			c.Language = s.Text()
 		case "version":
-			c.Version = headerInt(&s, name)
+			c.Version = headerInt(s, name)
 		case "opaque":
-			c.Opaque = headerInt(&s, name)
+			c.Opaque = headerInt(s, name)
 		case "flag":
-			c.setFlags(headerInt(&s, name))
+			c.setFlags(headerInt(s, name))
 		case "remark":
-			c.Remark = headerText(&s)
+			c.Remark = s.Text()
 		case "extFields":
-			c.Fields = headerFields(&s)
+			c.Fields = headerFields(s)
 		default:
-			headerText(&s)
+			s.Skip()
 		}
 	}
-	s.expectEnd()
-	return s.err
+	s.ExpectEnd()
+	return s.Err()
 }
 
-func headerFields(s *scanner) Fields {
+// headerFields takes any value as text: some clients send numbers and booleans unquoted.
+func headerFields(s *fastjson.Scanner) Fields {
 	fields := make(Fields, 0, usualFieldCount)
-	s.expect('{')
-	for first := true; s.more('}', first); first = false {
-		key := s.string()
-		s.expect(':')
-		if s.skipNull() {
+	s.Expect('{')
+	for first := true; s.More('}', first); first = false {
+		key := s.Quoted()
+		s.Expect(':')
+		if s.SkipNull() {
 			continue
 		}
-		if len(fields) == MaxFields {
-			s.stop(errTooManyFields)
+		if len(fields) == maxFields {
+			s.Stop(errTooManyFields)
 			return nil
 		}
-		fields = append(fields, Field{Key: key, Value: headerText(s)})
+		fields = append(fields, Field{Key: key, Value: s.Text()})
 	}
 	return append(Fields(nil), fields...)
 }
 
-func headerInt(s *scanner, name string) int32 {
-	n, err := strconv.ParseInt(headerText(s), 10, 32)
+func headerInt(s *fastjson.Scanner, name string) int32 {
+	n, err := strconv.ParseInt(s.Text(), 10, 32)
 	if err != nil {
-		s.failf("%s is not a 32-bit integer", name)
+		s.Failf("%s is not a 32-bit integer", name)
 	}
 	return int32(n)
-}
-
-// headerText reads any value as text: a string's content, or else its source.
-// Some clients send numbers and booleans in extFields unquoted.
-func headerText(s *scanner) string {
-	if isQuote(s.peek()) {
-		return s.string()
-	}
-	start := s.pos
-	skipHeaderValue(s, 1)
-	return s.src[start:s.pos]
-}
-
-func skipHeaderValue(s *scanner, depth int) {
-	switch next := s.peek(); {
-	case isQuote(next):
-		s.string()
-	case next != '{' && next != '[':
-		s.literal()
-	case depth > MaxBodyDepth:
-		s.failf("%w", errTooDeep)
-	default:
-		s.pos++
-		for first := true; s.more(closerOf(next), first); first = false {
-			if next == '{' {
-				s.string()
-				s.expect(':')
-			}
-			skipHeaderValue(s, depth+1)
-		}
-	}
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/files/textfile"
-	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // maxPerm has all of RocketMQ's permission bits.
@@ -76,14 +76,14 @@ func decodeConfig[T any, P config[T]](e entry, k kind, noun string) (T, error) {
 	if err != nil {
 		return record, err
 	}
-	if err = remoting.UnmarshalBody(source, &record); err == nil {
+	if err = fastjson.Unmarshal(source, &record); err == nil {
 		return record, nil
 	}
 	// The decoder knows no lines, so find the field that fails on its own.
 	place := e.value
 	for key, value := range e.value.Members() {
 		field := fmt.Appendf(nil, "{%s:%s}", key.Compact(), value.Compact())
-		if !e.hasReference() && remoting.UnmarshalBody(field, new(T)) != nil {
+		if !e.hasReference() && fastjson.Unmarshal(field, new(T)) != nil {
 			place = value
 			break
 		}

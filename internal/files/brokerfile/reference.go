@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/gantrymq/gantry/internal/files/textfile"
-	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // references expands {"$ref":path}, which fastjson writes the second time it
@@ -26,7 +26,7 @@ func (e entry) source(k kind) ([]byte, error) {
 			Topics map[string]json.RawMessage `json:"topicConfigTable"`
 			Groups map[string]json.RawMessage `json:"subscriptionGroupTable"`
 		}
-		if err := remoting.UnmarshalBody(e.refs.root.Compact(), &file); err != nil {
+		if err := fastjson.Unmarshal(e.refs.root.Compact(), &file); err != nil {
 			return nil, e.value.Errorf("cannot follow the file's references, of which this is the first: %s", cause(err))
 		}
 		e.refs.expanded = map[kind]map[string]json.RawMessage{offsetTable: file.Rows, topicTable: file.Topics, groupTable: file.Groups}
@@ -36,7 +36,7 @@ func (e entry) source(k kind) ([]byte, error) {
 
 func (e entry) hasReference() bool { return strings.Contains(e.value.Source(), `"$ref"`) }
 
-// cause rewords an error of remoting.UnmarshalBody for someone who has a file.
+// cause rewords an error of fastjson.Unmarshal for someone who has a file.
 func cause(err error) string {
 	return strings.TrimPrefix(strings.TrimPrefix(err.Error(), "decode body: "), "$.")
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // Write returns consumerOffset.json, topics.json and subscriptionGroup.json, from
@@ -72,7 +72,7 @@ func (w *writer) entry(key string, value any) {
 func (w *writer) put(lead string, value any) {
 	if w.err == nil {
 		var text []byte
-		text, w.err = remoting.MarshalBody(value)
+		text, w.err = fastjson.Marshal(value)
 		w.out = append(append(w.out, lead...), text...)
 	}
 }

@@ -1,10 +1,11 @@
 package textfile
 
 import (
+	"errors"
 	"iter"
 	"strings"
 
-	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // Value is a well-formed JSON value that knows its place in a file. Unlike a
@@ -16,36 +17,45 @@ type Value struct {
 
 // LooksLikeJSON reports whether the text opens an object or an array.
 func (f *File) LooksLikeJSON() bool {
-	next := (&scanner{file: f}).peek()
+	next := f.scan().Peek()
 	return next == '{' || next == '['
 }
 
 // JSON checks that the file is one object or array, as loosely as fastjson does:
 // keys may be bare, strings single-quoted, and comments and spare commas are skipped.
 func (f *File) JSON() (Value, error) {
-	s := scanner{file: f}
-	root := s.document()
-	if s.peek() != 0 {
-		s.failf("more text follows the end of the JSON")
-	}
-	return root, s.err
+	s := f.scan()
+	root := f.document(s)
+	s.ExpectEnd()
+	return root, f.locate(s.Err())
 }
 
 // JSONSequence is like JSON for a file that holds any number of values, as jq prints them.
 func (f *File) JSONSequence() ([]Value, error) {
-	s := scanner{file: f}
+	s := f.scan()
 	var roots []Value
-	for s.peek() != 0 {
-		roots = append(roots, s.document())
+	for s.Peek() != 0 {
+		roots = append(roots, f.document(s))
 	}
-	return roots, s.err
+	return roots, f.locate(s.Err())
 }
 
-func (s *scanner) document() Value {
-	if next := s.peek(); next != '{' && next != '[' {
-		s.expected("the '{' that opens JSON")
+func (f *File) scan() *fastjson.Scanner { return fastjson.NewScanner(f.Text, fastjson.File) }
+
+func (f *File) document(s *fastjson.Scanner) Value {
+	if next := s.Peek(); next != '{' && next != '[' {
+		s.Expected("the '{' that opens JSON")
 	}
-	return s.value(1, false)
+	span := s.Skip()
+	return Value{file: f, start: span.Start, end: span.End}
+}
+
+// locate gives a scanner's error a line and column in place of its offset.
+func (f *File) locate(err error) error {
+	if syntax, ok := errors.AsType[*fastjson.SyntaxError](err); ok {
+		return f.errorf(syntax.Offset, "%w", syntax.Err)
+	}
+	return err
 }
 
 // Source returns v as it is written.
@@ -63,16 +73,7 @@ func (v Value) IsNull() bool { return v.Source() == "null" }
 // Text returns a string's content, or the source of any other value, with 42.0
 // as 42. It may share memory with the whole file.
 func (v Value) Text() string {
-	source := v.Source()
-	if !isQuote(source[0]) {
-		return withoutPoint(source)
-	}
-	if !strings.Contains(source, `\`) {
-		return source[1 : len(source)-1]
-	}
-	var text string
-	_ = remoting.UnmarshalBody([]byte(source), &text) // The scanner has checked the escapes.
-	return text
+	return fastjson.Unquote(withoutPoint(v.Source()))
 }
 
 // withoutPoint undoes what tools that hold every number as a float make of 42: 42.0.
@@ -88,7 +89,7 @@ func withoutPoint(word string) string {
 func (v Value) Members() iter.Seq2[Value, Value] {
 	return func(yield func(key, value Value) bool) {
 		if v.IsObject() {
-			(&scanner{file: v.file, pos: v.start}).container(1, yield)
+			v.walk(yield)
 		}
 	}
 }
@@ -97,9 +98,20 @@ func (v Value) Members() iter.Seq2[Value, Value] {
 func (v Value) Elements() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
 		if v.IsArray() {
-			(&scanner{file: v.file, pos: v.start}).container(1, func(_, value Value) bool { return yield(value) })
+			v.walk(func(_, value Value) bool { return yield(value) })
 		}
 	}
+}
+
+// walk yields an object's members, or an array's elements with no key.
+func (v Value) walk(yield func(key, value Value) bool) {
+	fastjson.NewScanner(v.Source(), fastjson.File).Members(func(key, value fastjson.Span) bool {
+		return yield(v.part(key), v.part(value))
+	})
+}
+
+func (v Value) part(span fastjson.Span) Value {
+	return Value{file: v.file, start: v.start + span.Start, end: v.start + span.End}
 }
 
 // Compact returns v's source without white space, comments and spare commas, and
@@ -113,7 +125,7 @@ func (v Value) appendCompact(dst []byte) []byte {
 	}
 	dst = append(dst, source[0])
 	opened := len(dst)
-	(&scanner{file: v.file, pos: v.start}).container(1, func(key, value Value) bool {
+	v.walk(func(key, value Value) bool {
 		if len(dst) > opened {
 			dst = append(dst, ',')
 		}
@@ -127,9 +139,9 @@ func (v Value) appendCompact(dst []byte) []byte {
 }
 
 // Place names where v starts. It counts lines, so it is for messages only.
-func (v Value) Place() string { return v.file.Place(v.start) }
+func (v Value) Place() string { return v.file.place(v.start) }
 
 // Errorf returns an error about v.
 func (v Value) Errorf(format string, args ...any) error {
-	return v.file.Errorf(v.start, format, args...)
+	return v.file.errorf(v.start, format, args...)
 }

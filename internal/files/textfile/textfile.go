@@ -34,26 +34,26 @@ func Decode(name string, data []byte) (*File, error) {
 	f := &File{Name: name, Text: text}
 	switch zero := strings.IndexByte(text, 0); {
 	case zero >= 0:
-		return nil, f.Errorf(zero, "found a zero byte: the file is not text, or a crash damaged it")
+		return nil, f.errorf(zero, "found a zero byte: the file is not text, or a crash damaged it")
 	case !whole:
-		return nil, f.Errorf(len(text), "the file is cut off in the middle of a character")
+		return nil, f.errorf(len(text), "the file is cut off in the middle of a character")
 	case strings.TrimSpace(text) == "":
 		return nil, fmt.Errorf("%s: the file is empty", name)
 	}
 	return f, nil
 }
 
-// Place names a byte of the text by file, line and column.
-func (f *File) Place(offset int) string {
+// place names a byte of the text by file, line and column.
+func (f *File) place(offset int) string {
 	before := f.Text[:offset]
 	line := 1 + strings.Count(before, "\n")
 	column := 1 + utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:])
 	return fmt.Sprintf("%s: line %d, column %d", f.Name, line, column)
 }
 
-// Errorf returns an error about a byte of the text.
-func (f *File) Errorf(offset int, format string, args ...any) error {
-	return fmt.Errorf("%s: %w", f.Place(offset), fmt.Errorf(format, args...))
+// errorf returns an error about a byte of the text.
+func (f *File) errorf(offset int, format string, args ...any) error {
+	return fmt.Errorf("%s: %w", f.place(offset), fmt.Errorf(format, args...))
 }
 
 func archiveKind(data []byte) string {

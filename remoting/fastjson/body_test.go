@@ -1,9 +1,10 @@
-package remoting
+package fastjson
 
 import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -14,7 +15,13 @@ import (
 
 const q0 = `{"brokerName":"b","queueId":0,"topic":"T"}`
 
-func queue(id int32) MessageQueue { return MessageQueue{BrokerName: "b", QueueID: id, Topic: "T"} }
+type messageQueue struct {
+	BrokerName string `json:"brokerName"`
+	QueueID    int32  `json:"queueId"`
+	Topic      string `json:"topic"`
+}
+
+func queue(id int32) messageQueue { return messageQueue{BrokerName: "b", QueueID: id, Topic: "T"} }
 
 type group struct {
 	Name    string `json:"name"`
@@ -30,8 +37,8 @@ type common struct {
 type sample struct {
 	common
 	Addrs      map[int64]string       `json:"addrs,omitempty"`
-	Offsets    map[MessageQueue]int64 `json:"offsets,omitempty"`
-	Queues     []MessageQueue         `json:"queues,omitempty"`
+	Offsets    map[messageQueue]int64 `json:"offsets,omitempty"`
+	Queues     []messageQueue         `json:"queues,omitempty"`
 	Groups     []group                `json:"groups,omitempty"`
 	Named      map[string]*group      `json:"named,omitempty"`
 	Offset     int64                  `json:"offset,omitempty"`
@@ -61,7 +68,7 @@ func TestBodiesAreWrittenInTheFormAllClientsAccept(t *testing.T) {
 		`{"remark":"<a&b>","addrs":{"0":"h:1","2":"h:2","10":"h:3"}}`: sample{
 			common: common{"<a&b>"}, Addrs: map[int64]string{10: "h:3", 0: "h:1", 2: "h:2"},
 		},
-		`{` + q0 + `:9223372036854775807,{"brokerName":"b","queueId":1,"topic":"T"}:-1}`: map[MessageQueue]int64{
+		`{` + q0 + `:9223372036854775807,{"brokerName":"b","queueId":1,"topic":"T"}:-1}`: map[messageQueue]int64{
 			queue(1): -1, queue(0): math.MaxInt64,
 		},
 		`{"named":{"g":{"name":"g","retries":0}}}`:   &sample{Named: map[string]*group{"g": {Name: "g"}, "nil": nil}},
@@ -69,7 +76,7 @@ func TestBodiesAreWrittenInTheFormAllClientsAccept(t *testing.T) {
 		`{"List":[],"Table":{},"Bytes":"","Zero":0}`: empties{},
 		`{"remark":1}`: shadowing{&common{"hidden"}, 1},
 	} {
-		got, err := MarshalBody(v)
+		got, err := Marshal(v)
 		require.NoError(t, err)
 		require.Equal(t, want, string(got))
 	}
@@ -84,19 +91,19 @@ func TestUnwritableValuesAreErrors(t *testing.T) {
 		"$.raw: ":             sample{Raw: []byte(`{0:1}`)},
 		"unsupported map key": map[bool]int{true: 1},
 	} {
-		_, err := MarshalBody(v)
+		_, err := Marshal(v)
 		require.ErrorContains(t, err, want)
 	}
 }
 
 func dialectCases() map[string]sample {
-	offsets := map[MessageQueue]int64{queue(0): 5}
+	offsets := map[messageQueue]int64{queue(0): 5}
 	billing := &group{"billing", 16}
 	return map[string]sample{
 		`{"addrs":{0:"h:1","1":"h:2",-1:"h:3",2:null}}`:                {Addrs: map[int64]string{0: "h:1", 1: "h:2", -1: "h:3"}},
 		`{"offsets":{` + q0 + `:5}}`:                                   {Offsets: offsets},
 		fmt.Sprintf(`{"offsets":{%q:"5"}}`, q0):                        {Offsets: offsets},
-		`{"queues":[` + q0 + `],"offsets":{{"$ref":"$.queues[0]"}:5}}`: {Queues: []MessageQueue{queue(0)}, Offsets: offsets},
+		`{"queues":[` + q0 + `],"offsets":{{"$ref":"$.queues[0]"}:5}}`: {Queues: []messageQueue{queue(0)}, Offsets: offsets},
 		`{"x":{"a.b":{7:{"name":"billing"}}},"named":{"g":{"$ref":"$.x.a\\.b[7]"}}}`: {
 			Named: map[string]*group{"g": billing},
 		},
@@ -118,15 +125,15 @@ func dialectCases() map[string]sample {
 func TestTheDialectIsReadLeniently(t *testing.T) {
 	for body, want := range dialectCases() {
 		var got sample
-		require.NoError(t, UnmarshalBody([]byte(body), &got), body)
+		require.NoError(t, Unmarshal([]byte(body), &got), body)
 		require.Equal(t, want, got, body)
 	}
 }
 
 func TestAbsentAndNullPropertiesKeepDefaults(t *testing.T) {
-	defaults := func() sample { return sample{Offset: 4, Rate: 2, Queues: []MessageQueue{queue(0)}, Next: &sample{}} }
+	defaults := func() sample { return sample{Offset: 4, Rate: 2, Queues: []messageQueue{queue(0)}, Next: &sample{}} }
 	got := defaults()
-	require.NoError(t, UnmarshalBody([]byte(`{"offset":null,"queues":null,"next":null}`), &got))
+	require.NoError(t, Unmarshal([]byte(`{"offset":null,"queues":null,"next":null}`), &got))
 	require.Equal(t, defaults(), got)
 }
 
@@ -151,20 +158,28 @@ func TestBodyErrorsSayWhere(t *testing.T) {
 		`{"next":{"$ref":"@"}}`:                     "nested deeper than 64 levels",
 		`{"raw":{"$ref":"$"}}`:                      "nested deeper than 64 levels",
 	} {
-		require.ErrorContains(t, UnmarshalBody([]byte(body), new(sample)), want, body)
+		require.ErrorContains(t, Unmarshal([]byte(body), new(sample)), want, body)
 	}
-	require.ErrorContains(t, UnmarshalBody([]byte(`{}`), sample{}), "not a pointer")
+	require.ErrorContains(t, Unmarshal([]byte(`{}`), sample{}), "not a pointer")
 }
 
 func TestBodyDepthLimitIsExact(t *testing.T) {
 	nested := func(depth int) []byte { return []byte(strings.Repeat("[", depth) + strings.Repeat("]", depth)) }
 	var v any
-	require.ErrorIs(t, UnmarshalBody(nested(MaxBodyDepth+1), &v), errTooDeep)
-	require.NoError(t, UnmarshalBody(nested(MaxBodyDepth), &v))
-	_, err := MarshalBody(v)
+	require.ErrorIs(t, Unmarshal(nested(maxDepth+1), &v), errTooDeep)
+	require.NoError(t, Unmarshal(nested(maxDepth), &v))
+	_, err := Marshal(v)
 	require.NoError(t, err)
-	_, err = MarshalBody([]any{v})
+	_, err = Marshal([]any{v})
 	require.ErrorIs(t, err, errTooDeep)
+}
+
+func allocatedBy(run func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	run()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
 }
 
 func TestSmallBodyCannotClaimMuchMemory(t *testing.T) {
@@ -177,12 +192,12 @@ func TestSmallBodyCannotClaimMuchMemory(t *testing.T) {
 		`{"raw":` + strings.Repeat("{", 50) + `"a"` + strings.Repeat(":1}", 50) + `}`,
 	} {
 		allocated := allocatedBy(func() {
-			require.ErrorIs(t, UnmarshalBody([]byte(body), new(sample)), errExpandsTooFar)
+			require.ErrorIs(t, Unmarshal([]byte(body), new(sample)), errExpandsTooFar)
 		})
 		require.Less(t, allocated, uint64(32<<20))
 	}
 	var wide []struct{ Padding [4096]byte }
-	require.ErrorIs(t, UnmarshalBody([]byte("["+strings.Repeat("{},", 1000)+"]"), &wide), errExpandsTooFar)
+	require.ErrorIs(t, Unmarshal([]byte("["+strings.Repeat("{},", 1000)+"]"), &wide), errExpandsTooFar)
 }
 
 func TestEveryQueueOfALongListCanBeReferenced(t *testing.T) {
@@ -193,24 +208,24 @@ func TestEveryQueueOfALongListCanBeReferenced(t *testing.T) {
 		fmt.Fprintf(&offsets, `{"$ref":"$.queues[%d]"}:%[1]d,`, i)
 	}
 	var got sample
-	require.NoError(t, UnmarshalBody(fmt.Appendf(nil, `{"queues":[%s],"offsets":{%s}}`, &queues, &offsets), &got))
+	require.NoError(t, Unmarshal(fmt.Appendf(nil, `{"queues":[%s],"offsets":{%s}}`, &queues, &offsets), &got))
 	require.Len(t, got.Offsets, count)
-	require.EqualValues(t, count-1, got.Offsets[MessageQueue{QueueID: count - 1}])
+	require.EqualValues(t, count-1, got.Offsets[messageQueue{QueueID: count - 1}])
 }
 
 func TestBodiesSurviveARoundTrip(t *testing.T) {
 	type body struct {
-		Offsets map[MessageQueue]int64
+		Offsets map[messageQueue]int64
 		Tables  map[string]map[int32]uint64
 		Groups  []group
 		Bytes   []byte
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.Make[body]().Draw(t, "body")
-		data, err := MarshalBody(want)
+		data, err := Marshal(want)
 		require.NoError(t, err)
 		var got body
-		require.NoError(t, UnmarshalBody(data, &got))
+		require.NoError(t, Unmarshal(data, &got))
 		require.Equal(t, want, got)
 	})
 }
@@ -221,7 +236,7 @@ func FuzzUnmarshalBody(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var raw json.RawMessage
-		err := UnmarshalBody(data, &raw)
+		err := Unmarshal(data, &raw)
 		if err == nil && raw != nil {
 			require.True(t, json.Valid(raw), "a RawMessage holds standard JSON")
 		}
@@ -229,8 +244,8 @@ func FuzzUnmarshalBody(f *testing.F) {
 			require.Regexp(t, `\$ref|deeper|expands`, err.Error(), "standard JSON is readable")
 		}
 		var decoded sample
-		if UnmarshalBody(data, &decoded) == nil {
-			_, err = MarshalBody(decoded)
+		if Unmarshal(data, &decoded) == nil {
+			_, err = Marshal(decoded)
 			require.NoError(t, err)
 		}
 	})

@@ -1,11 +1,11 @@
-package remoting
+package fastjson
 
 import "unicode/utf8"
 
-// appendQuoted appends s as a JSON string. It escapes only what JSON requires,
+// AppendQuoted appends s as a JSON string. It escapes only what JSON requires,
 // because the Go client uses some values without decoding them, and it replaces
 // invalid UTF-8 with U+FFFD.
-func appendQuoted(dst []byte, s string) []byte {
+func AppendQuoted(dst []byte, s string) []byte {
 	dst = append(dst, '"')
 	copied := 0
 	for i := 0; i < len(s); {

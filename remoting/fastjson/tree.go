@@ -1,4 +1,4 @@
-package remoting
+package fastjson
 
 import (
 	"errors"
@@ -8,21 +8,14 @@ import (
 	"strings"
 )
 
-// Limits on a body.
+// Decoding may produce expansionFactor times the input plus expansionAllowance
+// bytes. That stops references, and long lists of {}, from multiplying memory.
 const (
-	// MaxBodyDepth bounds the nesting of objects and arrays, with references expanded.
-	MaxBodyDepth = 64
-
-	// Decoding may produce expansionFactor times the input plus expansionAllowance
-	// bytes. That stops references, and long lists of {}, from multiplying memory.
 	expansionFactor    = 32
 	expansionAllowance = 1 << 20
 )
 
-var (
-	errTooDeep       = fmt.Errorf("nested deeper than %d levels", MaxBodyDepth)
-	errExpandsTooFar = fmt.Errorf("expands to more than %d times its size", expansionFactor)
-)
+var errExpandsTooFar = fmt.Errorf("expands to more than %d times its size", expansionFactor)
 
 // nodeID is an index into tree.nodes.
 type nodeID int32
@@ -59,9 +52,9 @@ func parseTree(src string) (*tree, error) {
 		nodes:  make([]node, 0, nodeCountBound(src)),
 		budget: expansionFactor*int64(len(src)) + expansionAllowance,
 	}
-	s := scanner{src: src}
-	t.parse(&s, noNode, 1, false)
-	s.expectEnd()
+	s := NewScanner(src, body)
+	t.parse(s, noNode, 1, false)
+	s.ExpectEnd()
 	return t, s.err
 }
 
@@ -74,28 +67,21 @@ func nodeCountBound(src string) int {
 	return 1 + min(marks, len(src)/2)
 }
 
-func (t *tree) parse(s *scanner, parent nodeID, depth int, isKey bool) {
-	next := s.peek()
+func (t *tree) parse(s *Scanner, parent nodeID, depth int, isKey bool) {
+	next := s.Peek()
 	id := nodeID(len(t.nodes))
 	t.nodes = append(t.nodes, node{start: int32(s.pos), parent: parent})
-	switch isContainer := next == '{' || next == '['; {
-	case isContainer && depth > MaxBodyDepth:
-		s.failf("%w", errTooDeep)
-	case isContainer:
-		s.pos++
-		for first := true; s.more(closerOf(next), first); first = false {
-			if next == '{' {
+	if isOpener(next) {
+		closer := s.open(depth)
+		for first := true; s.More(closer, first); first = false {
+			if closer == '}' {
 				t.parse(s, id, depth+1, true)
-				s.expect(':')
+				s.Expect(':')
 			}
 			t.parse(s, id, depth+1, false)
 		}
-	case isQuote(next):
-		s.string()
-	case isKey:
-		s.word()
-	default:
-		s.literal()
+	} else {
+		s.scalar(next, isKey)
 	}
 	t.nodes[id].end, t.nodes[id].after = int32(s.pos), nodeID(len(t.nodes))
 }
@@ -108,13 +94,7 @@ func (t *tree) isScalar(id nodeID) bool { return !t.isObject(id) && !t.isArray(i
 func (t *tree) isNull(id nodeID) bool   { return t.source(id) == "null" }
 
 // text returns a string's content, or the source of any other node.
-func (t *tree) text(id nodeID) string {
-	if !t.isString(id) {
-		return t.source(id)
-	}
-	s := scanner{src: t.source(id)}
-	return s.string()
-}
+func (t *tree) text(id nodeID) string { return Unquote(t.source(id)) }
 
 // elements yields an array's indexes and values.
 func (t *tree) elements(array nodeID) iter.Seq2[int, nodeID] {
@@ -152,7 +132,7 @@ func (t *tree) appendStandard(dst []byte, id nodeID, depth int) ([]byte, error) 
 	case err != nil:
 		return nil, err
 	case t.isString(id):
-		return appendQuoted(dst, t.text(id)), nil
+		return AppendQuoted(dst, t.text(id)), nil
 	case t.isScalar(id):
 		return append(dst, t.source(id)...), nil
 	}
@@ -180,7 +160,7 @@ func (t *tree) appendStandard(dst []byte, id nodeID, depth int) ([]byte, error) 
 // appendStandardKey writes an object key as a string that holds its JSON.
 func (t *tree) appendStandardKey(dst []byte, key nodeID, depth int) ([]byte, error) {
 	if t.isScalar(key) {
-		return appendQuoted(dst, t.text(key)), nil
+		return AppendQuoted(dst, t.text(key)), nil
 	}
 	text, err := t.appendStandard(nil, key, depth)
 	if err != nil {
@@ -190,5 +170,5 @@ func (t *tree) appendStandardKey(dst []byte, key nodeID, depth int) ([]byte, err
 	if err := t.spend(2 * int64(len(text))); err != nil {
 		return nil, err
 	}
-	return appendQuoted(dst, string(text)), nil
+	return AppendQuoted(dst, string(text)), nil
 }

@@ -1,4 +1,4 @@
-package remoting
+package fastjson
 
 import (
 	"bytes"
@@ -11,35 +11,28 @@ import (
 	"strconv"
 )
 
-// MessageQueue names one queue of a topic. It is the usual object key in a body.
-type MessageQueue struct {
-	BrokerName string `json:"brokerName"`
-	QueueID    int32  `json:"queueId"`
-	Topic      string `json:"topic"`
-}
-
-// MarshalBody encodes v in the one form that every client accepts. It follows
+// Marshal encodes v in the one form that every client accepts. It follows
 // encoding/json's tags ("-", omitempty, omitzero) and marshaler interfaces,
 // with these differences:
-//   - struct keys such as [MessageQueue] are bare objects, which is not valid JSON;
+//   - struct keys, such as a message queue, are bare objects, which is not valid JSON;
 //   - keys sort by value, so queue 2 precedes queue 10;
 //   - nil slices and maps are [] and {}, since the Go client panics on null;
 //   - a property or map entry holding a nil pointer or an empty json.RawMessage is left out;
 //   - HTML characters are not escaped.
-func MarshalBody(v any) ([]byte, error) {
-	e := bodyEncoder{properties: propertyCache{}}
+func Marshal(v any) ([]byte, error) {
+	e := encoder{properties: propertyCache{}}
 	if err := e.value(reflect.ValueOf(v), 1); err != nil {
 		return nil, fmt.Errorf("encode body: %w", err)
 	}
 	return e.out, nil
 }
 
-type bodyEncoder struct {
+type encoder struct {
 	out        []byte
 	properties propertyCache
 }
 
-func (e *bodyEncoder) value(v reflect.Value, depth int) error {
+func (e *encoder) value(v reflect.Value, depth int) error {
 	v = indirect(v)
 	if isAbsent(v) {
 		e.out = append(e.out, "null"...)
@@ -53,7 +46,7 @@ func (e *bodyEncoder) value(v reflect.Value, depth int) error {
 	}
 	switch kind := v.Kind(); {
 	case kind == reflect.String && v.Type() != reflect.TypeFor[json.Number]():
-		e.out = appendQuoted(e.out, v.String())
+		e.out = AppendQuoted(e.out, v.String())
 	case kind == reflect.Bool:
 		e.out = strconv.AppendBool(e.out, v.Bool())
 	case v.CanInt():
@@ -69,18 +62,18 @@ func (e *bodyEncoder) value(v reflect.Value, depth int) error {
 }
 
 // standard leaves to encoding/json the values on which the dialect agrees with it.
-func (e *bodyEncoder) standard(v any) error {
+func (e *encoder) standard(v any) error {
 	buf := bytes.NewBuffer(e.out)
-	encoder := json.NewEncoder(buf)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v)
+	std := json.NewEncoder(buf)
+	std.SetEscapeHTML(false)
+	err := std.Encode(v)
 	e.out = bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
 	return err
 }
 
-func (e *bodyEncoder) container(v reflect.Value, depth int) error {
+func (e *encoder) container(v reflect.Value, depth int) error {
 	switch {
-	case depth > MaxBodyDepth:
+	case depth > maxDepth:
 		return errTooDeep
 	case v.Kind() == reflect.Struct:
 		return e.object(v, depth)
@@ -99,13 +92,13 @@ func (e *bodyEncoder) container(v reflect.Value, depth int) error {
 }
 
 // separate writes a comma unless a container has just been opened.
-func (e *bodyEncoder) separate() {
+func (e *encoder) separate() {
 	if last := e.out[len(e.out)-1]; last != '{' && last != '[' {
 		e.out = append(e.out, ',')
 	}
 }
 
-func (e *bodyEncoder) object(v reflect.Value, depth int) error {
+func (e *encoder) object(v reflect.Value, depth int) error {
 	e.out = append(e.out, '{')
 	for _, p := range e.properties.of(v.Type()) {
 		field, nilEmbedded := v.FieldByIndexErr(p.index)
@@ -113,7 +106,7 @@ func (e *bodyEncoder) object(v reflect.Value, depth int) error {
 			continue
 		}
 		e.separate()
-		e.out = append(appendQuoted(e.out, p.name), ':')
+		e.out = append(AppendQuoted(e.out, p.name), ':')
 		if err := e.value(field, depth+1); err != nil {
 			return within("."+p.name, err)
 		}
@@ -122,7 +115,7 @@ func (e *bodyEncoder) object(v reflect.Value, depth int) error {
 	return nil
 }
 
-func (e *bodyEncoder) table(v reflect.Value, depth int) error {
+func (e *encoder) table(v reflect.Value, depth int) error {
 	type entry struct{ key, value reflect.Value }
 	entries := make([]entry, 0, v.Len())
 	for key, value := range v.Seq2() {
@@ -147,7 +140,7 @@ func (e *bodyEncoder) table(v reflect.Value, depth int) error {
 	return nil
 }
 
-func (e *bodyEncoder) key(key reflect.Value, depth int) error {
+func (e *encoder) key(key reflect.Value, depth int) error {
 	_, isText := asInterface[encoding.TextMarshaler](key)
 	switch {
 	case isText || key.Kind() == reflect.String || key.Kind() == reflect.Struct:

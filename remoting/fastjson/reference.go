@@ -1,4 +1,4 @@
-package remoting
+package fastjson
 
 import (
 	"fmt"
@@ -28,7 +28,7 @@ func (t *tree) resolve(id nodeID, depth int) (nodeID, error) {
 		}
 		id = target
 	}
-	if depth > MaxBodyDepth && !t.isScalar(id) {
+	if depth > maxDepth && !t.isScalar(id) {
 		return noNode, errTooDeep
 	}
 	return id, nil

@@ -1,4 +1,4 @@
-package remoting
+package fastjson
 
 import (
 	"bytes"
@@ -11,28 +11,28 @@ import (
 	"strings"
 )
 
-// UnmarshalBody decodes data into the value that v points at. Besides standard
+// Unmarshal decodes data into the value that v points at. Besides standard
 // JSON it reads what fastjson and the Go client write or tolerate: integer and
 // object keys, bare or quoted; $ref; numbers as strings and strings as numbers;
 // property names in any case, with or without "is"; single quotes, spare commas
 // and raw control characters. Unknown properties are skipped.
 //
 // An absent or null property leaves the target as it was, so callers can preload
-// defaults. Every slice element, map value and pointer that UnmarshalBody creates
+// defaults. Every slice element, map value and pointer that Unmarshal creates
 // first has its SetDefaults() method called, if it has one. Null elements and
 // entries are dropped. Slices are replaced and maps are added to.
 //
 // A json.RawMessage or other json.Unmarshaler receives standard JSON, and an
 // interface receives its numbers as json.Number. An integer that overflows and
 // a $ref that leads nowhere are errors. The result shares no memory with data.
-func UnmarshalBody(data []byte, v any) error {
+func Unmarshal(data []byte, v any) error {
 	target := reflect.ValueOf(v)
 	if target.Kind() != reflect.Pointer || target.IsNil() {
 		return fmt.Errorf("decode body: target %T is not a pointer to a value", v)
 	}
 	t, err := parseBody(string(data))
 	if err == nil {
-		d := bodyDecoder{tree: t, properties: propertyCache{}}
+		d := decoder{tree: t, properties: propertyCache{}}
 		err = d.value(rootNode, target.Elem(), 1)
 	}
 	if err != nil {
@@ -51,18 +51,18 @@ func parseBody(src string) (*tree, error) {
 	}
 	head, rest, _ := strings.Cut(src, stackOpener)
 	if stack, ok := strings.CutSuffix(rest, stackCloser); ok {
-		return parseTree(head + `,"jstack":` + string(appendQuoted(nil, stack)) + "}")
+		return parseTree(head + `,"jstack":` + string(AppendQuoted(nil, stack)) + "}")
 	}
 	return nil, err
 }
 
-type bodyDecoder struct {
+type decoder struct {
 	*tree
 	properties propertyCache
 }
 
 // value decodes a node into the addressable v.
-func (d *bodyDecoder) value(id nodeID, v reflect.Value, depth int) error {
+func (d *decoder) value(id nodeID, v reflect.Value, depth int) error {
 	id, err := d.resolve(id, depth)
 	if err != nil || d.isNull(id) {
 		return err
@@ -88,12 +88,12 @@ func (d *bodyDecoder) value(id nodeID, v reflect.Value, depth int) error {
 	return d.mismatch(id, v)
 }
 
-func (d *bodyDecoder) mismatch(id nodeID, v reflect.Value) error {
+func (d *decoder) mismatch(id nodeID, v reflect.Value) error {
 	return fmt.Errorf("cannot read %.40q as %s", d.text(id), v.Kind())
 }
 
 // allocate follows pointers, filling in the nil ones.
-func (d *bodyDecoder) allocate(v reflect.Value) (reflect.Value, error) {
+func (d *decoder) allocate(v reflect.Value) (reflect.Value, error) {
 	for ; v.Kind() == reflect.Pointer; v = v.Elem() {
 		if !v.IsNil() {
 			continue
@@ -117,7 +117,7 @@ func setDefaults(v reflect.Value) {
 }
 
 // standard hands a node to encoding/json.
-func (d *bodyDecoder) standard(id nodeID, v reflect.Value, depth int) error {
+func (d *decoder) standard(id nodeID, v reflect.Value, depth int) error {
 	text, err := d.appendStandard(nil, id, depth)
 	if err != nil {
 		return err
@@ -125,13 +125,13 @@ func (d *bodyDecoder) standard(id nodeID, v reflect.Value, depth int) error {
 	if unmarshaler, ok := asInterface[json.Unmarshaler](v); ok {
 		return unmarshaler.UnmarshalJSON(text)
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	return decoder.Decode(v.Addr().Interface())
+	std := json.NewDecoder(bytes.NewReader(text))
+	std.UseNumber()
+	return std.Decode(v.Addr().Interface())
 }
 
 // scalar goes by the target's type alone, so quoting makes no difference.
-func (d *bodyDecoder) scalar(id nodeID, v reflect.Value) error {
+func (d *decoder) scalar(id nodeID, v reflect.Value) error {
 	text := d.text(id)
 	if unmarshaler, ok := asInterface[encoding.TextUnmarshaler](v); ok {
 		return unmarshaler.UnmarshalText([]byte(text))
@@ -174,7 +174,7 @@ func setIfParsed[T any](set func(T), value T, err error) error {
 	return err
 }
 
-func (d *bodyDecoder) object(id nodeID, v reflect.Value, depth int) error {
+func (d *decoder) object(id nodeID, v reflect.Value, depth int) error {
 	properties := d.properties.of(v.Type())
 	for key, value := range d.members(id) {
 		p, known := findProperty(properties, d.text(key))
@@ -196,7 +196,7 @@ func (d *bodyDecoder) object(id nodeID, v reflect.Value, depth int) error {
 	return nil
 }
 
-func (d *bodyDecoder) list(id nodeID, v reflect.Value, depth int) error {
+func (d *decoder) list(id nodeID, v reflect.Value, depth int) error {
 	count := 0
 	for _, element := range d.elements(id) {
 		if !d.isNull(element) {
@@ -222,7 +222,7 @@ func (d *bodyDecoder) list(id nodeID, v reflect.Value, depth int) error {
 	return nil
 }
 
-func (d *bodyDecoder) table(id nodeID, v reflect.Value, depth int) error {
+func (d *decoder) table(id nodeID, v reflect.Value, depth int) error {
 	if v.IsNil() {
 		v.Set(reflect.MakeMap(v.Type()))
 	}
@@ -249,7 +249,7 @@ func (d *bodyDecoder) table(id nodeID, v reflect.Value, depth int) error {
 	return nil
 }
 
-func (d *bodyDecoder) key(id nodeID, key reflect.Value, depth int) error {
+func (d *decoder) key(id nodeID, key reflect.Value, depth int) error {
 	if d.isNull(id) || key.Kind() == reflect.Interface {
 		return d.mismatch(id, key)
 	}
@@ -266,7 +266,7 @@ func (d *bodyDecoder) key(id nodeID, key reflect.Value, depth int) error {
 		return d.mismatch(id, key)
 	}
 	t.budget = d.budget
-	quoted := bodyDecoder{tree: t, properties: d.properties}
+	quoted := decoder{tree: t, properties: d.properties}
 	err = quoted.value(rootNode, key, depth)
 	d.budget = t.budget
 	return err
