@@ -163,6 +163,29 @@ func TestBodyErrorsSayWhere(t *testing.T) {
 	require.ErrorContains(t, Unmarshal([]byte(`{}`), sample{}), "not a pointer")
 }
 
+func TestEachDialectHasItsOwnLeniency(t *testing.T) {
+	for text, want := range map[string][]Dialect{
+		`{'a':[1,,2,],}`:   {Header, body, File},
+		`{a:1,{"q":1}:2}`:  {body, File},
+		"{\"a\":\"b\nc\"}": {Header, body},
+		`{"a":/**/1} // c`: {File},
+		"{\u00a0}":         {File},
+		`{"a":007}`:        {File},
+		`{"a":b}`:          nil,
+		`{"a":1 "b":2}`:    nil,
+	} {
+		var accepting []Dialect
+		for _, dialect := range []Dialect{Header, body, File} {
+			s := NewScanner(text, dialect)
+			s.Skip()
+			if s.ExpectEnd(); s.Err() == nil {
+				accepting = append(accepting, dialect)
+			}
+		}
+		require.Equal(t, want, accepting, text)
+	}
+}
+
 func TestBodyDepthLimitIsExact(t *testing.T) {
 	nested := func(depth int) []byte { return []byte(strings.Repeat("[", depth) + strings.Repeat("]", depth)) }
 	var v any

@@ -87,6 +87,10 @@ func (s *Scanner) Peek() byte {
 	return 0
 }
 
+// at reports whether the text goes on with prefix. Unlike Peek it is inlined, so
+// trying it first keeps a header as clients write it cheap.
+func (s *Scanner) at(prefix string) bool { return strings.HasPrefix(s.src[s.pos:], prefix) }
+
 // skipFiller steps over a comment or a no-break space, if one is next.
 func (s *Scanner) skipFiller() (found bool) {
 	switch rest := s.src[s.pos:]; {
@@ -109,11 +113,11 @@ func (s *Scanner) skipFiller() (found bool) {
 
 // Expect steps over b, which must be next.
 func (s *Scanner) Expect(b byte) {
-	if s.Peek() != b {
-		s.Expected(fmt.Sprintf("%q", b))
+	if s.pos < len(s.src) && s.src[s.pos] == b || s.Peek() == b {
+		s.pos++
 		return
 	}
-	s.pos++
+	s.Expected(fmt.Sprintf("%q", b))
 }
 
 // ExpectEnd fails unless the text is used up.
@@ -130,6 +134,10 @@ func (s *Scanner) ExpectEnd() {
 // More reports whether a container has another member, and otherwise steps over
 // its closer. Spare commas are allowed; a missing one is not.
 func (s *Scanner) More(closer byte, first bool) bool {
+	if s.at(`,"`) {
+		s.pos++
+		return true
+	}
 	separated := first
 	next := s.Peek()
 	for ; next == ','; next = s.Peek() {

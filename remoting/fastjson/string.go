@@ -10,7 +10,7 @@ import (
 // Quoted reads a string in either kind of quotes. The result is a slice of the
 // text unless the string holds an escape.
 func (s *Scanner) Quoted() string {
-	if !isQuote(s.Peek()) {
+	if !s.at(`"`) && !isQuote(s.Peek()) {
 		s.Expected("a string")
 		return ""
 	}
@@ -34,6 +34,7 @@ func (s *Scanner) string() string {
 	quote, rest, escaped := s.src[s.pos], s.src[s.pos+1:], false
 	for i := 0; i < len(rest); i++ {
 		switch b := rest[i]; {
+		case b > '\\': // Most bytes, so tested first.
 		case b == quote && escaped:
 			return s.unescape()
 		case b == quote:

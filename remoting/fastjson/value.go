@@ -18,7 +18,7 @@ func (s *Scanner) Skip() Span { return s.skip(1, false) }
 
 // SkipNull steps over a null, if one is next.
 func (s *Scanner) SkipNull() (found bool) {
-	if s.Peek() != 'n' || !strings.HasPrefix(s.src[s.pos:], "null") {
+	if s.at(`"`) || s.Peek() != 'n' || !s.at("null") {
 		return false
 	}
 	s.pos += len("null")
@@ -27,7 +27,7 @@ func (s *Scanner) SkipNull() (found bool) {
 
 // Text reads any value as text: a string's content, or else its source.
 func (s *Scanner) Text() string {
-	if isQuote(s.Peek()) {
+	if s.at(`"`) || isQuote(s.Peek()) {
 		return s.string()
 	}
 	value := s.Skip()
