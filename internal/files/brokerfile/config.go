@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/files/textfile"
@@ -68,9 +67,6 @@ func decodeConfig[T any, P config[T]](e entry, k kind, noun string) (T, error) {
 	P(&record).SetDefaults()
 	if err := checkRepeats(e.value); err != nil {
 		return record, err
-	}
-	if !utf8.ValidString(e.value.Source()) {
-		return record, e.key.Errorf("%s %.300q holds text that is not UTF-8; save the file as UTF-8", noun, e.key.Text())
 	}
 	source, err := e.source(k)
 	if err != nil {

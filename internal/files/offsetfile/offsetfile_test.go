@@ -1,8 +1,10 @@
 package offsetfile_test
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"testing"
+	"unicode/utf16"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,6 +15,14 @@ import (
 )
 
 func read(text string) ([]offsetfile.Offset, error) { return offsetfile.Read("f", []byte(text)) }
+
+func markedUTF16(text string) string {
+	var data []byte
+	for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {
+		data = binary.LittleEndian.AppendUint16(data, unit)
+	}
+	return string(data)
+}
 
 func TestEveryFormOfAListGivesTheSameOffsets(t *testing.T) {
 	want := []offsetfile.Offset{{Topic: "orders", Queue: 0, Offset: 42}, {Topic: "orders", Queue: 1, Offset: 1234567}}
@@ -26,8 +36,10 @@ func TestEveryFormOfAListGivesTheSameOffsets(t *testing.T) {
 		"sep line":           "sep=:\ntopic:queue:offset\norders:0:42\norders:1:1234567\n",
 		"order and case":     "Consumer Offset,QUEUE_ID,Topic Name\n42,0,orders\n1234567,1,orders\n",
 		"titles and blanks":  "\"Offsets, billing\",,\nYear,2026,\n,,\ntopic,queueId,offset\n\norders,0,42\n,,\n  \norders,1,1234567\n\n",
-		"legacy title":       "\xb6\xa9\xb5\xa5\ntopic,queue,offset\norders,0,42\norders,1,1234567\n",
+		"Chinese title":      "订单\ntopic,queue,offset\norders,0,42\norders,1,1234567\n",
 		"PowerShell":         "#TYPE System.Object\n\"topic\",\"queue\",\"offset\"\n\"orders\",\"0\",\"42\"\n\"orders\",\"1\",\"1234567\"\n",
+		"Excel, UTF-16":      markedUTF16("订单\r\ntopic\tqueue\toffset\r\norders\t0\t42\r\norders\t1\t1234567\r\n"),
+		"JSON, UTF-16":       markedUTF16("[\r\n{\"topic\":  \"orders\",\"queue\":  0,\"offset\":  42},\r\n{\"topic\":  \"orders\",\"queue\":  1,\"offset\":  1234567}\r\n]\r\n"),
 		"spaces":             "topic, queue, offset\norders , 0, \"42\"\norders, 1 , 1234567 \n",
 		"other columns":      ",topic,queue,broker offset,offset,\n1,orders,0,99,42,\n2,orders,1,99,1234567,\n",
 		"kept as text":       "topic,queue,offset\norders,0,'42\norders,1.0,\"=\"\"1234567\"\"\"\n",
@@ -104,6 +116,11 @@ func TestDoubtfulFilesAreRefusedWithTheLineAndCause(t *testing.T) {
 		_, err := read(text)
 		assert.ErrorContains(t, err, "f: "+want, text)
 	}
+}
+
+func TestAGarbledColumnNameIsNotTakenForAnother(t *testing.T) {
+	_, err := read("queue,\xbe\xc9offset\n0,1\n") // 旧offset, the old offset, in GBK.
+	require.EqualError(t, err, "f: line 1, column 7: the file is not UTF-8 text; save it as UTF-8")
 }
 
 func FuzzAcceptedOffsetsAreUsable(f *testing.F) {

@@ -4,43 +4,63 @@ package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// File is a named text in UTF-8 whose lines end in "\n". Bytes of a legacy code
-// page are kept, since a title or a comment may hold them harmlessly.
+// File is a named text in UTF-8 whose lines end in "\n".
 type File struct {
 	Name string
 	Text string
 }
 
-// Decode reads UTF-8, UTF-16 or UTF-32, with or without a byte order mark and
-// with any line ending. It refuses a file that is blank or is not text.
+// Decode reads UTF-8, or UTF-16 that starts with a byte order mark, with any
+// line ending. It refuses a file that is blank or is anything else.
 func Decode(name string, data []byte) (*File, error) {
 	if kind := archiveKind(data); kind != "" {
 		return nil, fmt.Errorf("%s: this is %s", name, kind)
 	}
-	text, whole := encodingOf(data).decode(data)
-	text = strings.TrimLeft(text, "\ufeff")
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	text = strings.TrimLeft(text, "\ufeff") // A tool that adds a mark may add a second.
 	text = strings.TrimSuffix(text, "\x1a") // The end-of-file mark of Windows' copy.
 	// Two carriage returns come from converting a file that was converted already.
 	for _, ending := range []string{"\r\r\n", "\r\n", "\r"} {
 		text = strings.ReplaceAll(text, ending, "\n")
 	}
 	f := &File{Name: name, Text: text}
-	switch zero := strings.IndexByte(text, 0); {
-	case zero >= 0:
-		return nil, f.errorf(zero, "found a zero byte: the file is not text, or a crash damaged it")
-	case !whole:
-		return nil, f.errorf(len(text), "the file is cut off in the middle of a character")
-	case strings.TrimSpace(text) == "":
-		return nil, fmt.Errorf("%s: the file is empty", name)
+	if err := f.checkText(data); err != nil {
+		return nil, err
 	}
 	return f, nil
+}
+
+// checkText refuses what data has not decoded to cleanly, even in a title or a
+// comment: a garbled column name can pass for another.
+func (f *File) checkText(data []byte) error {
+	if zero := strings.IndexByte(f.Text, 0); zero >= 0 {
+		return f.errorf(zero, "found a zero byte: the file is not UTF-8 text, or a crash damaged it; save it as UTF-8")
+	}
+	if strings.TrimSpace(f.Text) == "" {
+		return fmt.Errorf("%s: the file is empty", f.Name)
+	}
+	if utf8.Valid(data) {
+		return nil // Any U+FFFD is the file's own, and an export may hold one.
+	}
+	switch bad := strings.IndexRune(f.Text, utf8.RuneError); {
+	case bad < 0:
+		return nil
+	case f.Text[bad:] == "\ufffd" || !utf8.FullRuneInString(f.Text[bad:]):
+		return f.errorf(bad, "the file is cut off in the middle of a character, or is not UTF-8 text; if it is whole, save it as UTF-8")
+	default:
+		return f.errorf(bad, "the file is not UTF-8 text; save it as UTF-8")
+	}
 }
 
 // place names a byte of the text by file, line and column.
@@ -66,59 +86,4 @@ func archiveKind(data []byte) string {
 		return "an Excel workbook; save the sheet as CSV"
 	}
 	return ""
-}
-
-type encoding struct {
-	unitBytes int
-	order     binary.ByteOrder
-}
-
-// encodingOf goes by the byte order mark, or else by where the zero bytes of
-// mostly ASCII text fall.
-func encodingOf(data []byte) encoding {
-	const sampleBytes = 1024
-	sample := data[:min(len(data), sampleBytes)]
-	for _, e := range []encoding{{4, binary.LittleEndian}, {4, binary.BigEndian}, {2, binary.LittleEndian}, {2, binary.BigEndian}} {
-		units, ascii := len(sample)/e.unitBytes, 0
-		for i := range units {
-			unit := e.unit(sample[i*e.unitBytes:])
-			if i == 0 && unit == '\ufeff' {
-				return e
-			}
-			if 0 < unit && unit < utf8.RuneSelf {
-				ascii++
-			}
-		}
-		if 2*ascii > units {
-			return e
-		}
-	}
-	return encoding{unitBytes: 1}
-}
-
-func (e encoding) unit(data []byte) rune {
-	if e.unitBytes == 2 {
-		return rune(e.order.Uint16(data))
-	}
-	return rune(e.order.Uint32(data))
-}
-
-// decode also reports whether data ends where a unit does.
-func (e encoding) decode(data []byte) (text string, whole bool) {
-	if e.unitBytes == 1 {
-		return string(data), true
-	}
-	var out strings.Builder
-	out.Grow(len(data) / e.unitBytes)
-	for len(data) >= e.unitBytes {
-		r := e.unit(data)
-		data = data[e.unitBytes:]
-		if utf16.IsSurrogate(r) && len(data) >= e.unitBytes {
-			if pair := utf16.DecodeRune(r, e.unit(data)); pair != utf8.RuneError {
-				r, data = pair, data[e.unitBytes:]
-			}
-		}
-		out.WriteRune(r)
-	}
-	return out.String(), len(data) == 0
 }

@@ -19,27 +19,60 @@ func encode(t *testing.T, order binary.ByteOrder, units any) string {
 	return string(data)
 }
 
-func TestEveryEncodingGivesTheSameText(t *testing.T) {
-	const text = "topic,queue,note\norders,0,订单 é 😀\n"
-	plain, marked := []rune(text), []rune("\ufeff"+text)
+func inUTF16(t *testing.T, order binary.ByteOrder, text string) string {
+	t.Helper()
+	return encode(t, order, utf16.Encode([]rune(text)))
+}
+
+func TestWhatWindowsSavesGivesTheSameText(t *testing.T) {
+	// Long enough for characters to straddle the decoder's buffers.
+	text := "topic,queue,note\n" + strings.Repeat("orders,0,订单 é 😀\n", 300)
+	crlf := strings.ReplaceAll(text, "\n", "\r\n")
 	for name, data := range map[string]string{
-		"UTF-8":            text,
-		"UTF-8, mark":      string(marked),
-		"UTF-8, two marks": "\ufeff" + string(marked),
-		"CRLF":             strings.ReplaceAll(text, "\n", "\r\n"),
-		"CR":               strings.ReplaceAll(text, "\n", "\r"),
-		"CRLF twice":       strings.ReplaceAll(text, "\n", "\r\r\n"),
-		"control-Z":        text + "\x1a",
-		"UTF-16LE":         encode(t, binary.LittleEndian, utf16.Encode(plain)),
-		"UTF-16BE":         encode(t, binary.BigEndian, utf16.Encode(plain)),
-		"UTF-16LE, mark":   encode(t, binary.LittleEndian, utf16.Encode(marked)),
-		"UTF-16BE, mark":   encode(t, binary.BigEndian, utf16.Encode(marked)),
-		"UTF-32LE, mark":   encode(t, binary.LittleEndian, marked),
-		"UTF-32BE":         encode(t, binary.BigEndian, plain),
+		"UTF-8":                text,
+		"UTF-8, mark":          "\ufeff" + text,
+		"UTF-8, mark, CRLF":    "\ufeff" + crlf,
+		"UTF-8, two marks":     "\ufeff\ufeff" + text,
+		"CRLF":                 crlf,
+		"CR":                   strings.ReplaceAll(text, "\n", "\r"),
+		"CRLF twice":           strings.ReplaceAll(text, "\n", "\r\r\n"),
+		"control-Z":            text + "\x1a",
+		"UTF-16LE, mark":       inUTF16(t, binary.LittleEndian, "\ufeff"+text),
+		"UTF-16LE, mark, CRLF": inUTF16(t, binary.LittleEndian, "\ufeff"+crlf),
+		"UTF-16BE, mark, CRLF": inUTF16(t, binary.BigEndian, "\ufeff"+crlf),
 	} {
 		file, err := textfile.Decode("f", []byte(data))
 		require.NoError(t, err, name)
 		require.Equal(t, text, file.Text, name)
+	}
+}
+
+func TestUTF8MayHoldAReplacementCharacter(t *testing.T) {
+	file, err := textfile.Decode("f", []byte("\ufeffa\ufffd"))
+	require.NoError(t, err)
+	require.Equal(t, "a\ufffd", file.Text)
+}
+
+func TestOtherEncodingsAreRefusedWithTheRemedy(t *testing.T) {
+	const (
+		zero    = "found a zero byte: the file is not UTF-8 text, or a crash damaged it; save it as UTF-8"
+		notUTF8 = "the file is not UTF-8 text; save it as UTF-8"
+		cutOff  = "the file is cut off in the middle of a character, or is not UTF-8 text; if it is whole, save it as UTF-8"
+	)
+	for name, c := range map[string]struct{ data, want string }{
+		"UTF-16LE, no mark":       {inUTF16(t, binary.LittleEndian, "a,b\n"), "line 1, column 2: " + zero},
+		"UTF-16BE, no mark":       {inUTF16(t, binary.BigEndian, "a,b\n"), "line 1, column 1: " + zero},
+		"UTF-32LE, mark":          {encode(t, binary.LittleEndian, []rune("\ufeffa,b\n")), "line 1, column 1: " + zero},
+		"UTF-32BE, mark":          {encode(t, binary.BigEndian, []rune("\ufeffa,b\n")), "line 1, column 1: " + zero},
+		"Windows-1252":            {"a\r\ncaf\xe9,b\r\n", "line 2, column 4: " + notUTF8},
+		"GBK":                     {"\xb6\xa9\xb5\xa5\n", "line 1, column 1: " + notUTF8},
+		"Windows-1252 after mark": {"\ufeffcaf\xe9,b\n", "line 1, column 4: " + notUTF8},
+		"half a surrogate pair":   {"\xff\xfea\x00\x3d\xd8b\x00\n\x00", "line 1, column 2: " + notUTF8},
+		"UTF-16 cut off":          {"\xff\xfea\x00b", "line 1, column 2: " + cutOff},
+		"UTF-8 cut off":           {"a\xe8\xae", "line 1, column 2: " + cutOff},
+	} {
+		_, err := textfile.Decode("f", []byte(c.data))
+		require.EqualError(t, err, "f: "+c.want, name)
 	}
 }
 
@@ -48,7 +81,6 @@ func TestWhatIsNotTextIsRefusedWithItsCause(t *testing.T) {
 		"":                       "f: the file is empty",
 		"\ufeff \r\n":            "f: the file is empty",
 		"\xff\xfe":               "f: the file is empty",
-		"\xff\xfea\x00b":         "f: line 1, column 2: the file is cut off in the middle of a character",
 		"{\n\"é\":\x00\x00\x00":  "f: line 2, column 5: found a zero byte",
 		"\x00\x00\x00\x00\x00":   "f: line 1, column 1: found a zero byte",
 		"\x1f\x8b\x08":           "f: this is a gzip archive",
