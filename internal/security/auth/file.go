@@ -6,15 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
-
-const maxFileBytes = 16 << 20
 
 // The files are walked by hand, and faults given by line alone: the YAML library's messages
 // quote values, and a slip can put a secret anywhere.
@@ -24,19 +21,6 @@ type accountSet struct {
 	byKey map[string]*Account
 	// listsAddresses is set if the file has address lists, which Gantry does not honour.
 	listsAddresses bool
-}
-
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s has more than %d bytes", path, maxFileBytes)
-	}
-	return data, err
 }
 
 var errorLine = regexp.MustCompile(`^yaml: (line \d+: )`)
@@ -186,13 +170,13 @@ func parseAccounts(data []byte) (*accountSet, error) {
 	return set, file.err
 }
 
-// ReadCredentials reads a file in the shape of mqadmin's tools.yml.
+// ReadCredentials reads a Signer's file once.
 func ReadCredentials(path string) (Credentials, error) {
-	data, err := readFile(path)
+	signer, err := NewSigner(path)
 	if err != nil {
 		return Credentials{}, err
 	}
-	return parseCredentials(data)
+	return *signer.file.Current(), nil
 }
 
 func parseCredentials(data []byte) (Credentials, error) {

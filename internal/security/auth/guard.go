@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/gantrymq/gantry/internal/security/reload"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -65,30 +66,42 @@ func (a *Auditor) Note(r Refusal) {
 
 // Guard holds the accounts of an ACL file.
 type Guard struct {
-	file    *watched[accountSet]
+	file    *reload.Files[accountSet]
+	path    string
 	auditor *Auditor
 }
 
 // NewGuard reads an ACL file.
 func NewGuard(path string, auditor *Auditor) (*Guard, error) {
-	file, err := load(path, func(data []byte) (*accountSet, error) {
-		set, err := parseAccounts(data)
+	file, err := reload.Load(func(contents [][]byte) (*accountSet, error) {
+		set, err := parseAccounts(contents[0])
 		if err == nil && set.listsAddresses {
 			auditor.Logger.Warn("the ACL file's address lists are ignored: every request must be signed", "file", path)
 		}
 		return set, err
-	})
-	return &Guard{file: file, auditor: auditor}, err
+	}, path)
+	return &Guard{file: file, path: path, auditor: auditor}, err
 }
 
 // Follow reloads the file until ctx ends.
 func (g *Guard) Follow(ctx context.Context, reloaded func(ok bool)) {
-	g.file.follow(ctx, g.auditor.Logger, reloaded)
+	g.file.Follow(ctx, func(err error) {
+		logReload(g.auditor.Logger, g.path, err)
+		reloaded(err == nil)
+	})
+}
+
+func logReload(log hclog.Logger, path string, err error) {
+	if err != nil {
+		log.Error("the file cannot be used, so what it held before still counts", "file", path, "error", err)
+	} else {
+		log.Info("reloaded", "file", path)
+	}
 }
 
 // prove does the same work for an unknown key, so that timing does not tell which exist.
 func (g *Guard) prove(accessKey string, matches func(Secret) bool) *Account {
-	account := g.file.current.Load().byKey[accessKey]
+	account := g.file.Current().byKey[accessKey]
 	if account == nil {
 		matches("")
 	} else if matches(account.SecretKey) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // A Rule says what an account that is no admin lacks for a request.
@@ -86,13 +87,13 @@ func readBody[Body any](request *remoting.Command, adjustments ...func(*Body)) (
 	if len(request.Body) > most {
 		return parsed, fmt.Errorf("its body has more than %d bytes", most)
 	}
-	if err := remoting.UnmarshalBody(request.Body, &parsed); err != nil {
+	if err := fastjson.Unmarshal(request.Body, &parsed); err != nil {
 		return parsed, fmt.Errorf("its body cannot be read: %w", err)
 	}
 	for _, adjust := range adjustments {
 		adjust(&parsed)
 	}
-	request.Body, err = remoting.MarshalBody(parsed)
+	request.Body, err = fastjson.Marshal(parsed)
 	return parsed, err
 }
 

@@ -5,24 +5,28 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/gantrymq/gantry/internal/security/reload"
 	"github.com/gantrymq/gantry/remoting"
 )
 
 // Signer signs Gantry's own requests to brokers, with credentials that follow their file.
-type Signer struct{ file *watched[Credentials] }
+type Signer struct {
+	file *reload.Files[Credentials]
+	path string
+}
 
-// NewSigner reads a file as ReadCredentials does.
+// NewSigner reads a file in the shape of mqadmin's tools.yml.
 func NewSigner(path string) (*Signer, error) {
-	file, err := load(path, func(data []byte) (*Credentials, error) {
-		credentials, err := parseCredentials(data)
+	file, err := reload.Load(func(contents [][]byte) (*Credentials, error) {
+		credentials, err := parseCredentials(contents[0])
 		return &credentials, err
-	})
-	return &Signer{file}, err
+	}, path)
+	return &Signer{file, path}, err
 }
 
 // Follow reloads the file until ctx ends.
 func (s *Signer) Follow(ctx context.Context, log hclog.Logger) {
-	s.file.follow(ctx, log, func(bool) {})
+	s.file.Follow(ctx, func(err error) { logReload(log, s.path, err) })
 }
 
 // lastVersionWithoutUniqueKey is the ordinal of RocketMQ 4.9.3. A 4.x broker leaves that field
@@ -37,7 +41,7 @@ func (s *Signer) Sign(request *remoting.Command) *remoting.Command {
 	if request.Code == remoting.GetConsumerRunningInfo || request.Code == remoting.ConsumeMessageDirectly {
 		return Unsigned(request)
 	}
-	signed := s.file.current.Load().sign(request, uniqueKeyField)
+	signed := s.file.Current().sign(request, uniqueKeyField)
 	if _, isKeyQuery := request.Fields.Lookup(uniqueKeyField); isKeyQuery {
 		signed.Version = lastVersionWithoutUniqueKey
 	}

@@ -20,7 +20,7 @@ func peerURI(id string) *url.URL { return &url.URL{Scheme: "gantry", Host: "peer
 
 // Mutual secures connections between nodes, on which both ends prove their id.
 type Mutual struct {
-	files *reloader[credentials]
+	files *renewable[credentials]
 	id    string
 }
 
@@ -34,7 +34,7 @@ type credentials struct {
 func Peer(certFile, keyFile, caFile string, log hclog.Logger) (*Mutual, error) {
 	m := new(Mutual)
 	var err error
-	m.files, err = newReloader(log, func(contents [][]byte) (*credentials, time.Time, error) {
+	m.files, err = newRenewable(log, func(contents [][]byte) (*credentials, time.Time, error) {
 		pair, err := parsePair(certFile, keyFile, contents[0], contents[1])
 		if err != nil {
 			return nil, time.Time{}, err

@@ -6,15 +6,14 @@
 package certs
 
 import (
-	"bytes"
 	"crypto/tls"
 	"fmt"
-	"os"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/gantrymq/gantry/internal/security/reload"
 )
 
 const (
@@ -24,37 +23,42 @@ const (
 	expiryNotice = 30 * 24 * time.Hour
 )
 
-// reloader holds what a set of files last parsed to.
-type reloader[T any] struct {
-	paths []string
-	parse func(contents [][]byte) (value *T, expires time.Time, err error)
+// renewable is a certificate that is read again when a connection needs it.
+type renewable[T any] struct {
+	files *reload.Files[T]
+	path  string
 	log   hclog.Logger
 
 	mu              sync.Mutex // Guards the fields below.
-	value           *T
-	contents        [][]byte
 	expires         time.Time
 	checked, warned time.Time
 	failure         string // The last one logged.
 }
 
-func newReloader[T any](log hclog.Logger, parse func([][]byte) (*T, time.Time, error), paths ...string) (*reloader[T], error) {
-	r := &reloader[T]{paths: paths, parse: parse, log: log, checked: time.Now()}
-	if _, err := r.load(); err != nil {
+func newRenewable[T any](log hclog.Logger, parse func([][]byte) (_ *T, expires time.Time, _ error), paths ...string) (r *renewable[T], err error) {
+	r = &renewable[T]{path: paths[0], log: log, checked: time.Now()}
+	r.files, err = reload.Load(func(contents [][]byte) (*T, error) {
+		value, expires, err := parse(contents)
+		if err == nil {
+			r.expires = expires
+		}
+		return value, err
+	}, paths...)
+	if err != nil {
 		return nil, err
 	}
 	r.warnOfExpiry()
 	return r, nil
 }
 
-func (r *reloader[T]) current() *T {
+func (r *renewable[T]) current() *T {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if time.Since(r.checked) < reloadInterval {
-		return r.value
+		return r.files.Current()
 	}
 	r.checked = time.Now()
-	changed, err := r.load()
+	changed, err := r.files.Refresh()
 	switch {
 	case err == nil:
 		r.failure = ""
@@ -63,35 +67,16 @@ func (r *reloader[T]) current() *T {
 		r.log.Error("keeping the old certificate", "error", err)
 	}
 	if changed {
-		r.log.Info("reloaded the certificate", "file", r.paths[0], "expires", r.expires)
+		r.log.Info("reloaded the certificate", "file", r.path, "expires", r.expires)
 	}
 	r.warnOfExpiry()
-	return r.value
+	return r.files.Current()
 }
 
-// load compares contents, since copying and swapping links can preserve a file's time.
-func (r *reloader[T]) load() (changed bool, err error) {
-	contents := make([][]byte, len(r.paths))
-	for i, path := range r.paths {
-		if contents[i], err = os.ReadFile(path); err != nil {
-			return false, err
-		}
-	}
-	if slices.EqualFunc(contents, r.contents, bytes.Equal) {
-		return false, nil
-	}
-	value, expires, err := r.parse(contents)
-	if err != nil {
-		return false, err
-	}
-	r.value, r.contents, r.expires = value, contents, expires
-	return true, nil
-}
-
-func (r *reloader[T]) warnOfExpiry() {
+func (r *renewable[T]) warnOfExpiry() {
 	if time.Until(r.expires) < expiryNotice && time.Since(r.warned) > 24*time.Hour {
 		r.warned = time.Now()
-		r.log.Warn("renew the certificate", "file", r.paths[0], "expires", r.expires)
+		r.log.Warn("renew the certificate", "file", r.path, "expires", r.expires)
 	}
 }
 
@@ -114,7 +99,7 @@ func parsePair(certFile, keyFile string, certPEM, keyPEM []byte) (*tls.Certifica
 
 // Server returns the configuration of a port whose clients show no certificate.
 func Server(certFile, keyFile string, log hclog.Logger) (*tls.Config, error) {
-	files, err := newReloader(log, func(contents [][]byte) (*tls.Certificate, time.Time, error) {
+	files, err := newRenewable(log, func(contents [][]byte) (*tls.Certificate, time.Time, error) {
 		pair, err := parsePair(certFile, keyFile, contents[0], contents[1])
 		if err != nil {
 			return nil, time.Time{}, err
