@@ -8,6 +8,7 @@ import (
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 const announceTimeout = time.Second
@@ -41,7 +42,7 @@ func sendReset[Body body.ResetOffsets | body.ResetOffsetList](ctx context.Contex
 	if len(to) == 0 {
 		return
 	}
-	if data, err := remoting.MarshalBody(offsets); err == nil {
+	if data, err := fastjson.Marshal(offsets); err == nil {
 		via.Ask(ctx, to, channels.Question{Code: remoting.ResetClientOffset, Oneway: true, Body: data, Fields: remoting.Fields{
 			{Key: "topic", Value: row.Topic}, {Key: "group", Value: row.Group},
 			{Key: "timestamp", Value: "-1"}, {Key: "isForce", Value: "true"},

@@ -12,6 +12,7 @@ import (
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // secondLookAfter outlasts the 5 s between a client's commits, and a rebalance.
@@ -84,8 +85,8 @@ func (s *Service) askEachConnection(ctx context.Context, member channels.Member)
 	for i, answer := range answers {
 		connections[i] = doctor.Connection{Channel: each[i].Channel, Missed: answer.Missed}
 		var info body.RunningInfo
-		if answer.Missed == "" && answer.Code == remoting.Success && remoting.UnmarshalBody(answer.Body, &info) == nil {
-			maps.DeleteFunc(info.Queues, func(_ remoting.MessageQueue, q body.QueueInfo) bool { return q.DroppedInJava || q.DroppedInGo })
+		if answer.Missed == "" && answer.Code == remoting.Success && fastjson.Unmarshal(answer.Body, &info) == nil {
+			maps.DeleteFunc(info.Queues, func(_ body.MessageQueue, q body.QueueInfo) bool { return q.DroppedInJava || q.DroppedInGo })
 			connections[i].Info = &info
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/gantrymq/gantry/internal/words"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 const (
@@ -122,7 +123,7 @@ func readOffsets(answers []channels.Answer) (offsets []api.QueueOffset, problem 
 			return nil, fmt.Sprintf("it answered with code %d: %.200q", answer.Code, answer.Remark)
 		}
 		var reply body.ConsumerStatus
-		if err := remoting.UnmarshalBody(answer.Body, &reply); err != nil && len(answer.Body) > 0 {
+		if err := fastjson.Unmarshal(answer.Body, &reply); err != nil && len(answer.Body) > 0 {
 			return nil, "its answer cannot be read: " + err.Error()
 		}
 		for q, offset := range reply.Queues {

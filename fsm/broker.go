@@ -128,7 +128,7 @@ func (c RegisterMaster) apply(s *State) Result {
 		return outdated(c.Broker)
 	case !known:
 		b = Broker{Name: c.Broker, Slot: s.freeSlot(), SeenMillis: c.Audit.UnixMillis}
-		if all := s.recordsOf(c.Broker); !all.Empty() {
+		if all := s.recordsOf(c.Broker); !all.empty() {
 			b.Held = HeldForOldData
 		}
 	case b.ClusterID != c.ClusterID:
@@ -185,7 +185,7 @@ func (c ForgetBroker) plan(s *State) (change Change, result Result) {
 	if !c.KeepRecords {
 		change = s.recordsOf(c.Broker)
 	}
-	if change.Kind = ChangeForget; change.Empty() && !s.attached(c.Broker) {
+	if change.Kind = ChangeForget; change.empty() && !s.attached(c.Broker) {
 		result.Refusal = refuse(NotFound, "there is no broker name %s", c.Broker)
 	}
 	return change, result

@@ -128,8 +128,8 @@ func (c *Change) Fingerprint() string {
 	return hex.EncodeToString(digest.Sum(nil)[:6])
 }
 
-// Empty reports whether c touches nothing.
-func (c *Change) Empty() bool { return len(c.Rows)+len(c.Topics)+len(c.Groups)+len(c.Settings) == 0 }
+// empty reports whether c touches nothing.
+func (c *Change) empty() bool { return len(c.Rows)+len(c.Topics)+len(c.Groups)+len(c.Settings) == 0 }
 
 // move adds a queue. A row's queues must be added together.
 func (c *Change) move(key QueueKey, before, after int64) {

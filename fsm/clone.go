@@ -82,7 +82,7 @@ func (c CloneOffsets) plan(s *State) (change Change, result Result) {
 			change.replaceRow(s, RowKey{Group: c.Target, Broker: source.Broker, Topic: source.Topic}, source.offsets, true)
 		}
 	}
-	if change.Empty() {
+	if change.empty() {
 		result.Refusal = c.nothingToClone(result.Skipped)
 	}
 	return change, result

@@ -33,7 +33,7 @@ func (s *State) Preview(e Edit) (Change, Result) { return e.plan(s) }
 // applyConfig applies an edit that leaves no record if it changes nothing.
 func (s *State) applyConfig(e Edit, by Audit, options ChangeOptions) Result {
 	change, result := e.plan(s)
-	if result.Refusal == nil && !change.Empty() {
+	if result.Refusal == nil && !change.empty() {
 		result.Change = s.enact(change, by, options)
 	}
 	return result

@@ -10,10 +10,10 @@ import (
 // without end never evicts an operator's change. Every replica must use the same,
 // so changing one takes a new Level.
 const (
-	MaxChanges     = 10000
-	MaxChangeBytes = 256 << 20
-	MaxRewinds     = 1000
-	MaxRewindBytes = 8 << 20
+	maxChanges     = 10000
+	maxChangeBytes = 256 << 20
+	maxRewinds     = 1000
+	maxRewindBytes = 8 << 20
 )
 
 // ledger holds changes by ID, and drops the oldest to stay within its bounds.
@@ -68,10 +68,10 @@ func (s *State) record(change Change) (id uint64) {
 	change.Index = s.meta.Index
 	if change.Kind == ChangeRewind {
 		s.rewinds.put(change)
-		s.rewinds.trim(MaxRewinds, MaxRewindBytes)
+		s.rewinds.trim(maxRewinds, maxRewindBytes)
 	} else {
 		s.changes.put(change)
-		s.changes.trim(MaxChanges, MaxChangeBytes)
+		s.changes.trim(maxChanges, maxChangeBytes)
 	}
 	return change.ID
 }

@@ -42,14 +42,14 @@ func TestAPlanIsRefusedOnceEitherSideOfItHasMoved(t *testing.T) {
 func TestARewindIsRecordedWithItsClientAndEvictsNoAdminChange(t *testing.T) {
 	r := withOrders(t)
 	r.store("billing", "orders", 5000)
-	for offset := range int64(MaxRewinds + 10) {
+	for offset := range int64(maxRewinds + 10) {
 		require.True(t, r.accepts(0, 4999-offset, Sender{Client: "c@1"}))
 	}
 	history := slices.Collect(r.View().History())
-	require.Len(t, history, MaxRewinds+1)
+	require.Len(t, history, maxRewinds+1)
 	require.Equal(t, Audit{UnixMillis: r.now, Actor: "c@1"}, history[0].Audit)
 	require.Equal(t, []Move{{key("billing", "orders", 0), 3991, 3990}}, slices.Collect(history[0].Moves()))
-	require.Equal(t, ChangeTopics, history[MaxRewinds].Kind)
+	require.Equal(t, ChangeTopics, history[maxRewinds].Kind)
 	_, gone := r.View().Change(2)
 	require.ErrorContains(t, gone, "left the history")
 }
@@ -57,18 +57,18 @@ func TestARewindIsRecordedWithItsClientAndEvictsNoAdminChange(t *testing.T) {
 func TestTheHistoryKeepsItsNewestChanges(t *testing.T) {
 	r := newReplica(t)
 	var puts []Command
-	for i := range MaxChanges + 1 {
+	for i := range maxChanges + 1 {
 		puts = append(puts, PutSetting{Setting: Setting{Namespace: "n", Key: "k", Value: fmt.Sprint(i)}})
 	}
 	r.applyAll(puts...)
 	history := slices.Collect(r.View().History())
-	require.Len(t, history, MaxChanges)
-	require.EqualValues(t, 2, history[MaxChanges-1].ID)
+	require.Len(t, history, maxChanges)
+	require.EqualValues(t, 2, history[maxChanges-1].ID)
 
 	l := newLedger()
 	l.put(Change{ID: 1})
 	l.put(Change{ID: 2, Topics: make([]ConfigChange[TopicConfig], 10)})
-	l.trim(MaxChanges, 1000)
+	l.trim(maxChanges, 1000)
 	require.Equal(t, 1, l.Len(), "a change over the bound in bytes stays, alone")
 }
 

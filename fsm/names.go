@@ -10,9 +10,9 @@ import (
 // log entries are checked against them again.
 const (
 	MaxQueues      = 16384 // per topic and broker name
-	MaxTopicLength = 127
-	MaxGroupLength = 255
-	MaxTextLength  = 1024 // client ids, broker names, keys and attribute values
+	maxTopicLength = 127
+	maxGroupLength = 255
+	maxTextLength  = 1024 // client ids, broker names, keys and attribute values
 )
 
 const (
@@ -46,22 +46,22 @@ func Invalid(field, format string, args ...any) error {
 
 // CheckTopic reports a name that RocketMQ would not accept for a topic.
 func CheckTopic(field, name string) error {
-	limit := MaxTopicLength
+	limit := maxTopicLength
 	if strings.HasPrefix(name, retryPrefix) || strings.HasPrefix(name, deadLetterPrefix) {
-		limit = len(retryPrefix) + MaxGroupLength
+		limit = len(retryPrefix) + maxGroupLength
 	}
 	return checkName(field, name, limit)
 }
 
 // CheckGroup reports a name that RocketMQ would not accept for a group.
-func CheckGroup(field, name string) error { return checkName(field, name, MaxGroupLength) }
+func CheckGroup(field, name string) error { return checkName(field, name, maxGroupLength) }
 
 // CheckQueueID reports a queue id that no topic can have.
 func CheckQueueID(field string, id int64) error { return checkRange(field, id, 0, MaxQueues-1) }
 
 // CheckText reports free text that is empty, too long or not UTF-8.
 func CheckText(field, text string) error {
-	if err := checkLength(field, text, MaxTextLength); err != nil {
+	if err := checkLength(field, text, maxTextLength); err != nil {
 		return err
 	}
 	if !utf8.ValidString(text) {

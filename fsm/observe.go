@@ -121,7 +121,7 @@ func (c Observe) adoptConfigs(s *State) {
 	s.clampReborn(adopted.Topics, c.Points.Members, c.Audit)
 	s.storeConfigs(adopted, c.Audit)
 	notable := Change{Kind: ChangeObserved, Audit: c.Audit, Topics: withoutCreations(adopted.Topics), Groups: withoutCreations(adopted.Groups)}
-	if !notable.Empty() {
+	if !notable.empty() {
 		s.record(notable)
 	}
 }

@@ -59,7 +59,7 @@ func (c ResetOffsets) plan(s *State) (Change, Result) {
 			change.move(o.QueueKey, stored, c.target(stored, o.Offset))
 		}
 	}
-	if change.Empty() && c.Relative {
+	if change.empty() && c.Relative {
 		return change, Result{Refusal: refuse(NotFound, "there is no stored offset to shift")}
 	}
 	return change, Result{}

@@ -166,7 +166,7 @@ func (c DeleteTopic) plan(s *State) (Change, Result) {
 			change.replaceRow(s, RowKey{Group: group, Broker: broker, Topic: c.Name}, nil, false)
 		}
 	}
-	if change.Empty() {
+	if change.empty() {
 		return change, Result{Refusal: NoTopic(c.Name)}
 	}
 	return change, Result{}

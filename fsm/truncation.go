@@ -93,7 +93,7 @@ func (s *State) clamp(broker string, points TruncationPoints, by Audit, inPlace 
 	} else {
 		s.enactRows(fenced.Rows, points.Members)
 	}
-	if !lowered.Empty() {
+	if !lowered.empty() {
 		s.record(lowered)
 	}
 	if s.Level() >= LineageLevel {

@@ -9,12 +9,11 @@ import (
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
 )
 
-func queue(id int32) remoting.MessageQueue {
-	return remoting.MessageQueue{BrokerName: "b", Topic: "orders", QueueID: id}
+func queue(id int32) body.MessageQueue {
+	return body.MessageQueue{BrokerName: "b", Topic: "orders", QueueID: id}
 }
 
 // healthy is a group at 10 on four queues that end at 20. Client a has queues 0 and 1,
@@ -32,7 +31,7 @@ func healthy(t *testing.T, also ...fsm.Command) Facts {
 	facts := Facts{Group: "billing", State: machine.View(), Now: time.UnixMilli(1700000000000)}
 	for i, id := range []string{"a", "b"} {
 		pulling := body.QueueInfo{Offset: 10, LastPullMillis: facts.Now.UnixMilli(), LastConsumeMillis: 1}
-		info := body.RunningInfo{Queues: map[remoting.MessageQueue]body.QueueInfo{queue(int32(2 * i)): pulling, queue(int32(2*i + 1)): pulling}}
+		info := body.RunningInfo{Queues: map[body.MessageQueue]body.QueueInfo{queue(int32(2 * i)): pulling, queue(int32(2*i + 1)): pulling}}
 		info.Properties.StartMillis = "1"
 		var client Client
 		for _, node := range []string{"n1", "n2"} {
@@ -48,7 +47,7 @@ func healthy(t *testing.T, also ...fsm.Command) Facts {
 	return facts
 }
 
-func queuesOfB(f Facts) map[remoting.MessageQueue]body.QueueInfo {
+func queuesOfB(f Facts) map[body.MessageQueue]body.QueueInfo {
 	return f.Clients[1].Connections[0].Info.Queues
 }
 

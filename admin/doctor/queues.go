@@ -9,7 +9,6 @@ import (
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
 )
 
@@ -25,7 +24,7 @@ type claim struct {
 
 // claims are what the members say of the queues.
 type claims struct {
-	byQueue map[remoting.MessageQueue][]claim
+	byQueue map[body.MessageQueue][]claim
 	// incomplete is set if some member does not tell which queues it has.
 	incomplete bool
 	// shared is set for a broadcasting or POP group, whose members each read every queue.
@@ -33,9 +32,9 @@ type claims struct {
 }
 
 func gatherClaims(clients []Client) claims {
-	all := claims{byQueue: map[remoting.MessageQueue][]claim{}}
+	all := claims{byQueue: map[body.MessageQueue][]claim{}}
 	for _, client := range clients {
-		queues, told := map[remoting.MessageQueue]body.QueueInfo{}, client.GaveOffsets
+		queues, told := map[body.MessageQueue]body.QueueInfo{}, client.GaveOffsets
 		for _, connection := range client.Connections {
 			if connection.Info != nil {
 				maps.Copy(queues, connection.Info.Queues)
@@ -44,7 +43,7 @@ func gatherClaims(clients []Client) claims {
 		}
 		if len(queues) == 0 {
 			for _, o := range client.Offsets {
-				queues[remoting.MessageQueue{BrokerName: o.Broker, Topic: o.Topic, QueueID: o.ID}] = body.QueueInfo{Offset: o.Offset}
+				queues[body.MessageQueue{BrokerName: o.Broker, Topic: o.Topic, QueueID: o.ID}] = body.QueueInfo{Offset: o.Offset}
 			}
 		}
 		// Some pull consumers answer with an empty table, whatever they have.
@@ -102,7 +101,7 @@ func (e *Examination) checkTopic(facts Facts, topic fsm.Topic, wanted bool, all 
 		q := queueFacts{
 			queue: api.Queue{Broker: key.Broker, Topic: topic.Name, ID: id}, lockHolder: facts.State.LockHolder(key),
 			stored: facts.State.Offset(key), end: facts.State.QueueEnd(key.Broker, topic.Name, id),
-			owners: all.byQueue[remoting.MessageQueue{BrokerName: key.Broker, Topic: topic.Name, QueueID: id}],
+			owners: all.byQueue[body.MessageQueue{BrokerName: key.Broker, Topic: topic.Name, QueueID: id}],
 		}
 		e.queues = append(e.queues, q.report())
 		if !all.shared {

@@ -15,6 +15,7 @@ import (
 	"github.com/gantrymq/gantry/internal/sorted"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // directTimeout leaves a status call most of its time for the clients.
@@ -120,6 +121,6 @@ func askThrough(ctx context.Context, master *rocketmq.Client, clientID string, q
 	if err != nil || !answered {
 		return channels.Answer{Missed: "it gave its broker no answer"}, err
 	}
-	data, err := remoting.MarshalBody(body.ConsumerStatus{Queues: offsets})
+	data, err := fastjson.Marshal(body.ConsumerStatus{Queues: offsets})
 	return channels.Answer{Body: data}, err
 }

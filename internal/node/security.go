@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/gantrymq/gantry/cluster/peer"
 	"github.com/gantrymq/gantry/internal/security/auth"
 	"github.com/gantrymq/gantry/internal/security/certs"
 	"github.com/gantrymq/gantry/internal/web/metrics"
@@ -67,7 +68,7 @@ type defences struct {
 	guard   *auth.Guard
 	signer  *auth.Signer
 	tls     *tls.Config
-	peers   *certs.Mutual
+	peers   peer.MutualTLS
 }
 
 func (s Security) load(id string, log hclog.Logger) (d defences, _ error) {
@@ -83,12 +84,21 @@ func (s Security) load(id string, log hclog.Logger) (d defences, _ error) {
 		d.tls, errs[2] = certs.Server(s.Cert, s.Key, log.Named("tls"))
 	}
 	if s.PeerCert != "" {
-		d.peers, errs[3] = certs.Peer(s.PeerCert, s.PeerKey, s.PeerCA, log.Named("tls"))
-		if errs[3] == nil && d.peers.ID() != id {
-			errs[3] = fmt.Errorf("it is node %s's, and this is node %s", d.peers.ID(), id)
-		}
+		d.peers, errs[3] = s.loadPeer(id, log)
 	}
 	return d, cmp.Or(flagError("--acl-file", errs[0]), flagError("--broker-credentials", errs[1]), flagError("--tls-cert", errs[2]), flagError("--peer-cert", errs[3]))
+}
+
+func (s Security) loadPeer(id string, log hclog.Logger) (peer.MutualTLS, error) {
+	mutual, err := certs.Peer(s.PeerCert, s.PeerKey, s.PeerCA, log.Named("tls"))
+	switch {
+	case err != nil:
+		return nil, err
+	case mutual.ID() != id:
+		return nil, fmt.Errorf("it is node %s's, and this is node %s", mutual.ID(), id)
+	default:
+		return mutual, nil
+	}
 }
 
 func flagError(flag string, err error) error {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gantrymq/gantry/internal/security/auth"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 const (
@@ -102,7 +103,7 @@ func fetch[Body any](ctx context.Context, c *Client, request *remoting.Command) 
 	if err != nil {
 		return body, err
 	}
-	if err := remoting.UnmarshalBody(reply.Body, &body); err != nil {
+	if err := fastjson.Unmarshal(reply.Body, &body); err != nil {
 		return body, fmt.Errorf("the reply to request %d cannot be read: %w", request.Code, err)
 	}
 	return body, nil

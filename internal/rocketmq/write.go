@@ -9,6 +9,7 @@ import (
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 func (c *Client) do(ctx context.Context, request *remoting.Command) error {
@@ -32,7 +33,7 @@ func (c *Client) PutTopic(ctx context.Context, topic fsm.TopicConfig, old fsm.At
 // PutGroup is PutTopic for a group.
 func (c *Client) PutGroup(ctx context.Context, group fsm.GroupConfig, old fsm.Attributes) error {
 	group.Attributes = attributeChange(old, group.Attributes)
-	data, err := remoting.MarshalBody(group)
+	data, err := fastjson.Marshal(group)
 	if err != nil {
 		return err
 	}

@@ -2,8 +2,6 @@
 // the names that RocketMQ gives their properties.
 package body
 
-import "github.com/gantrymq/gantry/remoting"
-
 // Heartbeat is the request of HEART_BEAT.
 type Heartbeat struct {
 	ClientID  string     `json:"clientID"`
@@ -78,14 +76,14 @@ type ProducerConnections struct {
 
 // LockRequest is the request of LOCK_BATCH_MQ and UNLOCK_BATCH_MQ.
 type LockRequest struct {
-	ClientID string                  `json:"clientId"`
-	Group    string                  `json:"consumerGroup"`
-	Queues   []remoting.MessageQueue `json:"mqSet"`
+	ClientID string         `json:"clientId"`
+	Group    string         `json:"consumerGroup"`
+	Queues   []MessageQueue `json:"mqSet"`
 }
 
 // LockReply is the reply of LOCK_BATCH_MQ.
 type LockReply struct {
-	Granted []remoting.MessageQueue `json:"lockOKMQSet"`
+	Granted []MessageQueue `json:"lockOKMQSet"`
 }
 
 // GroupList is the reply of QUERY_TOPIC_CONSUME_BY_WHO.
@@ -98,7 +96,7 @@ type RunningInfo struct {
 	Properties struct {
 		StartMillis string `json:"PROP_CONSUMER_START_TIMESTAMP"`
 	} `json:"properties"`
-	Queues map[remoting.MessageQueue]QueueInfo `json:"mqTable"`
+	Queues map[MessageQueue]QueueInfo `json:"mqTable"`
 }
 
 // QueueInfo is a client's state for one queue.

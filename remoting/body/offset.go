@@ -1,9 +1,7 @@
 package body
 
-import "github.com/gantrymq/gantry/remoting"
-
 // QueueOffsets maps queues to the next offset to consume.
-type QueueOffsets map[remoting.MessageQueue]int64
+type QueueOffsets map[MessageQueue]int64
 
 // OffsetTable is the reply of GET_ALL_CONSUMER_OFFSET, and a broker's consumerOffset.json. Its
 // keys are topic@group.
@@ -23,7 +21,7 @@ type ResetOffsetList struct {
 
 // QueueWithOffset is one element of a ResetOffsetList.
 type QueueWithOffset struct {
-	remoting.MessageQueue
+	MessageQueue
 	Offset int64 `json:"offset"`
 }
 
@@ -36,8 +34,8 @@ type ConsumerStatus struct {
 
 // TopicStats is the reply of GET_TOPIC_STATS_INFO.
 type TopicStats struct {
-	Queues map[remoting.MessageQueue]QueueRange `json:"offsetTable"`
-	PutTPS float64                              `json:"topicPutTps"`
+	Queues map[MessageQueue]QueueRange `json:"offsetTable"`
+	PutTPS float64                     `json:"topicPutTps"`
 }
 
 // QueueRange is the span of offsets that a queue holds.
@@ -49,8 +47,8 @@ type QueueRange struct {
 
 // ConsumeStats is the reply of GET_CONSUME_STATS.
 type ConsumeStats struct {
-	TPS    float64                            `json:"consumeTps"`
-	Queues map[remoting.MessageQueue]Progress `json:"offsetTable"`
+	TPS    float64                   `json:"consumeTps"`
+	Queues map[MessageQueue]Progress `json:"offsetTable"`
 }
 
 // Progress is a group's place in a queue beside the queue's end.

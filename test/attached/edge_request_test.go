@@ -14,6 +14,7 @@ import (
 	"github.com/gantrymq/gantry/internal/security/auth"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/attached/internal/scene"
 	"github.com/gantrymq/gantry/test/harness"
 )
@@ -26,7 +27,7 @@ func TestNoConsumerSeesASignature(t *testing.T) {
 	var asked []remoting.Command
 	for id, address := range map[string]string{"relayed": relay, "direct": master} {
 		beat := harness.Request(remoting.Heartbeat)
-		beat.Body, _ = remoting.MarshalBody(body.Heartbeat{ClientID: id, Consumers: []body.Consumer{{Group: "billing"}}})
+		beat.Body, _ = fastjson.Marshal(body.Heartbeat{ClientID: id, Consumers: []body.Consumer{{Group: "billing"}}})
 		harness.Dial(t, address, func(r *remoting.Request) {
 			mu.Lock()
 			defer mu.Unlock()
@@ -94,7 +95,7 @@ func TestARequestThatNamesAnotherBrokerIsRefused(t *testing.T) {
 	s := scene.Start(t, cfg)
 	relay := harness.Dial(t, s.Nodes[0].Relay("broker-a"))
 	lock := harness.Request(remoting.LockQueues)
-	lock.Body, _ = remoting.MarshalBody(body.LockRequest{ClientID: "c", Group: "billing", Queues: []remoting.MessageQueue{{BrokerName: "broker-b", Topic: "orders"}}})
+	lock.Body, _ = fastjson.Marshal(body.LockRequest{ClientID: "c", Group: "billing", Queues: []body.MessageQueue{{BrokerName: "broker-b", Topic: "orders"}}})
 	for _, request := range []*remoting.Command{
 		harness.Request(remoting.DeleteTopicInBroker, "topic", "orders", "bname", "broker-b"),
 		harness.Request(remoting.GetMaxOffset, "topic", "orders", "queueId", 0, "brokerName", "broker-b"),

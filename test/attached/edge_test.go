@@ -8,6 +8,7 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/attached/internal/scene"
 	"github.com/gantrymq/gantry/test/harness"
 	"github.com/gantrymq/gantry/test/simulator"
@@ -28,7 +29,7 @@ func routeFrom(t *testing.T, n *scene.Node, topic string) (route body.Route) {
 	t.Helper()
 	conn := n.Dial()
 	defer conn.Conn.Close()
-	require.NoError(t, remoting.UnmarshalBody(conn.Succeed(harness.Request(remoting.GetRoute, "topic", topic)).Body, &route))
+	require.NoError(t, fastjson.Unmarshal(conn.Succeed(harness.Request(remoting.GetRoute, "topic", topic)).Body, &route))
 	return route
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/harness"
 	"github.com/gantrymq/gantry/test/harness/rocketmq"
 )
@@ -66,7 +67,7 @@ func (r realBroker) succeed(request *remoting.Command) {
 
 func marshal(b *testing.B, value any) []byte {
 	b.Helper()
-	data, err := remoting.MarshalBody(value)
+	data, err := fastjson.Marshal(value)
 	require.NoError(b, err)
 	return data
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/bench/internal/load"
 	"github.com/gantrymq/gantry/test/harness"
 )
@@ -84,7 +85,7 @@ func joinIdle(b *testing.B, gantry *harness.Cluster, consumers int, nodesOf func
 	for consumer := 0; consumer < consumers; consumer += membersPerGroup {
 		var list body.ConsumerList
 		reply := tool.Succeed(harness.Request(remoting.GetConsumerList, "consumerGroup", groupOf(consumer)))
-		require.NoError(b, remoting.UnmarshalBody(reply.Body, &list))
+		require.NoError(b, fastjson.Unmarshal(reply.Body, &list))
 		require.Len(b, list.ClientIDs, membersPerGroup)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/bench/internal/load"
 	"github.com/gantrymq/gantry/test/harness"
 )
@@ -72,7 +73,7 @@ func startRelay(b *testing.B, broker realBroker) way {
 		require.NoError(c, err)
 		require.NoError(c, load.Succeeded(reply))
 		var route body.Route
-		require.NoError(c, remoting.UnmarshalBody(reply.Body, &route))
+		require.NoError(c, fastjson.Unmarshal(reply.Body, &route))
 		require.Len(c, route.Brokers, 1)
 		require.Len(c, route.Brokers[0].Addresses, len(gantry.Nodes))
 		relayed.address = route.Brokers[0].Addresses[0]

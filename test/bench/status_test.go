@@ -13,6 +13,7 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/bench/internal/load"
 	"github.com/gantrymq/gantry/test/harness"
 )
@@ -79,7 +80,7 @@ func joinGroup(b *testing.B, servers ...string) *memberGroup {
 	for i := range statusMembers {
 		m := &member{id: "10.0.0.1@member-" + strconv.Itoa(i), offsets: body.QueueOffsets{}}
 		for queue := i * queuesPerMember; queue < (i+1)*queuesPerMember; queue++ {
-			m.offsets[remoting.MessageQueue{BrokerName: brokerName, Topic: statusTopic, QueueID: int32(queue)}] = int64(1_000_000 + queue)
+			m.offsets[body.MessageQueue{BrokerName: brokerName, Topic: statusTopic, QueueID: int32(queue)}] = int64(1_000_000 + queue)
 		}
 		answer := &remoting.Command{Body: marshal(b, body.ConsumerStatus{Queues: m.offsets})}
 		m.client = harness.Dial(b, servers[i%len(servers)], func(request *remoting.Request) {
@@ -123,7 +124,7 @@ func (g *memberGroup) askStatus(address string, duration time.Duration) load.Res
 	}
 	for _, reply := range script.replies {
 		var status body.ConsumerStatus
-		require.NoError(g.b, remoting.UnmarshalBody(reply.Body, &status))
+		require.NoError(g.b, fastjson.Unmarshal(reply.Body, &status))
 		require.Equal(g.b, want, status.Clients)
 		for _, m := range g.members {
 			if m.silent.Load() {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -165,7 +166,7 @@ func (l *writeLedger) keepWriting(ctx context.Context, stop <-chan struct{}, con
 func (l *writeLedger) requireStored(t *testing.T, n *harness.Node) {
 	t.Helper()
 	var table body.OffsetTable
-	require.NoError(t, remoting.UnmarshalBody(n.Dial().Succeed(harness.Request(remoting.GetAllConsumerOffset)).Body, &table))
+	require.NoError(t, fastjson.Unmarshal(n.Dial().Succeed(harness.Request(remoting.GetAllConsumerOffset)).Body, &table))
 	lost := slices.DeleteFunc(slices.Clone(l.acknowledged), func(e ledgerEntry) bool {
 		return table.Offsets[e.topic()+"@"+ledgerGroup][int32(e.queue())] == int64(e)
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -66,7 +67,7 @@ func TestTwoGoConsumersOnDifferentNodesSplitTheQueuesAndStatusShowsBoth(t *testi
 	}
 	share := func(queues ...int32) queueOffsets {
 		mine := maps.Clone(all)
-		maps.DeleteFunc(mine, func(q remoting.MessageQueue, _ int64) bool { return !slices.Contains(queues, q.QueueID) })
+		maps.DeleteFunc(mine, func(q body.MessageQueue, _ int64) bool { return !slices.Contains(queues, q.QueueID) })
 		return mine
 	}
 	awaitStatus := func(topic string, want map[string]queueOffsets) {
@@ -76,7 +77,7 @@ func TestTwoGoConsumersOnDifferentNodesSplitTheQueuesAndStatusShowsBoth(t *testi
 			time.Sleep(250 * time.Millisecond)
 			byInstance := map[string]queueOffsets{}
 			for id, offsets := range statusTable(t, tool.Succeed(statusRequest(group, topic, ""))) {
-				maps.DeleteFunc(offsets, func(q remoting.MessageQueue, _ int64) bool { return strings.HasPrefix(q.Topic, "%RETRY%") })
+				maps.DeleteFunc(offsets, func(q body.MessageQueue, _ int64) bool { return strings.HasPrefix(q.Topic, "%RETRY%") })
 				_, instance, _ := strings.Cut(id, "@")
 				byInstance[instance] = offsets
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -23,7 +24,7 @@ func grantedQueues(t *testing.T, reply *remoting.Command) (queues []int32) {
 	t.Helper()
 	require.Equal(t, remoting.Success, reply.Code, reply.Remark)
 	for _, queue := range bodyOf[struct {
-		Granted []remoting.MessageQueue `json:"lockOKMQSet"`
+		Granted []body.MessageQueue `json:"lockOKMQSet"`
 	}](t, reply).Granted {
 		queues = append(queues, queue.QueueID)
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -18,12 +20,12 @@ import (
 // own types, so that renaming a property there fails a test.
 
 type (
-	queueOffsets = map[remoting.MessageQueue]int64
+	queueOffsets = map[body.MessageQueue]int64
 	offsetRow    = map[int32]int64
 )
 
-func wireQueue(topic string, id int32) remoting.MessageQueue {
-	return remoting.MessageQueue{BrokerName: "broker-a", Topic: topic, QueueID: id}
+func wireQueue(topic string, id int32) body.MessageQueue {
+	return body.MessageQueue{BrokerName: "broker-a", Topic: topic, QueueID: id}
 }
 
 func bodyRequest(code remoting.Code, format string, args ...any) *remoting.Command {
@@ -32,7 +34,7 @@ func bodyRequest(code remoting.Code, format string, args ...any) *remoting.Comma
 
 func bodyOf[Body any](t *testing.T, reply *remoting.Command) (body Body) {
 	t.Helper()
-	require.NoError(t, remoting.UnmarshalBody(reply.Body, &body), "%.500s", reply.Body)
+	require.NoError(t, fastjson.Unmarshal(reply.Body, &body), "%.500s", reply.Body)
 	return body
 }
 

@@ -138,7 +138,7 @@ func startMutualCluster(t *testing.T, dir certDir) *harness.Cluster {
 // It has the peer certificate of holder, or none if that is blank.
 func posingAs(t *testing.T, c *harness.Cluster, id string, dir certDir, holder string) *peer.Transport {
 	t.Helper()
-	var mutual *certs.Mutual
+	var mutual peer.MutualTLS
 	var identity struct{ Cluster string }
 	data, err := os.ReadFile(filepath.Join(c.Nodes[0].DataDir, "identity.json"))
 	require.NoError(t, err)

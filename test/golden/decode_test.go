@@ -16,6 +16,7 @@ import (
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // program is a client library, with the admin tool of the same release if it is Java.
@@ -35,7 +36,7 @@ var programs = []program{
 
 func (p program) isJava() bool { return p.language == "JAVA" }
 
-var queue0 = remoting.MessageQueue{BrokerName: "broker-a", Topic: "orders"}
+var queue0 = body.MessageQueue{BrokerName: "broker-a", Topic: "orders"}
 
 func frame(t *testing.T, sender, name string) []byte {
 	t.Helper()
@@ -55,7 +56,7 @@ func decode(t *testing.T, sender, name string) *remoting.Command {
 
 func bodyOf[T any](t *testing.T, c *remoting.Command) (v T) {
 	t.Helper()
-	require.NoError(t, remoting.UnmarshalBody(c.Body, &v))
+	require.NoError(t, fastjson.Unmarshal(c.Body, &v))
 	return v
 }
 
@@ -80,7 +81,7 @@ func TestConsumerRequestsDecode(t *testing.T) {
 				"consumerGroup": "billing", "topic": "orders", "queueId": "0", "commitOffset": "40", "bname": "broker-a",
 			}, commit)
 
-			assert.Equal(t, body.LockRequest{ClientID: p.clientID, Group: "billing", Queues: []remoting.MessageQueue{queue0}},
+			assert.Equal(t, body.LockRequest{ClientID: p.clientID, Group: "billing", Queues: []body.MessageQueue{queue0}},
 				bodyOf[body.LockRequest](t, decode(t, p.name, "41-request")))
 
 			heartbeat := bodyOf[body.Heartbeat](t, decode(t, p.name, "34-request"))
@@ -136,7 +137,7 @@ func assertCapturedGroup(t *testing.T, got fsm.GroupConfig) {
 func TestClientRepliesDecode(t *testing.T) {
 	type runningInfo struct {
 		Properties map[string]string
-		MQTable    map[remoting.MessageQueue]struct {
+		MQTable    map[body.MessageQueue]struct {
 			CommitOffset int64
 			Locked       bool
 		}

@@ -35,7 +35,7 @@ func TestANodeServesTheCapturedRequests(t *testing.T) {
 			consumer.replay(p.name, "34-request")
 			assert.Equal(t, []string{p.clientID},
 				bodyOf[body.ConsumerList](t, consumer.ask(remoting.GetConsumerList, "consumerGroup", "billing")).ClientIDs)
-			assert.Equal(t, []remoting.MessageQueue{queue0}, bodyOf[body.LockReply](t, consumer.replay(p.name, "41-request")).Granted)
+			assert.Equal(t, []body.MessageQueue{queue0}, bodyOf[body.LockReply](t, consumer.replay(p.name, "41-request")).Granted)
 			consumer.replay(p.name, "15-request")
 			assert.Equal(t, "40", consumer.offsetOf("billing"))
 

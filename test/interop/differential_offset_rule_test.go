@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // The rules about offsets and the ends of queues.
@@ -61,16 +62,16 @@ func (p *prediction) noRange() {
 	}
 	if p.is(remoting.ResetOffset) && strings.Contains(p.remark, "not in consume queue range") {
 		p.Code, p.Body = remoting.Success, object{"offsetTable": object{}}
-		p.resetTo(remoting.MessageQueue{BrokerName: brokerName, Topic: p.field("topic")}, p.number("offset"))
+		p.resetTo(body.MessageQueue{BrokerName: brokerName, Topic: p.field("topic")}, p.number("offset"))
 	}
 }
 
-func (p *prediction) resetTo(queue remoting.MessageQueue, offset int64) {
+func (p *prediction) resetTo(queue body.MessageQueue, offset int64) {
 	p.Body["offsetTable"].(object)[jsonText(queue)] = offset
 	p.store(p.rowKey("group"), int(queue.QueueID), offset)
 }
 
-func (p *prediction) end(queue remoting.MessageQueue) int64 {
+func (p *prediction) end(queue body.MessageQueue) int64 {
 	return p.s.ends[queue.Topic][int(queue.QueueID)]
 }
 
@@ -82,12 +83,12 @@ func (p *prediction) queueEnd() {
 	case p.Code == remoting.PullNotFound:
 		p.Fields["maxOffset"] = strconv.FormatInt(max(end, p.number("queueOffset")), 10)
 	case p.answered(remoting.ResetOffset) && p.number("timestamp") == -1 && p.number("offset") == -1:
-		p.eachQueue(func(queue remoting.MessageQueue, _ any) { p.resetTo(queue, p.end(queue)) })
+		p.eachQueue(func(queue body.MessageQueue, _ any) { p.resetTo(queue, p.end(queue)) })
 	case p.answered(remoting.GetTopicStats):
-		p.eachQueue(func(queue remoting.MessageQueue, row any) { row.(object)["maxOffset"] = p.end(queue) })
+		p.eachQueue(func(queue body.MessageQueue, row any) { row.(object)["maxOffset"] = p.end(queue) })
 	case p.answered(remoting.GetConsumeStats, remoting.GetBrokerConsumeStats):
 		var behind int64
-		p.eachQueue(func(queue remoting.MessageQueue, row any) {
+		p.eachQueue(func(queue body.MessageQueue, row any) {
 			consumed, _ := row.(object)["consumerOffset"].(json.Number).Int64() // A broker wrote it.
 			row.(object)["brokerOffset"] = p.end(queue)
 			behind += p.end(queue) - consumed
@@ -99,11 +100,11 @@ func (p *prediction) queueEnd() {
 }
 
 // eachQueue visits the rows of every offsetTable in the body.
-func (p *prediction) eachQueue(visit func(queue remoting.MessageQueue, row any)) {
+func (p *prediction) eachQueue(visit func(queue body.MessageQueue, row any)) {
 	each(p.Body, func(o object) {
 		table, _ := o["offsetTable"].(object)
 		for key, row := range table {
-			var queue remoting.MessageQueue
+			var queue body.MessageQueue
 			if json.Unmarshal([]byte(key), &queue) == nil {
 				visit(queue, row)
 			}
@@ -140,14 +141,14 @@ func (p *prediction) cloneNothing() {
 
 func (p *prediction) unknownTime() {
 	if p.answered(remoting.GetBrokerConsumeStats) {
-		p.eachQueue(func(_ remoting.MessageQueue, row any) { row.(object)["lastTimestamp"] = 1 })
+		p.eachQueue(func(_ body.MessageQueue, row any) { row.(object)["lastTimestamp"] = 1 })
 	}
 }
 
 func (p *prediction) inFlight() {
 	if p.answered(remoting.GetBrokerConsumeStats) {
 		p.Body["totalInflightDiff"] = 0
-		p.eachQueue(func(_ remoting.MessageQueue, row any) { row.(object)["pullOffset"] = row.(object)["consumerOffset"] })
+		p.eachQueue(func(_ body.MessageQueue, row any) { row.(object)["pullOffset"] = row.(object)["consumerOffset"] })
 	}
 }
 
@@ -180,7 +181,7 @@ func (p *prediction) impliedGroup() {
 		queues, _ := p.Tables.Topics[p.field("topic")].(object)["readQueueNums"].(json.Number).Int64() // A broker wrote it.
 		for queue := range int32(queues) {
 			if p.queue() < 0 || p.queue() == int(queue) {
-				p.resetTo(remoting.MessageQueue{BrokerName: brokerName, Topic: p.field("topic"), QueueID: queue}, max(0, p.number("offset")))
+				p.resetTo(body.MessageQueue{BrokerName: brokerName, Topic: p.field("topic"), QueueID: queue}, max(0, p.number("offset")))
 			}
 		}
 	case p.answered(remoting.GetBrokerConsumeStats):

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // prediction is Gantry's expected outcome while the rules work on it. It starts as the broker's.
@@ -191,7 +192,7 @@ func (p *prediction) atomicLists() {
 		return
 	}
 	var list struct{ TopicConfigList []object }
-	_ = remoting.UnmarshalBody(p.step.Body, &list) // The test wrote it.
+	_ = fastjson.Unmarshal(p.step.Body, &list) // The test wrote it.
 	for _, sent := range list.TopicConfigList {
 		name := sent["topicName"].(string)
 		topic := object{"readQueueNums": 16, "writeQueueNums": 16, "perm": 6, "topicFilterType": "SINGLE_TAG", "topicSysFlag": 0, "order": false}

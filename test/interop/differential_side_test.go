@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // sender is a member's number, or admin.
@@ -51,12 +53,12 @@ type scriptedMember struct{}
 func (scriptedMember) Closed() {}
 
 func (scriptedMember) Serve(r *remoting.Request) {
-	queue := remoting.MessageQueue{BrokerName: brokerName, Topic: r.Fields.Get("topic")}
-	body := object{"properties": object{"asked": r.Fields.Get("clientId")}}
+	queue := body.MessageQueue{BrokerName: brokerName, Topic: r.Fields.Get("topic")}
+	reply := object{"properties": object{"asked": r.Fields.Get("clientId")}}
 	if r.Code == remoting.GetClientConsumerStatus {
-		body = object{"messageQueueTable": map[remoting.MessageQueue]int64{queue: 1<<53 + 1}}
+		reply = object{"messageQueueTable": map[body.MessageQueue]int64{queue: 1<<53 + 1}}
 	}
-	r.Reply(withBody(request(remoting.Success), body))
+	r.Reply(withBody(request(remoting.Success), reply))
 }
 
 // outcome is a decoded reply and the state after it.
@@ -82,7 +84,7 @@ func (s *side) tables() tables {
 	all := tables{object{}, object{}, map[string]map[int]int64{}}
 	for _, code := range []remoting.Code{remoting.GetAllTopicConfig, remoting.GetAllGroupConfig, remoting.GetAllConsumerOffset} {
 		reply := call(s.t, s.conns[admin], request(code))
-		require.NoError(s.t, remoting.UnmarshalBody(reply.Body, &all), reply.Remark)
+		require.NoError(s.t, fastjson.Unmarshal(reply.Body, &all), reply.Remark)
 	}
 	return all
 }
@@ -105,7 +107,7 @@ func (s *side) send(st step) outcome {
 		o.Fields[field.Key] = field.Value
 	}
 	if len(reply.Body) > 0 {
-		require.NoError(s.t, remoting.UnmarshalBody(reply.Body, &o.Body), "%s", reply.Body)
+		require.NoError(s.t, fastjson.Unmarshal(reply.Body, &o.Body), "%s", reply.Body)
 	}
 	return o
 }
@@ -116,7 +118,7 @@ func (s *side) readPages(req *remoting.Command) outcome {
 	for {
 		reply := call(s.t, s.conns[admin], request(req.Code, "topicSeq", len(names), "maxTopicNum", size, "dataVersion", ""))
 		var page tables
-		require.NoError(s.t, remoting.UnmarshalBody(reply.Body, &page), reply.Remark)
+		require.NoError(s.t, fastjson.Unmarshal(reply.Body, &page), reply.Remark)
 		maps.Copy(names, page.Topics)
 		if int64(len(names)) >= number(reply, "totalTopicNum")-1 {
 			return outcome{Fields: map[string]string{}, Body: object{"topicConfigTable": names}}

@@ -10,13 +10,14 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 const wipeWritePerm, updateNameServerConfig remoting.Code = 205, 318
 
 func routeOf(t *testing.T, addr, topic string) (route body.Route) {
 	t.Helper()
-	require.NoError(t, remoting.UnmarshalBody(succeed(t, addr, request(remoting.GetRoute, "topic", topic)).Body, &route))
+	require.NoError(t, fastjson.Unmarshal(succeed(t, addr, request(remoting.GetRoute, "topic", topic)).Body, &route))
 	return route
 }
 

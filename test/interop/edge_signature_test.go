@@ -15,6 +15,7 @@ import (
 	"github.com/gantrymq/gantry/internal/security/auth"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -57,7 +58,7 @@ func (s lockedSite) keepsSignatures(t *testing.T) { //nolint:thelper // It is th
 	application := auth.Credentials{AccessKey: "app", SecretKey: "app-secret"}
 	onBroker := auth.Credentials{AccessKey: "gantry-itself", SecretKey: "broker-secret"}
 	var info body.ClusterInfo
-	require.NoError(t, remoting.UnmarshalBody(succeed(t, s.node.Addr, operator.Sign(request(remoting.GetClusterInfo))).Body, &info))
+	require.NoError(t, fastjson.Unmarshal(succeed(t, s.node.Addr, operator.Sign(request(remoting.GetClusterInfo))).Body, &info))
 	relayAddr, brokerAddr := info.Brokers[brokerName].Addresses[0], s.broker(brokerName).Addr
 	relayed, direct := startWitness(t, relayAddr, application, group, "relayed"), startWitness(t, brokerAddr, onBroker, group, "direct")
 	messageID := succeed(t, relayAddr, operator.Sign(sendRequest("closed", 0))).Fields.Get("msgId")

@@ -15,6 +15,7 @@ import (
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // brokerTables is what a server answers to 21, 201 and 43.
@@ -29,7 +30,7 @@ func (g *target) tables(t *testing.T) (all brokerTables) {
 	for code, table := range map[remoting.Code]any{
 		remoting.GetAllTopicConfig: &all.topics, remoting.GetAllGroupConfig: &all.groups, remoting.GetAllConsumerOffset: &all.offsets,
 	} {
-		require.NoError(t, remoting.UnmarshalBody(succeed(t, g.broker, request(code)).Body, table))
+		require.NoError(t, fastjson.Unmarshal(succeed(t, g.broker, request(code)).Body, table))
 	}
 	return all
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // Each test takes one replica set through every failover, since starting its JVMs costs more than a step.
@@ -263,9 +264,9 @@ func (r *relayedSet) survive(t *testing.T, kept []int, failOver failover) {
 // awaitReplicated waits until each slave's queues end as the master's do. A 5.x slave serves no pulls.
 func (r *relayedSet) awaitReplicated(t *testing.T) {
 	t.Helper()
-	ranges := func(b *realBroker) map[remoting.MessageQueue]body.QueueRange {
+	ranges := func(b *realBroker) map[body.MessageQueue]body.QueueRange {
 		var stats body.TopicStats
-		require.NoError(t, remoting.UnmarshalBody(succeed(t, b.Addr, request(remoting.GetTopicStats, "topic", r.topic)).Body, &stats))
+		require.NoError(t, fastjson.Unmarshal(succeed(t, b.Addr, request(remoting.GetTopicStats, "topic", r.topic)).Body, &stats))
 		return stats.Queues
 	}
 	for _, slave := range r.set.slaves() {

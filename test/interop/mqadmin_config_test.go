@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 const onCluster = " -c " + clusterName
@@ -26,7 +27,7 @@ func (a tools) export(t *testing.T) (m metadata) {
 	a.run(t, "exportMetadata -f "+dir+onCluster).has(t, "export … success")
 	text, err := os.ReadFile(filepath.Join(dir, "metadata.json"))
 	require.NoError(t, err)
-	require.NoError(t, remoting.UnmarshalBody(text, &m))
+	require.NoError(t, fastjson.Unmarshal(text, &m))
 	return m
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // TestQuirksAndUpgrade covers what only a real broker of one release, with certain settings, does.
@@ -121,8 +122,8 @@ func (d *deployment) expiresQueue(t *testing.T) {
 	a.stop(t)
 	await(t, "queue 0 has expired", func() bool {
 		var stats body.TopicStats
-		require.NoError(t, remoting.UnmarshalBody(succeed(t, b.Addr, request(remoting.GetTopicStats, "topic", f.topic)).Body, &stats))
-		return stats.Queues[remoting.MessageQueue{Topic: f.topic, BrokerName: brokerName}].UpdatedMillis < 0
+		require.NoError(t, fastjson.Unmarshal(succeed(t, b.Addr, request(remoting.GetTopicStats, "topic", f.topic)).Body, &stats))
+		return stats.Queues[body.MessageQueue{Topic: f.topic, BrokerName: brokerName}].UpdatedMillis < 0
 	})
 	requireOffsets := func(want map[int]int64) {
 		d.awaitPolls(t, 2)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // consumers starts one group for each library.
@@ -161,8 +162,8 @@ func (d *deployment) promotesSlave(t *testing.T) {
 	await(t, "the new master has the topic and the group", func() bool {
 		var topics struct{ TopicConfigTable map[string]object }
 		var groups struct{ SubscriptionGroupTable map[string]object }
-		require.NoError(t, remoting.UnmarshalBody(succeed(t, slave.Addr, request(remoting.GetAllTopicConfig)).Body, &topics))
-		require.NoError(t, remoting.UnmarshalBody(succeed(t, slave.Addr, request(remoting.GetAllGroupConfig)).Body, &groups))
+		require.NoError(t, fastjson.Unmarshal(succeed(t, slave.Addr, request(remoting.GetAllTopicConfig)).Body, &topics))
+		require.NoError(t, fastjson.Unmarshal(succeed(t, slave.Addr, request(remoting.GetAllGroupConfig)).Body, &groups))
 		return topics.TopicConfigTable["late"] != nil && groups.SubscriptionGroupTable[late.group] != nil
 	})
 }

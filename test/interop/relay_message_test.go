@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // deliversEveryKind sends each kind of message, in its own hundred, to consumers of every kind.
@@ -76,7 +77,7 @@ func (f feed) requireOrderly(t *testing.T, consumer *application, first, end int
 	for _, name := range f.brokers {
 		reply := succeed(t, f.d.broker(name).Addr, withBody(request(remoting.LockQueues), object{
 			"clientId": "rival", "consumerGroup": consumer.group,
-			"mqSet": []remoting.MessageQueue{{BrokerName: name, Topic: f.topic}},
+			"mqSet": []body.MessageQueue{{BrokerName: name, Topic: f.topic}},
 		}))
 		require.NotContains(t, string(reply.Body), f.topic, "%s gave the lock to another client", name)
 	}

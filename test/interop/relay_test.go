@@ -20,6 +20,7 @@ import (
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -149,7 +150,7 @@ func (d *deployment) awaitRelays(t *testing.T) {
 func relayAddresses(t *testing.T, n *harness.Node, broker string) map[int64]string {
 	t.Helper()
 	var info body.ClusterInfo
-	require.NoError(t, remoting.UnmarshalBody(succeed(t, n.Addr, request(remoting.GetClusterInfo)).Body, &info))
+	require.NoError(t, fastjson.Unmarshal(succeed(t, n.Addr, request(remoting.GetClusterInfo)).Body, &info))
 	return info.Brokers[broker].Addresses
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/harness/rocketmq"
 )
 
@@ -121,6 +122,6 @@ func (s *replicaSet) awaitCopied(t *testing.T) {
 func listedAt(t *testing.T, nameServer string) map[int64]string {
 	t.Helper()
 	var info body.ClusterInfo
-	require.NoError(t, remoting.UnmarshalBody(succeed(t, nameServer, request(remoting.GetClusterInfo)).Body, &info))
+	require.NoError(t, fastjson.Unmarshal(succeed(t, nameServer, request(remoting.GetClusterInfo)).Body, &info))
 	return info.Brokers[brokerName].Addresses
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // unsimulated lists, by request, the facts that the simulator may leave out. What it does say must be true.
@@ -139,7 +140,7 @@ func (g *glossary) facts(t *testing.T, req, reply *remoting.Command) map[string]
 		}
 	default:
 		var tree any
-		require.NoError(t, remoting.UnmarshalBody(reply.Body, &tree), "request %d", req.Code)
+		require.NoError(t, fastjson.Unmarshal(reply.Body, &tree), "request %d", req.Code)
 		flattenJSON("body", tree, note)
 	}
 	return facts

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/harness"
 	"github.com/gantrymq/gantry/test/simulator"
 )
@@ -79,7 +80,7 @@ func (w *twins) dial(t *testing.T, s twinServer) *twinConn {
 			case c.pushes[i] <- &push.Command:
 			default:
 			}
-			push.Reply(withBody(&remoting.Command{}, object{"messageQueueTable": map[remoting.MessageQueue]int{{BrokerName: brokerName, Topic: "Any"}: 7}}))
+			push.Reply(withBody(&remoting.Command{}, object{"messageQueueTable": map[body.MessageQueue]int{{BrokerName: brokerName, Topic: "Any"}: 7}}))
 		}).Conn
 	}
 	return c
@@ -140,7 +141,7 @@ func (c *twinConn) change(table remoting.Code, write *remoting.Command) {
 	versions := func() (versions [2]body.DataVersion) {
 		for i, reply := range c.exchange(request(table)) {
 			var read struct{ DataVersion body.DataVersion }
-			require.NoError(c.t, remoting.UnmarshalBody(reply.Body, &read))
+			require.NoError(c.t, fastjson.Unmarshal(reply.Body, &read))
 			versions[i] = read.DataVersion
 		}
 		return versions

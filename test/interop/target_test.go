@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/harness"
 	"github.com/gantrymq/gantry/test/harness/rocketmq"
 )
@@ -98,7 +99,7 @@ func (g *target) createGroup(t *testing.T, group, topic string, offsets ...int64
 func (g *target) offsets(t *testing.T, group, topic string) map[int]int64 {
 	t.Helper()
 	var dump struct{ OffsetTable map[string]map[int]int64 }
-	require.NoError(t, remoting.UnmarshalBody(succeed(t, g.broker, request(remoting.GetAllConsumerOffset)).Body, &dump))
+	require.NoError(t, fastjson.Unmarshal(succeed(t, g.broker, request(remoting.GetAllConsumerOffset)).Body, &dump))
 	return dump.OffsetTable[topic+"@"+group]
 }
 
@@ -107,7 +108,7 @@ func (g *target) members(t *testing.T, group string) []string {
 	t.Helper()
 	var list struct{ ConsumerIDList []string }
 	if reply := callOnce(t, g.broker, request(remoting.GetConsumerList, "consumerGroup", group)); reply.Code == remoting.Success {
-		require.NoError(t, remoting.UnmarshalBody(reply.Body, &list))
+		require.NoError(t, fastjson.Unmarshal(reply.Body, &list))
 	}
 	return list.ConsumerIDList
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -33,7 +35,7 @@ func request(code remoting.Code, fields ...any) *remoting.Command {
 
 func withBody(c *remoting.Command, body any) *remoting.Command {
 	var err error
-	if c.Body, err = remoting.MarshalBody(body); err != nil {
+	if c.Body, err = fastjson.Marshal(body); err != nil {
 		panic(err)
 	}
 	return c
@@ -57,9 +59,9 @@ func queryRequest(group, topic string, queue int) *remoting.Command {
 }
 
 func lockRequest(code remoting.Code, client, group, topic string, queues ...int) *remoting.Command {
-	var set []remoting.MessageQueue
+	var set []body.MessageQueue
 	for _, id := range queues {
-		set = append(set, remoting.MessageQueue{BrokerName: brokerName, QueueID: int32(id), Topic: topic})
+		set = append(set, body.MessageQueue{BrokerName: brokerName, QueueID: int32(id), Topic: topic})
 	}
 	return withBody(request(code), object{"clientId": client, "consumerGroup": group, "mqSet": set})
 }
@@ -67,12 +69,12 @@ func lockRequest(code remoting.Code, client, group, topic string, queues ...int)
 // grantedQueues reads which queues of orders a lock request got.
 func grantedQueues(reply *remoting.Command) ([]int, error) {
 	var body struct {
-		Granted []remoting.MessageQueue `json:"lockOKMQSet"`
+		Granted []body.MessageQueue `json:"lockOKMQSet"`
 	}
 	if reply.Code != remoting.Success {
 		return nil, fmt.Errorf("code %d: %s", reply.Code, reply.Remark)
 	}
-	err := remoting.UnmarshalBody(reply.Body, &body)
+	err := fastjson.Unmarshal(reply.Body, &body)
 	var ids []int
 	for _, queue := range body.Granted {
 		if queue.Topic == orders {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // How long a broker waits for a consumer.
@@ -81,7 +82,7 @@ func (r *Replica) consumerStatus(x *exchange) *remoting.Command {
 		waiting++
 		r.ask(x, conn, request, statusTimeout, func(reply *remoting.Command, err error) {
 			var own body.ConsumerStatus
-			if err == nil && reply.Code == remoting.Success && remoting.UnmarshalBody(reply.Body, &own) == nil {
+			if err == nil && reply.Code == remoting.Success && fastjson.Unmarshal(reply.Body, &own) == nil {
 				status.Clients[member.ClientID] = own.Queues
 			}
 			if waiting--; waiting == 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // clientTable is what a broker knows of those connected to it.
@@ -73,7 +74,7 @@ func (r *Replica) consumerIDs(group string) (ids []string) {
 // leaves the consumer out, and 4.9 registers it all the same.
 func (r *Replica) heartbeat(x *exchange) *remoting.Command {
 	var beat body.Heartbeat
-	if err := remoting.UnmarshalBody(x.Body, &beat); err != nil {
+	if err := fastjson.Unmarshal(x.Body, &beat); err != nil {
 		return refusal(remoting.SystemError, "%v", err)
 	}
 	beat.NameModes()
@@ -170,7 +171,7 @@ func (r *Replica) unregisterClient(x *exchange) *remoting.Command {
 
 func (r *Replica) checkClientConfig(x *exchange) *remoting.Command {
 	var check body.FilterCheck
-	if remoting.UnmarshalBody(x.Body, &check) == nil && cmp.Or(check.Subscription.ExpressionType, "TAG") != "TAG" {
+	if fastjson.Unmarshal(x.Body, &check) == nil && cmp.Or(check.Subscription.ExpressionType, "TAG") != "TAG" {
 		return refusal(remoting.SystemError, "The broker does not support consumer to filter message by %s", check.Subscription.ExpressionType)
 	}
 	return success()

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // Codes that Gantry has no use for.
@@ -46,7 +47,7 @@ func (c Call) Group() string {
 		var config struct {
 			Name string `json:"groupName"`
 		}
-		_ = remoting.UnmarshalBody(c.Body, &config) // A malformed body names none.
+		_ = fastjson.Unmarshal(c.Body, &config) // A malformed body names none.
 		return config.Name
 	}
 	return cmp.Or(c.Fields.Get("consumerGroup"), c.Fields.Get("group"), c.Fields.Get("groupName"), c.Fields.Get("destGroup"))
@@ -112,7 +113,7 @@ func unsupported(x *exchange) *remoting.Command {
 }
 
 func withBody[Body any](body Body, fields ...remoting.Field) *remoting.Command {
-	data, err := remoting.MarshalBody(body)
+	data, err := fastjson.Marshal(body)
 	if err != nil {
 		return refusal(remoting.SystemError, "%v", err)
 	}

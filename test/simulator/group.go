@@ -6,6 +6,7 @@ import (
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 type groupTable struct {
@@ -74,7 +75,7 @@ func (r *Replica) findGroup(name string) (fsm.GroupConfig, bool) {
 
 func (r *Replica) updateGroup(x *exchange) *remoting.Command {
 	group := fsm.NewGroupConfig("")
-	if err := remoting.UnmarshalBody(x.Body, &group); err != nil {
+	if err := fastjson.Unmarshal(x.Body, &group); err != nil {
 		return refusal(remoting.SystemError, "%v", err)
 	}
 	return r.changeGroup(group)
@@ -82,7 +83,7 @@ func (r *Replica) updateGroup(x *exchange) *remoting.Command {
 
 func (r *Replica) updateGroups(x *exchange) *remoting.Command {
 	var list body.GroupConfigs[fsm.GroupConfig]
-	if err := remoting.UnmarshalBody(x.Body, &list); err != nil {
+	if err := fastjson.Unmarshal(x.Body, &list); err != nil {
 		return refusal(remoting.SystemError, "%v", err)
 	}
 	for _, group := range list.Groups {

@@ -3,13 +3,14 @@ package simulator
 import (
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 const lockLifeMillis = 60_000
 
 type lockKey struct {
 	group string
-	queue remoting.MessageQueue
+	queue body.MessageQueue
 }
 
 // queueLock outlives its client's connection.
@@ -20,7 +21,7 @@ type queueLock struct {
 
 func (r *Replica) lockQueues(x *exchange) *remoting.Command {
 	var request body.LockRequest
-	if err := remoting.UnmarshalBody(x.Body, &request); err != nil {
+	if err := fastjson.Unmarshal(x.Body, &request); err != nil {
 		return refusal(remoting.SystemError, "%v", err)
 	}
 	var reply body.LockReply
@@ -36,7 +37,7 @@ func (r *Replica) lockQueues(x *exchange) *remoting.Command {
 
 func (r *Replica) unlockQueues(x *exchange) *remoting.Command {
 	var request body.LockRequest
-	if err := remoting.UnmarshalBody(x.Body, &request); err != nil {
+	if err := fastjson.Unmarshal(x.Body, &request); err != nil {
 		return refusal(remoting.SystemError, "%v", err)
 	}
 	for _, queue := range request.Queues {

@@ -151,9 +151,9 @@ func (r *Replica) consumeStats(x *exchange) *remoting.Command {
 		}
 	}
 	stats := struct {
-		TPS    float64                            `json:"consumeTps"`
-		Queues map[remoting.MessageQueue]progress `json:"offsetTable"`
-	}{Queues: map[remoting.MessageQueue]progress{}}
+		TPS    float64                        `json:"consumeTps"`
+		Queues map[body.MessageQueue]progress `json:"offsetTable"`
+	}{Queues: map[body.MessageQueue]progress{}}
 	for topic := range topics {
 		if r.version == V4 && r.clients.ignores(group, topic) {
 			continue

@@ -118,8 +118,8 @@ func (r *Replica) viewMessage(x *exchange) *remoting.Command {
 	return &remoting.Command{Body: m.appendRecord(nil)}
 }
 
-func (r *Replica) messageQueue(key queueKey) remoting.MessageQueue {
-	return remoting.MessageQueue{BrokerName: r.cfg.Name, Topic: key.topic, QueueID: key.id}
+func (r *Replica) messageQueue(key queueKey) body.MessageQueue {
+	return body.MessageQueue{BrokerName: r.cfg.Name, Topic: key.topic, QueueID: key.id}
 }
 
 // topicStats gives physical offsets, even for a static topic.
@@ -129,9 +129,9 @@ func (r *Replica) topicStats(x *exchange) *remoting.Command {
 		return refusal(remoting.TopicNotExist, "topic[%s] not exist", x.Topic())
 	}
 	stats := struct {
-		Queues map[remoting.MessageQueue]body.QueueRange `json:"offsetTable"`
-		PutTPS *float64                                  `json:"topicPutTps"`
-	}{map[remoting.MessageQueue]body.QueueRange{}, byVersion(r.version, nil, new(float64))}
+		Queues map[body.MessageQueue]body.QueueRange `json:"offsetTable"`
+		PutTPS *float64                              `json:"topicPutTps"`
+	}{map[body.MessageQueue]body.QueueRange{}, byVersion(r.version, nil, new(float64))}
 	for id := range byVersion(r.version, topic.WriteQueues, topic.Queues()) {
 		key := queueKey{topic.Name, id}
 		q := r.store.queue(key)

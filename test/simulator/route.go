@@ -6,6 +6,7 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 const orderNamespace = "ORDER_TOPIC_CONFIG"
@@ -14,7 +15,7 @@ const orderNamespace = "ORDER_TOPIC_CONFIG"
 func (n *NameServer) Route(topic string) (route body.Route, found bool) {
 	defer n.cluster.lock()()
 	reply := n.route(topic)
-	return route, reply.Code == remoting.Success && remoting.UnmarshalBody(reply.Body, &route) == nil
+	return route, reply.Code == remoting.Success && fastjson.Unmarshal(reply.Body, &route) == nil
 }
 
 // WipeWritePerm takes the write permission out of a broker name's routes, until it next

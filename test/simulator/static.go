@@ -3,6 +3,7 @@ package simulator
 import (
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 const updateStaticTopic remoting.Code = 513
@@ -50,7 +51,7 @@ func (r *Replica) MapStaticTopic(topic string, queues int32, base int64) {
 
 func (r *Replica) updateStaticTopic(x *exchange) *remoting.Command {
 	var m mapping
-	if err := remoting.UnmarshalBody(x.Body, &m); err != nil {
+	if err := fastjson.Unmarshal(x.Body, &m); err != nil {
 		return refusal(remoting.SystemError, "%v", err)
 	}
 	reply := r.updateTopic(x)

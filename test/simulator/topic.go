@@ -9,6 +9,7 @@ import (
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // Bits of a topic's permission.
@@ -126,7 +127,7 @@ func (r *Replica) updateTopic(x *exchange) *remoting.Command {
 
 func (r *Replica) updateTopics(x *exchange) *remoting.Command {
 	var list body.TopicConfigs[fsm.TopicConfig]
-	if err := remoting.UnmarshalBody(x.Body, &list); err != nil {
+	if err := fastjson.Unmarshal(x.Body, &list); err != nil {
 		return refusal(remoting.SystemError, "%v", err)
 	}
 	for _, topic := range list.Topics {

@@ -17,8 +17,8 @@ import (
 const (
 	magic  = "gantry backup\n"
 	format = 1
-	// MaxBytes is the largest backup that fits in one change, as base64.
-	MaxBytes = fsm.MaxChangeSize / 8 * 5
+	// maxBytes is the largest backup that fits in one change, as base64.
+	maxBytes = fsm.MaxChangeSize / 8 * 5
 )
 
 // Origin says where and when a backup was made.
@@ -53,7 +53,7 @@ func Write(out io.Writer, origin Origin, state *fsm.State) error {
 
 // Read verifies a whole backup, and returns what it holds and its snapshot.
 func Read(in io.Reader) (_ api.Backup, snapshot []byte, _ error) {
-	data, err := io.ReadAll(io.LimitReader(in, MaxBytes+1))
+	data, err := io.ReadAll(io.LimitReader(in, maxBytes+1))
 	if err != nil {
 		return api.Backup{}, nil, err
 	}
@@ -80,8 +80,8 @@ func split(data []byte) (h header, snapshot []byte, _ error) {
 	switch end := len(data) - sha256.Size; {
 	case len(data) == 0:
 		return h, nil, fmt.Errorf("%w: it is empty", fsm.ErrCorrupt)
-	case len(data) > MaxBytes:
-		return h, nil, fmt.Errorf("it is over the limit of %d bytes", MaxBytes)
+	case len(data) > maxBytes:
+		return h, nil, fmt.Errorf("it is over the limit of %d bytes", maxBytes)
 	case !isBackup:
 		return h, nil, fmt.Errorf("%w: it does not start like a file from `gantryctl backup save`", fsm.ErrCorrupt)
 	case h.Format > format:

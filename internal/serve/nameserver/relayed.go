@@ -14,6 +14,7 @@ import (
 	"github.com/gantrymq/gantry/internal/serve/wire"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // adoptTimeout is what a route may wait for a new topic to be adopted, so that its first
@@ -52,7 +53,7 @@ func (r *Relayed) Route(c *session.Call) (*remoting.Command, error) {
 		return reply, nil
 	}
 	var route body.Route
-	if err := remoting.UnmarshalBody(reply.Body, &route); err != nil {
+	if err := fastjson.Unmarshal(reply.Body, &route); err != nil {
 		return nil, fmt.Errorf("the name server's route cannot be read: %w", err)
 	}
 	if len(route.Static) > 0 {
@@ -106,7 +107,7 @@ func (r *Relayed) ClusterInfo(c *session.Call) (*remoting.Command, error) {
 		return reply, err
 	}
 	var theirs body.ClusterInfo
-	if err := remoting.UnmarshalBody(reply.Body, &theirs); err != nil {
+	if err := fastjson.Unmarshal(reply.Body, &theirs); err != nil {
 		return nil, fmt.Errorf("the name server's reply cannot be read: %w", err)
 	}
 	r.node.Freshen(c.Ctx)

@@ -12,6 +12,7 @@ import (
 	"github.com/gantrymq/gantry/internal/serve/wire"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // Pass relays a request and its reply unchanged.
@@ -26,8 +27,8 @@ func (s *Session) Send(request *remoting.Request) {
 // Lock serves LOCK_BATCH_MQ and UNLOCK_BATCH_MQ, whose bodies name the broker.
 func (s *Session) Lock(request *remoting.Request) {
 	var locks body.LockRequest
-	_ = remoting.UnmarshalBody(request.Body, &locks) // The broker reports a faulty body.
-	if !slices.ContainsFunc(locks.Queues, func(q remoting.MessageQueue) bool { return s.RefusesName(request, q.BrokerName) }) {
+	_ = fastjson.Unmarshal(request.Body, &locks) // The broker reports a faulty body.
+	if !slices.ContainsFunc(locks.Queues, func(q body.MessageQueue) bool { return s.RefusesName(request, q.BrokerName) }) {
 		s.Pass(request)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/gantrymq/gantry/internal/serve/wire"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // page is the part of a table that a 5.5 tool asks for. Older ones ask for all.
@@ -29,7 +30,7 @@ func readPage(c *session.Call, firstKey, sizeKey string) page {
 // forVersion starts over if the table has changed since the earlier pages.
 func (p page) forVersion(current body.DataVersion) page {
 	var known body.DataVersion
-	if remoting.UnmarshalBody([]byte(p.version), &known) == nil && known != current {
+	if fastjson.Unmarshal([]byte(p.version), &known) == nil && known != current {
 		p.first = 0
 	}
 	return p

@@ -29,7 +29,7 @@ func (s *Session) ConsumeStats(c *session.Call) (*remoting.Command, error) {
 	default:
 		topics = s.stillSubscribed(group, state.TopicsWithOffsets(group))
 	}
-	stats := body.ConsumeStats{Queues: map[remoting.MessageQueue]body.Progress{}}
+	stats := body.ConsumeStats{Queues: map[body.MessageQueue]body.Progress{}}
 	for _, name := range topics {
 		if topic, exists := state.Topic(brokerName, name); exists {
 			addProgress(stats, state, group, name, topic.ReadQueues)
@@ -67,7 +67,7 @@ func (s *Session) BrokerConsumeStats(c *session.Call) (*remoting.Command, error)
 		var list []body.ConsumeStats
 		for _, name := range s.stillSubscribed(group, state.TopicsWithOffsets(group)) {
 			if topic, exists := state.Topic(brokerName, name); exists && (topic.Order || !orderedOnly) {
-				stats := body.ConsumeStats{Queues: map[remoting.MessageQueue]body.Progress{}}
+				stats := body.ConsumeStats{Queues: map[body.MessageQueue]body.Progress{}}
 				reply.TotalDiff += addProgress(stats, state, group, name, topic.WriteQueues)
 				list = append(list, withUnknownTimes(stats))
 			}

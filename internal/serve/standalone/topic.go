@@ -48,7 +48,7 @@ func (s *Session) TopicStats(c *session.Call) (*remoting.Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	stats := body.TopicStats{Queues: map[remoting.MessageQueue]body.QueueRange{}}
+	stats := body.TopicStats{Queues: map[body.MessageQueue]body.QueueRange{}}
 	for queue := range topic.Queues() {
 		stats.Queues[admin.MessageQueue(fsm.NewQueueKey(s.Broker, "", topic.Name, queue))] = body.QueueRange{Max: state.QueueEnd(brokerName, topic.Name, queue)}
 	}

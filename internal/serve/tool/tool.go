@@ -10,13 +10,14 @@ import (
 	"github.com/gantrymq/gantry/internal/serve/session"
 	"github.com/gantrymq/gantry/internal/words"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // Session has the handlers that are the same on every kind of port.
 type Session struct{ *session.Session }
 
-func wireQueue(q api.Queue) remoting.MessageQueue {
-	return remoting.MessageQueue{BrokerName: q.Broker, Topic: q.Topic, QueueID: q.ID}
+func wireQueue(q api.Queue) body.MessageQueue {
+	return body.MessageQueue{BrokerName: q.Broker, Topic: q.Topic, QueueID: q.ID}
 }
 
 func describePending(pending []api.Delivery) string {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // Reader reads a request's header fields and keeps the first fault, so that
@@ -119,7 +120,7 @@ func ReadBody[Body any](request *remoting.Request, target *Body) error {
 	if len(request.Body) == 0 {
 		return fsm.Invalid("body", "is missing")
 	}
-	if err := remoting.UnmarshalBody(request.Body, target); err != nil {
+	if err := fastjson.Unmarshal(request.Body, target); err != nil {
 		return fsm.Invalid("body", "cannot be read: %v", err)
 	}
 	return nil

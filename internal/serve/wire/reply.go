@@ -9,6 +9,7 @@ import (
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // ProtocolVersion is the ordinal of RocketMQ 5.5.0, which replies carry. Java
@@ -22,7 +23,7 @@ func Success(fields ...remoting.Field) *remoting.Command {
 
 // SuccessWith is a reply with one.
 func SuccessWith[Body any](body Body, fields ...remoting.Field) (*remoting.Command, error) {
-	data, err := remoting.MarshalBody(body)
+	data, err := fastjson.Marshal(body)
 	return &remoting.Command{Code: remoting.Success, Fields: fields, Body: data}, err
 }
 

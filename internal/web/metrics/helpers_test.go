@@ -26,6 +26,7 @@ import (
 	"github.com/gantrymq/gantry/internal/serve/standalone"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 const (
@@ -112,7 +113,7 @@ func (b brokerSession) Serve(r *remoting.Request) {
 		r.Reply(&remoting.Command{Code: remoting.SystemError})
 		return
 	}
-	data, err := remoting.MarshalBody(b.answer(&r.Command))
+	data, err := fastjson.Marshal(b.answer(&r.Command))
 	if err != nil {
 		panic(err)
 	}
@@ -136,9 +137,9 @@ func (b *fakeBroker) answer(request *remoting.Command) any {
 		}
 		return table
 	case remoting.GetTopicStats:
-		topic, stats := request.Fields.Get("topic"), body.TopicStats{Queues: map[remoting.MessageQueue]body.QueueRange{}}
+		topic, stats := request.Fields.Get("topic"), body.TopicStats{Queues: map[body.MessageQueue]body.QueueRange{}}
 		for queue, end := range b.ends[topic] {
-			stats.Queues[remoting.MessageQueue{Topic: topic, BrokerName: b.name, QueueID: int32(queue)}] = body.QueueRange{Max: end, UpdatedMillis: 1}
+			stats.Queues[body.MessageQueue{Topic: topic, BrokerName: b.name, QueueID: int32(queue)}] = body.QueueRange{Max: end, UpdatedMillis: 1}
 		}
 		return stats
 	default:

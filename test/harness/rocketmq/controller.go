@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -74,7 +75,7 @@ func (c Controller) awaitInSync(tb testing.TB, b *Broker) (id int64) {
 		var state struct {
 			ReplicasInfoTable map[string]struct{ InSyncReplicas []replica }
 		}
-		require.NoError(tb, remoting.UnmarshalBody(callOnce(tb, c.electorAddr, syncStateRequest(b.Name)).Body, &state))
+		require.NoError(tb, fastjson.Unmarshal(callOnce(tb, c.electorAddr, syncStateRequest(b.Name)).Body, &state))
 		return slices.ContainsFunc(state.ReplicasInfoTable[b.Name].InSyncReplicas, func(r replica) bool {
 			id = r.BrokerID
 			return r.BrokerAddress == b.Addr && r.Alive

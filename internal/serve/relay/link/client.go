@@ -7,6 +7,7 @@ import (
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // Client is the Link of a client's connection, which lists the client on the broker for as
@@ -117,7 +118,7 @@ func heartbeatOf(memberships []*channels.Channel) *remoting.Command {
 		}
 		beat.Consumers = append(beat.Consumers, consumer)
 	}
-	data, err := remoting.MarshalBody(beat)
+	data, err := fastjson.Marshal(beat)
 	if err != nil {
 		return nil
 	}

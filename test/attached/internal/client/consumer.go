@@ -9,6 +9,7 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -87,7 +88,7 @@ func (c *Consumer) heartbeat() *remoting.Command {
 	if c.Broadcasting {
 		mode.MessageModel = body.Broadcasting
 	}
-	data, _ := remoting.MarshalBody(body.Heartbeat{ClientID: c.ID, Consumers: []body.Consumer{{ // These types always encode.
+	data, _ := fastjson.Marshal(body.Heartbeat{ClientID: c.ID, Consumers: []body.Consumer{{ // These types always encode.
 		Group: c.Group, ConsumeMode: mode,
 		Subscriptions: []body.Subscription{{Topic: c.Topic, ExpressionType: "TAG", Expression: "*", Version: subscriptionVersion}},
 	}}})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -25,7 +26,7 @@ const Mark = "testClient"
 const callTimeout = 3 * time.Second
 
 // Queue names a queue.
-type Queue = remoting.MessageQueue
+type Queue = body.MessageQueue
 
 // Path is how a client finds its brokers.
 type Path struct {
@@ -106,7 +107,7 @@ func (in *instance) Refresh(ctx context.Context) error {
 		var route body.Route
 		if reply.Code != remoting.Success {
 			return refusal(remoting.GetRoute, reply)
-		} else if err := remoting.UnmarshalBody(reply.Body, &route); err != nil {
+		} else if err := fastjson.Unmarshal(reply.Body, &route); err != nil {
 			return err
 		}
 		in.mu.Lock()

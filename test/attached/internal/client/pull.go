@@ -7,6 +7,7 @@ import (
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // Bits of a pull's sysFlag.
@@ -140,7 +141,7 @@ func (c *Consumer) answer(request *remoting.Request) {
 // obeyReset moves the listed queues that the consumer has taken.
 func (c *Consumer) obeyReset(request *remoting.Request) {
 	var reset body.ResetOffsets
-	if request.Fields.Get("group") != c.Group || remoting.UnmarshalBody(request.Body, &reset) != nil {
+	if request.Fields.Get("group") != c.Group || fastjson.Unmarshal(request.Body, &reset) != nil {
 		return
 	}
 	c.state.Lock()
@@ -165,6 +166,6 @@ func (c *Consumer) offsets() body.QueueOffsets {
 }
 
 func replyWith[Body any](value Body) *remoting.Command {
-	data, _ := remoting.MarshalBody(value) // The types of package body always encode.
+	data, _ := fastjson.Marshal(value) // The types of package body always encode.
 	return &remoting.Command{Body: data}
 }

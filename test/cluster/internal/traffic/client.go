@@ -10,6 +10,7 @@ import (
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/cluster/internal/model"
 	"github.com/gantrymq/gantry/test/harness"
 )
@@ -125,7 +126,7 @@ func (t *Traffic) ReadBack(id string, through *harness.Client) error {
 	reply := through.Succeed(harness.Request(remoting.GetAllConsumerOffset))
 	op.End = t.Now()
 	var table body.OffsetTable
-	if err := remoting.UnmarshalBody(reply.Body, &table); err != nil {
+	if err := fastjson.Unmarshal(reply.Body, &table); err != nil {
 		return err
 	}
 	for op.Shard = 1; op.Shard <= t.shards.count(); op.Shard++ {

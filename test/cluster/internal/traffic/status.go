@@ -10,6 +10,7 @@ import (
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
@@ -89,7 +90,7 @@ func (t *Traffic) noteStatus(n *node, asked time.Time, reply *remoting.Command) 
 func (t *Traffic) checkStatus(through *node, asked time.Time, reply *remoting.Command) error {
 	var status body.ConsumerStatus
 	if reply.Code == remoting.Success {
-		if err := remoting.UnmarshalBody(reply.Body, &status); err != nil {
+		if err := fastjson.Unmarshal(reply.Body, &status); err != nil {
 			return err
 		}
 	} else if !strings.Contains(reply.Remark, "No Any Consumer online") {

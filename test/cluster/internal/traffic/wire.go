@@ -8,12 +8,13 @@ import (
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/cluster/internal/model"
 	"github.com/gantrymq/gantry/test/harness"
 )
 
-func messageQueue(queue int) remoting.MessageQueue {
-	return remoting.MessageQueue{BrokerName: "broker-a", Topic: Topic, QueueID: int32(queue)}
+func messageQueue(queue int) body.MessageQueue {
+	return body.MessageQueue{BrokerName: "broker-a", Topic: Topic, QueueID: int32(queue)}
 }
 
 func encode(shard int, r model.Request) *remoting.Command {
@@ -39,11 +40,11 @@ func encode(shard int, r model.Request) *remoting.Command {
 }
 
 func lockRequest(shard int, owner string) body.LockRequest {
-	return body.LockRequest{ClientID: owner, Group: fmt.Sprintf("shard-%d-lock", shard), Queues: []remoting.MessageQueue{messageQueue(0)}}
+	return body.LockRequest{ClientID: owner, Group: fmt.Sprintf("shard-%d-lock", shard), Queues: []body.MessageQueue{messageQueue(0)}}
 }
 
 func withBody[Body body.LockRequest | body.Heartbeat | body.ConsumerStatus](code remoting.Code, content Body) *remoting.Command {
-	data, err := remoting.MarshalBody(content)
+	data, err := fastjson.Marshal(content)
 	if err != nil {
 		panic(err) // Any value of these types can be written.
 	}
@@ -78,13 +79,13 @@ func decodeSuccess(r model.Request, reply *remoting.Command) (_ model.Reply, err
 		decoded.Seen[r.Group][r.Queue], err = strconv.ParseInt(reply.Fields.Get("offset"), 10, 64)
 	case model.Progress:
 		var stats body.ConsumeStats
-		err = remoting.UnmarshalBody(reply.Body, &stats)
+		err = fastjson.Unmarshal(reply.Body, &stats)
 		for queue := range model.Queues {
 			decoded.Seen[r.Group][queue] = stats.Queues[messageQueue(queue)].Consumed
 		}
 	case model.Lock:
 		var locks body.LockReply
-		if err = remoting.UnmarshalBody(reply.Body, &locks); len(locks.Granted) == 0 {
+		if err = fastjson.Unmarshal(reply.Body, &locks); len(locks.Granted) == 0 {
 			decoded.Outcome = model.Refused
 		}
 	default:
