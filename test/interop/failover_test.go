@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -350,15 +351,21 @@ func (r *relayedSet) outlivesStaleNameServer(t *testing.T, stale *staleNameServe
 	old := r.set.master()
 	await(t, "both name servers list the master", func() bool { return listedAt(t, stale.Addr)[0] == old.Addr })
 	stale.cutOff()
-	r.kill(t)()
-	r.set.awaitWhole(t)
-
 	_, send := r.placeOf(r.next)
-	for _, n := range r.d.cluster.Nodes {
-		awaitEqual(t, "a send through "+n.ID, remoting.Success, func() remoting.Code {
-			return callOnce(t, relayAddresses(t, n, brokerName)[0], send).Code
-		})
+	awaitSends := func() {
+		for _, n := range r.d.cluster.Nodes {
+			awaitEqual(t, "a send through "+n.ID, remoting.Success, func() remoting.Code {
+				return callOnce(t, relayAddresses(t, n, brokerName)[0], send).Code
+			})
+		}
 	}
+	rejoin, elected := r.kill(t), time.Now()
+	awaitSends()
+	t.Logf("all nodes relayed a send %v after the new master took the role", time.Since(elected).Round(time.Millisecond))
+	rejoin()
+	r.set.awaitWhole(t)
+	awaitSends()
+
 	group := r.topic + "-parked-" + golang.name
 	r.change(t, "offset reset "+group+" --topic "+r.topic+" --to-offset 1 --yes")
 	r.change(t, "topic create latecomer --queues 1")
