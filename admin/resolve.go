@@ -14,7 +14,7 @@ import (
 )
 
 // RepairDrift makes the brokers match the state. What only a broker has is adopted, never
-// deleted, and so is progress that a held broker has made, unless the request says to rewind.
+// deleted, and so is progress that a broker on hold has made, unless the request says to rewind.
 func (s *Service) RepairDrift(ctx context.Context, by Actor, request api.DriftRequest) (api.Change, error) {
 	return s.resolve(ctx, by, fsm.ChangeRepair, request)
 }

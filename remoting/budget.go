@@ -201,7 +201,7 @@ type holding struct {
 
 func (a *account) holdingLocked(u use, now time.Duration) holding {
 	age := max(0, now-a.since[u])
-	// A request is never overdue: a healthy consumer's pulls are held for long.
+	// A request is never overdue: a healthy consumer's pulls are suspended for long.
 	h := holding{account: a, since: a.since[u], overdue: u != forRequests && age > overdueAfter}
 	if u == forFrames {
 		h.weight = int64(a.announced)

@@ -47,7 +47,7 @@ type Server struct {
 // NewServer takes ownership of l and starts accepting.
 //
 // Accepted connections with a SetLinger method, such as *net.TCPConn, send RST
-// if the process dies: Java 4 clients fail their held pulls at once on RST, but
+// if the process dies: Java 4 clients fail their suspended pulls at once on RST, but
 // wait half a minute after FIN.
 func NewServer(l net.Listener, o ServerOptions) *Server {
 	o.Options = o.withDefaults()

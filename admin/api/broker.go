@@ -81,7 +81,7 @@ type Delivery struct {
 
 // Drift is where brokers differ from Gantry.
 type Drift struct {
-	// InSync means that every master was read, and none is held, differs or awaits a
+	// InSync means that every master was read, and none is on hold, differs or awaits a
 	// change. Slaves copy from their master on a timer, so they do not count.
 	InSync bool `json:"inSync"`
 	// Differences lists at most MaxListed of Total, masters first.
@@ -122,7 +122,7 @@ type DriftRequest struct {
 	Broker string `json:"broker,omitempty"`
 	Group  string `json:"group,omitempty"`
 	Topic  string `json:"topic,omitempty"`
-	// Rewind makes a repair also move back the offsets in which a held broker is ahead.
+	// Rewind makes a repair also move back the offsets in which a broker on hold is ahead.
 	// Otherwise Gantry takes those.
 	Rewind bool `json:"rewind,omitempty"`
 }

@@ -98,7 +98,7 @@ func describeTrouble(b api.Broker) string {
 	if b.Held == "" {
 		return joinGiven("; ", b.Problem, b.Warning)
 	}
-	return joinGiven("; ", b.Problem, b.Warning, "held: "+b.Held)
+	return joinGiven("; ", b.Problem, b.Warning, "on hold: "+b.Held)
 }
 
 func (a *app) printPending(pending []api.Delivery, all bool) {

@@ -40,7 +40,7 @@ func TestBrokerListShowsEachBrokerAndWhatIsPending(t *testing.T) {
 	require.Equal(t, `Mode: managed.
 BROKER CLUSTER MASTER SLAVES RELAYS LAST POLL PENDING LOSSES PROBLEM
 a c m:1 s:1,s:2 r:1 `+polled.Format(time.RFC3339)+` 0 0 -
-b\x1b[2J c - - - never 2 3 no master; held: restored
+b\x1b[2J c - - - never 2 3 no master; on hold: restored
 
 Pending, not yet confirmed by the broker:
 CHANGE BROKER SUBJECT STATE PROBLEM

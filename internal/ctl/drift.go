@@ -14,7 +14,7 @@ import (
 	"github.com/gantrymq/gantry/admin/api"
 )
 
-const releaseHelp = "Without --group and --topic, it also releases a held broker."
+const releaseHelp = "Without --group and --topic, it also releases a broker on hold."
 
 // addDriftFilters returns the request that the flags fill in.
 func addDriftFilters(command *cobra.Command) *api.DriftRequest {
@@ -30,7 +30,7 @@ func (a *app) driftCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "drift", Short: "Show where the attached brokers differ from Gantry, and resolve it", SuggestionsMinimumDistance: 2,
 		Long: "Shows where the attached brokers differ from Gantry.\n" +
-			"Exits with 5 if a master differs, awaits a change, is held or gave no answer. Slaves do not count.",
+			"Exits with 5 if a master differs, awaits a change, is on hold or gave no answer. Slaves do not count.",
 		Example: "  gantryctl drift\n  gantryctl drift --broker broker-a --group billing",
 	}
 	filter := addDriftFilters(command)
@@ -58,11 +58,11 @@ func (a *app) driftCommand() *cobra.Command {
 func (a *app) driftRepairCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "repair", Short: "Make the brokers match Gantry", Args: cobra.NoArgs,
-		Long:    "Makes the brokers match Gantry. Where a held broker's offset is ahead, Gantry takes it, unless --rewind is given.\n" + releaseHelp,
+		Long:    "Makes the brokers match Gantry. Where the offset of a broker on hold is ahead, Gantry takes it, unless --rewind is given.\n" + releaseHelp,
 		Example: "  gantryctl drift repair --dry-run\n  gantryctl drift repair --broker broker-a --yes",
 	}
 	request := a.resolveDrift(command, "/v1/drift/repair")
-	command.Flags().BoolVar(&request.Rewind, "rewind", false, "also move back the offsets in which a held broker is ahead; this replays messages")
+	command.Flags().BoolVar(&request.Rewind, "rewind", false, "also move back the offsets in which a broker on hold is ahead; this replays messages")
 	return command
 }
 
@@ -108,7 +108,7 @@ func (a *app) printDrift(drift api.Drift, filter api.DriftRequest, all bool) {
 	a.printDifferences("Slaves, which copy from their master on a timer and may only be late:", slaves)
 	a.sayOmitted(drift.Total-len(listed), "differences", all)
 	a.printPending(drift.Pending, all)
-	a.printBrokerNotes("Held, so Gantry neither writes to them nor adopts from them:", drift.Held)
+	a.printBrokerNotes("On hold, so Gantry neither writes to them nor adopts from them:", drift.Held)
 	a.printBrokerNotes("Unreachable, so not compared:", drift.Unreachable)
 	if !drift.InSync {
 		a.say("")
@@ -183,9 +183,9 @@ func (a *app) printNextSteps(drift api.Drift, filter api.DriftRequest, mastersDi
 	}
 	switch {
 	case held && narrowed:
-		a.say("A held broker is released only without --group and --topic; see all of its drift with `%s`.", command("", api.DriftRequest{Broker: filter.Broker}))
+		a.say("A broker on hold is released only without --group and --topic; see all of its drift with `%s`.", command("", api.DriftRequest{Broker: filter.Broker}))
 	case held:
-		a.say("Once applied, either one releases a held broker.")
+		a.say("Once applied, either one releases a broker on hold.")
 	}
 	switch {
 	case len(drift.Unreachable) > 0:

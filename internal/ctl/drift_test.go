@@ -50,7 +50,7 @@ BROKER ADDRESS SUBJECT QUEUE KIND IN GANTRY ON BROKER NOTE
 a slave:1 offsets of billing on orders 0 behind 9007199254740993 4 -
 ... and 2 more differences; --all lists up to 20000.
 
-Held, so Gantry neither writes to them nor adopts from them:
+On hold, so Gantry neither writes to them nor adopts from them:
 a: restored
 
 Unreachable, so not compared:
@@ -58,7 +58,7 @@ b at b:1: refused\x1b
 
 To make the brokers match Gantry: 'gantryctl drift repair --dry-run'
 To take the brokers' values: 'gantryctl drift accept --dry-run'
-Once applied, either one releases a held broker.
+Once applied, either one releases a broker on hold.
 Check the unreachable brokers, then run 'gantryctl drift' again.
 `, strings.ReplaceAll(o.out, "`", "'"))
 

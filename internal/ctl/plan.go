@@ -171,7 +171,7 @@ func (a *app) printOutcome(change api.Change) {
 	case change.Repeated:
 		a.say("This request was applied earlier, as change %d, and was not applied again.", change.ID)
 	case len(change.Moves)+len(change.Configs) == 0:
-		a.say("Applied as change %d.", change.ID) // Such as the release of a held broker: there is no value to put back.
+		a.say("Applied as change %d.", change.ID) // Such as the release of a broker on hold: there is no value to put back.
 	default:
 		a.say("Applied as change %d. `gantryctl undo %d` takes it back.", change.ID, change.ID)
 	}

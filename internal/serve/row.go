@@ -127,7 +127,7 @@ var (
 // Notes that several rows share.
 const (
 	served           = "Served"
-	refused          = "Refused with NO_PERMISSION"
+	refused          = "Refused with `NO_PERMISSION`"
 	recorded         = "A recorded change"
 	paged            = "Served, in pages for the 5.5 tool"
 	acrossNodes      = "Served across nodes"

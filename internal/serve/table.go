@@ -179,7 +179,7 @@ var fromTools = []row{
 		nameServer: afterCommits(names.CloneOffsets, recorded),
 		relay:      afterCommits(relayed.CloneOnce, "A recorded change, on all broker names at once")},
 	{code: remoting.GetBrokerStatsData, name: "VIEW_BROKER_STATS_DATA", permission: adminOnly,
-		standalone: afterCommits(alone.StatsData, "SYSTEM_ERROR, as for a topic with no traffic"),
+		standalone: afterCommits(alone.StatsData, "`SYSTEM_ERROR`, as for a topic with no traffic"),
 		relay:      pass},
 	{code: remoting.GetBrokerConsumeStats, name: "GET_BROKER_CONSUME_STATS", permission: adminOnly,
 		standalone: afterCommits(alone.BrokerConsumeStats, served),

@@ -32,7 +32,7 @@ function scopeOf(filter) {
 /** @param {Record<string, string>} filter */
 const openRepair = (filter) => openChange({
   title: 'Repair drift', explanation: `Makes the brokers match Gantry. ${scopeOf(filter)}`, path: 'drift/repair',
-  fields: () => checkbox('Also move back offsets in which a held broker is ahead, which replays messages', 'rewind'),
+  fields: () => checkbox('Also move back offsets in which a broker on hold is ahead, which replays messages', 'rewind'),
   request: ({ rewind }) => ({ ...filter, rewind: Boolean(rewind) }),
 });
 
