@@ -14,15 +14,15 @@ import (
 	"github.com/gantrymq/gantry/remoting"
 )
 
-// firstColumn returns the first cell of each row in the tables under a heading of docs/compatibility.md.
-func firstColumn(t *testing.T, heading string) (cells []string) {
+// firstColumn returns the first cell of each row under a heading of docs/compatibility.md whose other cells match rest.
+func firstColumn(t *testing.T, heading, rest string) (cells []string) {
 	t.Helper()
 	page, err := os.ReadFile("../../docs/compatibility.md")
 	require.NoError(t, err)
 	_, section, found := strings.Cut(string(page), "\n## "+heading+"\n")
 	require.True(t, found, "no section %q", heading)
 	section, _, _ = strings.Cut(section, "\n## ")
-	for _, row := range regexp.MustCompile("(?m)^\\| ([`\\d][^|]*) \\|").FindAllStringSubmatch(section, -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| ([`\\d][^|]*) \\|"+rest).FindAllStringSubmatch(section, -1) {
 		cells = append(cells, strings.Split(strings.ReplaceAll(row[1], "`", ""), ", ")...)
 	}
 	return cells
@@ -30,7 +30,7 @@ func firstColumn(t *testing.T, heading string) (cells []string) {
 
 func documentedDifferences(t *testing.T) []string {
 	t.Helper()
-	return firstColumn(t, "Intended differences")
+	return firstColumn(t, "Intended differences", "")
 }
 
 func TestEachIntendedDifferenceIsOneRowOfThePage(t *testing.T) {
@@ -49,5 +49,5 @@ func TestThePageListsExactlyTheCodesThatAreServed(t *testing.T) {
 			served = append(served, strconv.Itoa(int(code)))
 		}
 	}
-	require.ElementsMatch(t, firstColumn(t, "Request codes"), served, "A is the page, B the node")
+	require.ElementsMatch(t, firstColumn(t, "Request codes", `[^|]*\| [^-].*\|.*\|`), served, "A is the page, B a standalone node")
 }
