@@ -126,7 +126,7 @@ func (d *DataDir) create(node string) error {
 func (d *DataDir) saveIdentity(id identity) error {
 	data, err := json.MarshalIndent(id, "", "  ")
 	if err == nil {
-		err = atomicfile.WriteBytes(d.identityPath(), append(data, '\n'))
+		err = atomicfile.WriteBytes(d.identityPath(), append(data, '\n'), 0o600)
 	}
 	if err != nil {
 		return remedy.File(d.identityPath(), err)

@@ -108,7 +108,7 @@ func (s *Store) Save(state *fsm.State, now time.Time) error {
 	if !f.full && s.chainIsLong(now) {
 		f.full, rows = true, state.OffsetsChangedSince(nil)
 	}
-	if err := atomicfile.Write(s.path(f), rows.WriteSnapshot); err != nil {
+	if err := atomicfile.Write(s.path(f), 0o600, rows.WriteSnapshot); err != nil {
 		return errors.Join(err, s.prune(now))
 	}
 	info, err := os.Stat(s.path(f))

@@ -13,7 +13,7 @@ const Suffix = ".partial"
 
 // Write puts what fill writes at path once it is on disk. If anything fails, a
 // file that was there stays as it was.
-func Write(path string, fill func(io.Writer) error) error {
+func Write(path string, mode os.FileMode, fill func(io.Writer) error) error {
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*"+Suffix)
 	if err != nil {
 		return err
@@ -23,7 +23,7 @@ func Write(path string, fill func(io.Writer) error) error {
 		file.Close()
 		return err
 	}
-	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(file.Chmod(mode), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(file.Name(), path); err != nil {
@@ -37,8 +37,8 @@ func Write(path string, fill func(io.Writer) error) error {
 }
 
 // WriteBytes is Write for data that is at hand.
-func WriteBytes(path string, data []byte) error {
-	return Write(path, func(w io.Writer) error {
+func WriteBytes(path string, data []byte, mode os.FileMode) error {
+	return Write(path, mode, func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err
 	})

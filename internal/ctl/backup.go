@@ -56,7 +56,7 @@ func (a *app) backupSaveCommand() *cobra.Command {
 				return err
 			}})
 			if err == nil {
-				err = atomicfile.WriteBytes(args[0], data)
+				err = atomicfile.WriteBytes(args[0], data, 0o600)
 			}
 			if err == nil {
 				show(a, contents, func() { a.printBackup(args[0], contents) })

@@ -1,7 +1,6 @@
 package ctl
 
 import (
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -76,7 +75,7 @@ func writeExport(dir string, export api.Export, force bool) (paths []string, _ e
 	}
 	for i, file := range export.Files {
 		// A broker runs as another user, and starts empty if it cannot read them.
-		if err := errors.Join(atomicfile.WriteBytes(paths[i], []byte(file.Content)), os.Chmod(paths[i], 0o644)); err != nil {
+		if err := atomicfile.WriteBytes(paths[i], []byte(file.Content), 0o644); err != nil {
 			return nil, err
 		}
 	}

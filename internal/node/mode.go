@@ -111,7 +111,7 @@ func (k *modeTracker) remember(agreed cluster.Agreement) error {
 	}
 	k.record = record
 	data, _ := json.Marshal(record) // It always encodes.
-	return atomicfile.WriteBytes(k.flags.modeFile(), data)
+	return atomicfile.WriteBytes(k.flags.modeFile(), data, 0o600)
 }
 
 func (k *modeTracker) hasBrokers() (has bool) {

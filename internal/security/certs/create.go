@@ -16,6 +16,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/gantrymq/gantry/internal/atomicfile"
 )
 
 const (
@@ -79,7 +81,7 @@ func (s Set) Create() ([]string, error) {
 	}
 	var written []string
 	for _, f := range files {
-		if err := f.write(); err != nil {
+		if err := atomicfile.WriteBytes(f.path, f.data, f.mode); err != nil { // A running node must never read half of it.
 			return written, err
 		}
 		written = append(written, f.path)
@@ -190,18 +192,4 @@ func CheckName(id string) error {
 		return fmt.Errorf("the files of node %s would clash with others: an id must not be %s, or end in -key or -peer", id, authorityName)
 	}
 	return nil
-}
-
-// write renames the file into place, so that a running node never reads half of it.
-func (f file) write() error {
-	temporary, err := os.CreateTemp(filepath.Dir(f.path), ".new-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temporary.Name())
-	_, err = temporary.Write(f.data)
-	if err := errors.Join(err, temporary.Chmod(f.mode), temporary.Sync(), temporary.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temporary.Name(), f.path)
 }

@@ -185,7 +185,7 @@ func (p *Ports) ensure(name string, wanted map[string]int) (err error) {
 		p.numbers[name] = port
 		p.cfg.Logger.Info("relaying", "broker", name, "port", port)
 		data, _ := json.Marshal(p.numbers) // Numbers always encode.
-		return cmp.Or(err, atomicfile.WriteBytes(p.cfg.File, data))
+		return cmp.Or(err, atomicfile.WriteBytes(p.cfg.File, data, 0o600))
 	case current != 0 && !errors.Is(err, errStillRouted): // Otherwise two names could wait for each other's.
 		_ = p.listeners.need(name, current) // err says more.
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gantrymq/gantry/internal/wait"
 	"github.com/gantrymq/gantry/remoting"
 )
 
@@ -44,16 +45,16 @@ func (c *Consumer) keepPulling(ctx context.Context, q Queue) {
 		// Java waits for a rebalance after a move. That also keeps a server that only ever
 		// redirects from being asked without pause.
 		if pulled, err := c.Pull(ctx, q, pullBatch, pullSuspension); err != nil {
-			pause(ctx, pauseAfterFailure)
+			wait.Pause(ctx, pauseAfterFailure)
 		} else if pulled.Code != remoting.Success {
-			pause(ctx, pauseAfterFailure/10)
+			wait.Pause(ctx, pauseAfterFailure/10)
 		}
 	}
 }
 
 func (c *Consumer) keepCommitting(ctx context.Context, q Queue) {
 	commits := [...]func(context.Context, Queue) error{c.CommitOneway, c.Commit}
-	for round := 0; pause(ctx, commitInterval); round++ {
+	for round := 0; wait.Pause(ctx, commitInterval); round++ {
 		_ = commits[round%len(commits)](ctx, q) // The next round repeats it.
 	}
 }
@@ -64,7 +65,7 @@ func (p *Producer) Run(ctx context.Context, interval time.Duration, number func(
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	loops.Go(func() { every(ctx, routeInterval, func() { _ = p.Refresh(ctx) }) })
-	for turn := 0; pause(ctx, interval); turn++ {
+	for turn := 0; wait.Pause(ctx, interval); turn++ {
 		if queues := p.Queues(); len(queues) > 0 {
 			_, _ = p.Send(ctx, queues[turn%len(queues)], number()) // The brokers know what was stored.
 		}
@@ -74,16 +75,7 @@ func (p *Producer) Run(ctx context.Context, interval time.Duration, number func(
 // every calls do now, and then after each interval.
 func every(ctx context.Context, interval time.Duration, do func()) {
 	do()
-	for pause(ctx, interval) {
+	for wait.Pause(ctx, interval) {
 		do()
 	}
-}
-
-// pause reports whether ctx is still alive afterwards.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

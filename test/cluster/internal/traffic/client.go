@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/internal/wait"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
 	"github.com/gantrymq/gantry/remoting/fastjson"
@@ -57,7 +58,7 @@ type client struct {
 
 func (c *client) run(ctx context.Context) {
 	stayConnected(ctx, c.node.address, nil, func(conn *remoting.Conn) {
-		for conn.Context().Err() == nil && pause(ctx, time.Duration(c.random.Int64N(int64(maxThinkTime)))) {
+		for conn.Context().Err() == nil && wait.Pause(ctx, time.Duration(c.random.Int64N(int64(maxThinkTime)))) {
 			c.perform(ctx, conn)
 		}
 	})
@@ -65,7 +66,7 @@ func (c *client) run(ctx context.Context) {
 
 // stayConnected calls use with one connection after another, until ctx ends.
 func stayConnected(ctx context.Context, address string, newSession func(*remoting.Conn) remoting.Session, use func(*remoting.Conn)) {
-	for ok := true; ok; ok = pause(ctx, redialPause) {
+	for ok := true; ok; ok = wait.Pause(ctx, redialPause) {
 		if conn, err := remoting.Dial(ctx, address, remoting.Options{Version: clientVersion, NewSession: newSession}); err == nil {
 			use(conn)
 			conn.Close()

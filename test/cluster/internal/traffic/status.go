@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/admin/channels"
+	"github.com/gantrymq/gantry/internal/wait"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
 	"github.com/gantrymq/gantry/remoting/fastjson"
@@ -56,7 +57,7 @@ func (t *Traffic) consume(ctx context.Context, n *node) {
 		}
 		setMemberSince(time.Now())
 		defer setMemberSince(time.Time{})
-		for pause(conn.Context(), heartbeatInterval) {
+		for wait.Pause(conn.Context(), heartbeatInterval) {
 			_, _ = conn.Call(ctx, heartbeat) // A failure that matters ends the connection.
 		}
 	})
@@ -64,7 +65,7 @@ func (t *Traffic) consume(ctx context.Context, n *node) {
 
 func (t *Traffic) askForStatus(ctx context.Context, n *node) {
 	stayConnected(ctx, n.address, nil, func(conn *remoting.Conn) {
-		for conn.Context().Err() == nil && pause(ctx, statusInterval) {
+		for conn.Context().Err() == nil && wait.Pause(ctx, statusInterval) {
 			asked := time.Now()
 			bounded, cancel := context.WithTimeout(ctx, statusTimeout)
 			reply, err := conn.Call(bounded, harness.Request(remoting.GetConsumerStatus, "group", statusGroup, "topic", Topic))

@@ -151,13 +151,3 @@ func (t *Traffic) note(n *node, op model.Operation, surprise error) {
 		n.lastWrite = sent
 	}
 }
-
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
