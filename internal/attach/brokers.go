@@ -107,8 +107,7 @@ func (rc Brokers) CheckRetired(name string) error {
 }
 
 // Reserves reports whether any of the brokers keeps a topic for itself.
-func (rc Brokers) Reserves(topic string) bool {
-	reserved := rocketmq.Name{}.Reserves(topic)
+func (rc Brokers) Reserves(topic string) (reserved bool) {
 	rc.cfg.Node.Local().Read(func(state *fsm.State) {
 		for b := range state.Brokers() {
 			reserved = reserved || rocketmq.Name{Broker: b.Name, Cluster: b.Cluster}.Reserves(topic)

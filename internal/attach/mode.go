@@ -9,9 +9,6 @@ import (
 	"github.com/gantrymq/gantry/fsm"
 )
 
-// managing reports whether this node may write to the brokers.
-func (rc *Reconciler) managing() bool { return rc.cfg.Manage }
-
 // keepMode brings the state in line with the mode in which this node runs.
 func (rc *Reconciler) keepMode(ctx context.Context) {
 	if !rc.cfg.Manage {

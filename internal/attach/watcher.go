@@ -153,7 +153,7 @@ func (w *watcher) round() error {
 	if len(verdict.Lost) > 0 {
 		w.log.Warn("the broker came back without some of its data; Gantry keeps the good values: see gantryctl drift", "records", len(verdict.Lost))
 	}
-	if !w.reconciler.managing() {
+	if !w.reconciler.cfg.Manage {
 		return nil
 	}
 	if state, err = w.reconciler.cfg.Node.View(ctx); err != nil {
