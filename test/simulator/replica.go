@@ -155,6 +155,9 @@ func (r *Replica) Demote() {
 	defer r.cluster.lock()()
 	r.isolated = false
 	if p := r.process; p != nil {
+		if r.version == V4 { // DLedger stores no send that waited in a frozen leader, since no majority takes it.
+			r.learnRole()
+		}
 		r.within(p, func() {
 			r.learnRole()
 			r.broker.settle()
