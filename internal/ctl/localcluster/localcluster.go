@@ -120,6 +120,9 @@ func announce(ctx context.Context, cfg Config, nodes []node) error {
 }
 
 func suggestions() []string {
+	if os.Getenv("GANTRY_ATTACH") != "" { // The nodes inherit it, and a sample change would reach real brokers.
+		return []string{"cluster status", "broker list", "group list", "drift"}
+	}
 	return []string{
 		"cluster status", "topic create orders --queues 4", "offset set billing orders 42",
 		"offset clone billing audit --yes", "group describe audit",
