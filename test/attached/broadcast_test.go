@@ -108,6 +108,23 @@ func TestABroadcastingConsumerGoesBackToTheTruncationPointOnce(t *testing.T) {
 	require.Empty(t, s.Missed(s.q, cache))
 }
 
+func TestAConsumerThatComesBackToANodeIsJudgedByWhereItHasBeenSince(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.Append(s.q, 100)
+	cache := s.broadcasting(s.Through(s.Nodes[0]))
+	cache.Drain(s.q)
+	s.slave().PauseReplication()
+	s.Append(s.q, 20)
+	cache.Reroute(s.Through(s.Nodes[1]))
+	cache.Drain(s.q)
+	s.failOver()
+	s.AwaitPoll()
+
+	cache.Reroute(s.Through(s.Nodes[0]))
+	cache.Drain(s.q)
+	require.Empty(t, s.Missed(s.q, cache))
+}
+
 func TestAnEarlierTruncationStillCountsUnderAMasterThatIsNotRegistered(t *testing.T) {
 	s := startOrders(t, simulator.BrokerConfig{Controller: true})
 	first, node := s.master(), s.Followers()[0]

@@ -41,6 +41,10 @@ func (g *Guard) floor(key fsm.QueueKey, run fsm.Master, v view) int64 {
 // verdict judges by what is known already, if that is enough. The lock is held.
 func (g *Guard) verdict(r Request, conn Conn, v view) (_ Verdict, known bool) {
 	p := g.places[r.Key]
+	if p != nil && p.fork == fsm.Unbounded && r.Offset > p.next { // It has read on through another node.
+		delete(g.places, r.Key)
+		p = nil
+	}
 	switch {
 	case p != nil && p.conn != conn, g.host.Starting():
 		return Verdict{}, false

@@ -68,10 +68,15 @@ type instance struct {
 
 // SetPath sends later requests another way. The old connections close, and positions stay.
 func (in *instance) SetPath(path Path) {
-	in.mu.Lock()
-	in.path = path
-	in.mu.Unlock()
+	in.Reroute(path)
 	in.Disconnect()
+}
+
+// Reroute keeps the connections of the old path open, as a client does when a route changes.
+func (in *instance) Reroute(path Path) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.path = path
 }
 
 // Disconnect closes every connection, once what was sent on it is written. The next request dials again.
