@@ -39,6 +39,15 @@ func (p *Player) finish(delivered func(history.History) bool) {
 		p.settle()
 	}
 	p.send(1)
+	// A topic that Gantry writes back during the first round brings messages for a second.
+	if p.drain(delivered) && !delivered(p.History()) {
+		p.drain(delivered)
+	}
+}
+
+// drain reports whether the relayed groups had everything when they were stopped.
+func (p *Player) drain(delivered func(history.History) bool) (all bool) {
+	p.tb.Helper()
 	for _, g := range schedule.Groups() {
 		if g.Relayed {
 			p.start(p.groups[g.Name])
@@ -47,7 +56,10 @@ func (p *Player) finish(delivered func(history.History) bool) {
 		}
 	}
 	p.readChanges()
-	within(harness.Patience, judgeInterval, func() bool { return delivered(p.History()) })
+	within(harness.Patience, judgeInterval, func() bool {
+		all = delivered(p.History())
+		return all
+	})
 	for _, g := range schedule.Groups() {
 		p.stop(p.groups[g.Name], true)
 	}
@@ -63,4 +75,5 @@ func (p *Player) finish(delivered func(history.History) bool) {
 	})
 	p.settle()
 	p.readChanges()
+	return all
 }
