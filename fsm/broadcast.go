@@ -45,7 +45,8 @@ func (c SendBack) apply(s *State) Result {
 	c.Offset = max(c.Offset, l.StaleOf(c.Consumer))
 	l.Stale, l.Truncations = last(append(l.othersStale(c.Consumer), c.StaleOffset), maxConsumers), slices.Clone(l.Truncations)
 	for i, t := range l.Truncations {
-		if t.Point >= c.Point { // That next node may have been quicker.
+		if t.Point >= c.Point { // The leader may not have known how far it had got, and that next node may have been quicker.
+			l.Truncations[i].Reach = max(t.Reach, c.Offset)
 			l.Truncations[i].Passed = slices.Collect(filter(slices.Values(t.Passed), func(passed string) bool { return passed != c.Consumer }))
 		}
 	}

@@ -131,8 +131,12 @@ func (v *verifier) addUse(suspects []suspect) {
 		byQueue[suspects[i].Queue] = &suspects[i]
 	}
 	for _, d := range v.poll.relayedReport.deliveries {
-		if s := byQueue[d.Queue]; s != nil && d.Run == s.Before && d.Stands(v.known, v.state.Lineage(d.Queue)) {
+		switch s := byQueue[d.Queue]; {
+		case s == nil || !d.Stands(v.known, v.state.Lineage(d.Queue)):
+		case d.Run == s.Before:
 			s.Delivered, s.UpTo = append(s.Delivered, d.Last), max(s.UpTo, d.Offset)
+		case d.Early && d.Since == v.known.Since && d.Run != s.Now:
+			s.Interim = append(s.Interim, d.Last)
 		}
 	}
 	maps.DeleteFunc(byQueue, func(_ fsm.Queue, s *suspect) bool { return s.onlyAnchors })

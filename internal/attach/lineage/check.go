@@ -29,6 +29,9 @@ type Evidence struct {
 	// Anchors are the polled ones, rising. Delivered are the last messages that consumers got.
 	Anchors   []fsm.Anchor
 	Delivered []rocketmq.Message
+	// Interim are the last messages that consumers got from a master in between, which was never
+	// registered. They prove nothing of the offsets, but show how far a loss reaches.
+	Interim []rocketmq.Message
 	// Unanchored means that the queue had messages which no anchor covers, from any earlier master.
 	Unanchored bool
 	// UpTo is the highest offset that was in use then.
@@ -100,14 +103,34 @@ func Check(ctx context.Context, reader Reader, r body.QueueRange, e Evidence) (F
 	if c.witness.Offset == found.Point {
 		found.StoreMillis = c.witness.StoreMillis
 	}
+	if err == nil {
+		found.Reach, err = c.reachOfInterim(ctx, reach)
+	}
 	return found, err
+}
+
+func (c *check) reachOfInterim(ctx context.Context, reach int64) (_ int64, err error) {
+	for _, delivered := range c.Interim {
+		kept := delivered.Offset < c.queue.Max
+		if kept && delivered.Offset >= reach {
+			var m *rocketmq.Message
+			if m, err = c.read(ctx, delivered.Offset+1); err != nil {
+				return reach, err
+			}
+			kept = m == nil || *m == delivered
+		}
+		if !kept {
+			reach = max(reach, delivered.Offset+1)
+		}
+	}
+	return reach, nil
 }
 
 func (c *check) sameRun() bool { return c.Before == c.Now && !c.Reelected }
 
 func (c *check) compareAnchors(ctx context.Context) error {
 	for _, a := range slices.Backward(c.Anchors) {
-		if err := c.compare(ctx, anchor{Anchor: a}); err != nil {
+		if err := c.compare(ctx, c.withHost(a)); err != nil {
 			return err
 		}
 	}
@@ -121,6 +144,17 @@ func (c *check) compareAnchors(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// withHost adds what a consumer's copy of the message shows. Two masters that both take sends can
+// store at one offset in the same millisecond.
+func (c *check) withHost(a fsm.Anchor) anchor {
+	for _, m := range c.Delivered {
+		if m.Offset+1 == a.Offset && m.StoreMillis == a.StoreMillis {
+			return anchor{Anchor: a, host: m.StoreHost}
+		}
+	}
+	return anchor{Anchor: a}
 }
 
 func (c *check) compare(ctx context.Context, a anchor) error {
@@ -197,14 +231,14 @@ func (c *check) isOld(m rocketmq.Message) bool {
 	// Another server may have been the master between two runs of this one.
 	fromLastRun := predatesRun && (!before.IsValid() || m.StoreHost == before)
 	switch {
+	case c.lost.Offset != 0 && c.Before == c.Now: // Only its clock could tell, and that may have been set back.
+		return false
 	case c.lost.Offset != 0 && sameAddress && m.StoreMillis < c.matchedMillis: // Its clock was set back.
 		return false
 	case c.lost.StoreMillis != 0 && restarted:
 		return fromLastRun && m.StoreMillis <= c.lost.StoreMillis
 	case c.lost.StoreMillis != 0: // Whoever stored the lost message had stored this one by then.
 		return m.StoreHost == cmp.Or(c.lost.host, before) && m.StoreMillis <= c.lost.StoreMillis
-	case c.lost.Offset != 0 && c.Before == c.Now:
-		return false
 	case c.matchedMillis == 0 && c.Unanchored && now.IsValid():
 		return m.StoreHost != now || predatesRun
 	case sameAddress:

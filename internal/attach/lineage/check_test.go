@@ -86,18 +86,23 @@ func TestACheckFindsWhereAQueueForked(t *testing.T) {
 		evidence Evidence
 		want     int64
 	}{
-		"a failover that lost nothing":          {old.stored(promoted, 50, 6000), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 120},
-		"the same, beyond the last anchor":      {old.stored(promoted, 50, 6000), Evidence{Anchors: old.anchors(10), Now: promoted}, 120},
-		"a lost tail":                           {old.truncated(100), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 100},
-		"a lost tail that was written over":     {old.truncated(100).stored(promoted, 50, 6000), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 100},
-		"the same, by a clock that is behind":   {old.truncated(100).stored(promoted, 50, 2000), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 100},
-		"the same, beyond the last anchor, too": {old.truncated(100).stored(promoted, 50, 2000), Evidence{Anchors: old.anchors(80), Now: promoted}, 100},
-		"the same, with no anchor":              {old.truncated(100).stored(promoted, 50, 2000), Evidence{Now: promoted}, 100},
-		"a failover and back, unseen":           {old.truncated(100).stored(promoted, 5, 6000).stored(first, 45, 7000), Evidence{Delivered: old.messages[119:], Now: promoted}, 100},
-		"a crash that lost the tail":            {old.truncated(100).stored(first, 50, 9500), Evidence{Anchors: old.anchors(80), Now: restarted}, 100},
-		"a failover between two runs":           {old.truncated(100).stored(promoted, 50, 2000), Evidence{Anchors: old.anchors(80), Now: restarted}, 100},
-		"a restart":                             {old.stored(first, 50, 9500), Evidence{Anchors: old.anchors(80), Now: restarted}, 120},
-		"a second election of one master":       {old.truncated(100).stored(first, 50, 7000), Evidence{Anchors: old.anchors(80, 120), Now: first, Reelected: true}, 100},
+		"a failover that lost nothing":           {old.stored(promoted, 50, 6000), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 120},
+		"the same, beyond the last anchor":       {old.stored(promoted, 50, 6000), Evidence{Anchors: old.anchors(10), Now: promoted}, 120},
+		"a lost tail":                            {old.truncated(100), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 100},
+		"a lost tail that was written over":      {old.truncated(100).stored(promoted, 50, 6000), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 100},
+		"the same, by a clock that is behind":    {old.truncated(100).stored(promoted, 50, 2000), Evidence{Anchors: old.anchors(80, 120), Now: promoted}, 100},
+		"the same, beyond the last anchor, too":  {old.truncated(100).stored(promoted, 50, 2000), Evidence{Anchors: old.anchors(80), Now: promoted}, 100},
+		"the same, with no anchor":               {old.truncated(100).stored(promoted, 50, 2000), Evidence{Now: promoted}, 100},
+		"a failover and back, unseen":            {old.truncated(100).stored(promoted, 5, 6000).stored(first, 45, 7000), Evidence{Delivered: old.messages[119:], Now: promoted}, 100},
+		"a crash that lost the tail":             {old.truncated(100).stored(first, 50, 9500), Evidence{Anchors: old.anchors(80), Now: restarted}, 100},
+		"a failover between two runs":            {old.truncated(100).stored(promoted, 50, 2000), Evidence{Anchors: old.anchors(80), Now: restarted}, 100},
+		"a restart":                              {old.stored(first, 50, 9500), Evidence{Anchors: old.anchors(80), Now: restarted}, 120},
+		"a second election of one master":        {old.truncated(100).stored(first, 50, 7000), Evidence{Anchors: old.anchors(80, 120), Now: first, Reelected: true}, 80},
+		"the same, by a clock that was set back": {old.truncated(100).stored(first, 50, 10), Evidence{Anchors: old.anchors(120), Now: first, Reelected: true}, 0},
+		"another master in the same millisecond": {
+			old.truncated(100).stored(promoted, 19, 6000).stored(promoted, 9, old.messages[119].StoreMillis),
+			Evidence{Anchors: old.anchors(80, 120), Delivered: old.messages[119:], Now: promoted}, 100,
+		},
 		"a topic that was created again":        {queue{}.stored(first, 150, 7000), Evidence{Anchors: old.anchors(80, 120), Now: first}, 0},
 		"a queue that was destroyed":            {queue{}, Evidence{Anchors: []fsm.Anchor{{Offset: 120}}, Now: first}, 0},
 		"a restart after all has expired":       {expired, Evidence{Anchors: old.anchors(80), Now: restarted}, 120},
@@ -167,5 +172,15 @@ func TestACheckIsExactAfterOneChangeAndNeverTooHighAfterSeveral(t *testing.T) {
 		if changes == 1 {
 			require.EqualValues(t, fork, found.Point, "seed %d", seed)
 		}
+	}
+}
+
+func TestALossReachesAsFarAsAnUnregisteredMasterHadDelivered(t *testing.T) {
+	old := queue{}.stored(first, 100, 1000)
+	interim := old.stored(restarted, 30, 9500)
+	for want, now := range map[int64]queue{100: interim.stored(promoted, 5, 9900), 130: old.stored(promoted, 50, 9900)} {
+		found, err := now.check(t, Evidence{Anchors: old.anchors(100), Interim: interim.messages[129:], Before: first, Now: promoted})
+		require.NoError(t, err)
+		require.Equal(t, [2]int64{100, want}, [2]int64{found.Point, found.Reach})
 	}
 }
