@@ -64,6 +64,10 @@ func (a *app) historyCommand() *cobra.Command {
 }
 
 func (a *app) printHistory(history api.History) {
+	if len(history.Records) == 0 {
+		a.say("No recorded change matches.")
+		return
+	}
 	t := a.newTable("ID", "TIME", "WHO", "FROM", "KIND", "QUEUES", "WHAT")
 	for _, r := range history.Records {
 		t.row(r.ID, r.Time.Local().Format(time.RFC3339), r.Actor, r.Address, r.Kind, r.Totals.Queues, r.Summary)

@@ -104,14 +104,14 @@ func (a *app) sayOmitted(omitted int, what string, all bool) {
 
 func describeTotals(t api.Totals) string {
 	counted := fmt.Sprintf("%s: %d messages replayed, %d skipped.", count(t.Queues-t.Uncounted, "queue"), t.Replayed, t.Skipped)
-	uncounted := count(t.Uncounted, "queue") + " where an offset is added or removed."
+	uncounted := "Messages are not counted for " + count(t.Uncounted, "queue") + " where an offset is added or removed."
 	switch t.Uncounted {
 	case 0:
 		return counted
 	case t.Queues:
 		return uncounted
 	default:
-		return counted + " Not counted: " + uncounted
+		return counted + " " + uncounted
 	}
 }
 

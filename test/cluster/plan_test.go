@@ -103,7 +103,7 @@ func TestADryRunWritesNothingAndAChangeIsOneEntry(t *testing.T) {
 		s.group + " " + s.topic + " 0 40 45 skip 5",
 		s.group + " " + s.topic + " 1 50 45 replay 5",
 		s.group + " " + s.topic + " 2 none 45 unknown",
-		"2 queues: 5 messages replayed, 5 skipped. Not counted: 1 queue where an offset is added or removed.",
+		"2 queues: 5 messages replayed, 5 skipped. Messages are not counted for 1 queue where an offset is added or removed.",
 	}, tableLines(s.node.Ctl("offset", "reset", s.group, "--to-offset", "45", "--dry-run").OK())[:5])
 	s.node.Ctl("offset", "clone", s.group, "audit", "--dry-run").OK()
 	requireExit(t, s.node.Ctl("offset", "clone", s.group, "audit"), 2, "pass --yes")
