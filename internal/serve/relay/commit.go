@@ -26,6 +26,17 @@ type commitFate struct {
 	commit fsm.Commit
 }
 
+func (f commitFate) refusal(commit fsm.Commit) error {
+	switch {
+	case f.fenced:
+		return cluster.ErrFenced
+	case f.pop && commit.Sender.Tool:
+		return attach.POPRefusal(commit.Group, commit.Broker)
+	default:
+		return nil
+	}
+}
+
 // fateOf keeps out of the log what the stored offsets could not be compared with: a topic
 // that has yet to be adopted, or the messages of a master that has yet to be registered.
 func (s *Session) fateOf(commit fsm.Commit, inTurn bool) (fate commitFate) {
@@ -72,12 +83,8 @@ func (s *Session) CommitOffset(request *remoting.Request) {
 
 func (s *Session) storeAndPass(request *remoting.Request, commit fsm.Commit) {
 	fate := s.fateOf(commit, false)
-	switch {
-	case fate.fenced:
-		request.Reply(wire.ErrorReply(cluster.ErrFenced))
-		return
-	case fate.pop && commit.Sender.Tool:
-		request.Reply(wire.ErrorReply(attach.POPRefusal(commit.Group, commit.Broker)))
+	if err := fate.refusal(commit); err != nil {
+		request.Reply(wire.ErrorReply(err))
 		return
 	}
 	// The broker is asked for a reply even to a one-way commit, so that a query can wait for it.

@@ -13,7 +13,7 @@ import (
 )
 
 // BrokerConfig serves GET_BROKER_CONFIG.
-func (s *Session) BrokerConfig(c *session.Call) (*remoting.Command, error) {
+func (s *Session) BrokerConfig(*session.Call) (*remoting.Command, error) {
 	reply := wire.Success(remoting.Field{Key: "version", Value: `{"counter":0,"stateVersion":0,"timestamp":0}`})
 	reply.Body = fmt.Appendf(nil, tool.BrokerSettings, admin.DefaultCluster, brokerName)
 	return reply, nil

@@ -38,7 +38,7 @@ func (s *Session) MinOffset(c *session.Call) (*remoting.Command, error) {
 }
 
 // EarliestStoreTime serves GET_EARLIEST_MSG_STORETIME as a broker does for an empty queue.
-func (s *Session) EarliestStoreTime(c *session.Call) (*remoting.Command, error) {
+func (s *Session) EarliestStoreTime(*session.Call) (*remoting.Command, error) {
 	return wire.Success(wire.NumberField("timestamp", -1)), nil
 }
 

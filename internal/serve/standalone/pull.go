@@ -60,6 +60,6 @@ func (s *Session) refusePull(key fsm.QueueKey) (refusal *remoting.Command) {
 }
 
 // RefuseSend serves SEND_MESSAGE, CONSUMER_SEND_MSG_BACK, SEND_MESSAGE_V2 and SEND_BATCH_MESSAGE.
-func (s *Session) RefuseSend(c *session.Call) (*remoting.Command, error) {
+func (s *Session) RefuseSend(*session.Call) (*remoting.Command, error) {
 	return wire.Failure(remoting.NoPermission, "Gantry stores no messages: send them to a RocketMQ broker"), nil
 }
