@@ -99,6 +99,9 @@ func (rc *Reconciler) followNameServers(ctx context.Context) {
 			failing = false
 			rc.cfg.Logger.Info("a name server answers again")
 		}
+		for _, name := range rc.Directory.Names() {
+			rc.Relayed.NoteMaster(name, rc.Directory.Listing(name).Master)
+		}
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():

@@ -46,6 +46,37 @@ func TestALossWithoutAQuorumSkipsNothing(t *testing.T) {
 	s.awaitInSync()
 }
 
+func TestALossIsFoundThoughItsMasterIsBackAndHasDeliveredMore(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Controller: true})
+	first, survivor := s.master(), s.Leader()
+	s.Append(s.q, 100)
+	s.AwaitPoll()
+	billing, cache := s.joined("billing", s.Through(survivor)), s.broadcasting(s.Through(survivor))
+	billing.Drain(s.q)
+	billing.Save(s.q)
+	for _, n := range s.Followers() {
+		n.Kill()
+	}
+	s.slave().PauseReplication()
+	s.Append(s.q, 20)
+	billing.Drain(s.q)
+	cache.Drain(s.q)
+	require.NoError(t, billing.CommitOneway(t.Context(), s.q))
+	scene.AwaitValue(t, 120, func() int64 { return s.master().Offset("billing", "orders", 0) })
+	billing.Crash()
+
+	s.Broker().Promote(s.slave())
+	s.Append(s.q, 50)
+	cache.Drain(s.q)
+	s.Broker().Promote(first)
+	s.Append(s.q, 10)
+	cache.Drain(s.q)
+	s.Start()
+	s.AwaitPoll()
+
+	require.EqualValues(t, 100, s.resumesAt("billing"))
+}
+
 func TestABroadcastingConsumerThatChangesNodesStillGoesBackAtItsNextStart(t *testing.T) {
 	s := startOrders(t, simulator.BrokerConfig{})
 	s.appendUnreplicated()

@@ -182,6 +182,7 @@ func (g *Guard) verify(ctx context.Context, r Request, waiting *line) (Verdict, 
 	if err != nil {
 		return Verdict{}, err
 	}
+	g.relayed.NoteMaster(r.Key.Broker, conn.Master.Address)
 	verdict, evidence, known := g.tryVerdict(r, conn, waiting)
 	if !known && evidence == nil {
 		g.host.AwaitRegistration(ctx, conn.Master)
@@ -249,9 +250,7 @@ func checkOn(ctx context.Context, conn Conn, e Evidence) (point int64, _ error) 
 func (g *Guard) Prove(ctx context.Context, key fsm.QueueKey, conn Conn, upTo int64) (int64, error) {
 	v := g.view(key)
 	e := Evidence{Queue: key.OnBroker(), Anchors: v.Anchors, Unanchored: v.unanchored, UpTo: upTo, Before: v.run(), Now: conn.Master}
-	if d, found := g.relayed.delivery(e.Queue, e.Before); found && d.Stands(v.broker, v.Lineage) {
-		e.Delivered = []rocketmq.Message{d.Last}
-	}
+	e.Delivered = g.relayed.delivered(e.Queue, e.Before, v)
 	return checkOn(ctx, conn, e)
 }
 

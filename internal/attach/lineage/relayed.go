@@ -14,6 +14,9 @@ import (
 // maxRelayed bounds each of Relayed's tables. What does not fit costs repeats after a failover.
 const maxRelayed = 1 << 20
 
+// maxTenures bounds the deliveries that are kept for one queue and run.
+const maxTenures = 4
+
 // Delivery is the furthest that a node's consumers have read a queue under one master.
 type Delivery struct {
 	Queue fsm.Queue        `json:"queue"`
@@ -29,6 +32,13 @@ func (d Delivery) Stands(b fsm.Broker, l fsm.Lineage) bool {
 		after = max(after, b.Since)
 	}
 	return !slices.ContainsFunc(l.Truncations, func(t fsm.Truncation) bool { return t.Index > after && t.Point < d.Offset })
+}
+
+// checked reports whether the leader has found the messages, or recorded their loss.
+func (d Delivery) checked(state *fsm.State) bool {
+	b, _ := state.Broker(d.Queue.Broker)
+	l := state.Lineage(d.Queue)
+	return !d.Stands(b, l) || d.Run == b.Master && slices.ContainsFunc(l.Anchors, func(a fsm.Anchor) bool { return a.Offset > d.Last.Offset })
 }
 
 // Commit is the last offset that a node passed to a master for a group, having verified it.
@@ -52,31 +62,59 @@ type queueRun struct {
 	run fsm.Master
 }
 
+// tenured is a delivery with a number that rises whenever its run may have been a slave for a time.
+// What a run delivers once it is back says nothing of what it delivered before.
+type tenured struct {
+	Delivery
+	tenure uint64
+}
+
+// succession is the last master that a node has heard of for a broker name, and how many came before.
+type succession struct {
+	address string
+	changes uint64
+}
+
 // Relayed is one node's memory of its consumers' progress. It outlasts their connections and a
 // lost quorum, so the leader can ask for it when it next registers a master.
 type Relayed struct {
 	started time.Time
 
 	mu         sync.Mutex
-	deliveries map[queueRun]*Delivery
+	deliveries map[queueRun][]tenured
 	commits    map[fsm.QueueKey]*Commit
+	masters    map[string]succession
 }
 
 // NewRelayed returns an empty one.
 func NewRelayed() *Relayed {
-	return &Relayed{started: time.Now(), deliveries: map[queueRun]*Delivery{}, commits: map[fsm.QueueKey]*Commit{}}
+	return &Relayed{started: time.Now(), deliveries: map[queueRun][]tenured{}, commits: map[fsm.QueueKey]*Commit{}, masters: map[string]succession{}}
 }
 
-func (r *Relayed) noteDelivery(d Delivery) {
+// NoteMaster is told whenever the node learns where a broker name's master is.
+func (r *Relayed) NoteMaster(name, address string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch old := r.deliveries[queueRun{d.Queue, d.Run}]; {
-	case old == nil && len(r.deliveries) < maxRelayed:
+	if last := r.masters[name]; address != "" && address != last.address {
+		r.masters[name] = succession{address, last.changes + 1}
+	}
+}
+
+func (r *Relayed) noteDelivery(d Delivery, stalls uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	kept, tenure := r.deliveries[queueRun{d.Queue, d.Run}], r.masters[d.Queue.Broker].changes+stalls
+	if len(kept) == 0 && len(r.deliveries) >= maxRelayed {
+		return
+	}
+	if len(kept) == 0 || len(kept) < maxTenures && kept[len(kept)-1].tenure != tenure {
 		d.Queue.Topic = strings.Clone(d.Queue.Topic)
-		r.deliveries[queueRun{d.Queue, d.Run}] = new(d)
+		r.deliveries[queueRun{d.Queue, d.Run}] = append(kept, tenured{d, tenure})
+		return
+	}
 	// A message stored later at a lower offset belongs to a topic that was created again.
-	case old != nil && (d.Offset >= old.Offset || d.After > old.After || d.Last.StoreMillis > old.Last.StoreMillis):
-		old.Last, old.Proof = d.Last, d.Proof
+	if old := &kept[len(kept)-1]; d.Offset >= old.Offset || d.After > old.After || d.Last.StoreMillis > old.Last.StoreMillis {
+		old.Last, old.Proof, old.tenure = d.Last, d.Proof, tenure
 	}
 }
 
@@ -92,13 +130,16 @@ func (r *Relayed) noteCommit(c Commit) {
 	}
 }
 
-func (r *Relayed) delivery(queue fsm.Queue, run fsm.Master) (d Delivery, found bool) {
+// delivered returns the last messages of a run that still stand.
+func (r *Relayed) delivered(queue fsm.Queue, run fsm.Master, v view) (last []rocketmq.Message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if n := r.deliveries[queueRun{queue, run}]; n != nil {
-		return *n, true
+	for _, d := range r.deliveries[queueRun{queue, run}] {
+		if d.Stands(v.broker, v.Lineage) {
+			last = append(last, d.Last)
+		}
 	}
-	return d, false
+	return last
 }
 
 // Commit returns the last for a queue, or a zero one.
@@ -116,9 +157,11 @@ func (r *Relayed) Report(state *fsm.State, name string) (report Report) {
 	report.Span = time.Since(r.started)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for key, n := range r.deliveries {
-		if key.Broker == name {
-			report.Deliveries = append(report.Deliveries, *n)
+	for key, kept := range r.deliveries {
+		for _, d := range kept {
+			if key.Broker == name {
+				report.Deliveries = append(report.Deliveries, d.Delivery)
+			}
 		}
 	}
 	for key, n := range r.commits {
@@ -138,6 +181,12 @@ func (r *Relayed) Prune(state *fsm.State) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	maps.DeleteFunc(r.deliveries, func(key queueRun, n *Delivery) bool { return obsolete(key.Queue, key.run, n.Since) })
+	for key, kept := range r.deliveries {
+		if latest := kept[len(kept)-1]; obsolete(key.Queue, key.run, latest.Since) {
+			delete(r.deliveries, key)
+		} else if len(kept) > 1 {
+			r.deliveries[key] = append(slices.DeleteFunc(kept[:len(kept)-1], func(d tenured) bool { return d.checked(state) }), latest)
+		}
+	}
 	maps.DeleteFunc(r.commits, func(key fsm.QueueKey, n *Commit) bool { return obsolete(key.OnBroker(), n.Run, n.Since) })
 }
