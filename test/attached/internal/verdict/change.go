@@ -117,11 +117,12 @@ func (a audit) offsetGap(c history.Change, move history.Move, masters history.Ma
 }
 
 // clamped reports whether the place to which a change moved a group has been truncated away.
-// Gantry may not have known yet of the last change of master before it.
+// Gantry may not have known yet of the last change of master before it, nor of those that no poll separates from that.
 func (a audit) clamped(c history.Change, move history.Move) bool {
 	within := history.Span{From: c.From, To: a.check.To}
-	for _, m := range a.MasterChanges {
-		if m.Broker == move.Queue.BrokerName && m.At.Before(c.From) {
+	for _, m := range slices.Backward(a.MasterChanges) {
+		unseen := within.From.Equal(c.From) || !polled(a.History, history.Span{From: m.At, To: within.From})
+		if m.Broker == move.Queue.BrokerName && m.At.Before(c.From) && unseen {
 			within.From = m.At
 		}
 	}

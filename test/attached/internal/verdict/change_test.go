@@ -87,6 +87,12 @@ func TestChangesRejectsWhatIsNeitherWholeNorShown(t *testing.T) {
 			s.failover(80)
 			s.check(inSync, at(80))
 		}, ""},
+		{"clamped by the first of two failovers before it", func(s *story) {
+			s.failover(80)
+			s.failover(200)
+			s.move(history.Reset, direct, 10, 100)
+			s.check(inSync, at(80))
+		}, ""},
 		{"lost in a failover", func(s *story) {
 			s.move(history.Reset, direct, 10, 100)
 			s.failover(100)

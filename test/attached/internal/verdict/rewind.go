@@ -94,7 +94,7 @@ func (r *reader) truncated(jump client.Event) bool {
 	within := history.Span{To: jump.At}
 	if changes := r.masterChangesBefore(jump.At); everGot && len(changes) > 0 && !r.keepsOldOffset() {
 		first := len(changes) - 1
-		for first > 0 && !r.polled(history.Span{From: changes[first-1].At, To: changes[first].At}) {
+		for first > 0 && !polled(r.History, history.Span{From: changes[first-1].At, To: changes[first].At}) {
 			first--
 		}
 		within.From = changes[first].At
@@ -141,16 +141,11 @@ func (r *reader) unprovable(jump client.Event) bool {
 		_, first := changes[i-1].Truncations[r.Queue]
 		_, second := changes[i].Truncations[r.Queue]
 		unwitnessed := first || second || r.nodeAway(history.Span{From: changes[i-1].At, To: jump.At})
-		if !r.polled(history.Span{From: changes[i-1].At, To: changes[i].At}) && unwitnessed && r.got[jump.Offset].At.Before(changes[i].At) {
+		if !polled(r.History, history.Span{From: changes[i-1].At, To: changes[i].At}) && unwitnessed && r.got[jump.Offset].At.Before(changes[i].At) {
 			return true
 		}
 	}
 	return false
-}
-
-// polled reports whether Gantry has surely had a poll within a span.
-func (r *reader) polled(within history.Span) bool {
-	return slices.ContainsFunc(r.Checks, func(c history.Check) bool { return c.Settled && c.Overlaps(within) })
 }
 
 // clockSetBack reports whether the broker's clock went back between the last poll before the message
@@ -161,7 +156,7 @@ func (r *reader) clockSetBack(jump client.Event) bool {
 		// What a replaced master still took may be lost long after the change of master.
 		lost := truncatedBelow(r.History, r.Queue, math.MaxInt64, history.Span{From: f.From, To: jump.At}) || r.gotLost(f.From)
 		sent := r.Sent[got.Number]
-		unpolled := sent.Before(f.To) || !r.polled(history.Span{From: f.To, To: sent})
+		unpolled := sent.Before(f.To) || !polled(r.History, history.Span{From: f.To, To: sent})
 		return f.Broker == r.Queue.BrokerName && unpolled && (lost || r.nodeAway(history.Span{From: got.At, To: jump.At}))
 	})
 }

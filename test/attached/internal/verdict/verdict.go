@@ -75,3 +75,8 @@ func truncatedBelow(h history.History, q history.Queue, offset int64, within his
 		return truncated && end < offset && within.Overlaps(history.Span{From: m.At, To: m.At})
 	})
 }
+
+// polled reports whether Gantry has surely had a poll within a span.
+func polled(h history.History, within history.Span) bool {
+	return slices.ContainsFunc(h.Checks, func(c history.Check) bool { return c.Settled && c.Overlaps(within) })
+}
