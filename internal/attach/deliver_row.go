@@ -30,14 +30,24 @@ func (c *deliveryPlanner) row(ctx context.Context, d fsm.Delivery) (attempt, err
 		return c.waitingRow(ctx, d)
 	case d.Stage == fsm.Sent:
 		return c.doubtfulRow(d), nil
-	case d.Stage == fsm.Delivered && d.Online && c.poll.replacedMillis != 0 && c.poll.replacedMillis < d.StageMillis+moveTime.Milliseconds():
-		// A broker keeps a reset in memory until a consumer takes it.
+	case d.Stage == fsm.Delivered && c.goneWithMaster(d):
 		return moveTo(d, fsm.Unconfirmed, replacedMeanwhile), nil
 	case d.Stage == fsm.Delivered && c.age(d) > settleTime && !c.anyLost(d):
 		return moveTo(d, fsm.Finished, ""), nil
 	default:
 		return attempt{from: d, to: d}, nil
 	}
+}
+
+// goneWithMaster reports whether direct consumers may have missed a delivery to a master that went soon after.
+func (c *deliveryPlanner) goneWithMaster(d fsm.Delivery) bool {
+	if c.poll.replacedMillis == 0 || c.poll.replacedMillis >= d.StageMillis+moveTime.Milliseconds() {
+		return false
+	}
+	// A broker keeps an online reset in memory until a consumer takes it.
+	return d.Online || c.poll.ownership(c.state, d.Group).Direct > 0 && slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool {
+		return c.poll.Offsets[d.Row()].At(q.ID) > q.Sent && c.rewinds(d, q.ID)
+	})
 }
 
 func (c *deliveryPlanner) anyLost(d fsm.Delivery) bool {

@@ -62,6 +62,17 @@ func TestAResetOfRunningConsumersIsInDoubtIfItsMasterGoesBeforeTheyHaveMoved(t *
 	}
 }
 
+func TestARewindIsInDoubtIfItsGroupStartedBeyondItOnTheNextMaster(t *testing.T) {
+	for members, want := range map[int]fsm.Stage{0: fsm.Delivered, 1: fsm.Unconfirmed} {
+		s := newScene(t)
+		d, l := s.move(10, fsm.Delivered), s.poll(27)
+		l.owners, l.replacedMillis = map[string]fsm.Ownership{billing.Group: {Direct: members}}, d.StageMillis
+		e, err := (&deliveryPlanner{state: s.View(), poll: l}).row(t.Context(), d)
+		require.NoError(t, err)
+		require.Equal(t, want, e.to.Stage)
+	}
+}
+
 func TestAQueueThatArrivedIsSentAgainOnlyToAMasterThatLacksIt(t *testing.T) {
 	for name, c := range map[string]struct {
 		seen     int64
