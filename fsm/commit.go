@@ -16,6 +16,8 @@ type Commit struct {
 	// Basis, unless 0, is a log index at which Offset was known to count the messages of the
 	// attached broker's registered master. Under a later master it is fenced.
 	Basis uint64
+	// Got, which needs a Basis, identifies the last message that the sender got from the queue.
+	Got Anchor
 	// Advance means that Offset lowered nothing when it arrived. If it would now, it has been
 	// overtaken on its way, and is not stored.
 	Advance bool
@@ -122,6 +124,7 @@ func (c Commits) apply(s *State) (result Result) {
 		if stored := writer.get(commit.QueueKey); commit.Offset == stored || commit.moves(stored) {
 			notable.consider(commit, stored)
 			writer.put(commit.QueueKey, commit.Offset)
+			s.noteGot(commit)
 		}
 	}
 	notable.record()
@@ -129,7 +132,7 @@ func (c Commits) apply(s *State) (result Result) {
 }
 
 // A commit is stored as these flags, the names that differ from the previous
-// commit's, the queue id, the offset and, if flagged, the epoch it has passed and its basis.
+// commit's, the queue id, the offset and, if flagged, the epoch it has passed, its basis and what it got.
 const (
 	newGroup = 1 << iota
 	newBroker
@@ -141,6 +144,7 @@ const (
 	provisional
 	hasBasis
 	advances
+	hasGot
 	allCommitFlags = 1<<iota - 1
 )
 
@@ -155,7 +159,7 @@ func (c Commits) encode() []byte {
 	for i := range c {
 		commit, names := &c[i], c[i].names()
 		flags := flagIf(commit.Sender.Passed != 0, hasPassed) | flagIf(commit.Sender.Tool, fromTool) | flagIf(commit.Sender.Provisional, provisional)
-		flags |= flagIf(commit.Basis != 0, hasBasis) | flagIf(commit.Advance, advances)
+		flags |= flagIf(commit.Basis != 0, hasBasis) | flagIf(commit.Advance, advances) | flagIf(commit.Got != Anchor{}, hasGot)
 		for n, name := range names {
 			flags |= flagIf(*name != *previous[n], newGroup<<n)
 		}
@@ -171,6 +175,9 @@ func (c Commits) encode() []byte {
 		}
 		if flags&hasBasis != 0 {
 			data = binary.AppendUvarint(data, commit.Basis)
+		}
+		if flags&hasGot != 0 {
+			data = appendOffset(appendOffset(data, commit.Got.Offset), commit.Got.StoreMillis)
 		}
 		previous = names
 	}
@@ -205,6 +212,9 @@ func decodeCommits(payload []byte) (Command, error) {
 		}
 		if commit.Basis, commit.Advance = 0, flags&advances != 0; flags&hasBasis != 0 {
 			commit.Basis = in.uint()
+		}
+		if commit.Got = (Anchor{}); flags&hasGot != 0 {
+			commit.Got = Anchor{Offset: in.offset(), StoreMillis: in.offset()}
 		}
 		commits[i] = commit
 	}

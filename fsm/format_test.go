@@ -92,7 +92,7 @@ func everyLineageCommand() []Command {
 		}},
 		SendBack{Queue: q.OnBroker(), StaleOffset: StaleOffset{Consumer: "cache c@2", Offset: 60}, Point: 45},
 		PassTruncations{Queue: q.OnBroker(), Consumer: "cache c@1", Offset: 50, Index: 4},
-		Commits{{QueueKey: key("audit", "orders", 1), Offset: 70, Basis: 3}, {QueueKey: key("search", "orders", 1), Offset: 46, Basis: 4, Advance: true}},
+		Commits{{QueueKey: key("audit", "orders", 1), Offset: 70, Basis: 3}, {QueueKey: key("search", "orders", 1), Offset: 46, Basis: 4, Advance: true, Got: Anchor{Offset: 900, StoreMillis: 1700000000000}}},
 		PairSlots{Ports: 8},
 	}
 }
@@ -201,7 +201,7 @@ func TestWhatALaterVersionWroteIsNeverSkipped(t *testing.T) {
 		"version":     append([]byte{entryVersion + 1}, header[1:]...),
 		"command":     command(99, "{}"),
 		"field":       command(kindUndo, `{"id":1,"partly":true}`),
-		"commit flag": command(kindCommits, "\x01\x80\x08"),
+		"commit flag": command(kindCommits, "\x01\x80\x10"),
 		"level":       command(kindRaiseLevel, `{"level":9}`),
 	} {
 		_, err := New().Apply(1, entry)

@@ -79,6 +79,9 @@ type Lineage struct {
 	Queue
 	// Anchors rise, and are ever closer together.
 	Anchors []Anchor `json:"anchors,omitempty"`
+	// Got is the highest that came with a commit, while it is above the polled ones. It may be from
+	// a history that no poll has seen, so it can show a loss but cannot rule one out.
+	Got Anchor `json:"got,omitzero"`
 	// Truncations are oldest first. None has a higher Point than a later one.
 	Truncations []Truncation `json:"truncations,omitempty"`
 	// Deleted has the first and the last anchor of each of the latest topics that had this name before.
@@ -112,7 +115,7 @@ func (s *State) topicLineages(broker, topic string) iter.Seq[Lineage] {
 }
 
 func (s *State) putLineage(l Lineage) {
-	if len(l.Anchors)+len(l.Truncations)+len(l.Deleted)+len(l.Stale) == 0 && l.Unverified == (Master{}) {
+	if len(l.Anchors)+len(l.Truncations)+len(l.Deleted)+len(l.Stale) == 0 && l.Unverified == (Master{}) && l.Got == (Anchor{}) {
 		s.lineages.Delete(l)
 	} else {
 		s.lineages.Set(l)
@@ -160,6 +163,9 @@ func (s *State) anchorAt(queue Queue, newest Anchor) {
 	if newest.Offset <= l.Newest().Offset || l.Unverified != (Master{}) {
 		return
 	}
+	if newest.Offset >= l.Got.Offset || newest.StoreMillis > l.Got.StoreMillis {
+		l.Got = Anchor{}
+	}
 	l.Anchors = append(slices.Clip(l.Anchors), newest)
 	if len(l.Anchors) > maxAnchors {
 		gap := func(i int) float64 {
@@ -174,6 +180,19 @@ func (s *State) anchorAt(queue Queue, newest Anchor) {
 		l.Anchors = slices.Delete(l.Anchors, least, least+1)
 	}
 	s.lineages.Set(l)
+}
+
+// noteGot keeps a commit's evidence, which outlives the node that relayed it.
+func (s *State) noteGot(c Commit) {
+	if c.Got == (Anchor{}) || s.outdated(c) {
+		return
+	}
+	l := s.Lineage(c.OnBroker())
+	overtaken := slices.ContainsFunc(l.Truncations, func(t Truncation) bool { return t.Index > c.Basis })
+	if !overtaken && c.Got.Offset > max(l.Got.Offset, l.Newest().Offset) && l.Unverified == (Master{}) {
+		l.Got = c.Got
+		s.lineages.Set(l)
+	}
 }
 
 // QueueAnchor is an Anchor of a queue.
@@ -201,6 +220,9 @@ func (s *State) truncate(l Lineage, t Truncation, doubt int64) {
 	if (t.InPlace || len(l.Deleted) > 0) && t.Point == 0 && len(l.Anchors) > 0 {
 		// Such a master has the first message of one topic and the last of the next.
 		l.Deleted = last(with(with(l.Deleted, l.Anchors[0]), l.Newest()), maxAnchors)
+	}
+	if l.Got.Offset > t.Point {
+		l.Got = Anchor{}
 	}
 	if t.Reach > t.Point {
 		l.Anchors = slices.Collect(filter(slices.Values(l.Anchors), func(a Anchor) bool { return a.Offset <= t.Point }))
@@ -242,7 +264,7 @@ func (s *State) adoptLineages(backup *State) {
 	for theirs := range backup.lineages.all() {
 		b, _ := backup.Broker(theirs.Broker)
 		l := s.Lineage(theirs.Queue)
-		l.Anchors, l.Unverified = theirs.Anchors, cmp.Or(theirs.Unverified, b.Master)
+		l.Anchors, l.Got, l.Unverified = theirs.Anchors, theirs.Got, cmp.Or(theirs.Unverified, b.Master)
 		s.putLineage(l)
 	}
 }

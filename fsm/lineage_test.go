@@ -81,6 +81,24 @@ func TestACommitThatWasOnItsWayDuringAFailoverIsFenced(t *testing.T) {
 	require.Empty(t, r.must(Commits{late}).Denied)
 }
 
+func TestWhatACommitGotIsKeptUntilAPollOrATruncationCoversIt(t *testing.T) {
+	r := anchoredOrders(t)
+	commit := func(offset int64, basis uint64) Anchor {
+		r.must(Commits{{QueueKey: key("billing", "orders", 0), Offset: offset, Basis: basis, Got: Anchor{Offset: offset, StoreMillis: r.now + offset}}})
+		return r.View().Lineage(firstQueue).Got
+	}
+	before := r.index
+	require.Zero(t, commit(90, before), "a poll has covered it")
+	require.EqualValues(t, 120, commit(120, before).Offset)
+	require.EqualValues(t, 120, commit(110, before).Offset)
+	r.poll(120)
+	require.Zero(t, r.View().Lineage(firstQueue).Got)
+	require.EqualValues(t, 130, commit(130, before).Offset)
+	r.register(2, truncatedAt(125))
+	require.Zero(t, r.View().Lineage(firstQueue).Got)
+	require.Zero(t, commit(130, before), "it was on its way")
+}
+
 func TestAnAdvanceThatWasOvertakenLowersNothing(t *testing.T) {
 	r, k := anchoredOrders(t), key("billing", "orders", 0)
 	r.must(Commits{{QueueKey: k, Offset: 200}, {QueueKey: k, Offset: 110, Advance: true}})

@@ -95,10 +95,10 @@ func (v *verifier) suspect(queue fsm.Queue) (_ suspect, suspected bool) {
 	}
 	switch {
 	case l.Unverified != fsm.Master{}:
-		s.Before = l.Unverified
+		s.Before, s.Got = l.Unverified, l.Got
 		return s, true
 	case v.poll.newRun:
-		s.Reelected = v.poll.reelected
+		s.Reelected, s.Got = v.poll.reelected, l.Got
 		return s, true
 	}
 	// While it went unwatched, it may have been a slave for a time.

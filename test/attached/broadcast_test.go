@@ -200,6 +200,29 @@ func TestAConsumerWhoseNodeDiedWithTheMasterSkipsNothing(t *testing.T) {
 	}
 }
 
+func TestAGroupWhoseNodeDiedSkipsNothingAfterTwoRestartsThatNoPollSaw(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{}, "--attach-interval", "1m")
+	billing := s.joined("billing", s.Through(s.Followers()[0]))
+	s.Append(s.q, 120)
+	billing.Drain(s.q)
+	billing.Save(s.q)
+	billing.Crash()
+	for _, n := range s.Nodes {
+		n.Kill()
+	}
+
+	master := s.master()
+	master.Crash()
+	master.LoseTail(20)
+	master.Start()
+	s.Append(s.q, 50)
+	master.Crash()
+	master.Start()
+	s.Start()
+
+	require.EqualValues(t, 100, s.resumesAt("billing"))
+}
+
 func TestAConsumerSkipsNothingWhenEveryNodeWasDownForTheFailover(t *testing.T) {
 	s := startOrders(t, simulator.BrokerConfig{})
 	s.appendUnreplicated()

@@ -29,6 +29,8 @@ type Evidence struct {
 	// Anchors are the polled ones, rising. Delivered are the last messages that consumers got.
 	Anchors   []fsm.Anchor
 	Delivered []rocketmq.Message
+	// Got is fsm.Lineage.Got.
+	Got fsm.Anchor
 	// Interim are the last messages that consumers got from a master in between, which was never
 	// registered. They prove nothing of the offsets, but show how far a loss reaches.
 	Interim []rocketmq.Message
@@ -85,11 +87,15 @@ func Check(ctx context.Context, reader Reader, r body.QueueRange, e Evidence) (F
 	for _, m := range e.Delivered {
 		reach = max(reach, m.Offset+1)
 	}
+	err := c.compareAnchors(ctx)
+	if err == nil {
+		err = c.compareGot(ctx)
+	}
+	reach = max(reach, c.lost.Offset)
 	top := reach
 	if e.Exact {
 		top = max(reach, r.Max)
 	}
-	err := c.compareAnchors(ctx)
 	if err == nil {
 		err = c.search(ctx, min(top, r.Max))
 	}
@@ -144,6 +150,17 @@ func (c *check) compareAnchors(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// compareGot heeds only a mismatch.
+func (c *check) compareGot(ctx context.Context) error {
+	if c.lost.Offset != 0 {
+		return nil
+	}
+	trial := *c
+	err := trial.compare(ctx, anchor{Anchor: c.Got})
+	c.lost = trial.lost
+	return err
 }
 
 // withHost adds what a consumer's copy of the message shows. Two masters that both take sends can

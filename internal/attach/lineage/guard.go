@@ -249,7 +249,7 @@ func checkOn(ctx context.Context, conn Conn, e Evidence) (point int64, _ error) 
 // another that has yet to be registered.
 func (g *Guard) Prove(ctx context.Context, key fsm.QueueKey, conn Conn, upTo int64) (int64, error) {
 	v := g.view(key)
-	e := Evidence{Queue: key.OnBroker(), Anchors: v.Anchors, Unanchored: v.unanchored, UpTo: upTo, Before: v.run(), Now: conn.Master}
+	e := Evidence{Queue: key.OnBroker(), Anchors: v.Anchors, Got: v.Got, Unanchored: v.unanchored, UpTo: upTo, Before: v.run(), Now: conn.Master}
 	e.Delivered = g.relayed.delivered(e.Queue, e.Before, v)
 	return checkOn(ctx, conn, e)
 }
@@ -296,6 +296,9 @@ func (g *Guard) Storable(commit fsm.Commit, inTurn bool) (_ fsm.Commit, ok bool)
 	}
 	if v.keepsTruncations {
 		commit.Basis = max(1, v.broker.Since)
+		if p != nil && p.last.StoreMillis > 0 {
+			commit.Got = fsm.Anchor{Offset: p.last.Offset + 1, StoreMillis: p.last.StoreMillis}
+		}
 	}
 	if !commit.Sender.Tool {
 		verdict, _ := g.verdict(r, conn, v)
