@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -92,7 +93,11 @@ func (a *app) showChange(ctx context.Context, idText string, all bool) error {
 		a.say("")
 		a.printPlan(change, planView{all: all})
 		if len(change.Overlaps) > 0 {
-			a.say("Later changes that overlap it: %v", change.Overlaps)
+			ids := make([]string, len(change.Overlaps))
+			for i, id := range change.Overlaps {
+				ids[i] = fmt.Sprint(id)
+			}
+			a.say("Later changes that overlap it: %s.", strings.Join(ids, ", "))
 		}
 		a.printClients(change.Clients)
 		a.printPending(change.Pending, all)
