@@ -189,6 +189,9 @@ func (c *comparison) wasDeleted(subject fsm.Subject) bool {
 // ruleOnOffset returns the offset that the state is to have, and what to do about the master's.
 func (c *comparison) ruleOnOffset(m fsm.Move) (int64, ruling) {
 	facts := c.poll.facts(c.state, m.QueueKey, m.After)
+	if m.Before == fsm.NoOffset && c.reborn(m.OnBroker()) { // The commit may have been for the deleted one.
+		facts.Proved, facts.Vouched = 0, fsm.NoOffset
+	}
 	unverified := facts.Ours && m.After > m.Before && !lineage.Verified(c.state, m.OnBroker(), c.poll.master)
 	switch decision := facts.Decide(); {
 	case unverified && facts.NewRun && decision.Reason == Lost: // The mark keeps the doubt until the queue can be checked.
@@ -211,6 +214,12 @@ func (c *comparison) ruleOnOffset(m fsm.Move) (int64, ruling) {
 		return m.After, r
 	}
 	return m.Before, r
+}
+
+// reborn reports whether this poll adopts a queue's topic, in place of one that had messages.
+func (c *comparison) reborn(queue fsm.Queue) bool {
+	return len(c.state.Lineage(queue).Anchors) > 0 &&
+		slices.ContainsFunc(c.Topics, func(t fsm.ConfigChange[fsm.TopicConfig]) bool { return t.Name == queue.Topic && t.Before == nil })
 }
 
 // neverAdmitted reports whether a 5.x master has had no such group, and so has taken no offset for it.

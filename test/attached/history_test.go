@@ -211,3 +211,37 @@ func TestAnUnreadableTopicIsCheckedOnceItCanBeRead(t *testing.T) {
 	scene.AwaitValue(t, 100, func() int64 { return s.Stored("billing", s.q) })
 	require.EqualValues(t, 100, s.resumesAt("billing"))
 }
+
+func TestAnOldOffsetThatReachesARecreatedTopicBeforeAnyPollSkipsNothing(t *testing.T) {
+	for name, stale := range map[string]func(orders, scene.Consumer){
+		"in a commit": func(s orders, c scene.Consumer) { _ = c.Commit(s.t.Context(), s.q) },
+		"in a pull":   func(s orders, c scene.Consumer) { _, _ = c.Pull(s.t.Context(), s.q, 1, 0) },
+		"on a new connection": func(s orders, c scene.Consumer) {
+			c.Disconnect()
+			_, _ = c.Pull(s.t.Context(), s.q, 1, 0)
+		},
+		"past every node": func(s orders, _ scene.Consumer) { s.master().Commit("billing", "orders", 0, 50) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := startOrders(t, simulator.BrokerConfig{})
+			s.Append(s.q, 50)
+			billing := s.joined("billing", s.Through(s.Leader()))
+			billing.Drain(s.q)
+			billing.Save(s.q)
+			s.AwaitPoll()
+			s.mustCtl("topic", "delete", "orders")
+			s.AwaitPoll()
+
+			poll := s.master().Intercept(simulator.Rule{Code: remoting.GetAllConsumerOffset, Action: simulator.Hold})
+			<-poll.Caught()
+			s.master().CreateTopic("orders", 1)
+			s.Append(s.q, 60)
+			stale(s, billing)
+			poll.Release()
+			s.AwaitPoll()
+
+			billing.Drain(s.q)
+			require.Empty(t, s.Missed(s.q, billing))
+		})
+	}
+}

@@ -301,7 +301,10 @@ func (g *Guard) Storable(commit fsm.Commit, inTurn bool) (_ fsm.Commit, ok bool)
 		}
 	}
 	if !commit.Sender.Tool {
-		verdict, _ := g.verdict(r, conn, v)
+		verdict, known := g.verdict(r, conn, v)
+		if !known {
+			return commit, false
+		}
 		commit.Offset = verdict.Offset
 	}
 	return commit, true

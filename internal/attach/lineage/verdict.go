@@ -46,7 +46,7 @@ func (g *Guard) verdict(r Request, conn Conn, v view) (_ Verdict, known bool) {
 		p = nil
 	}
 	switch {
-	case p != nil && p.conn != conn, g.host.Starting():
+	case p != nil && (p.conn != conn || v.deleted && p.fork == fsm.Unbounded), g.host.Starting():
 		return Verdict{}, false
 	case p != nil:
 		p.heed(v)
@@ -59,7 +59,7 @@ func (g *Guard) verdict(r Request, conn Conn, v view) (_ Verdict, known bool) {
 			p.unjudged = r.Offset
 		}
 		return verdict, true
-	case v.verified(conn.Master):
+	case v.verified(conn.Master) && !v.deleted:
 		return g.judgeNewcomer(r, conn, v, g.trusted(r, v)), true
 	default:
 		return Verdict{}, false

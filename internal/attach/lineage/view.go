@@ -10,6 +10,8 @@ type view struct {
 	stored           int64
 	change           uint64
 	keepsTruncations bool
+	// deleted means that the topic is gone from the state, so the master may have its successor by now.
+	deleted bool
 }
 
 func viewOf(state *fsm.State, key fsm.QueueKey) view {
@@ -18,6 +20,10 @@ func viewOf(state *fsm.State, key fsm.QueueKey) view {
 	v := view{
 		Lineage: state.Lineage(key.OnBroker()), unanchored: state.Unanchored(key.OnBroker()), broker: b, stored: state.Offset(key),
 		change: d.Change, keepsTruncations: state.Level() >= fsm.LineageLevel,
+	}
+	if len(v.Anchors) > 0 {
+		_, stored := state.Topic(key.Broker, key.Topic)
+		v.deleted = !stored && !v.held()
 	}
 	if v.held() { // The state may be far older than the consumers.
 		v.stored = fsm.NoOffset
