@@ -89,21 +89,21 @@ func (v *verifier) suspects() (suspects []suspect) {
 
 func (v *verifier) suspect(queue fsm.Queue) (_ suspect, suspected bool) {
 	l := v.state.Lineage(queue)
-	s := suspect{Evidence: lineage.Evidence{Queue: queue, Anchors: l.Anchors, Unanchored: v.state.Unanchored(queue), Before: v.known.Master, Now: v.poll.master}}
+	s := suspect{Evidence: lineage.Evidence{Queue: queue, Anchors: l.Anchors, Got: l.Got, Unanchored: v.state.Unanchored(queue), Before: v.known.Master, Now: v.poll.master}}
 	if len(s.Anchors) == 0 && v.state.Level() < fsm.LineageLevel {
 		s.Anchors = v.anchorInMemory(queue)
 	}
 	switch {
 	case l.Unverified != fsm.Master{}:
-		s.Before, s.Got = l.Unverified, l.Got
+		s.Before = l.Unverified
 		return s, true
 	case v.poll.newRun:
-		s.Reelected, s.Got = v.poll.reelected, l.Got
+		s.Reelected = v.poll.reelected
 		return s, true
 	}
 	// While it went unwatched, it may have been a slave for a time.
 	if s.onlyAnchors = true; v.before == nil || len(s.Anchors) == 0 {
-		return s, v.before == nil
+		return s, v.before == nil || s.Got.Offset > 0
 	}
 	r, newest := v.rangeOf(queue), s.Anchors[len(s.Anchors)-1]
 	if r.Max <= newest.Offset {
@@ -162,7 +162,7 @@ func (v *verifier) addUse(suspects []suspect) {
 
 func (v *verifier) check(ctx context.Context, s suspect) (found lineage.Finding, err error) {
 	r := v.rangeOf(s.Queue)
-	if r.Max < 0 || s.Reelected || s.onlyAnchors && s.UpTo > r.Max { // Its consumers have gone on since the ranges were read.
+	if r.Max < 0 || s.Reelected || s.onlyAnchors && max(s.UpTo, s.Got.Offset) > r.Max { // Its consumers have gone on since the ranges were read.
 		if r, err = v.poll.client.Range(ctx, s.Queue.Topic, s.Queue.ID); err != nil {
 			return found, err
 		}

@@ -37,6 +37,22 @@ func TestARecreatedTopicIsReadFromItsStartThoughTheLeaderChanges(t *testing.T) {
 	}
 }
 
+func TestARecreatedTopicIsReadFromItsStartThoughNoPollSawTheOldMessages(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{}, "--attach-interval", "1m")
+	s.Append(s.q, 50)
+	s.stoppedAt("billing", s.Through(s.Leader()), 50)
+
+	for _, n := range s.Nodes {
+		n.Kill()
+	}
+	s.master().DeleteTopic("orders")
+	s.master().CreateTopic("orders", 1)
+	s.Append(s.q, 60)
+	s.Start()
+
+	scene.AwaitValue(t, 0, func() int64 { return s.Stored("billing", s.q) })
+}
+
 func TestALossIsFoundWhateverTheBrokersClockSays(t *testing.T) {
 	for _, skew := range []time.Duration{-time.Minute, time.Minute} {
 		t.Run(skew.String(), func(t *testing.T) {

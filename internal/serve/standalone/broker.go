@@ -21,7 +21,7 @@ func (s *Session) BrokerConfig(*session.Call) (*remoting.Command, error) {
 
 // RuntimeInfo serves GET_BROKER_RUNTIME_INFO. mqadmin fails without the message store's figures, which
 // are all zero because no message passes through.
-func (s *Session) RuntimeInfo(c *session.Call) (*remoting.Command, error) {
+func (s *Session) RuntimeInfo(*session.Call) (*remoting.Command, error) {
 	table := map[string]string{
 		"brokerVersion": strconv.Itoa(wire.ProtocolVersion), "brokerVersionDesc": "Gantry-" + s.cfg.Version, "brokerActive": "true",
 		"bootTimestamp": strconv.FormatInt(s.Host.Started.UnixMilli(), 10),

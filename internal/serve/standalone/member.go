@@ -55,7 +55,7 @@ func (s *Session) ConsumerList(c *session.Call) (*remoting.Command, error) {
 }
 
 // CheckClientConfig serves CHECK_CLIENT_CONFIG. No filter is ever evaluated here, so any will do.
-func (s *Session) CheckClientConfig(c *session.Call) (*remoting.Command, error) {
+func (s *Session) CheckClientConfig(*session.Call) (*remoting.Command, error) {
 	return wire.Success(), nil
 }
 
