@@ -61,6 +61,10 @@ type anchor struct {
 	host netip.AddrPort
 }
 
+func anchorAfter(m rocketmq.Message) anchor {
+	return anchor{Anchor: fsm.Anchor{Offset: m.Offset + 1, StoreMillis: m.StoreMillis}, host: m.StoreHost}
+}
+
 type check struct {
 	Evidence
 	reader Reader
@@ -142,7 +146,7 @@ func (c *check) compareAnchors(ctx context.Context) error {
 	}
 	// These go upwards, since one that is lost outweighs any above it that came from elsewhere.
 	for _, m := range slices.SortedFunc(slices.Values(c.Delivered), func(a, b rocketmq.Message) int { return cmp.Compare(a.Offset, b.Offset) }) {
-		a := anchor{Anchor: fsm.Anchor{Offset: m.Offset + 1, StoreMillis: m.StoreMillis}, host: m.StoreHost}
+		a := anchorAfter(m)
 		if c.lost.Offset != 0 && a.Offset > c.lost.Offset {
 			c.lost.host = cmp.Or(c.lost.host, a.host)
 		} else if err := c.compare(ctx, a); err != nil {
@@ -167,8 +171,8 @@ func (c *check) compareGot(ctx context.Context) error {
 // store at one offset in the same millisecond.
 func (c *check) withHost(a fsm.Anchor) anchor {
 	for _, m := range c.Delivered {
-		if m.Offset+1 == a.Offset && m.StoreMillis == a.StoreMillis {
-			return anchor{Anchor: a, host: m.StoreHost}
+		if delivered := anchorAfter(m); delivered.Anchor == a {
+			return delivered
 		}
 	}
 	return anchor{Anchor: a}

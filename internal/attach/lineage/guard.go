@@ -297,7 +297,7 @@ func (g *Guard) Storable(commit fsm.Commit, inTurn bool) (_ fsm.Commit, ok bool)
 	if v.keepsTruncations {
 		commit.Basis = max(1, v.broker.Since)
 		if p != nil && p.last.StoreMillis > 0 {
-			commit.Got = fsm.Anchor{Offset: p.last.Offset + 1, StoreMillis: p.last.StoreMillis}
+			commit.Got = anchorAfter(p.last).Anchor
 		}
 	}
 	if !commit.Sender.Tool {

@@ -158,8 +158,8 @@ func (r *Relayed) Report(state *fsm.State, name string) (report Report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for key, kept := range r.deliveries {
-		for _, d := range kept {
-			if key.Broker == name {
+		if key.Broker == name {
+			for _, d := range kept {
 				report.Deliveries = append(report.Deliveries, d.Delivery)
 			}
 		}
