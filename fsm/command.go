@@ -51,6 +51,7 @@ const (
 	kindPassTruncations
 	kindPairSlots
 	kindSendBack
+	kindNoteRemains
 )
 
 // decodeCommand is the table of all commands.
@@ -112,6 +113,8 @@ func decodeCommand(k kind, payload []byte) (Command, error) {
 		return decodeStrictly[PairSlots](payload)
 	case kindSendBack:
 		return decodeStrictly[SendBack](payload)
+	case kindNoteRemains:
+		return decodeStrictly[NoteRemains](payload)
 	default:
 		return nil, fmt.Errorf("command %d: %w", k, ErrNewerFormat)
 	}

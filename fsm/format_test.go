@@ -94,6 +94,7 @@ func everyLineageCommand() []Command {
 		PassTruncations{Queue: q.OnBroker(), Consumer: "cache c@1", Offset: 50, Index: 4},
 		Commits{{QueueKey: key("audit", "orders", 1), Offset: 70, Basis: 3}, {QueueKey: key("search", "orders", 1), Offset: 46, Basis: 4, Advance: true, Got: Anchor{Offset: 900, StoreMillis: 1700000000000}}},
 		PairSlots{Ports: 8},
+		NoteRemains{Firsts: []QueueAnchor{{Queue{broker, "gone", 0}, Anchor{1, 1700000000000}}}},
 	}
 }
 
@@ -152,7 +153,7 @@ func openGolden(t *testing.T, name string, commands []Command) (*State, map[kind
 func TestTheLogAndSnapshotOfLevel3StillMeanTheSame(t *testing.T) {
 	stored, _ := openGolden(t, "level3", everyLineageCommand())
 	q := key("billing", "orders", 1)
-	require.Equal(t, []Truncation{{45, 80, Moment{4, 1700000000000}, true, false, []string{"cache c@1"}}}, stored.Lineage(q.OnBroker()).Truncations)
+	require.Equal(t, []Truncation{{45, 80, Moment{4, 1700000000000}, true, false, 45, []string{"cache c@1"}}}, stored.Lineage(q.OnBroker()).Truncations)
 	require.Equal(t, Master{masterAddress, 1}, stored.Lineage(key("", "orders", 0).OnBroker()).Unverified)
 	require.Equal(t, []int64{45, NoOffset, 46}, []int64{stored.Offset(q), stored.Offset(key("audit", "orders", 1)), stored.Offset(key("search", "orders", 1))})
 }

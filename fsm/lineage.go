@@ -56,9 +56,14 @@ type Truncation struct {
 	InPlace bool `json:"inPlace,omitempty"`
 	// Doubted means that no loss is known, but a node that could have told of one did not.
 	Doubted bool `json:"doubted,omitempty"`
+	// Unproved is how far below Point the last anchor lay, if a node could not be asked. Start
+	// times do not show a run between two polls, and only that node would have known of one.
+	Unproved int64 `json:"unproved,omitempty"`
 	// Passed lists the latest consumers that keep their own offsets, and have shown new ones.
 	Passed []string `json:"passed,omitempty"`
 }
+
+func (t Truncation) proved() int64 { return t.Point - t.Unproved }
 
 // Moment is when an entry was applied.
 type Moment struct {
@@ -136,15 +141,26 @@ func (s *State) Unanchored(queue Queue) bool {
 	return end > 0 && !slices.ContainsFunc(s.Lineage(queue).Anchors, func(a Anchor) bool { return a.Offset >= end && a.StoreMillis != 0 })
 }
 
+// Orphaned reports whether a queue had messages in a topic that the state no longer has. What a
+// master has under that name is then another topic's.
+func (s *State) Orphaned(queue Queue) bool {
+	if l := s.Lineage(queue); len(l.Anchors) == 0 && l.Got == (Anchor{}) {
+		return false
+	}
+	_, stored := s.Topic(queue.Broker, queue.Topic)
+	return !stored
+}
+
 // Trusted returns the highest offset, up to one of unknown age, that cannot count lost
 // messages. consumer is blank unless the offset is that one's own.
 func (l Lineage) Trusted(offset int64, consumer string) int64 {
+	trusted := offset
 	for _, t := range l.Truncations {
-		if t.Point < offset && offset <= t.Reach && !slices.Contains(t.Passed, consumer) {
-			return t.Point
+		if offset <= t.Reach && !slices.Contains(t.Passed, consumer) {
+			trusted = min(trusted, t.proved())
 		}
 	}
-	return offset
+	return trusted
 }
 
 // Kept returns what is left of an offset after the truncations in place that followed a log index.
@@ -195,20 +211,6 @@ func (s *State) noteGot(c Commit) {
 	}
 }
 
-// QueueAnchor is an Anchor of a queue.
-type QueueAnchor struct {
-	Queue
-	Anchor
-}
-
-// anchorFirst adds one below the others, in place of the lowest if there is no room.
-func (s *State) anchorFirst(first QueueAnchor) {
-	if l := s.Lineage(first.Queue); len(l.Anchors) == 0 || first.Offset < l.Anchors[0].Offset {
-		l.Anchors = append([]Anchor{first.Anchor}, l.Anchors[len(l.Anchors)/maxAnchors:]...)
-		s.lineages.Set(l)
-	}
-}
-
 // truncate forgets what lay above a point, and records it if that was anything.
 func (s *State) truncate(l Lineage, t Truncation, doubt int64) {
 	t.Reach, t.Moment, l.Unverified = max(t.Reach, l.Newest().Offset), Moment{Index: s.meta.Index, UnixMillis: s.now}, Master{}
@@ -226,9 +228,13 @@ func (s *State) truncate(l Lineage, t Truncation, doubt int64) {
 	}
 	if t.Reach > t.Point {
 		l.Anchors = slices.Collect(filter(slices.Values(l.Anchors), func(a Anchor) bool { return a.Offset <= t.Point }))
+		if doubt > 0 {
+			t.Unproved = t.Point - l.Newest().Offset
+		}
 		l.Truncations = append(slices.Clone(l.Truncations), t)
-		for i := range l.Truncations {
-			l.Truncations[i].Point = min(l.Truncations[i].Point, t.Point)
+		for i, earlier := range l.Truncations {
+			point := min(earlier.Point, t.Point)
+			l.Truncations[i].Point, l.Truncations[i].Unproved = point, max(0, point-earlier.proved())
 		}
 		l.Truncations = fewer(l.Truncations)
 	}
@@ -243,6 +249,7 @@ func fewer(all []Truncation) []Truncation {
 	if i := slices.IndexFunc(all[:maxTruncations], func(t Truncation) bool { return t.Doubted }); i >= 0 {
 		return slices.Delete(all, i, i+1)
 	}
+	all[1].Unproved = all[0].Point - min(all[0].proved(), all[1].proved())
 	all[1].Point, all[1].Reach = all[0].Point, max(all[0].Reach, all[1].Reach)
 	return all[1:]
 }
@@ -251,7 +258,10 @@ func fewer(all []Truncation) []Truncation {
 func (s *State) dropOrphans(broker string, nowMillis int64) {
 	s.lineages.deleteAll(filter(s.Lineages(broker), func(l Lineage) bool {
 		_, exists := s.Topic(broker, l.Topic)
-		lastUsed := l.Newest().StoreMillis
+		lastUsed := max(l.Newest().StoreMillis, l.Got.StoreMillis)
+		for _, a := range l.Deleted {
+			lastUsed = max(lastUsed, a.StoreMillis)
+		}
 		for _, t := range l.Truncations {
 			lastUsed = max(lastUsed, t.UnixMillis)
 		}

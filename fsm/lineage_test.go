@@ -60,6 +60,17 @@ func TestAnOffsetOfUnknownAgeIsTrustedOnlyOutsideWhatWasLost(t *testing.T) {
 	}
 }
 
+func TestWithoutEveryNodesWordOnlyAnchorsVouchForAnOffsetOfUnknownAge(t *testing.T) {
+	r := anchoredOrders(t)
+	doubted := truncatedAt(160)
+	doubted.Doubt = UnseenReach
+	r.register(2, doubted)
+	r.register(3, truncatedAt(140))
+	for offset, want := range map[int64]int64{99: 99, 100: 100, 120: 100, 170: 100} {
+		require.Equal(t, want, r.View().Lineage(firstQueue).Trusted(offset, "cache"), offset)
+	}
+}
+
 func TestNoTruncationIsForgottenThoughFewAreKept(t *testing.T) {
 	r := anchoredOrders(t)
 	first := Moment{Index: r.index}

@@ -89,6 +89,7 @@ func anyAttachedCommand(t *rapid.T, s *State) Command {
 			ResolveDrift{Kind: ChangeRepair, Push: found, Release: []string{broker}}, ResolveDrift{Kind: ChangeAccept, Take: found, Cancel: []Subject{k.Subject()}},
 			ClaimGroup{broker, k.Group}, Relay{broker, "n1", k.Group}, ForgetBroker{Broker: broker, KeepRecords: offset > 0},
 			RaiseLevel{LineageLevel}, SendBack{k.OnBroker(), StaleOffset{k.Group, offset}, 2}, PassTruncations{k.OnBroker(), k.Group, offset, s.Index()},
+			NoteRemains{[]QueueAnchor{{k.OnBroker(), Anchor{offset + 2, 1}}}},
 		}).Draw(t, "other")
 	default:
 		return anyCommand(t, s)

@@ -218,8 +218,7 @@ func (c *comparison) ruleOnOffset(m fsm.Move) (int64, ruling) {
 
 // reborn reports whether this poll adopts a queue's topic, in place of one that had messages.
 func (c *comparison) reborn(queue fsm.Queue) bool {
-	return len(c.state.Lineage(queue).Anchors) > 0 &&
-		slices.ContainsFunc(c.Topics, func(t fsm.ConfigChange[fsm.TopicConfig]) bool { return t.Name == queue.Topic && t.Before == nil })
+	return c.state.Orphaned(queue) && slices.ContainsFunc(c.Topics, func(t fsm.ConfigChange[fsm.TopicConfig]) bool { return t.Name == queue.Topic })
 }
 
 // neverAdmitted reports whether a 5.x master has had no such group, and so has taken no offset for it.

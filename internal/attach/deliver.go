@@ -175,40 +175,6 @@ func (c *deliveryPlanner) topic(d fsm.Delivery) attempt {
 	return a
 }
 
-// deleteRemains removes what outlives a topic's delete on the master: its route, and its
-// queues on the slaves, which would return with a failover. It is tried once, since the name
-// may soon be another topic's.
-func (c *deliveryPlanner) deleteRemains(ctx context.Context, topic string) {
-	_, _ = forEach(ctx, c.poll.listing.Slaves, func(ctx context.Context, address string) (struct{}, error) {
-		ctx, cancel := context.WithTimeout(ctx, slaveTimeout)
-		defer cancel()
-		slave, err := c.reconciler.Pool.Get(ctx, address)
-		if err == nil {
-			err = slave.DeleteTopic(ctx, topic)
-		}
-		if err != nil {
-			c.log.Warn("a slave keeps the queues of a deleted topic", "slave", address, "topic", topic, "error", err)
-		}
-		return struct{}{}, nil
-	})
-	if c.routedElsewhere(topic) {
-		return
-	}
-	if err := c.reconciler.Directory.DeleteRoute(ctx, c.poll.listing.Cluster, topic); err != nil {
-		c.log.Warn("a name server keeps the route of a deleted topic", "topic", topic, "error", err)
-	}
-}
-
-// routedElsewhere reports whether another broker of the cluster is to keep a topic.
-func (c *deliveryPlanner) routedElsewhere(topic string) bool {
-	for t := range c.state.TopicsNamed(topic) {
-		if b, _ := c.state.Broker(t.Broker); b.Cluster == c.poll.listing.Cluster {
-			return true
-		}
-	}
-	return false
-}
-
 // configAttempt repeats a put freely. It never repeats a delete, which would destroy a topic
 // that a producer has created since.
 func configAttempt(d fsm.Delivery, exists, onBroker bool, write func(context.Context) error) attempt {

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/attach/lineage"
 	"github.com/gantrymq/gantry/internal/rocketmq"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // firstMessages anchors the topics that are about to be deleted. Of all their messages, a slave
@@ -14,18 +16,29 @@ import (
 func firstMessages(ctx context.Context, state *fsm.State, p *poll) []fsm.QueueAnchor {
 	var firsts []fsm.QueueAnchor
 	for d := range state.Deliveries(p.listing.Broker) {
-		if !d.Delete || d.Stage != fsm.Waiting || state.Level() < fsm.LineageLevel {
-			continue
-		}
-		for id, r := range p.ranges[d.Topic] {
-			queue := fsm.Queue{Broker: d.Broker, Topic: d.Topic, ID: int32(id)}
-			if known := state.Lineage(queue).Anchors; r.Min < r.Max && (len(known) == 0 || r.Min+1 < known[0].Offset) {
-				firsts = append(firsts, fsm.QueueAnchor{Queue: queue, Anchor: fsm.Anchor{Offset: r.Min + 1}})
-			}
+		if d.Delete && d.Stage == fsm.Waiting && state.Level() >= fsm.LineageLevel {
+			firsts = append(firsts, firstsOf(d.Broker, d.Topic, p.ranges[d.Topic])...)
 		}
 	}
+	return readFirsts(ctx, p.client, slices.DeleteFunc(firsts, func(first fsm.QueueAnchor) bool {
+		known := state.Lineage(first.Queue).Anchors
+		return len(known) > 0 && known[0].Offset <= first.Offset
+	}))
+}
+
+// firstsOf leaves their times to readFirsts.
+func firstsOf(broker, topic string, ranges []body.QueueRange) (firsts []fsm.QueueAnchor) {
+	for id, r := range ranges {
+		if r.Min < r.Max {
+			firsts = append(firsts, fsm.QueueAnchor{Queue: fsm.Queue{Broker: broker, Topic: topic, ID: int32(id)}, Anchor: fsm.Anchor{Offset: r.Min + 1}})
+		}
+	}
+	return firsts
+}
+
+func readFirsts(ctx context.Context, client *rocketmq.Client, firsts []fsm.QueueAnchor) []fsm.QueueAnchor {
 	firsts, _ = forEach(ctx, firsts, func(ctx context.Context, first fsm.QueueAnchor) (fsm.QueueAnchor, error) {
-		m, _ := p.client.Message(ctx, first.Topic, first.ID, first.Offset-1) // Failing that, a later anchor must do.
+		m, _ := client.Message(ctx, first.Topic, first.ID, first.Offset-1) // Failing that, a later anchor must do.
 		first.StoreMillis = m.StoreMillis
 		return first, nil
 	})
@@ -37,18 +50,11 @@ func firstMessages(ctx context.Context, state *fsm.State, p *poll) []fsm.QueueAn
 func findRemains(ctx context.Context, client *rocketmq.Client, state *fsm.State, name string, wanted func(topic string) bool) ([]fsm.Queue, error) {
 	reborn := slices.DeleteFunc(slices.Collect(state.Lineages(name)), func(l fsm.Lineage) bool { return len(l.Deleted) == 0 || !wanted(l.Topic) })
 	kept, err := forEach(ctx, reborn, func(ctx context.Context, l fsm.Lineage) (bool, error) {
-		for _, a := range l.Deleted {
-			switch m, err := client.Message(ctx, l.Topic, l.ID, a.Offset-1); {
-			case err == nil && m.StoreMillis == a.StoreMillis:
-				return true, nil
-			case err == nil, errors.Is(err, rocketmq.ErrBeyondEnd), errors.Is(err, rocketmq.ErrExpired), errors.Is(err, rocketmq.ErrCompacted):
-			case rocketmq.Refused(err): // Nor can a consumer read it there.
-				return false, nil
-			default:
-				return false, err
-			}
+		holds, err := lineage.Holds(ctx, client, l.Queue, l.Deleted)
+		if rocketmq.Refused(err) { // Nor can a consumer read it there.
+			return false, nil
 		}
-		return false, nil
+		return holds, err
 	})
 	var queues []fsm.Queue
 	for i, l := range reborn {
@@ -57,4 +63,62 @@ func findRemains(ctx context.Context, client *rocketmq.Client, state *fsm.State,
 		}
 	}
 	return queues, err
+}
+
+// deleteRemains removes what outlives a topic's delete on the master: its route, and its
+// queues on the slaves, which would return with a failover. It is tried once, since the name
+// may soon be another topic's.
+func (c *deliveryPlanner) deleteRemains(ctx context.Context, topic string) {
+	_, _ = forEach(ctx, c.poll.listing.Slaves, func(ctx context.Context, address string) (struct{}, error) {
+		ctx, cancel := context.WithTimeout(ctx, slaveTimeout)
+		defer cancel()
+		slave, err := c.reconciler.Pool.Get(ctx, address)
+		if err == nil {
+			err = slave.DeleteTopic(ctx, topic)
+		}
+		if rocketmq.Refused(err) {
+			err = errors.Join(err, c.noteRemains(ctx, slave, topic))
+		}
+		if err != nil {
+			c.log.Warn("a slave keeps the queues of a deleted topic", "slave", address, "topic", topic, "error", err)
+		}
+		return struct{}{}, nil
+	})
+	if c.routedElsewhere(topic) {
+		return
+	}
+	if err := c.reconciler.Directory.DeleteRoute(ctx, c.poll.listing.Cluster, topic); err != nil {
+		c.log.Warn("a name server keeps the route of a deleted topic", "topic", topic, "error", err)
+	}
+}
+
+// routedElsewhere reports whether another broker of the cluster is to keep a topic.
+func (c *deliveryPlanner) routedElsewhere(topic string) bool {
+	for t := range c.state.TopicsNamed(topic) {
+		if b, _ := c.state.Broker(t.Broker); b.Cluster == c.poll.listing.Cluster {
+			return true
+		}
+	}
+	return false
+}
+
+// noteRemains records what a slave has refused to delete. It may be unlike anything that a poll
+// saw, since a master that kept a deleted topic's queues hides its successor's first messages.
+func (c *deliveryPlanner) noteRemains(ctx context.Context, slave *rocketmq.Client, topic string) error {
+	if c.state.Level() < fsm.LineageLevel {
+		return nil
+	}
+	ranges, err := slave.Ranges(ctx, topic, 0)
+	if err != nil {
+		return err
+	}
+	firsts := readFirsts(ctx, slave, firstsOf(c.poll.listing.Broker, topic, ranges))
+	firsts = slices.DeleteFunc(firsts, func(first fsm.QueueAnchor) bool { // A producer may have created it again already.
+		successors, _ := lineage.Holds(ctx, c.poll.client, first.Queue, []fsm.Anchor{first.Anchor})
+		return successors
+	})
+	if len(firsts) > 0 {
+		_, err = c.reconciler.cfg.Node.Propose(ctx, fsm.NoteRemains{Firsts: firsts})
+	}
+	return err
 }

@@ -89,7 +89,9 @@ func (v *verifier) suspects() (suspects []suspect) {
 
 func (v *verifier) suspect(queue fsm.Queue) (_ suspect, suspected bool) {
 	l := v.state.Lineage(queue)
-	s := suspect{Evidence: lineage.Evidence{Queue: queue, Anchors: l.Anchors, Got: l.Got, Unanchored: v.state.Unanchored(queue), Before: v.known.Master, Now: v.poll.master}}
+	s := suspect{Evidence: lineage.Evidence{
+		Queue: queue, Anchors: l.Anchors, Got: l.Got, Deleted: l.Deleted, Unanchored: v.state.Unanchored(queue), Before: v.known.Master, Now: v.poll.master,
+	}}
 	if len(s.Anchors) == 0 && v.state.Level() < fsm.LineageLevel {
 		s.Anchors = v.anchorInMemory(queue)
 	}

@@ -1,6 +1,7 @@
 package rocketmq
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -9,7 +10,7 @@ import (
 	"github.com/gantrymq/gantry/remoting/body"
 )
 
-// Ranges returns a topic's first queues, by id. A store can hold queues that the topic's
+// Ranges returns a topic's first queues by id, or with 0 those of its config. A store can hold queues that the topic's
 // config does not list, or that have no config at all; GET_TOPIC_STATS_INFO leaves those out.
 func (c *Client) Ranges(ctx context.Context, topic string, queues int32) ([]body.QueueRange, error) {
 	stats, err := fetch[body.TopicStats](ctx, c, request(remoting.GetTopicStats, field("topic", topic), field("lo", false)))
@@ -20,6 +21,7 @@ func (c *Client) Ranges(ctx context.Context, topic string, queues int32) ([]body
 	for queue, r := range stats.Queues {
 		listed[queue.QueueID] = r
 	}
+	queues = cmp.Or(queues, int32(len(listed)))
 	ranges := make([]body.QueueRange, queues)
 	for id := range queues {
 		r, found := listed[id]

@@ -184,6 +184,7 @@ func TestAConsumerWhoseNodeDiedWithTheMasterSkipsNothing(t *testing.T) {
 	billing, cache := s.joined("billing", s.Through(relayingNode)), s.broadcasting(s.Through(relayingNode))
 	billing.Drain(s.q)
 	billing.Save(s.q)
+	s.awaitInSync() // That polls.
 	s.slave().PauseReplication()
 	s.Append(s.q, 20)
 	billing.Drain(s.q)
@@ -200,6 +201,17 @@ func TestAConsumerWhoseNodeDiedWithTheMasterSkipsNothing(t *testing.T) {
 	}
 }
 
+// loseTailAndRestartTwice stores 50 messages in place of the last 20, in a run of its own.
+func (s orders) loseTailAndRestartTwice() {
+	master := s.master()
+	master.Crash()
+	master.LoseTail(20)
+	master.Start()
+	s.Append(s.q, 50)
+	master.Crash()
+	master.Start()
+}
+
 func TestAGroupWhoseNodeDiedSkipsNothingAfterTwoRestartsThatNoPollSaw(t *testing.T) {
 	s := startOrders(t, simulator.BrokerConfig{}, "--attach-interval", "1m")
 	billing := s.joined("billing", s.Through(s.Followers()[0]))
@@ -211,16 +223,29 @@ func TestAGroupWhoseNodeDiedSkipsNothingAfterTwoRestartsThatNoPollSaw(t *testing
 		n.Kill()
 	}
 
-	master := s.master()
-	master.Crash()
-	master.LoseTail(20)
-	master.Start()
-	s.Append(s.q, 50)
-	master.Crash()
-	master.Start()
+	s.loseTailAndRestartTwice()
 	s.Start()
 
 	require.EqualValues(t, 100, s.resumesAt("billing"))
+}
+
+func TestABroadcastingConsumerWhoseNodeDiedSkipsNothingAfterTwoRestartsThatNoPollSaw(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{}, "--attach-interval", "1m")
+	cache := s.broadcasting(s.Through(s.Nodes[0]))
+	s.Append(s.q, 90)
+	s.awaitInSync()
+	s.Append(s.q, 30)
+	cache.Drain(s.q)
+	for _, n := range s.Nodes {
+		n.Kill()
+	}
+
+	s.loseTailAndRestartTwice()
+	s.Start()
+	s.awaitInSync()
+
+	require.Len(t, cache.Drain(s.q), 60, "from the last anchor on")
+	require.Empty(t, s.Missed(s.q, cache))
 }
 
 func TestAConsumerSkipsNothingWhenEveryNodeWasDownForTheFailover(t *testing.T) {

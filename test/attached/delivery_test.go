@@ -3,6 +3,7 @@ package attached_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -56,6 +57,49 @@ func TestMessagesThatASlaveKeptPastADeleteShowAsDrift(t *testing.T) {
 	s.mustCtl("drift", "accept")
 	s.awaitInSync()
 	require.Len(t, s.Held(s.q), 50)
+}
+
+func TestMessagesThatOnlyASlaveHadShowAsDriftOnceTheyReturn(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Version: simulator.V4}, "--attach-interval", "1m")
+	recreate := func() {
+		s.mustCtl("topic", "delete", "orders")
+		require.Zero(t, s.Ctl("topic", "create", "orders", "--queues", "1").Code)
+		s.slave().SyncMetadata()
+	}
+	promote := func() {
+		s.Broker().Promote(s.slave())
+		s.Await("drift to list the queue", func() bool {
+			drift := s.Ctl("drift")
+			return drift.Code != 0 && strings.Contains(drift.Stdout, "delete the topic again")
+		})
+	}
+	s.Append(s.q, 50)
+	recreate()
+	s.Append(s.q, 20) // The slave shows the deleted ones in their place.
+	promote()
+	s.mustCtl("drift", "accept")
+	s.awaitInSync()
+
+	recreate()
+	promote()
+	require.Len(t, s.Held(s.q), 20)
+}
+
+func TestAGroupStartsOverOnAMasterThatWasDownForItsTopicsDelete(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.Append(s.q, 100)
+	absent := s.slave()
+	absent.Stop()
+	s.mustCtl("topic", "delete", "orders")
+	require.Zero(t, s.Ctl("topic", "create", "orders", "--queues", "1").Code)
+	s.Append(s.q, 60)
+	s.stoppedAt("billing", s.Relayed(), 60)
+	s.AwaitPoll()
+	absent.Start()
+	s.failOver()
+	s.AwaitPoll()
+
+	require.Zero(t, s.resumesAt("billing"))
 }
 
 func TestATopicIsNotCreatedAgainWhileItsDeleteIsPending(t *testing.T) {

@@ -63,7 +63,11 @@ func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	tick := time.NewTicker(poll)
 	defer tick.Stop()
-	for start := time.Now(); !done(); <-tick.C {
+	start := time.Now()
+	for ; !done(); <-tick.C {
 		require.Less(t, time.Since(start), clientPatience, "waiting until %s", what)
+	}
+	if waited := time.Since(start); waited > harness.Patience/2 {
+		t.Logf("waited %s until %s", waited.Round(time.Second), what)
 	}
 }

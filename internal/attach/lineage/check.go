@@ -29,8 +29,9 @@ type Evidence struct {
 	// Anchors are the polled ones, rising. Delivered are the last messages that consumers got.
 	Anchors   []fsm.Anchor
 	Delivered []rocketmq.Message
-	// Got is fsm.Lineage.Got.
-	Got fsm.Anchor
+	// Got and Deleted are those of fsm.Lineage.
+	Got     fsm.Anchor
+	Deleted []fsm.Anchor
 	// Interim are the last messages that consumers got from a master in between, which was never
 	// registered. They prove nothing of the offsets, but show how far a loss reaches.
 	Interim []rocketmq.Message
@@ -223,6 +224,10 @@ func (c *check) read(ctx context.Context, offset int64) (*rocketmq.Message, erro
 func (c *check) search(ctx context.Context, high int64) error {
 	if c.lost.Offset != 0 {
 		high = min(high, c.lost.Offset-1)
+		// A deleted topic's messages have the same hosts as its successor's, and are older too.
+		if kept, err := c.keptDeleted(ctx); kept || err != nil {
+			return err
+		}
 	} else if c.sameRun() {
 		c.proved = max(c.proved, high)
 	}
@@ -239,6 +244,26 @@ func (c *check) search(ctx context.Context, high int64) error {
 		}
 	}
 	return nil
+}
+
+func (c *check) keptDeleted(ctx context.Context) (bool, error) {
+	if c.matchedMillis != 0 {
+		return false, nil
+	}
+	return Holds(ctx, c.reader, c.Queue, c.Deleted)
+}
+
+// Holds reports whether a replica has the message of any of the anchors.
+func Holds(ctx context.Context, reader Reader, queue fsm.Queue, anchors []fsm.Anchor) (bool, error) {
+	for _, a := range anchors {
+		switch m, err := reader.Message(ctx, queue.Topic, queue.ID, a.Offset-1); {
+		case err == nil && m.StoreMillis == a.StoreMillis:
+			return true, nil
+		case err != nil && !errors.Is(err, rocketmq.ErrBeyondEnd) && !errors.Is(err, rocketmq.ErrExpired) && !errors.Is(err, rocketmq.ErrCompacted):
+			return false, err
+		}
+	}
+	return false, nil
 }
 
 // isOld reports whether a message was stored before the queue's history forked.

@@ -225,7 +225,7 @@ func (g *Guard) tryVerdict(r Request, conn Conn, waiting *line) (_ Verdict, _ *E
 	verdict, known := g.verdict(r, conn, v)
 	waiting.moving = known
 	if p := g.places[r.Key]; p != nil && !known {
-		return verdict, new(p.evidence(r.Key.OnBroker(), conn.Master)), false
+		return verdict, new(p.evidence(v, conn.Master)), false
 	}
 	return verdict, nil, known
 }
@@ -249,7 +249,7 @@ func checkOn(ctx context.Context, conn Conn, e Evidence) (point int64, _ error) 
 // another that has yet to be registered.
 func (g *Guard) Prove(ctx context.Context, key fsm.QueueKey, conn Conn, upTo int64) (int64, error) {
 	v := g.view(key)
-	e := Evidence{Queue: key.OnBroker(), Anchors: v.Anchors, Got: v.Got, Unanchored: v.unanchored, UpTo: upTo, Before: v.run(), Now: conn.Master}
+	e := Evidence{Queue: key.OnBroker(), Anchors: v.Anchors, Got: v.Got, Deleted: v.Deleted, Unanchored: v.unanchored, UpTo: upTo, Before: v.run(), Now: conn.Master}
 	e.Delivered = g.relayed.delivered(e.Queue, e.Before, v)
 	return checkOn(ctx, conn, e)
 }

@@ -68,8 +68,8 @@ func (p *place) heed(v view) {
 	}
 }
 
-func (p *place) evidence(queue fsm.Queue, now fsm.Master) Evidence {
-	e := Evidence{Queue: queue, Anchors: p.anchors, Unanchored: p.unanchored, UpTo: p.next, Before: p.conn.Master, Now: now}
+func (p *place) evidence(v view, now fsm.Master) Evidence {
+	e := Evidence{Queue: v.Queue, Anchors: p.anchors, Deleted: v.Deleted, Unanchored: p.unanchored, UpTo: p.next, Before: p.conn.Master, Now: now}
 	if p.last.StoreMillis != 0 {
 		e.Delivered = []rocketmq.Message{p.last}
 	}

@@ -21,10 +21,7 @@ func viewOf(state *fsm.State, key fsm.QueueKey) view {
 		Lineage: state.Lineage(key.OnBroker()), unanchored: state.Unanchored(key.OnBroker()), broker: b, stored: state.Offset(key),
 		change: d.Change, keepsTruncations: state.Level() >= fsm.LineageLevel,
 	}
-	if len(v.Anchors) > 0 {
-		_, stored := state.Topic(key.Broker, key.Topic)
-		v.deleted = !stored && !v.held()
-	}
+	v.deleted = !v.held() && state.Orphaned(key.OnBroker())
 	if v.held() { // The state may be far older than the consumers.
 		v.stored = fsm.NoOffset
 	}

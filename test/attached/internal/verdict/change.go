@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -126,7 +127,11 @@ func (a audit) clamped(c history.Change, move history.Move) bool {
 			within.From = m.At
 		}
 	}
-	return truncatedBelow(a.History, move.Queue, move.New, within)
+	// Store times do not show where a queue was truncated, once the clock has been set back.
+	return truncatedBelow(a.History, move.Queue, move.New, within) || slices.ContainsFunc(a.ClockSetbacks, func(f history.BrokerFault) bool {
+		since := history.Span{From: f.From, To: a.check.To}
+		return f.Broker == move.Queue.BrokerName && truncatedBelow(a.History, move.Queue, math.MaxInt64, within) && truncatedBelow(a.History, move.Queue, math.MaxInt64, since)
+	})
 }
 
 // withdraws reports whether a move takes back earlier ones that no master has had.

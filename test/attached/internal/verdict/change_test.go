@@ -93,6 +93,17 @@ func TestChangesRejectsWhatIsNeitherWholeNorShown(t *testing.T) {
 			s.move(history.Reset, direct, 10, 100)
 			s.check(inSync, at(80))
 		}, ""},
+		{"clamped too far", func(s *story) {
+			s.move(history.Reset, direct, 10, 50)
+			s.failover(80)
+			s.check(inSync, at(0))
+		}, verdict.FalseSuccess},
+		{"or with a clock that was set back", func(s *story) {
+			s.setClockBack()
+			s.move(history.Reset, direct, 10, 50)
+			s.failover(80)
+			s.check(inSync, at(0))
+		}, ""},
 		{"lost in a failover", func(s *story) {
 			s.move(history.Reset, direct, 10, 100)
 			s.failover(100)

@@ -120,11 +120,16 @@ func (r *reader) gotLost(since time.Time) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(r.got)), func(e client.Event) bool { return !r.survives[e.Message] && e.At.After(since) })
 }
 
-// unwitnessed reports whether a broadcasting consumer goes back no further than a change of
-// master, about which a node could not be asked. Its offset may then be from either history.
+// unwitnessed reports whether a broadcasting consumer goes back no further than the last poll before
+// a change of master, about which a node could not be asked. Its offset may then be from either history.
 func (r *reader) unwitnessed(jump client.Event) bool {
-	return r.broadcasting && slices.ContainsFunc(r.masterChangesBefore(r.got[jump.Offset].At), func(m history.MasterChange) bool {
-		return r.nodeAway(history.Span{From: m.At, To: jump.At})
+	got, everGot := r.got[jump.Offset]
+	return r.broadcasting && everGot && slices.ContainsFunc(r.masterChangesBefore(jump.At), func(m history.MasterChange) bool {
+		unanchored := history.Span{From: r.Sent[got.Number], To: m.At}
+		if m.At.Before(unanchored.From) {
+			return r.nodeAway(history.Span{From: m.At, To: jump.At})
+		}
+		return !polled(r.History, unanchored) && r.nodeAway(history.Span{From: unanchored.From, To: jump.At})
 	})
 }
 

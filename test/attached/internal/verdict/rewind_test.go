@@ -56,8 +56,14 @@ func TestRewindsRejectsNeedlessRepeats(t *testing.T) {
 			s.read(broadcast, 100, 120)
 			s.read(broadcast, 100, 120)
 		}, ""},
-		{"or before that change", func(s *story) {
+		{"or to what no poll had seen before that change", func(s *story) {
 			s.read(broadcast, 0, 100)
+			s.withoutQuorum(func() { s.failover(100) })
+			s.read(broadcast, 99, 100)
+		}, ""},
+		{"or to what a poll had seen", func(s *story) {
+			s.read(broadcast, 0, 100)
+			s.check(api.Drift{}, history.Masters{}).Settled = true
 			s.withoutQuorum(func() { s.failover(100) })
 			s.read(broadcast, 99, 100)
 		}, verdict.Rewound},
