@@ -219,7 +219,7 @@ func (s *State) truncate(l Lineage, t Truncation, doubt int64) {
 		t.Reach += min(doubt, Unbounded-t.Reach)
 	}
 	// A master that kept a deleted topic's queue hides the next one's messages, which can come back in turn.
-	if (t.InPlace || len(l.Deleted) > 0) && t.Point == 0 && len(l.Anchors) > 0 {
+	if (t.InPlace || len(l.Deleted) > 0 && !l.Spliced()) && t.Point == 0 && len(l.Anchors) > 0 {
 		// Such a master has the first message of one topic and the last of the next.
 		l.Deleted = last(with(with(l.Deleted, l.Anchors[0]), l.Newest()), maxAnchors)
 	}

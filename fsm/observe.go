@@ -21,7 +21,7 @@ type Observe struct {
 	Lost    []Loss                      `json:"lost,omitempty"`
 	Found   []RecordKey                 `json:"found,omitempty"`
 	Points  TruncationPoints            `json:"cuts"`
-	// Firsts are the oldest messages of topics that are about to be deleted.
+	// Firsts are the oldest messages of topics that are about to be deleted, or that a new master has kept.
 	Firsts []QueueAnchor `json:"firsts,omitempty"`
 	// Table is nil unless it has changed.
 	Table *TopicTable `json:"table,omitempty"`

@@ -1,5 +1,7 @@
 package fsm
 
+import "slices"
+
 // A slave that misses or refuses a topic's delete keeps its queues, and a failover brings them
 // back. Lineage.Deleted has the anchors by which they are known.
 
@@ -9,12 +11,18 @@ type QueueAnchor struct {
 	Anchor
 }
 
-// anchorFirst adds one below the others, in place of the lowest if there is no room.
+// anchorFirst makes one the lowest, in place of the next if there is no room.
 func (s *State) anchorFirst(first QueueAnchor) {
-	if l := s.Lineage(first.Queue); len(l.Anchors) == 0 || first.Offset < l.Anchors[0].Offset {
-		l.Anchors = append([]Anchor{first.Anchor}, l.Anchors[len(l.Anchors)/maxAnchors:]...)
-		s.lineages.Set(l)
-	}
+	l := s.Lineage(first.Queue)
+	above := slices.Collect(filter(slices.Values(l.Anchors), func(a Anchor) bool { return a.Offset > first.Offset }))
+	l.Anchors = append([]Anchor{first.Anchor}, last(above, maxAnchors-1)...)
+	s.lineages.Set(l)
+}
+
+// Spliced reports whether the master has a deleted topic's messages in place of the queue's first
+// ones. Another replica can have the same later messages without having the same history.
+func (l Lineage) Spliced() bool {
+	return len(l.Anchors) > 0 && slices.Contains(l.Deleted, l.Anchors[0])
 }
 
 // NoteRemains records the first messages of the queues that a slave has refused to delete. The

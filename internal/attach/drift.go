@@ -60,10 +60,13 @@ func (rc *Reconciler) readDrift(ctx context.Context, state *fsm.State, r *drift.
 	r.Findings, _ = drift.Split(differences(state, name, tables), func(key fsm.RecordKey, _ drift.Values) bool {
 		return selection.Has(key.Subject) && (!r.Master || rc.held(b) != "" || rc.disputes(state, key, tables))
 	})
-	r.Remains, err = findRemains(ctx, client, state, b.Name, func(topic string) bool {
+	remains, err := findRemains(ctx, client, state, b.Name, func(topic string) bool {
 		_, exists := tables.Topics[topic]
 		return exists && selection.Has(fsm.TopicSubject(b.Name, topic))
 	})
+	for _, kept := range remains {
+		r.Remains = append(r.Remains, kept.Queue)
+	}
 	return err
 }
 

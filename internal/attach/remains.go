@@ -47,22 +47,29 @@ func readFirsts(ctx context.Context, client *rocketmq.Client, firsts []fsm.Queue
 
 // findRemains returns the queues in which a replica has messages from before their topic was
 // deleted. A slave that missed or refused the delete keeps them, and a failover brings them back.
-func findRemains(ctx context.Context, client *rocketmq.Client, state *fsm.State, name string, wanted func(topic string) bool) ([]fsm.Queue, error) {
+func findRemains(ctx context.Context, client *rocketmq.Client, state *fsm.State, name string, wanted func(topic string) bool) ([]fsm.QueueAnchor, error) {
 	reborn := slices.DeleteFunc(slices.Collect(state.Lineages(name)), func(l fsm.Lineage) bool { return len(l.Deleted) == 0 || !wanted(l.Topic) })
-	kept, err := forEach(ctx, reborn, func(ctx context.Context, l fsm.Lineage) (bool, error) {
-		holds, err := lineage.Holds(ctx, client, l.Queue, l.Deleted)
-		if rocketmq.Refused(err) { // Nor can a consumer read it there.
-			return false, nil
+	kept, err := forEach(ctx, reborn, func(ctx context.Context, l fsm.Lineage) (fsm.QueueAnchor, error) {
+		a, found, err := lineage.Held(ctx, client, l.Queue, l.Deleted)
+		switch {
+		case found:
+			return fsm.QueueAnchor{Queue: l.Queue, Anchor: a}, nil
+		case rocketmq.Refused(err): // Nor can a consumer read it there.
+			return fsm.QueueAnchor{}, nil
+		default:
+			return fsm.QueueAnchor{}, err
 		}
-		return holds, err
 	})
-	var queues []fsm.Queue
-	for i, l := range reborn {
-		if kept[i] {
-			queues = append(queues, l.Queue)
-		}
+	return slices.DeleteFunc(kept, func(a fsm.QueueAnchor) bool { return a == fsm.QueueAnchor{} }), err
+}
+
+// returnedMessages anchors those that a new master has kept past a delete. The next master may
+// have others in their place, and the same ones after them.
+func returnedMessages(ctx context.Context, state *fsm.State, p *poll) ([]fsm.QueueAnchor, error) {
+	if b, _ := state.Broker(p.listing.Broker); !b.Unchecked {
+		return nil, nil
 	}
-	return queues, err
+	return findRemains(ctx, p.client, state, p.listing.Broker, func(string) bool { return true })
 }
 
 // deleteRemains removes what outlives a topic's delete on the master: its route, and its
@@ -114,7 +121,7 @@ func (c *deliveryPlanner) noteRemains(ctx context.Context, slave *rocketmq.Clien
 	}
 	firsts := readFirsts(ctx, slave, firstsOf(c.poll.listing.Broker, topic, ranges))
 	firsts = slices.DeleteFunc(firsts, func(first fsm.QueueAnchor) bool { // A producer may have created it again already.
-		successors, _ := lineage.Holds(ctx, c.poll.client, first.Queue, []fsm.Anchor{first.Anchor})
+		_, successors, _ := lineage.Held(ctx, c.poll.client, first.Queue, []fsm.Anchor{first.Anchor})
 		return successors
 	})
 	if len(firsts) > 0 {

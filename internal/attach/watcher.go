@@ -193,7 +193,10 @@ func (w *watcher) observe(ctx context.Context, state *fsm.State, p *poll) (verdi
 		return verdict{}, err
 	}
 	v := compare(state, p, w.memory)
-	if v.Firsts = firstMessages(ctx, state, p); !v.Needed(state) {
+	if v.Firsts, err = returnedMessages(ctx, state, p); err != nil {
+		return v, err
+	}
+	if v.Firsts = append(v.Firsts, firstMessages(ctx, state, p)...); !v.Needed(state) {
 		return v, nil
 	}
 	if err := w.confirm(ctx, p); err != nil {

@@ -85,6 +85,24 @@ func TestMessagesThatOnlyASlaveHadShowAsDriftOnceTheyReturn(t *testing.T) {
 	require.Len(t, s.Held(s.q), 20)
 }
 
+func TestMessagesThatADeletedTopicsOwnHadHiddenAreReadOnceTheyShow(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Version: simulator.V4})
+	s.Append(s.q, 30)
+	s.mustCtl("topic", "delete", "orders")
+	require.Zero(t, s.Ctl("topic", "create", "orders", "--queues", "1").Code)
+	s.Append(s.q, 50)
+	s.slave().SyncMetadata()
+	s.Broker().Promote(s.slave())
+	s.AwaitPoll()
+	s.stoppedAt("billing", s.Relayed(), 50)
+	s.AwaitPoll()
+
+	s.Broker().Promote(s.slave())
+	s.AwaitPoll()
+	require.Zero(t, s.resumesAt("billing"))
+	s.awaitInSync()
+}
+
 func TestAGroupStartsOverOnAMasterThatWasDownForItsTopicsDelete(t *testing.T) {
 	s := startOrders(t, simulator.BrokerConfig{})
 	s.Append(s.q, 100)

@@ -99,6 +99,30 @@ func TestAMasterThatWasASlaveForAMomentIsCheckedThoughItLooksTheSame(t *testing.
 	require.EqualValues(t, 100, s.resumesAt("stopped"))
 }
 
+func TestALossIsFoundThoughNoNodeNoticedThatItsMasterWasASlave(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Controller: true})
+	first := s.master()
+	s.Append(s.q, 100)
+	s.AwaitPoll()
+	billing := s.joined("billing", s.Through(s.Leader()))
+	first.Block(func(c simulator.Call) bool { return c.Code == remoting.GetAllConsumerOffset })
+	s.slave().PauseReplication()
+	s.Append(s.q, 20)
+	billing.Drain(s.q)
+
+	time.Sleep(200 * time.Millisecond) // The least that two elections take.
+	s.Broker().Promote(s.slave())
+	s.Broker().Promote(first)
+	s.Append(s.q, 50)
+	billing.Drain(s.q)
+	first.Unblock()
+	s.MoveLeader(s.Followers()[0])
+
+	s.AwaitPoll()
+	billing.Drain(s.q)
+	require.Empty(t, s.Missed(s.q, billing))
+}
+
 func TestAConsumerIsKeptAtAForkThatOnlyItsNodeKnowsOf(t *testing.T) {
 	s := startOrders(t, simulator.BrokerConfig{Version: simulator.V4, Controller: true}, "--attach-interval", "1m")
 	first, node := s.master(), s.Followers()[0]

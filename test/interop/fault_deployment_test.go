@@ -160,6 +160,13 @@ func (f feed) park(t *testing.T, role string) string {
 	awaitReceived(t, f.held(t), a)
 	f.awaitSettled(t, a)
 	a.stop(t)
+	// A node that died before the others heard of the departure would leave the member listed for 45 s.
+	for _, n := range f.d.cluster.Nodes {
+		await(t, n.ID+" lists no member of "+a.group, func() bool {
+			var g api.Group
+			return n.Get("/v1/groups/"+a.group, &g) == http.StatusOK && len(g.Members) == 0
+		})
+	}
 	return a.group
 }
 

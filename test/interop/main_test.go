@@ -54,7 +54,16 @@ func cached(path ...string) string {
 // eventually retries check until it makes no failed assertion.
 func eventually(t *testing.T, check func(c *assert.CollectT)) {
 	t.Helper()
+	defer logIfSlow(t, time.Now())
 	require.EventuallyWithT(t, check, clientPatience, poll)
+}
+
+// logIfSlow points to the waits that a busier machine would turn into failures.
+func logIfSlow(t *testing.T, start time.Time) {
+	t.Helper()
+	if waited := time.Since(start); waited > harness.Patience/2 {
+		t.Logf("waited %s", waited.Round(time.Second))
+	}
 }
 
 // await waits until something has happened. It runs done on the test's own
@@ -63,11 +72,8 @@ func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	tick := time.NewTicker(poll)
 	defer tick.Stop()
-	start := time.Now()
-	for ; !done(); <-tick.C {
+	defer logIfSlow(t, time.Now())
+	for start := time.Now(); !done(); <-tick.C {
 		require.Less(t, time.Since(start), clientPatience, "waiting until %s", what)
-	}
-	if waited := time.Since(start); waited > harness.Patience/2 {
-		t.Logf("waited %s until %s", waited.Round(time.Second), what)
 	}
 }

@@ -140,6 +140,11 @@ func (c *check) reachOfInterim(ctx context.Context, reach int64) (_ int64, err e
 func (c *check) sameRun() bool { return c.Before == c.Now && !c.Reelected }
 
 func (c *check) compareAnchors(ctx context.Context) error {
+	if (fsm.Lineage{Anchors: c.Anchors, Deleted: c.Deleted}).Spliced() {
+		if err := c.compare(ctx, anchor{Anchor: c.Anchors[0]}); err != nil || c.lost.Offset != 0 {
+			return err
+		}
+	}
 	for _, a := range slices.Backward(c.Anchors) {
 		if err := c.compare(ctx, c.withHost(a)); err != nil {
 			return err
@@ -250,20 +255,21 @@ func (c *check) keptDeleted(ctx context.Context) (bool, error) {
 	if c.matchedMillis != 0 {
 		return false, nil
 	}
-	return Holds(ctx, c.reader, c.Queue, c.Deleted)
+	_, kept, err := Held(ctx, c.reader, c.Queue, c.Deleted)
+	return kept, err
 }
 
-// Holds reports whether a replica has the message of any of the anchors.
-func Holds(ctx context.Context, reader Reader, queue fsm.Queue, anchors []fsm.Anchor) (bool, error) {
+// Held returns the first of the anchors whose message a replica has.
+func Held(ctx context.Context, reader Reader, queue fsm.Queue, anchors []fsm.Anchor) (_ fsm.Anchor, found bool, _ error) {
 	for _, a := range anchors {
 		switch m, err := reader.Message(ctx, queue.Topic, queue.ID, a.Offset-1); {
 		case err == nil && m.StoreMillis == a.StoreMillis:
-			return true, nil
+			return a, true, nil
 		case err != nil && !errors.Is(err, rocketmq.ErrBeyondEnd) && !errors.Is(err, rocketmq.ErrExpired) && !errors.Is(err, rocketmq.ErrCompacted):
-			return false, err
+			return a, false, err
 		}
 	}
-	return false, nil
+	return fsm.Anchor{}, false, nil
 }
 
 // isOld reports whether a message was stored before the queue's history forked.

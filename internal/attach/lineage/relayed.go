@@ -1,7 +1,9 @@
 package lineage
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -15,7 +17,10 @@ import (
 const maxRelayed = 1 << 20
 
 // maxTenures bounds the deliveries that are kept for one queue and run.
-const maxTenures = 4
+const maxTenures = 8
+
+// minAbsence is less than a master needs to become a slave and be elected again.
+const minAbsence = 100 * time.Millisecond
 
 // Delivery is the furthest that a node's consumers have read a queue under one master.
 type Delivery struct {
@@ -35,9 +40,7 @@ func (d Delivery) Stands(b fsm.Broker, l fsm.Lineage) bool {
 }
 
 // checked reports whether the leader has found the messages, or recorded their loss.
-func (d Delivery) checked(state *fsm.State) bool {
-	b, _ := state.Broker(d.Queue.Broker)
-	l := state.Lineage(d.Queue)
+func (d Delivery) checked(b fsm.Broker, l fsm.Lineage) bool {
 	return !d.Stands(b, l) || d.Run == b.Master && slices.ContainsFunc(l.Anchors, func(a fsm.Anchor) bool { return a.Offset > d.Last.Offset })
 }
 
@@ -62,11 +65,15 @@ type queueRun struct {
 	run fsm.Master
 }
 
-// tenured is a delivery with a number that rises whenever its run may have been a slave for a time.
-// What a run delivers once it is back says nothing of what it delivered before.
+// tenured is a run's last delivery before it may have been a slave for a time. What it delivers
+// once it is back says nothing of what it delivered before.
 type tenured struct {
 	Delivery
+	at time.Time
+	// tenure rises with each stall of the node, and each change of master that it hears of.
 	tenure uint64
+	// absence is how long the queue was quiet afterwards, or forever if the tenure rose.
+	absence time.Duration
 }
 
 // succession is the last master that a node has heard of for a broker name, and how many came before.
@@ -100,22 +107,36 @@ func (r *Relayed) NoteMaster(name, address string) {
 	}
 }
 
-func (r *Relayed) noteDelivery(d Delivery, stalls uint64) {
+func (r *Relayed) noteDelivery(d Delivery, stalls uint64, v view) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	kept, tenure := r.deliveries[queueRun{d.Queue, d.Run}], r.masters[d.Queue.Broker].changes+stalls
-	if len(kept) == 0 && len(r.deliveries) >= maxRelayed {
+	kept := r.deliveries[queueRun{d.Queue, d.Run}]
+	next := tenured{Delivery: d, at: time.Now(), tenure: r.masters[d.Queue.Broker].changes + stalls}
+	if len(kept) == 0 {
+		if next.Queue.Topic = strings.Clone(d.Queue.Topic); len(r.deliveries) < maxRelayed {
+			r.deliveries[queueRun{next.Queue, d.Run}] = []tenured{next}
+		}
 		return
 	}
-	if len(kept) == 0 || len(kept) < maxTenures && kept[len(kept)-1].tenure != tenure {
-		d.Queue.Topic = strings.Clone(d.Queue.Topic)
-		r.deliveries[queueRun{d.Queue, d.Run}] = append(kept, tenured{d, tenure})
+	old := &kept[len(kept)-1]
+	next.Queue, old.absence = old.Queue, next.at.Sub(old.at)
+	switch {
+	case old.tenure != next.tenure:
+		old.absence = math.MaxInt64
+	case d.Offset < old.Offset && d.After <= old.After && d.Last.StoreMillis <= old.Last.StoreMillis:
+		return // A message stored later at a lower offset would belong to a topic that was created again.
+	}
+	if old.absence < minAbsence || old.Last == d.Last && old.tenure == next.tenure {
+		*old = next
 		return
 	}
-	// A message stored later at a lower offset belongs to a topic that was created again.
-	if old := &kept[len(kept)-1]; d.Offset >= old.Offset || d.After > old.After || d.Last.StoreMillis > old.Last.StoreMillis {
-		old.Last, old.Proof, old.tenure = d.Last, d.Proof, tenure
+	kept = slices.DeleteFunc(kept, func(d tenured) bool { return d.checked(v.broker, v.Lineage) })
+	if len(kept) >= maxTenures {
+		least := slices.MinFunc(kept, func(a, b tenured) int { return cmp.Compare(a.absence, b.absence) })
+		i := slices.Index(kept, least)
+		kept = slices.Delete(kept, i, i+1)
 	}
+	r.deliveries[queueRun{next.Queue, d.Run}] = append(kept, next)
 }
 
 func (r *Relayed) noteCommit(c Commit) {
@@ -157,9 +178,10 @@ func (r *Relayed) Report(state *fsm.State, name string) (report Report) {
 	report.Span = time.Since(r.started)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	b, _ := state.Broker(name)
 	for key, kept := range r.deliveries {
-		if key.Broker == name {
-			for _, d := range kept {
+		for i, d := range kept {
+			if key.Broker == name && (i == len(kept)-1 || !d.checked(b, state.Lineage(key.Queue))) {
 				report.Deliveries = append(report.Deliveries, d.Delivery)
 			}
 		}
@@ -181,12 +203,6 @@ func (r *Relayed) Prune(state *fsm.State) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for key, kept := range r.deliveries {
-		if latest := kept[len(kept)-1]; obsolete(key.Queue, key.run, latest.Since) {
-			delete(r.deliveries, key)
-		} else if len(kept) > 1 {
-			r.deliveries[key] = append(slices.DeleteFunc(kept[:len(kept)-1], func(d tenured) bool { return d.checked(state) }), latest)
-		}
-	}
+	maps.DeleteFunc(r.deliveries, func(key queueRun, kept []tenured) bool { return obsolete(key.Queue, key.run, kept[len(kept)-1].Since) })
 	maps.DeleteFunc(r.commits, func(key fsm.QueueKey, n *Commit) bool { return obsolete(key.OnBroker(), n.Run, n.Since) })
 }

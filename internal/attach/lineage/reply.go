@@ -80,7 +80,7 @@ func (g *Guard) delivered(key fsm.QueueKey, verdict Verdict, next int64, last ro
 	}
 	g.mu.Unlock()
 	if found {
-		g.relayed.noteDelivery(Delivery{Queue: key.OnBroker(), Last: last, Proof: v.prove(next, verdict.Conn.Master)}, verdict.Conn.Stalls)
+		g.relayed.noteDelivery(Delivery{Queue: key.OnBroker(), Last: last, Proof: v.prove(next, verdict.Conn.Master)}, verdict.Conn.Stalls, v)
 	}
 }
 
