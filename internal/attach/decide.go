@@ -109,7 +109,8 @@ func (f OffsetFacts) Decide() Decision {
 	if f.NewRun || f.flagged || f.creating {
 		proved = min(proved, f.trusted)
 	}
-	if f.Ours {
+	// A replica can bring back an offset that the state never had, from before a truncation.
+	if f.Ours || f.NewRun && stored == fsm.NoOffset {
 		seen = min(seen, max(proved, f.Vouched, stored))
 	}
 	vouched := stored < seen && seen <= f.Vouched
@@ -127,6 +128,8 @@ func (f OffsetFacts) Decide() Decision {
 		return Decision{stored, BrokerOwn}
 	case f.NewRun && (seen < stored || f.flagged && !vouched || rewindLost), f.flagged && (seen < stored || f.Seen == f.flaggedAt && !vouched):
 		return Decision{stored, Lost}
+	case f.overtaken():
+		return Decision{stored, Lost}
 	case seen < f.Seen:
 		return Decision{seen, Lost}
 	case stored == fsm.NoOffset:
@@ -140,6 +143,11 @@ func (f OffsetFacts) Decide() Decision {
 	default:
 		return Decision{seen, Lagging}
 	}
+}
+
+// overtaken reports whether a direct group has read on from where a master that lost its rewind left it.
+func (f OffsetFacts) overtaken() bool {
+	return !f.Ours && f.flagged && f.unsettled && f.Stored < f.flaggedAt && f.flaggedAt < f.Seen
 }
 
 // decideStale takes the master's offset, since a change that this replica has missed went

@@ -32,6 +32,8 @@ func (c *deliveryPlanner) row(ctx context.Context, d fsm.Delivery) (attempt, err
 		return c.doubtfulRow(d), nil
 	case d.Stage == fsm.Delivered && c.goneWithMaster(d):
 		return moveTo(d, fsm.Unconfirmed, replacedMeanwhile), nil
+	case d.Stage == fsm.Delivered && c.overtaken(d):
+		return moveTo(d, fsm.Unconfirmed, "the master lost the rewind, and the group may have read on without it; check the group, and reset it again if need be"), nil
 	case d.Stage == fsm.Delivered && c.age(d) > settleTime && !c.anyLost(d):
 		return moveTo(d, fsm.Finished, ""), nil
 	default:
@@ -47,6 +49,12 @@ func (c *deliveryPlanner) goneWithMaster(d fsm.Delivery) bool {
 	// A broker keeps an online reset in memory until a consumer takes it.
 	return d.Online || c.poll.ownership(c.state, d.Group).Direct > 0 && slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool {
 		return c.poll.Offsets[d.Row()].At(q.ID) > q.Sent && c.rewinds(d, q.ID)
+	})
+}
+
+func (c *deliveryPlanner) overtaken(d fsm.Delivery) bool {
+	return slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool {
+		return c.poll.facts(c.state, fsm.QueueKey{RowKey: d.Row(), Queue: q.ID}, c.poll.Offsets[d.Row()].At(q.ID)).overtaken()
 	})
 }
 

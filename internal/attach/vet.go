@@ -83,19 +83,24 @@ func removes(change fsm.Change) bool {
 }
 
 // checkEnds refuses an offset beyond its queue's end, which would skip messages that are yet
-// to come. A clone only copies what is there, and a repair stops at the end by itself.
+// to come. A repair stops at the end by itself.
 func (rc Brokers) checkEnds(ctx context.Context, state *fsm.State, change fsm.Change) error {
-	if change.Kind == fsm.ChangeClone || change.Kind == fsm.ChangeRepair {
+	if change.Kind == fsm.ChangeRepair {
 		return nil
 	}
+	unreachable := map[string]bool{}
 	for m := range change.Moves() {
 		end := state.QueueEnd(m.Broker, m.Topic, m.Queue)
-		if _, attached := state.Broker(m.Broker); !attached || m.After <= end || m.After == m.Before {
+		if _, attached := state.Broker(m.Broker); !attached || m.After <= end || m.After == m.Before || unreachable[m.Broker] {
 			continue
 		}
 		master, err := rc.registeredMaster(ctx, state, m.Broker)
 		if err == nil {
 			end, err = master.End(ctx, m.Topic, m.Queue)
+		}
+		if err != nil && change.Kind == fsm.ChangeClone { // A relayed commit is often newer than the last poll.
+			unreachable[m.Broker] = true
+			continue
 		}
 		if err != nil {
 			return admin.Refusal("offset %d may be beyond the end of queue %d of topic %s, and broker %s cannot be asked, so nothing was applied: %v", m.After, m.Queue, m.Topic, m.Broker, err)

@@ -187,6 +187,21 @@ func TestACommitToADeletedTopicProvesNothingInItsSuccessor(t *testing.T) {
 	require.Zero(t, s.joined("billing", path).Resume(s.q))
 }
 
+func TestAnOffsetThatOnlyAnOldMasterHadStopsAtTheTruncation(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Version: simulator.V4})
+	first := s.master()
+	s.appendUnreplicated()
+	s.AwaitPoll()
+	s.failOver()
+	s.AwaitPoll()
+	first.Start()
+	first.Commit("billing", "orders", 0, 120) // A slave keeps the rows that its master lacks.
+	s.Broker().Failover()
+	s.AwaitPoll()
+
+	require.EqualValues(t, 100, s.resumesAt("billing"))
+}
+
 func TestAnUndoAndARestoreStopAtATruncation(t *testing.T) {
 	s := startOrders(t, simulator.BrokerConfig{}, "--checkpoint-interval", "1s")
 	s.appendUnreplicated()

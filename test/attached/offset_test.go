@@ -123,3 +123,31 @@ func TestACommitThatLayInAFrozenNodesSocketLowersNothing(t *testing.T) {
 	require.EqualValues(t, 200, s.Stored("billing", s.q))
 	scene.AwaitValue(t, 200, func() int64 { return s.master().Offset("billing", "orders", 0) })
 }
+
+func TestACloneOfAnOffsetBeyondTheEndIsRefused(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Version: simulator.V4})
+	s.Append(s.q, 10)
+	s.master().Commit("billing", "orders", 0, 5000)
+
+	refused := s.Ctl("offset", "clone", "billing", "copy", "--yes")
+	require.Equal(t, 1, refused.Code)
+	require.Contains(t, refused.Stderr, "offset 5000 is beyond the end")
+}
+
+func TestALostRewindStaysShownOnceItsDirectGroupReadsOnWithoutIt(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.Append(s.q, 100)
+	s.stoppedAt("billing", s.Direct(), 70)
+	s.slave().SyncMetadata()
+	s.reset("billing", 10)
+	s.MoveLeader(s.Followers()[0]) // Only the leader that delivered it would write it again.
+	s.Broker().Failover()
+	s.AwaitPoll()
+	s.stoppedAt("billing", s.Direct(), 30)
+
+	s.AwaitPoll()
+	drift := s.Ctl("drift")
+	require.NotZero(t, drift.Code)
+	require.Contains(t, drift.Stdout, "the master lost the rewind")
+	scene.AwaitValue(t, 100, func() int64 { return s.Stored("billing", s.q) })
+}

@@ -127,10 +127,13 @@ func (a audit) clamped(c history.Change, move history.Move) bool {
 			within.From = m.At
 		}
 	}
-	// Store times do not show where a queue was truncated, once the clock has been set back.
-	return truncatedBelow(a.History, move.Queue, move.New, within) || slices.ContainsFunc(a.ClockSetbacks, func(f history.BrokerFault) bool {
-		since := history.Span{From: f.From, To: a.check.To}
-		return f.Broker == move.Queue.BrokerName && truncatedBelow(a.History, move.Queue, math.MaxInt64, within) && truncatedBelow(a.History, move.Queue, math.MaxInt64, since)
+	return truncatedBelow(a.History, move.Queue, move.New, within) || unprovable(a.History, move.Queue, within) || a.clockSetBack(move.Queue, within)
+}
+
+// clockSetBack reports whether a queue was truncated within a span, at a point that store times do not show.
+func (a audit) clockSetBack(q history.Queue, within history.Span) bool {
+	return truncatedBelow(a.History, q, math.MaxInt64, within) && slices.ContainsFunc(a.ClockSetbacks, func(f history.BrokerFault) bool {
+		return f.Broker == q.BrokerName && truncatedBelow(a.History, q, math.MaxInt64, history.Span{From: f.From, To: within.To})
 	})
 }
 

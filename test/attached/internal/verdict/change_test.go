@@ -104,6 +104,12 @@ func TestChangesRejectsWhatIsNeitherWholeNorShown(t *testing.T) {
 			s.failover(80)
 			s.check(inSync, at(0))
 		}, ""},
+		{"or after two failovers that no poll separates", func(s *story) {
+			s.move(history.Reset, direct, 10, 50)
+			s.failover(80)
+			s.failover(80)
+			s.check(inSync, at(0))
+		}, ""},
 		{"lost in a failover", func(s *story) {
 			s.move(history.Reset, direct, 10, 100)
 			s.failover(100)

@@ -59,7 +59,7 @@ func (r *reader) follow(e client.Event) (found []Violation) {
 		}
 	case isJump(e):
 		broken := slices.DeleteFunc(slices.Clone(r.commits), func(c client.Event) bool { return c.Offset <= e.Offset })
-		if len(broken) > 0 && !r.ordered(e) && !r.truncated(e) && !r.unprovable(e) && !r.clockSetBack(e) && !r.unwitnessed(e) && !r.unreplicated(e, broken) {
+		if len(broken) > 0 && !r.ordered(e) && !r.truncated(e) && !r.inDoubt(e) && !r.unreplicated(e, broken) {
 			last := broken[len(broken)-1]
 			found = append(found, violation(Rewound, "%s committed %d at %s, and at %s %v", r.Group, last.Offset, history.Clock(last.At), history.Clock(e.At), e))
 		}
@@ -92,7 +92,7 @@ func (r *reader) truncated(jump client.Event) bool {
 		return true
 	}
 	within := history.Span{To: jump.At}
-	if changes := r.masterChangesBefore(jump.At); everGot && len(changes) > 0 && !r.keepsOldOffset() {
+	if changes := masterChangesBefore(r.History, r.Queue, jump.At); everGot && len(changes) > 0 && !r.keepsOldOffset() {
 		first := len(changes) - 1
 		for first > 0 && !polled(r.History, history.Span{From: changes[first-1].At, To: changes[first].At}) {
 			first--
@@ -120,37 +120,21 @@ func (r *reader) gotLost(since time.Time) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(r.got)), func(e client.Event) bool { return !r.survives[e.Message] && e.At.After(since) })
 }
 
+func (r *reader) inDoubt(jump client.Event) bool {
+	return unprovable(r.History, r.Queue, history.Span{From: r.got[jump.Offset].At, To: jump.At}) || r.clockSetBack(jump) || r.unwitnessed(jump)
+}
+
 // unwitnessed reports whether a broadcasting consumer goes back no further than the last poll before
 // a change of master, about which a node could not be asked. Its offset may then be from either history.
 func (r *reader) unwitnessed(jump client.Event) bool {
 	got, everGot := r.got[jump.Offset]
-	return r.broadcasting && everGot && slices.ContainsFunc(r.masterChangesBefore(jump.At), func(m history.MasterChange) bool {
+	return r.broadcasting && everGot && slices.ContainsFunc(masterChangesBefore(r.History, r.Queue, jump.At), func(m history.MasterChange) bool {
 		unanchored := history.Span{From: r.Sent[got.Number], To: m.At}
 		if m.At.Before(unanchored.From) {
-			return r.nodeAway(history.Span{From: m.At, To: jump.At})
+			return nodeAway(r.History, history.Span{From: m.At, To: jump.At})
 		}
-		return !polled(r.History, unanchored) && r.nodeAway(history.Span{From: unanchored.From, To: jump.At})
+		return !polled(r.History, unanchored) && nodeAway(r.History, history.Span{From: unanchored.From, To: jump.At})
 	})
-}
-
-func (r *reader) nodeAway(within history.Span) bool {
-	return slices.ContainsFunc(r.Outages, func(o history.Outage) bool { return o.Overlaps(within) })
-}
-
-// unprovable reports whether the master changed twice since the group got the message, with no
-// chance for Gantry to poll in between. A store host and a start time tell two runs apart, but
-// not three. Only a node's last message could, if it survived and the node could be asked.
-func (r *reader) unprovable(jump client.Event) bool {
-	changes := r.masterChangesBefore(jump.At)
-	for i := 1; i < len(changes); i++ {
-		_, first := changes[i-1].Truncations[r.Queue]
-		_, second := changes[i].Truncations[r.Queue]
-		unwitnessed := first || second || r.nodeAway(history.Span{From: changes[i-1].At, To: jump.At})
-		if !polled(r.History, history.Span{From: changes[i-1].At, To: changes[i].At}) && unwitnessed && r.got[jump.Offset].At.Before(changes[i].At) {
-			return true
-		}
-	}
-	return false
 }
 
 // clockSetBack reports whether the broker's clock went back between the last poll before the message
@@ -162,7 +146,7 @@ func (r *reader) clockSetBack(jump client.Event) bool {
 		lost := truncatedBelow(r.History, r.Queue, math.MaxInt64, history.Span{From: f.From, To: jump.At}) || r.gotLost(f.From)
 		sent := r.Sent[got.Number]
 		unpolled := sent.Before(f.To) || !polled(r.History, history.Span{From: f.To, To: sent})
-		return f.Broker == r.Queue.BrokerName && unpolled && (lost || r.nodeAway(history.Span{From: got.At, To: jump.At}))
+		return f.Broker == r.Queue.BrokerName && unpolled && (lost || nodeAway(r.History, history.Span{From: got.At, To: jump.At}))
 	})
 }
 
@@ -178,8 +162,4 @@ func (r *reader) withoutQuorum(e client.Event) bool {
 	return slices.ContainsFunc(r.Outages, func(o history.Outage) bool {
 		return slices.Contains(o.Relays, e.From) && o.Overlaps(history.Span{From: e.Asked, To: e.At})
 	})
-}
-
-func (r *reader) masterChangesBefore(at time.Time) []history.MasterChange {
-	return slices.DeleteFunc(slices.Clone(r.MasterChanges), func(m history.MasterChange) bool { return m.Broker != r.Queue.BrokerName || m.At.After(at) })
 }

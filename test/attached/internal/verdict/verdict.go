@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/gantrymq/gantry/test/attached/internal/client"
 	"github.com/gantrymq/gantry/test/attached/internal/history"
@@ -79,4 +80,28 @@ func truncatedBelow(h history.History, q history.Queue, offset int64, within his
 // polled reports whether Gantry has surely had a poll within a span.
 func polled(h history.History, within history.Span) bool {
 	return slices.ContainsFunc(h.Checks, func(c history.Check) bool { return c.Settled && !c.From.Before(within.From) && !c.From.After(within.To) })
+}
+
+// unprovable reports whether the master changed within a span, with no chance for Gantry to poll since the
+// change before. A store host and a start time tell two runs apart, but not three. Only a node's last
+// message could, if it survived and the node could be asked.
+func unprovable(h history.History, q history.Queue, within history.Span) bool {
+	changes := masterChangesBefore(h, q, within.To)
+	for i := 1; i < len(changes); i++ {
+		_, first := changes[i-1].Truncations[q]
+		_, second := changes[i].Truncations[q]
+		unwitnessed := first || second || nodeAway(h, history.Span{From: changes[i-1].At, To: within.To})
+		if !polled(h, history.Span{From: changes[i-1].At, To: changes[i].At}) && unwitnessed && !changes[i].At.Before(within.From) {
+			return true
+		}
+	}
+	return false
+}
+
+func nodeAway(h history.History, within history.Span) bool {
+	return slices.ContainsFunc(h.Outages, func(o history.Outage) bool { return o.Overlaps(within) })
+}
+
+func masterChangesBefore(h history.History, q history.Queue, at time.Time) []history.MasterChange {
+	return slices.DeleteFunc(slices.Clone(h.MasterChanges), func(m history.MasterChange) bool { return m.Broker != q.BrokerName || m.At.After(at) })
 }
