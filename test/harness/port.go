@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -24,13 +25,21 @@ func FreeAddress(tb testing.TB) string {
 			continue
 		}
 		tb.Cleanup(func() { claim.Close() })
-		if probe, err := net.Listen("tcp", addr); err == nil {
-			probe.Close()
+		if IsFree(addr) {
 			return addr
 		}
 	}
 	require.FailNow(tb, "no free loopback port")
 	return ""
+}
+
+// IsFree reports whether a server can listen at an address.
+func IsFree(addr string) bool {
+	// A process that was forked meanwhile would keep the probe's port until it has been executed.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	probe, err := net.Listen("tcp", addr)
+	return err == nil && probe.Close() == nil
 }
 
 // FreeBasePort reserves a run of ports for `gantryctl local`, below those that FreeAddress gives out.

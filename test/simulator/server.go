@@ -192,8 +192,7 @@ func brokerAddresses(tb testing.TB) []string {
 			continue
 		}
 		tb.Cleanup(func() { claim.Close() })
-		if probe, err := net.Listen("tcp", vip); err == nil {
-			probe.Close()
+		if harness.IsFree(vip) {
 			return []string{main.String(), vip}
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/gantrymq/gantry/test/harness"
 )
 
 // RelayPorts is the width of each node's --relay-ports.
@@ -40,11 +42,9 @@ func freePorts(tb testing.TB) int {
 
 func allFree(first int) bool {
 	for port := first; port < first+RelayPorts; port++ {
-		probe, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
-		if err != nil {
+		if !harness.IsFree(fmt.Sprint("127.0.0.1:", port)) {
 			return false
 		}
-		probe.Close()
 	}
 	return true
 }
