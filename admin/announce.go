@@ -13,6 +13,9 @@ import (
 
 const announceTimeout = time.Second
 
+// listingLanguage is that of the clients which read a reset as a list.
+const listingLanguage = "CPP"
+
 // announce sends online members their new offsets (RESET_CONSUMER_CLIENT_OFFSET). That reaches push consumers
 // that have stopped pulling, as a stuck one has. A member that misses it is still
 // moved, by the fence.
@@ -24,28 +27,36 @@ func (s *Service) announce(ctx context.Context, change fsm.Change, online map[st
 		if len(readers) == 0 {
 			continue
 		}
-		table, list := body.ResetOffsets{Offsets: body.QueueOffsets{}}, body.ResetOffsetList{}
+		var offsets []fsm.QueueOffset
 		for i, id := range row.Queues {
-			if queue, offset := MessageQueue(fsm.QueueKey{RowKey: row.RowKey, Queue: id}), row.After[i]; offset != fsm.NoOffset {
-				table.Offsets[queue] = offset
-				list.Offsets = append(list.Offsets, body.QueueWithOffset{MessageQueue: queue, Offset: offset})
+			if row.After[i] != fsm.NoOffset {
+				offsets = append(offsets, fsm.QueueOffset{QueueKey: fsm.QueueKey{RowKey: row.RowKey, Queue: id}, Offset: row.After[i]})
 			}
 		}
-		if len(list.Offsets) > 0 {
-			sendReset(ctx, s.channels, readers.Where(func(m channels.Member) bool { return m.Language == "CPP" }), row.RowKey, list)
-			sendReset(ctx, s.channels, readers.Where(func(m channels.Member) bool { return m.Language != "CPP" }), row.RowKey, table)
+		for _, listing := range []bool{true, false} {
+			if to := readers.Where(func(m channels.Member) bool { return (m.Language == listingLanguage) == listing }); len(to) > 0 && len(offsets) > 0 {
+				s.channels.Ask(ctx, to, ResetQuestion(offsets, to[0].Language), announceTimeout)
+			}
 		}
 	}
 }
 
-func sendReset[Body body.ResetOffsets | body.ResetOffsetList](ctx context.Context, via *channels.Registry, to channels.Members, row fsm.RowKey, offsets Body) {
-	if len(to) == 0 {
-		return
+// ResetQuestion is a RESET_CONSUMER_CLIENT_OFFSET for some queues of one row, as a client of that language reads it.
+func ResetQuestion(offsets []fsm.QueueOffset, language string) channels.Question {
+	table, list := body.ResetOffsets{Offsets: body.QueueOffsets{}}, body.ResetOffsetList{}
+	for _, o := range offsets {
+		table.Offsets[MessageQueue(o.QueueKey)] = o.Offset
+		list.Offsets = append(list.Offsets, body.QueueWithOffset{MessageQueue: MessageQueue(o.QueueKey), Offset: o.Offset})
 	}
-	if data, err := fastjson.Marshal(offsets); err == nil {
-		via.Ask(ctx, to, channels.Question{Code: remoting.ResetClientOffset, Oneway: true, Body: data, Fields: remoting.Fields{
-			{Key: "topic", Value: row.Topic}, {Key: "group", Value: row.Group},
-			{Key: "timestamp", Value: "-1"}, {Key: "isForce", Value: "true"},
-		}}, announceTimeout)
+	question := channels.Question{Code: remoting.ResetClientOffset, Oneway: true, Fields: remoting.Fields{
+		{Key: "topic", Value: offsets[0].Topic}, {Key: "group", Value: offsets[0].Group},
+		{Key: "timestamp", Value: "-1"}, {Key: "isForce", Value: "true"},
+	}}
+	// Neither type has anything that could fail to encode.
+	if language == listingLanguage {
+		question.Body, _ = fastjson.Marshal(list)
+	} else {
+		question.Body, _ = fastjson.Marshal(table)
 	}
+	return question
 }

@@ -5,7 +5,10 @@ import (
 
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/admin/drift"
+	"github.com/gantrymq/gantry/admin/lag"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/record"
 )
 
 // Brokers is all that the operations know of the mode: what stands behind the state.
@@ -15,6 +18,7 @@ type Brokers interface {
 	Changes
 	DirectClients
 	Replicas
+	Stores
 }
 
 // Directory says which broker names there are, and how they are.
@@ -37,8 +41,8 @@ type Changes interface {
 	Keeps(group string) bool
 	// Sync brings the state and the brokers up to date, and warns of each that is not.
 	Sync(context.Context) (warnings []string)
-	// Locate finds a position in each of some queues.
-	Locate(context.Context, *fsm.State, Position, []fsm.QueueKey) (Located, error)
+	// Locate finds a position in each of some queues, or fails with ErrNoMessages.
+	Locate(context.Context, *fsm.State, Position, []fsm.QueueKey) (offsets []int64, _ error)
 	// Vet refuses a change that the brokers must not get, and warns of what they cannot.
 	Vet(_ context.Context, _ *fsm.State, _ fsm.Edit, dryRun bool) (warnings []string, _ error)
 	// AwaitDelivery gives the brokers a moment to get a change, and the local state to hear of that.
@@ -50,8 +54,31 @@ type Changes interface {
 // DirectClients are those that are connected straight to a broker.
 type DirectClients interface {
 	// Members lists a group's relayed members too, and names the brokers that could not be asked.
-	Members(context.Context, channels.Group) (_ channels.Members, missed []string)
+	Members(_ context.Context, _ channels.Group, exceptOn ...string) (_ channels.Members, missed []string)
 	Ask(context.Context, channels.Member, channels.Question) channels.Answer
+}
+
+// Stores are where the messages are.
+type Stores interface {
+	// CheckStores refuses if there are none.
+	CheckStores() error
+	// Open connects to the master whose messages the state's offsets count.
+	Open(_ context.Context, _ *fsm.State, broker string) (Store, error)
+	// CheckWritable refuses a broker that Gantry may not write to.
+	CheckWritable(_ *fsm.State, broker string) error
+}
+
+// Store is one connection, and so one run of a master. Nothing that it reads moves a group.
+type Store interface {
+	lag.Clock
+	End(ctx context.Context, topic string, queue int32) (int64, error)
+	Committed(context.Context, fsm.QueueKey) (int64, error)
+	Range(ctx context.Context, topic string, queue int32) (body.QueueRange, error)
+	// Read returns no messages where they have expired, and at the end.
+	Read(ctx context.Context, topic string, queue int32, offset int64, most int32) (_ []record.Record, next int64, _ error)
+	// Park copies a message that Read returned to a group's dead letters, and Retry to its retry topic.
+	Park(_ context.Context, group string, _ record.Record) error
+	Retry(_ context.Context, group string, _ record.Record) error
 }
 
 // Replicas are the masters and their slaves.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/admin/channels"
@@ -24,6 +25,11 @@ type move struct {
 	subject []byte
 	// local means that nothing is written to an attached broker, or told to its consumers.
 	local bool
+	// pins means that the targets move with traffic or time, so that a plan keeps those of its preview.
+	pins bool
+	// ask names the groups whose clients are asked what they hold, before prepare. heard, if set, gets their answers.
+	ask   []string
+	heard *audience
 	// prepare turns the request into a command. state is current.
 	prepare func(state *fsm.State) (prepared, error)
 }
@@ -32,9 +38,11 @@ type prepared struct {
 	// groups are those whose offsets may move; nil for any.
 	groups []string
 	note   string
-	// atMillis is for fsm.ChangeOptions.
-	atMillis *int64
-	edit     func(fsm.ChangeOptions) fsm.Edit
+	// source is a group from which the targets are read.
+	source string
+	// first, if set, must succeed before the command is proposed.
+	first func() error
+	edit  func(fsm.ChangeOptions) fsm.Edit
 	// explain adds to the reply what only this operation knows.
 	explain func(*api.Change)
 }
@@ -44,12 +52,13 @@ func subjectOf[Request any](request Request) []byte {
 	return data
 }
 
-func (m move) requestKey() string {
-	if m.options.RequestID == "" {
+// keyed ties an id that the caller chose to what it asked for.
+func (m move) keyed(id string) string {
+	if id == "" {
 		return ""
 	}
 	digest := sha256.Sum256(m.subject)
-	return fmt.Sprintf("%s/%x", m.options.RequestID, digest[:8])
+	return fmt.Sprintf("%s/%x", id, digest[:8])
 }
 
 // carryOut returns a move's plan, or applies it as one command.
@@ -57,13 +66,17 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 	if size := len(m.options.RequestID); size > maxRequestIDLength {
 		return api.Change{}, fsm.Invalid("requestId", "has %d bytes; the limit is %d", size, maxRequestIDLength)
 	}
+	clients := s.audienceOf(ctx, m.ask)
+	if m.heard != nil {
+		*m.heard = clients
+	}
 	stale, unreachable := s.brokers.Sync(ctx), s.channels.Refresh(ctx)
 	state, err := s.viewForChange(ctx)
 	if err != nil {
 		return api.Change{}, err
 	}
-	if first, repeated := state.Requested(m.requestKey()); repeated {
-		reply := s.describeRecorded(state, first)
+	if first, repeated := state.Requested(m.keyed(m.options.RequestID)); repeated {
+		reply := s.describeRecorded(ctx, state, first, true)
 		reply.Repeated = true
 		return reply, nil
 	}
@@ -75,7 +88,9 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 	if m.local {
 		clear(online)
 	}
-	options := fsm.ChangeOptions{RequestID: m.requestKey(), Plan: m.options.Plan, Note: p.note, AtMillis: p.atMillis, Members: map[string][]string{}}
+	options := fsm.ChangeOptions{
+		RequestID: m.keyed(m.options.RequestID), Plan: m.options.Plan, Targets: s.pinnedTargets(ctx, state, m, p), Note: p.note, Members: map[string][]string{},
+	}
 	for group, members := range online {
 		options.Members[group] = members.IDs()
 	}
@@ -87,15 +102,35 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 	}
 	var reply api.Change
 	if m.options.DryRun {
-		reply, err = preview(state, p.edit(options), options, online)
-	} else {
-		reply, err = s.apply(ctx, p.edit(options), online)
+		reply, err = s.preview(state, m, p.edit(options), options, online, clients)
+	} else if options.Plan, err = doFirst(state, p, options); err == nil {
+		reply, err = s.apply(ctx, p.edit(options), online, len(m.ask) > 0)
 	}
-	if reply.UnreachableNodes = unreachable; err == nil && p.explain != nil {
+	if err != nil {
+		return api.Change{}, err
+	}
+	if reply.UnreachableNodes = unreachable; p.explain != nil {
 		p.explain(&reply)
 	}
+	s.recount(&reply, state, clients)
 	reply.Warnings = slices.Concat(reply.Warnings, stale, warnings)
-	return reply, err
+	return reply, nil
+}
+
+// doFirst returns the plan that the command must keep to. After a first step, which takes time,
+// that is the one which held before it.
+func doFirst(state *fsm.State, p prepared, options fsm.ChangeOptions) (plan string, _ error) {
+	if p.first == nil {
+		return options.Plan, nil
+	}
+	change, _, err := planOf(state, p.edit(options), options)
+	if err == nil && state.Level() < fsm.LevelOf(p.edit(options)) {
+		err = Refusal("this needs every node to be upgraded first")
+	}
+	if err != nil {
+		return "", err
+	}
+	return state.PlanID(change), p.first()
 }
 
 // viewForChange waits for a leader no longer than a write would.
@@ -118,27 +153,35 @@ func (s *Service) onlineMembers(groups, unreachable []string) map[string]channel
 	return online
 }
 
-func preview(state *fsm.State, edit fsm.Edit, options fsm.ChangeOptions, online map[string]channels.Members) (api.Change, error) {
+func planOf(state *fsm.State, edit fsm.Edit, options fsm.ChangeOptions) (fsm.Change, fsm.Result, error) {
 	if err := edit.Validate(); err != nil {
-		return api.Change{}, err
+		return fsm.Change{}, fsm.Result{}, err
 	}
 	change, result := state.Preview(edit)
-	if result.Refusal == nil {
-		result.Refusal = change.CheckPlan(options.Plan)
+	if change.Note = options.Note; result.Refusal == nil {
+		result.Refusal = state.CheckPlan(change, options.Plan)
 	}
-	if err := result.Err(); err != nil {
+	return change, result, result.Err()
+}
+
+func (s *Service) preview(state *fsm.State, m move, edit fsm.Edit, options fsm.ChangeOptions, online map[string]channels.Members, clients audience) (api.Change, error) {
+	change, result, err := planOf(state, edit, options)
+	if err != nil {
 		return api.Change{}, err
 	}
-	change.Note = options.Note
-	reply := describeChange(change)
+	reply := describeChange(state, change)
 	reply.Skipped = describeSkipped(result.Skipped)
 	reply.Clients = clientMoves(change, func(group string) channels.Members { return online[group] }, func(fsm.RowKey, string) (concerned, moved bool) {
 		return true, false
 	})
+	reply.Clients = append(reply.Clients, clients.directClients(change)...)
+	if m.pins {
+		s.previews.add(remembered{Targets: change.Targets(), Index: state.Index(), key: m.keyed(reply.Plan), at: time.Now()})
+	}
 	return reply, nil
 }
 
-func (s *Service) apply(ctx context.Context, edit fsm.Edit, online map[string]channels.Members) (api.Change, error) {
+func (s *Service) apply(ctx context.Context, edit fsm.Edit, online map[string]channels.Members, follow bool) (api.Change, error) {
 	result, err := s.node.Propose(ctx, edit)
 	if err != nil {
 		return api.Change{}, err
@@ -155,21 +198,28 @@ func (s *Service) apply(ctx context.Context, edit fsm.Edit, online map[string]ch
 	if !result.Repeated && change.Kind != fsm.ChangeRepair { // A repair moves the broker, to where the members are.
 		s.announce(ctx, change, online)
 	}
-	reply := s.describeRecorded(state, change)
-	reply.Pending = s.awaitDelivery(ctx, change.ID)
+	s.brokers.AwaitDelivery(ctx)
+	reply := s.describeRecorded(ctx, s.node.Local().View(), change, follow)
 	reply.Repeated, reply.Skipped = result.Repeated, describeSkipped(result.Skipped)
 	return reply, nil
 }
 
 // describeRecorded adds to a change which of the members online then have moved since.
-func (s *Service) describeRecorded(state *fsm.State, change fsm.Change) api.Change {
-	reply := describeChange(change)
+// Only with follow does it ask the direct ones.
+func (s *Service) describeRecorded(ctx context.Context, state *fsm.State, change fsm.Change, follow bool) api.Change {
+	reply := describeChange(state, change)
 	reply.Pending = pendingOf(state, change.ID)
+	if j, missing := state.Job(change.ID); missing == nil {
+		reply.Job = new(describeJob(j))
+	}
 	members := func(group string) channels.Members { return s.channels.Members(channels.Group{Name: group}) }
 	reply.Clients = clientMoves(change, members, func(row fsm.RowKey, client string) (concerned, moved bool) {
 		reset := state.Reset(row)
 		return reset.Epoch == change.Index && slices.Contains(reset.Members, client), slices.Contains(reset.Moved, client)
 	})
+	if follow && s.attached() {
+		s.followClients(ctx, &reply, state, change)
+	}
 	return reply
 }
 

@@ -103,7 +103,7 @@ func (s *Service) Restore(ctx context.Context, by Actor, request api.RestoreRequ
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
 	subject := onTopic(request.Group, request.Topic)
-	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), pins: true, ask: by.asking(request.Group), prepare: func(state *fsm.State) (prepared, error) {
 		found := s.findCheckpoint(ctx, checkpointQuery{Group: request.Group, At: when})
 		unselected := func(row fsm.Row) bool { return request.Topic != "" && row.Topic != request.Topic }
 		then, at := slices.DeleteFunc(found.Rows, unselected), found.Time.UTC().Format(time.RFC3339)

@@ -16,13 +16,13 @@ func (s *Service) Clone(ctx context.Context, by Actor, request api.CloneRequest)
 	}
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
-	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), prepare: func(*fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), pins: true, ask: by.asking(request.Target), prepare: func(*fsm.State) (prepared, error) {
 		if request.SubscribedOnly {
 			members, _ := s.Consumers(ctx, request.Source)
 			command.Subscribed = members.Topics()
 		}
 		return prepared{
-			groups: []string{request.Target}, note: request.Source + " to " + onTopic(request.Target, request.Topic),
+			groups: []string{request.Target}, source: request.Source, note: request.Source + " to " + onTopic(request.Target, request.Topic),
 			edit: func(options fsm.ChangeOptions) fsm.Edit {
 				command.Options = options
 				return command

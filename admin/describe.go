@@ -14,16 +14,20 @@ import (
 	"github.com/gantrymq/gantry/internal/words"
 )
 
-func describeChange(change fsm.Change) api.Change {
+func describeChange(state *fsm.State, change fsm.Change) api.Change {
 	reply := api.Change{
-		Record: describeRecord(change), Applied: change.ID != 0, Plan: change.Fingerprint(),
+		Record: describeRecord(change), Applied: change.ID != 0, Plan: state.PlanID(change),
 		Moves: []api.Move{}, Configs: []api.ConfigChange{}, Clients: []api.ClientMove{},
 	}
 	for move := range change.Moves() {
 		if len(reply.Moves) == api.MaxListed {
 			break
 		}
-		reply.Moves = append(reply.Moves, api.Move{Group: move.Group, Queue: queueOf(move.QueueKey), Old: api.Offset(move.Before), New: api.Offset(move.After)})
+		described := api.Move{Group: move.Group, Queue: queueOf(move.QueueKey), Old: api.Offset(move.Before), New: api.Offset(move.After)}
+		if described.Old != nil && described.New != nil {
+			described.Replayed, described.Skipped = max(0, move.Before-move.After), max(0, move.After-move.Before)
+		}
+		reply.Moves = append(reply.Moves, described)
 	}
 	reply.Configs = appendConfigs(reply.Configs, "topic", change.Topics)
 	reply.Configs = appendConfigs(reply.Configs, "group", change.Groups)
@@ -114,7 +118,7 @@ func clientMoves(change fsm.Change, online func(group string) channels.Members, 
 			if i, listed := positions[key]; listed {
 				list[i].Moved = list[i].Moved || concerned && moved
 			} else if concerned && len(list) < api.MaxListed {
-				positions[key], list = len(list), append(list, api.ClientMove{Group: group, ClientID: member.ClientID, Moved: moved})
+				positions[key], list = len(list), append(list, api.ClientMove{Group: group, ClientID: member.ClientID, Moved: moved, Direct: member.Direct()})
 			}
 		}
 	}

@@ -2,8 +2,11 @@ package admin
 
 import (
 	"cmp"
+	"context"
+	"slices"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/lag"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/sorted"
 )
@@ -36,7 +39,17 @@ type GroupFigures struct {
 	Members int
 	Offsets []Sum
 	// Lag goes by topic, and lacks those for which it is not known.
-	Lag map[string]float64
+	Lag         map[string]float64
+	Rows        []RowFigures
+	DeadLetters *int64
+}
+
+// RowFigures are a group's lag on one topic of one broker name that is up.
+type RowFigures struct {
+	Broker, Topic string
+	lag.Total
+	// Stalled is the longest that any one queue has been.
+	Stalled time.Duration
 }
 
 // Sum adds up the queues of one topic on one broker name.
@@ -47,7 +60,7 @@ type Sum struct {
 
 // Figures returns what the leader reports to Prometheus, from its own replica. It asks no
 // other node, so only the leader's are current.
-func (s *Service) Figures() Figures {
+func (s *Service) Figures(ctx context.Context) Figures {
 	state := s.node.Local().View()
 	health := s.brokers.LocalHealth(state)
 	f, brokers := Figures{NameServersUp: health.NameServersUp}, health.Brokers
@@ -60,8 +73,10 @@ func (s *Service) Figures() Figures {
 			f.Ends = append(f.Ends, Sum{Cluster: b.ListedCluster, Broker: b.Name, Topic: topic.Name, Value: sumOf(ends)})
 		}
 	}
-	for _, name := range s.GroupNames(state) {
-		if group, exists := s.groupFigures(state, name, brokers); exists {
+	v, names := s.surveyOf(state, health), s.GroupNames(state)
+	queues := s.measureAll(ctx, v, names)
+	for _, name := range names {
+		if group, exists := s.groupFigures(v, name, queues[name]); exists {
 			f.Groups = append(f.Groups, group)
 		}
 	}
@@ -87,30 +102,46 @@ func brokerFigures(state *fsm.State, name string, b BrokerHealth) BrokerFigures 
 
 // groupFigures gives no lag for a topic unless every broker name's part is known: a partial
 // sum would look like a consumer catching up.
-func (s *Service) groupFigures(state *fsm.State, name string, brokers map[string]BrokerHealth) (_ GroupFigures, exists bool) {
-	group := GroupFigures{Name: name, Members: s.countMembers(state, name), Lag: map[string]float64{}}
+func (s *Service) groupFigures(v survey, name string, queues []lag.Queue) (_ GroupFigures, exists bool) {
+	group := GroupFigures{Name: name, Members: s.countMembers(v.state, name), Lag: map[string]float64{}}
+	for _, key := range v.state.Rows(name) {
+		if !v.leftBehind(key) {
+			cluster := cmp.Or(v.health[key.Broker].ListedCluster, DefaultCluster)
+			group.Offsets = append(group.Offsets, Sum{Cluster: cluster, Broker: key.Broker, Topic: key.Topic, Value: sumOf(v.state.Row(key).Offsets)})
+		}
+	}
+	if !isConfigured(v.state, name) && group.Members == 0 && len(group.Offsets) == 0 {
+		return group, false
+	}
 	var unknown []string
-	for _, key := range state.Rows(name) {
-		if _, configured := state.Group(key.Broker, name); !configured && brokers[key.Broker].Name != "" {
-			continue // A real broker keeps a deleted group's offsets, and their lag would grow for ever.
-		}
-		b, offsets := brokers[key.Broker], state.Row(key).Offsets
-		group.Offsets = append(group.Offsets, Sum{Cluster: cmp.Or(b.ListedCluster, DefaultCluster), Broker: key.Broker, Topic: key.Topic, Value: sumOf(offsets)})
-		if !b.lagIsKnown() {
+	for row := range lag.Rows(queues) {
+		switch key, total := row[0].RowKey, lag.Sum(row); {
+		case v.leftBehind(key):
+		case !row[0].Current || total.Counted.Partial():
 			unknown = append(unknown, key.Topic)
-			continue
-		}
-		for p := range progressOn(state, key) {
-			group.Lag[key.Topic] += float64(p.Lag)
+		case total.Counted.Whole():
+			figures := RowFigures{Broker: key.Broker, Topic: key.Topic, Total: total}
+			for _, q := range row {
+				figures.Stalled = max(figures.Stalled, v.past.Stalled(q, v.now))
+			}
+			group.Rows, group.Lag[key.Topic] = append(group.Rows, figures), group.Lag[key.Topic]+float64(total.Messages)
 		}
 	}
 	for _, topic := range unknown {
 		delete(group.Lag, topic)
 	}
-	for range state.GroupsNamed(name) {
-		exists = true
-	}
-	return group, exists || group.Members > 0 || len(group.Offsets) > 0
+	group.DeadLetters = v.deadLetters(name).Waiting
+	return group, true
+}
+
+// leftBehind reports whether a real broker has kept offsets of a deleted group, whose lag would grow for ever.
+func (v survey) leftBehind(key fsm.RowKey) bool {
+	_, configured := v.state.Group(key.Broker, key.Group)
+	return !configured && v.health[key.Broker].Name != "" && v.state.HasOffsets(key)
+}
+
+func isConfigured(state *fsm.State, group string) bool {
+	return len(slices.Collect(state.GroupsNamed(group))) > 0
 }
 
 // sumOf is a float, as a sample is, since offsets that clients choose could overflow an integer.

@@ -1,7 +1,11 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"math"
+	"slices"
+	"strings"
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/admin/channels"
@@ -9,21 +13,58 @@ import (
 	"github.com/gantrymq/gantry/internal/sorted"
 )
 
-// Groups lists the groups that have a configuration, offsets or members.
-func (s *Service) Groups(ctx context.Context) (api.Groups, error) {
+// Groups lists the groups that have a configuration, offsets or members. They are sorted by name, or
+// worst first by the figure that has that name in the JSON.
+func (s *Service) Groups(ctx context.Context, sort string) (api.Groups, error) {
+	order, err := groupOrder(sort)
+	if err != nil {
+		return api.Groups{}, err
+	}
 	list := api.Groups{Groups: []api.GroupSummary{}, UnreachableNodes: s.channels.Refresh(ctx)}
 	state, err := s.node.View(ctx)
 	if err != nil {
 		return list, err
 	}
-	brokers := s.brokers.Health(ctx, state).Brokers
-	for _, name := range s.GroupNames(state) {
-		_, lag := progressOf(state, name, brokers)
+	v, names := s.surveyOf(state, s.brokers.Health(ctx, state)), s.GroupNames(state)
+	queues := s.measureAll(ctx, v, names)
+	for _, name := range names {
 		list.Groups = append(list.Groups, api.GroupSummary{
-			Name: name, Members: s.countMembers(state, name), Topics: state.TopicsWithOffsets(name), Lag: lag,
+			Name: name, Members: s.countMembers(state, name), Topics: state.TopicsWithOffsets(name), Backlog: v.backlog(name, queues[name]),
 		})
 	}
+	slices.SortStableFunc(list.Groups, order)
 	return list, nil
+}
+
+func groupOrder(sort string) (func(a, b api.GroupSummary) int, error) {
+	byLag := func(a, b api.GroupSummary) int {
+		return worseFirst(cmp.Or(a.Lag, a.LagAtLeast), cmp.Or(b.Lag, b.LagAtLeast))
+	}
+	switch sort {
+	case "name":
+		return func(a, b api.GroupSummary) int { return strings.Compare(a.Name, b.Name) }, nil
+	case "lag":
+		return byLag, nil
+	case "lagSeconds":
+		return func(a, b api.GroupSummary) int {
+			return cmp.Or(worseFirst(cmp.Or(a.LagSeconds, a.LagSecondsAtLeast), cmp.Or(b.LagSeconds, b.LagSecondsAtLeast)), byLag(a, b))
+		}, nil
+	case "deadLetters":
+		return func(a, b api.GroupSummary) int { return worseFirst(a.DeadLetters, b.DeadLetters) }, nil
+	default:
+		return nil, fsm.Invalid("sort", "is %.40q; it must be lagSeconds, lag, deadLetters or name", sort)
+	}
+}
+
+// worseFirst ranks an unknown figure just above 0.
+func worseFirst[Figure int64 | float64](a, b *Figure) int {
+	rank := func(figure *Figure) float64 {
+		if figure == nil {
+			return math.SmallestNonzeroFloat64
+		}
+		return float64(*figure)
+	}
+	return cmp.Compare(rank(b), rank(a))
 }
 
 // GroupNames returns the sorted names of the groups that Groups lists.
@@ -41,7 +82,7 @@ func (s *Service) countMembers(state *fsm.State, group string) int {
 	return direct + len(s.channels.Members(channels.Group{Name: group}))
 }
 
-// DescribeGroup returns a group's members and stored offsets.
+// DescribeGroup returns a group's members, stored offsets and lag.
 func (s *Service) DescribeGroup(ctx context.Context, name string) (api.Group, error) {
 	if err := fsm.CheckGroup("group", name); err != nil {
 		return api.Group{}, err
@@ -55,8 +96,9 @@ func (s *Service) DescribeGroup(ctx context.Context, name string) (api.Group, er
 		return api.Group{}, NoGroup(name)
 	}
 	group := api.Group{Name: name, Members: []api.Member{}, Offsets: []api.QueueOffset{}, UnreachableNodes: missed.Nodes, UnreachableBrokers: missed.Brokers}
-	brokers := s.brokers.Health(ctx, state).Brokers
-	group.Progress, group.Lag = progressOf(state, name, brokers)
+	v := s.surveyOf(state, s.brokers.Health(ctx, state))
+	queues := s.measure(ctx, v, name, members)
+	group.Progress, group.Backlog = v.progress(queues), v.backlog(name, queues)
 	group.Owners, _ = ownersOf(state, name)
 	group.Pending, group.Losses = driftOf(state, name)
 	for _, member := range members {

@@ -33,6 +33,8 @@ type BrokerHealth struct {
 	// UnseenSlaves says, by address, why each could not be read.
 	UnseenSlaves map[string]string
 	Losses       int
+	// Starts are the offsets of the oldest messages, by topic and then queue id, for topics that have lost some.
+	Starts map[string][]int64
 }
 
 // current reports whether the stored queue ends are those of a recent poll of this master.

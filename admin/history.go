@@ -9,7 +9,6 @@ import (
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/sorted"
 	"github.com/gantrymq/gantry/internal/words"
 )
 
@@ -50,6 +49,7 @@ func changeKinds() []string {
 		fsm.ChangeClone, fsm.ChangeReset, fsm.ChangeUndo, fsm.ChangeImport, fsm.ChangeCheckpoint, fsm.ChangeBackup, fsm.ChangeToolCommit,
 		fsm.ChangeRewind, fsm.ChangeTopics, fsm.ChangeDeleteTopic, fsm.ChangeGroups, fsm.ChangeDeleteGroup, fsm.ChangeSetting,
 		fsm.ChangeObserved, fsm.ChangeClamp, fsm.ChangeRepair, fsm.ChangeAccept, fsm.ChangeForget,
+		fsm.ChangeForward, fsm.ChangeSkip, fsm.ChangeRedrive, fsm.ChangeCancel,
 	} {
 		names = append(names, string(kind))
 	}
@@ -65,7 +65,8 @@ func (q HistoryQuery) matches(change fsm.Change) bool {
 		return false
 	case q.Group == "" && q.Topic == "",
 		q.Group == "" && slices.Contains(configNames(change.Topics), q.Topic),
-		q.Topic == "" && slices.Contains(configNames(change.Groups), q.Group):
+		q.Topic == "" && slices.Contains(configNames(change.Groups), q.Group),
+		q.Topic == "" && change.Redrive != nil && change.Redrive.Group == q.Group:
 		return true
 	default:
 		return slices.ContainsFunc(change.Rows, func(r fsm.RowChange) bool {
@@ -84,14 +85,15 @@ func (s *Service) Change(ctx context.Context, id uint64) (api.Change, error) {
 	if refusal != nil {
 		return api.Change{}, refusal
 	}
-	reply := s.describeRecorded(state, change)
+	reply := s.describeRecorded(ctx, state, change, true)
 	reply.Overlaps = state.Overlaps(change)
 	return reply, nil
 }
 
 // Undo puts back what a change replaced. It is a change itself, and can be undone.
 func (s *Service) Undo(ctx context.Context, by Actor, request api.UndoRequest) (api.Change, error) {
-	return s.carryOut(ctx, move{options: request.ChangeOptions, subject: subjectOf(request.ID), prepare: func(state *fsm.State) (prepared, error) {
+	known, _ := s.node.Local().View().Change(request.ID)
+	return s.carryOut(ctx, move{options: request.ChangeOptions, subject: subjectOf(request.ID), ask: by.asking(groupsOf(known)...), prepare: func(state *fsm.State) (prepared, error) {
 		done, refusal := state.Change(request.ID)
 		if refusal != nil {
 			return prepared{}, refusal
@@ -99,12 +101,8 @@ func (s *Service) Undo(ctx context.Context, by Actor, request api.UndoRequest) (
 		if err := checkUndoSkipsNothing(state, done); err != nil {
 			return prepared{}, err
 		}
-		groups := []string{}
-		for _, r := range done.Rows {
-			groups = append(groups, r.Group)
-		}
 		return prepared{
-			groups: sorted.Set(groups), note: fmt.Sprintf("change %d (%s)", done.ID, done.Kind),
+			groups: append([]string{}, groupsOf(done)...), note: fmt.Sprintf("change %d (%s)", done.ID, done.Kind),
 			edit: func(options fsm.ChangeOptions) fsm.Edit {
 				return fsm.Undo{Audit: by.Audit(), Options: options, ID: request.ID}
 			},
@@ -144,6 +142,9 @@ func undoWarnings(state *fsm.State, done fsm.Change, overlaps []uint64) (warning
 			ids = append(ids, fmt.Sprint(id))
 		}
 		warnings = append(warnings, fmt.Sprintf("later changes overlap change %d, and this undo overrides them: %s", done.ID, words.Abridge(ids)))
+	}
+	if done.Kind == fsm.ChangeSkip {
+		warnings = append(warnings, "the message stays in the dead letters too")
 	}
 	moved := 0
 	for move := range done.Moves() {

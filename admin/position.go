@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -31,15 +32,15 @@ type Position struct {
 }
 
 // AtTime returns the position at a time.
-func AtTime(at time.Time) Position { return Position{Time: at, Past: time.Since(at) > presentSpan} }
-
-// Located is a Position in each of some queues.
-type Located struct {
-	Offsets []int64
-	// AtMillis is for fsm.ChangeOptions.
-	AtMillis *int64
-	Warnings []string
+func AtTime(at time.Time) Position {
+	if at.UnixMilli() <= 0 {
+		return Position{Edge: AtStart}
+	}
+	return Position{Time: at, Past: time.Since(at) > presentSpan}
 }
+
+// ErrNoMessages is for a past time where there are no messages to search.
+var ErrNoMessages = errors.New("Gantry stores no messages to search by time") //nolint:staticcheck // It is a name.
 
 // destination is an api.Target that has been checked. With neither at nor offset it is a list.
 type destination struct {

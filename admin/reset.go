@@ -3,10 +3,14 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/words"
 )
 
 // Reset moves a group in one log entry, whether or not it is online.
@@ -20,11 +24,10 @@ func (s *Service) Reset(ctx context.Context, by Actor, request api.ResetRequest)
 	}
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
-	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), pins: true, ask: by.asking(request.Group), prepare: func(state *fsm.State) (prepared, error) {
 		plan, err := s.planReset(ctx, state, request, to)
 		return prepared{
-			atMillis: plan.atMillis,
-			groups:   []string{request.Group}, note: onTopic(request.Group, request.Topic) + " " + to.words,
+			groups: []string{request.Group}, note: onTopic(request.Group, request.Topic) + " " + to.words,
 			edit: func(options fsm.ChangeOptions) fsm.Edit {
 				return fsm.ResetOffsets{Audit: by.Audit(), Options: options, Offsets: plan.offsets, Relative: request.To.Shift != nil, BackOnly: request.BackOnly}
 			},
@@ -42,7 +45,6 @@ func (s *Service) Reset(ctx context.Context, by Actor, request api.ResetRequest)
 type resetPlan struct {
 	offsets  []fsm.QueueOffset
 	skipped  []fsm.SkippedTopic
-	atMillis *int64
 	warnings []string
 }
 
@@ -63,20 +65,38 @@ func (s *Service) planReset(ctx context.Context, state *fsm.State, request api.R
 		return plan, fsm.Invalid("broker", "is missing; each broker name has its own queues with those ids")
 	}
 	queues := queuesToReset(request, topics)
-	var found Located
+	var found []int64
 	if to.at == nil {
-		found.Offsets = slices.Repeat([]int64{*to.offset}, len(queues))
-	} else if found, err = s.brokers.Locate(ctx, state, *to.at, queues); err != nil {
+		found = slices.Repeat([]int64{*to.offset}, len(queues))
+	} else if found, err = s.brokers.Locate(ctx, state, *to.at, queues); errors.Is(err, ErrNoMessages) {
+		found, plan.warnings, err = s.locateByCheckpoint(ctx, request.Group, to.at.Time, queues)
+	}
+	if err != nil {
 		return plan, err
 	}
 	for i, key := range queues {
-		plan.offsets = append(plan.offsets, fsm.QueueOffset{QueueKey: key, Offset: found.Offsets[i]})
+		plan.offsets = append(plan.offsets, fsm.QueueOffset{QueueKey: key, Offset: found[i]})
 	}
-	if len(request.Queues) == 0 && !request.BackOnly { // A broker's own reset to a time knows neither.
-		plan.atMillis = found.AtMillis
-	}
-	plan.skipped, plan.warnings = skipped, found.Warnings
+	plan.skipped = skipped
 	return plan, nil
+}
+
+// locateByCheckpoint skips nothing: a group cannot have been past a message that was yet to come.
+func (s *Service) locateByCheckpoint(ctx context.Context, group string, at time.Time, queues []fsm.QueueKey) (offsets []int64, warnings []string, _ error) {
+	found := s.findCheckpoint(ctx, checkpointQuery{Group: group, At: at})
+	if len(found.Rows) == 0 {
+		return nil, nil, Refusal("%s", words.Sentences(ErrNoMessages.Error(), "no checkpoint from before that time has offsets of group "+group,
+			describeOldest(found.Oldest), "reset to the earliest offset or to a number instead"))
+	}
+	rows := map[fsm.RowKey]fsm.Row{}
+	for _, row := range found.Rows {
+		rows[row.RowKey] = row
+	}
+	for _, key := range queues {
+		offsets = append(offsets, max(0, rows[key.RowKey].At(key.Queue)))
+	}
+	where := fmt.Sprintf("%v, so this is where the group stood at the checkpoint of %s", ErrNoMessages, found.Time.UTC().Format(time.RFC3339))
+	return offsets, append(found.missed, where), nil
 }
 
 func queuesToReset(request api.ResetRequest, topics []fsm.Topic) (keys []fsm.QueueKey) {
@@ -92,25 +112,30 @@ func queuesToReset(request api.ResetRequest, topics []fsm.Topic) (keys []fsm.Que
 	return keys
 }
 
-// topicsToReset leaves the retry topic out unless it is named: its offsets have
-// nothing to do with those of the other topics.
+// topicsToReset takes a topic on every broker name, if the group has offsets on it on any. It leaves
+// the retry topic out unless it is named: its offsets have nothing to do with those of the other topics.
 func topicsToReset(state *fsm.State, request api.ResetRequest, brokers []string) (topics []fsm.Topic, skipped []fsm.SkippedTopic, _ error) {
+	placed := func(name string) []fsm.Topic {
+		return slices.DeleteFunc(slices.Collect(state.TopicsNamed(name)), func(t fsm.Topic) bool { return !slices.Contains(brokers, t.Broker) })
+	}
 	if request.Topic != "" {
-		topics = slices.DeleteFunc(slices.Collect(state.TopicsNamed(request.Topic)), func(t fsm.Topic) bool { return !slices.Contains(brokers, t.Broker) })
-		if len(topics) == 0 {
+		if topics = placed(request.Topic); len(topics) == 0 {
 			return nil, nil, fsm.NoTopic(request.Topic)
 		}
 		return topics, nil, nil
 	}
 	for _, row := range state.Rows(request.Group) {
-		switch topic, exists := state.Topic(row.Broker, row.Topic); {
+		switch _, exists := state.Topic(row.Broker, row.Topic); {
 		case !slices.Contains(brokers, row.Broker):
 		case row.Topic == fsm.RetryTopic(request.Group):
 			skipped = append(skipped, fsm.SkippedTopic{Broker: row.Broker, Topic: row.Topic, Reason: fsm.SkipRetryTopic})
 		case !exists:
 			skipped = append(skipped, fsm.SkippedTopic{Broker: row.Broker, Topic: row.Topic, Reason: fsm.SkipNoConfig})
-		default:
-			topics = append(topics, topic)
+		}
+	}
+	for _, name := range state.TopicsWithOffsets(request.Group) {
+		if name != fsm.RetryTopic(request.Group) {
+			topics = append(topics, placed(name)...)
 		}
 	}
 	if len(topics) == 0 {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/admin/checkpoint"
+	"github.com/gantrymq/gantry/admin/lag"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
 )
@@ -43,6 +44,9 @@ type Service struct {
 	node     *cluster.Node
 	channels *channels.Registry
 	brokers  Brokers
+	watch    lag.Watch
+	ages     lag.Ages
+	previews previews
 
 	stop    context.CancelFunc
 	workers sync.WaitGroup
@@ -52,13 +56,19 @@ type Service struct {
 func Start(cfg Config) *Service {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Service{cfg: cfg, node: cfg.Node, channels: cfg.Channels, brokers: cfg.Brokers, stop: stop}
+	s.ages.Open = func(ctx context.Context, state *fsm.State, broker string) (lag.Clock, error) {
+		return s.brokers.Open(ctx, state, broker)
+	}
 	methodFindCheckpoint.Handle(cfg.Transport, s.serveFindCheckpoint)
+	methodFindPreview.Handle(cfg.Transport, s.previews.find)
+	s.workers.Go(func() { s.node.WhileLeading(ctx, s.driveJobs) })
 	s.workers.Go(func() { s.takeCheckpoints(ctx) })
+	s.workers.Go(func() { s.watchProgress(ctx) })
 	s.workers.Go(func() { s.node.WhileLeading(ctx, s.keepTime) })
 	return s
 }
 
-// Close ends the node's duties: checkpoints, and the expiry of locks and fences.
+// Close ends the node's duties.
 func (s *Service) Close() {
 	s.stop()
 	s.workers.Wait()
@@ -68,6 +78,16 @@ func (s *Service) Close() {
 type Actor struct {
 	Name    string
 	Address string
+	// Hurried is for RocketMQ's tools, which wait only 3 s and show no plan.
+	Hurried bool
+}
+
+// asking returns the groups whose clients a change of theirs has time to ask.
+func (a Actor) asking(groups ...string) []string {
+	if a.Hurried {
+		return nil
+	}
+	return groups
 }
 
 // Audit is what the history records of a change that a asks for now.

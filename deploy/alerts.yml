@@ -116,20 +116,34 @@ groups:
 
   - name: gantry-groups
     rules:
-      # Choose a threshold that suits your traffic.
+      # Choose thresholds that suit your traffic. A broker that is down takes only its own part out of the sum.
       - alert: GantryGroupLagging
-        expr: max by (job, group, topic) (rocketmq_group_diff) > 10000
+        expr: sum by (job, group, topic) (max by (job, group, topic, broker) (gantry_group_lag_messages)) > 10000
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.group }} is over 10,000 messages behind on {{ $labels.topic }}."
-      - alert: GantryGroupStalled
-        expr: >-
-          max by (job, group, topic) (rocketmq_group_diff) > 0
-          and sum by (job, group, topic) (max by (job, group, topic, broker) (rocketmq_consumer_offset))
-          == sum by (job, group, topic) (max by (job, group, topic, broker) (rocketmq_consumer_offset offset 5m))
-          and on (job, group) gantry_group_members > 0
-        for: 10m
+      - alert: GantryGroupBehind
+        expr: max by (job, group, topic) (gantry_group_lag_seconds) > 900 and on (job, group) gantry_group_members > 0
+        for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.group }} has members and lag on {{ $labels.topic }}, but does not advance. See gantryctl doctor."
+          summary: "{{ $labels.group }} is over 15 minutes behind on {{ $labels.topic }}. See gantryctl group describe."
+      - alert: GantryGroupStalled
+        expr: max by (job, group, topic) (gantry_group_stalled_seconds) > 300
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A queue of {{ $labels.topic }} has messages waiting for {{ $labels.group }}, and does not advance. See gantryctl group doctor."
+      - alert: GantryMessagesExpiring
+        expr: max by (job, group, topic) (gantry_group_expiry_seconds <= gantry_group_lag_seconds / 3)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Messages of {{ $labels.topic }} will soon expire before {{ $labels.group }} has read them."
+      - alert: GantryDeadLettersGrowing
+        expr: sum by (job, group) (max by (job, group, broker) (rocketmq_topic_dlq_offset) - max by (job, group, broker) (rocketmq_topic_dlq_offset offset 15m)) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.group }} keeps giving up on messages. See gantryctl dlq list."

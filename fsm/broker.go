@@ -200,6 +200,7 @@ func (c ForgetBroker) apply(s *State) Result {
 		s.losses.deleteAll(s.Losses(c.Broker))
 		s.lineages.deleteAll(s.Lineages(c.Broker))
 		s.owners.deleteAll(filter(s.owners.all(), func(a Ownership) bool { return a.Broker == c.Broker }))
+		s.redriven.deleteAll(filter(s.redriven.all(), func(r redriven) bool { return r.Broker == c.Broker }))
 		s.relays.deleteAll(filter(s.relays.all(), func(r Relay) bool { return r.Broker == c.Broker }))
 	}
 	return result

@@ -1,8 +1,6 @@
 package fsm
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"iter"
 	"reflect"
 	"slices"
@@ -26,6 +24,10 @@ const (
 	ChangeBackup      ChangeKind = "restore-backup"
 	ChangeToolCommit  ChangeKind = "tool-commit"
 	ChangeRewind      ChangeKind = "rewind"
+	ChangeForward     ChangeKind = "forward"
+	ChangeSkip        ChangeKind = "skip"
+	ChangeRedrive     ChangeKind = "redrive"
+	ChangeCancel      ChangeKind = "cancel-job"
 	ChangeObserved    ChangeKind = "observed"
 	ChangeClamp       ChangeKind = "clamp"
 	ChangeRepair      ChangeKind = "drift-repair"
@@ -48,6 +50,9 @@ type Change struct {
 	Topics   []ConfigChange[TopicConfig] `json:"topics,omitempty"`
 	Groups   []ConfigChange[GroupConfig] `json:"groups,omitempty"`
 	Settings []ConfigChange[string]      `json:"settings,omitempty"`
+	Redrive  *Redrive                    `json:"redrive,omitempty"`
+	// Raised lets an undo take back what the change did to a standalone cluster's queue ends.
+	Raised []RaisedEnd `json:"raised,omitempty"`
 }
 
 // RowChange lists queues with their offsets before and after, side by side.
@@ -112,20 +117,6 @@ func (c *Change) Moves() iter.Seq[Move] {
 			}
 		}
 	}
-}
-
-// Fingerprint identifies what c alters, from what and to what.
-func (c *Change) Fingerprint() string {
-	digest := sha256.New()
-	var data []byte
-	for move := range c.Moves() {
-		if move.Before != move.After {
-			data = appendRowKey(data[:0], move.RowKey)
-			digest.Write(appendOffset(appendOffset(appendOffset(data, int64(move.Queue)), move.Before), move.After))
-		}
-	}
-	digest.Write(appendJSON(nil, Change{Topics: c.Topics, Groups: c.Groups, Settings: c.Settings}))
-	return hex.EncodeToString(digest.Sum(nil)[:6])
 }
 
 // empty reports whether c touches nothing.

@@ -85,7 +85,7 @@ func (c CloneOffsets) plan(s *State) (change Change, result Result) {
 	if change.empty() {
 		result.Refusal = c.nothingToClone(result.Skipped)
 	}
-	return change, result
+	return c.Options.pinned(change), result
 }
 
 func (c CloneOffsets) skipReason(s *State, source RowKey) SkipReason {

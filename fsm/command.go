@@ -52,6 +52,9 @@ const (
 	kindPairSlots
 	kindSendBack
 	kindNoteRemains
+	kindStartJob
+	kindAdvanceJob
+	kindCancelJob
 )
 
 // decodeCommand is the table of all commands.
@@ -115,6 +118,12 @@ func decodeCommand(k kind, payload []byte) (Command, error) {
 		return decodeStrictly[SendBack](payload)
 	case kindNoteRemains:
 		return decodeStrictly[NoteRemains](payload)
+	case kindStartJob:
+		return decodeStrictly[StartJob](payload)
+	case kindAdvanceJob:
+		return decodeStrictly[AdvanceJob](payload)
+	case kindCancelJob:
+		return decodeStrictly[CancelJob](payload)
 	default:
 		return nil, fmt.Errorf("command %d: %w", k, ErrNewerFormat)
 	}
@@ -166,6 +175,7 @@ const (
 	BadAttribute   Reason = "bad-attribute"
 	NothingToClone Reason = "nothing-to-clone"
 	StalePlan      Reason = "stale-plan"
+	Irreversible   Reason = "irreversible"
 	BrokenStaging  Reason = "broken-staging"
 )
 

@@ -122,7 +122,7 @@ func (c Commits) apply(s *State) (result Result) {
 			continue
 		}
 		if stored := writer.get(commit.QueueKey); commit.Offset == stored || commit.moves(stored) {
-			notable.consider(commit, stored)
+			notable.consider(commit, stored, writer.end.at(commit.Queue))
 			writer.put(commit.QueueKey, commit.Offset)
 			s.noteGot(commit)
 		}

@@ -20,7 +20,7 @@ type Delivery struct {
 	DropOffsets bool `json:"dropOffsets,omitempty"` // with a deleted group
 
 	Queues []DeliveredQueue `json:"queues,omitempty"` // by id
-	// AtMillis is the time to which a reset went, if it went to one.
+	// AtMillis is the time to which a reset of level 2 went. Only a node of that level acts on it.
 	AtMillis *int64 `json:"atMillis,omitempty"`
 	// Online means that the group had direct members when this was sent.
 	Online bool `json:"online,omitempty"`

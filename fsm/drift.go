@@ -73,7 +73,7 @@ func (c ResolveDrift) parts(s *State) (pushed, taken Change) {
 
 func (c ResolveDrift) plan(s *State) (Change, Result) {
 	change := c.join(c.parts(s))
-	return change, Result{Refusal: change.CheckPlan(c.Options.Plan)}
+	return change, Result{Refusal: s.CheckPlan(change, c.Options.Plan)}
 }
 
 func (c ResolveDrift) join(pushed, taken Change) Change {

@@ -14,14 +14,15 @@ type ChangeOptions struct {
 	// RequestID makes a repeated request return the first one's change, for as
 	// long as that is in the history.
 	RequestID string `json:"requestId,omitempty"`
-	// Plan refuses the change unless it has this Fingerprint.
+	// Plan refuses the change unless it has this PlanID.
 	Plan string `json:"plan,omitempty"`
+	// Targets are those of the plan's preview, for a change whose own would have moved on since.
+	Targets []int64 `json:"targets,omitempty"`
 	// Note describes the change for its history.
 	Note string `json:"note,omitempty"`
 	// Members are the online clients of each group that is moved.
 	Members map[string][]string `json:"members,omitempty"`
-	// AtMillis is the time to which a reset goes on attached brokers. A 4.x broker can
-	// move its consumers to nothing else.
+	// AtMillis is set only in entries of level 2, and is copied to their deliveries.
 	AtMillis *int64 `json:"atMillis,omitempty"`
 
 	dropOffsets bool
@@ -53,18 +54,10 @@ func (s *State) withOptions(options ChangeOptions, plan func(*State) (Change, Re
 	if result.Refusal != nil {
 		return result
 	}
-	if result.Refusal = change.CheckPlan(options.Plan); result.Refusal == nil {
+	if result.Refusal = s.CheckPlan(change, options.Plan); result.Refusal == nil {
 		result.Change = enact(change)
 	}
 	return result
-}
-
-// CheckPlan refuses c if it is not the plan, unless that is blank.
-func (c *Change) CheckPlan(plan string) *Refusal {
-	if plan == "" || plan == c.Fingerprint() {
-		return nil
-	}
-	return refuse(StalePlan, "plan %.40s no longer holds: something that it lists has changed since, so nothing was applied; ask for a new plan, or apply without one", plan)
 }
 
 // enact makes a change, records it, and queues it for the attached brokers.
@@ -75,6 +68,7 @@ func (s *State) enact(change Change, by Audit, options ChangeOptions) (id uint64
 	}
 	s.clampReborn(change.Topics, options.Members, by)
 	s.storeConfigs(change, by)
+	change.Raised = s.raisedBy(change)
 	s.enactRows(change.Rows, options.Members)
 	if change.ID = s.record(change); s.brokers.Len() > 0 {
 		s.dispatch(change, options)

@@ -25,8 +25,10 @@ type Sender struct {
 	// Provisional means that it has only pulled at that position. That is reported
 	// as having moved, but lets no commit through.
 	Provisional bool
-	// Tool marks an admin tool, which no fence holds back, and Address is a tool's.
-	Tool    bool
+	// Tool marks an admin tool, which no fence holds back.
+	Tool bool
+	// Address is the peer's. In front of it, with a space, may stand a tool's account, or the client
+	// id of a connection that is not in the group.
 	Address string
 }
 

@@ -98,6 +98,24 @@ func everyLineageCommand() []Command {
 	}
 }
 
+// everyOperatorCommand is everyCommand for level 3's jobs, plans and records of outside resets.
+func everyOperatorCommand() []Command {
+	by, q := Audit{UnixMillis: 1700000000000, Actor: "ops"}, key("billing", "orders", 1)
+	redrive := Redrive{Group: "billing", Filter: LetterFilter{1, 2, "orders", "k"}, Rate: 5, Again: true, Parts: []RedrivePart{{Broker: broker, From: 2, End: 9}}}
+	part := RedrivePart{broker, 2, 9, 7, Cursor{5, 3, 1}, Cursor{4, 2, 1}, Cursor{1, 1, 0}, 1700000000000}
+	return []Command{
+		RaiseLevel{Level: JobLevel},
+		putTopic("orders", 2),
+		ResetOffsets{Audit: by, Options: ChangeOptions{Targets: []int64{7}}, Offsets: []QueueOffset{{q, 40}}, Parked: true},
+		Commits{{QueueKey: q, Offset: 30, Sender: Sender{Address: "c@1 10.0.0.1:5000"}}},
+		RegisterMaster{Audit: by, Broker: "broker-b", Master: Master{masterAddress, 1}, ClusterID: "k"},
+		Observe{Audit: by, Broker: "broker-b", Revision: 5, Offsets: []Move{{NewQueueKey("broker-b", "audit", "orders", 0), NoOffset, 5}}, Stopped: []string{"audit"}},
+		StartJob{Audit: by, Redrive: redrive},
+		CancelJob{Audit: by, ID: 5},
+		AdvanceJob{ID: 5, Problem: "p", End: Cancelled, Parts: []RedrivePart{part}},
+	}
+}
+
 func entriesOf(commands []Command) (entries [][]byte) {
 	for i, command := range commands {
 		entries = append(entries, Entry{Stamp{"n1", 1, uint64(i + 1)}, 1700000000000, []Command{command}}.Encode())
@@ -156,6 +174,16 @@ func TestTheLogAndSnapshotOfLevel3StillMeanTheSame(t *testing.T) {
 	require.Equal(t, []Truncation{{45, 80, Moment{4, 1700000000000}, true, false, 45, []string{"cache c@1"}}}, stored.Lineage(q.OnBroker()).Truncations)
 	require.Equal(t, Master{masterAddress, 1}, stored.Lineage(key("", "orders", 0).OnBroker()).Unverified)
 	require.Equal(t, []int64{45, NoOffset, 46}, []int64{stored.Offset(q), stored.Offset(key("audit", "orders", 1)), stored.Offset(key("search", "orders", 1))})
+}
+
+func TestTheJobsAndRecordsOfLevel3StillMeanTheSame(t *testing.T) {
+	stored, _ := openGolden(t, "level3-jobs", everyOperatorCommand())
+	require.Equal(t, Passes{{2, 7, LetterFilter{1, 2, "orders", "k"}, 2}}, stored.Passes(broker, "billing"))
+	var kinds []ChangeKind
+	for change := range stored.History() {
+		kinds = append(kinds, change.Kind)
+	}
+	require.Equal(t, []ChangeKind{ChangeCancel, ChangeRedrive, ChangeForward, ChangeRewind, ChangeSkip, ChangeTopics}, kinds)
 }
 
 func TestTheLogAndSnapshotOfLevel2StillMeanTheSame(t *testing.T) {

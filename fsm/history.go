@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// Bounds of the history. Rewinds have their own, so that a consumer that rewinds
-// without end never evicts an operator's change. Every replica must use the same,
+// Bounds of the history. Rewinds have their own, and forward moves the same again, so that a
+// consumer that makes them without end never evicts an operator's change. Every replica must use the same,
 // so changing one takes a new Level.
 const (
 	maxChanges     = 10000
@@ -22,9 +22,9 @@ type ledger struct {
 	bytes int
 }
 
-func newLedger() ledger {
-	return ledger{table: newTable(func(a, b Change) int { return cmp.Compare(a.ID, b.ID) })}
-}
+func compareChanges(a, b Change) int { return cmp.Compare(a.ID, b.ID) }
+
+func newLedger() ledger { return ledger{table: newTable(compareChanges)} }
 
 func (l ledger) freeze() ledger { return ledger{table: l.table.freeze(), bytes: l.bytes} }
 
@@ -33,6 +33,12 @@ func (l *ledger) put(change Change) {
 		l.bytes -= old.size()
 	}
 	l.bytes += change.size()
+}
+
+func (l *ledger) remove(change Change) {
+	if old, existed := l.Delete(change); existed {
+		l.bytes -= old.size()
+	}
 }
 
 // trim always keeps the newest change, however large, so that it can be undone.
@@ -45,7 +51,7 @@ func (l *ledger) trim(maxCount, maxBytes int) {
 
 // size estimates the memory that a change holds.
 func (c *Change) size() int {
-	size := 512 + 400*len(c.Topics) + 600*len(c.Groups)
+	size := 512 + 400*len(c.Topics) + 600*len(c.Groups) + 64*len(c.Raised)
 	for _, r := range c.Rows {
 		size += 160 + 20*len(r.Queues)
 	}
@@ -66,19 +72,35 @@ func (s *State) record(change Change) (id uint64) {
 		change.ID = s.meta.LastChange
 	}
 	change.Index = s.meta.Index
-	if change.Kind == ChangeRewind {
-		s.rewinds.put(change)
-		s.rewinds.trim(maxRewinds, maxRewindBytes)
-	} else {
-		s.changes.put(change)
-		s.changes.trim(maxChanges, maxChangeBytes)
-	}
+	s.keep(change)
 	return change.ID
+}
+
+func (s *State) keep(change Change) {
+	l := s.ledgerOf(change.Kind)
+	if l.put(change); change.unasked() {
+		l.trim(maxRewinds, maxRewindBytes)
+	} else {
+		l.trim(maxChanges, maxChangeBytes)
+	}
+}
+
+func (s *State) ledgers() [3]*ledger { return [...]*ledger{&s.changes, &s.rewinds, &s.forwards} }
+
+func (s *State) ledgerOf(kind ChangeKind) *ledger {
+	switch kind {
+	case ChangeRewind:
+		return &s.rewinds
+	case ChangeForward:
+		return &s.forwards
+	default:
+		return &s.changes
+	}
 }
 
 // Change returns a recorded change, or says why there is none.
 func (s *State) Change(id uint64) (Change, *Refusal) {
-	for _, l := range []ledger{s.changes, s.rewinds} {
+	for _, l := range s.ledgers() {
 		if change, ok := l.Get(Change{ID: id}); ok {
 			return change, nil
 		}
@@ -104,7 +126,8 @@ func (s *State) Requested(requestID string) (Change, bool) {
 // History yields the recorded changes and rewinds, newest first.
 func (s *State) History() iter.Seq[Change] {
 	return func(yield func(Change) bool) {
-		rewinds := s.rewinds.Items()
+		rewinds := append(s.rewinds.Items(), s.forwards.Items()...)
+		slices.SortFunc(rewinds, compareChanges)
 		for change := range s.changes.Reverse {
 			for ; len(rewinds) > 0 && rewinds[len(rewinds)-1].ID > change.ID; rewinds = rewinds[:len(rewinds)-1] {
 				if !yield(rewinds[len(rewinds)-1]) {

@@ -26,7 +26,7 @@ func TestAPlanIsRefusedOnceEitherSideOfItHasMoved(t *testing.T) {
 		r.store("audit", "orders", 7)
 		clone := CloneOffsets{Source: "billing", Target: "audit"}
 		plan, _ := r.View().Preview(clone)
-		clone.Options.Plan = plan.Fingerprint()
+		clone.Options.Plan = r.View().PlanID(plan)
 		r.store(moved, "orders", 41)
 		before := r.offsets("audit")
 

@@ -223,6 +223,7 @@ func (s *State) truncate(l Lineage, t Truncation, doubt int64) {
 		// Such a master has the first message of one topic and the last of the next.
 		l.Deleted = last(with(with(l.Deleted, l.Anchors[0]), l.Newest()), maxAnchors)
 	}
+	s.truncateRedrives(l.Queue, t.Point)
 	if l.Got.Offset > t.Point {
 		l.Got = Anchor{}
 	}

@@ -73,7 +73,8 @@ func (c Load) plan(s *State) (Change, Result) { return c.planFrom(c.tables(), s)
 func (c Load) planFrom(tables, s *State) Change {
 	change := Change{Kind: c.Kind, Rows: make([]RowChange, 0, tables.offsets.rows.Len())}
 	for r := range tables.offsets.all() {
-		change.replaceRow(s, r.RowKey, r.offsets, len(c.Options.Members[r.Group]) > 0)
+		direct := s.Level() >= PlanLevel && s.Ownership(r.Broker, r.Group).Direct > 0
+		change.replaceRow(s, r.RowKey, r.offsets, direct || len(c.Options.Members[r.Group]) > 0)
 	}
 	for t := range tables.Topics() {
 		change.setTopic(s, t.Broker, t.Name, &t.TopicConfig)
@@ -90,7 +91,7 @@ func (c Load) planFrom(tables, s *State) Change {
 	if len(change.Rows) < cap(change.Rows)/2 { // The history would hold on to the rest.
 		change.Rows = append([]RowChange(nil), change.Rows...)
 	}
-	return change
+	return c.Options.pinned(change)
 }
 
 func (c *Change) removeAllBut(tables, s *State) {
@@ -112,7 +113,7 @@ func (c Load) apply(s *State) Result {
 	tables := c.tables()
 	return s.applyWithOptions(func(s *State) (Change, Result) {
 		change := c.planFrom(tables, s)
-		if c.Kind == ChangeBackup && change.CheckPlan(c.Options.Plan) == nil {
+		if c.Kind == ChangeBackup && s.CheckPlan(change, c.Options.Plan) == nil {
 			s.adopt(tables)
 		}
 		return change, Result{}
@@ -133,6 +134,6 @@ func (s *State) adopt(backup *State) {
 		s.adoptLineages(backup)
 	}
 	if s.meta.LastChange == 0 {
-		s.changes, s.rewinds, s.meta.LastChange = backup.changes, backup.rewinds, backup.meta.LastChange
+		s.changes, s.rewinds, s.forwards, s.meta.LastChange = backup.changes, backup.rewinds, backup.forwards, backup.meta.LastChange
 	}
 }

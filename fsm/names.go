@@ -26,6 +26,9 @@ func RetryTopic(group string) string { return retryPrefix + group }
 // RetryGroup returns the group whose retry topic this is.
 func RetryGroup(topic string) (group string, ok bool) { return strings.CutPrefix(topic, retryPrefix) }
 
+// DeadLetterTopic returns the name of the topic that holds a group's dead letters.
+func DeadLetterTopic(group string) string { return deadLetterPrefix + group }
+
 // DeadLetterGroup returns the group whose dead letters this topic holds.
 func DeadLetterGroup(topic string) (group string, ok bool) {
 	return strings.CutPrefix(topic, deadLetterPrefix)

@@ -1,6 +1,9 @@
 package fsm
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // mqadmin moves a group with one commit per queue. Commits that follow each other
 // closely on its connection are therefore recorded, and undone, as one change.
@@ -27,7 +30,8 @@ type draft struct {
 	owned map[int]bool
 }
 
-func (n *notable) consider(commit Commit, before int64) {
+// consider is given the queue's offset and its highest before the commit.
+func (n *notable) consider(commit Commit, before, highest int64) {
 	by := commit.Sender
 	if commit.Offset == before || !by.Tool && commit.Offset > before {
 		return
@@ -35,6 +39,8 @@ func (n *notable) consider(commit Commit, before int64) {
 	who := committer{client: by.Client, group: commit.Group}
 	if by.Tool {
 		who = committer{address: by.Address}
+	} else if n.state.Level() >= RewindLevel {
+		who.address = by.Address
 	}
 	d := n.byWho[who]
 	if d == nil {
@@ -45,19 +51,28 @@ func (n *notable) consider(commit Commit, before int64) {
 		n.byWho[who], n.drafts = d, append(n.drafts, d)
 	}
 	d.add(commit.QueueKey, before, commit.Offset)
+	if n.state.raises(commit.Broker, highest, commit.Offset) && len(d.Raised) < maxRaised {
+		d.Raised = append(slices.Clip(d.Raised), RaisedEnd{Queue: commit.OnBroker(), From: highest, To: commit.Offset})
+	}
 }
 
 func (n *notable) open(by Sender) *draft {
-	d := &draft{rows: map[RowKey]int{}, owned: map[int]bool{}}
-	d.Kind = ChangeRewind
+	d := draftOf(Change{Kind: ChangeRewind})
 	if by.Tool {
-		d.Change = n.continued(by.Address)
-		d.Rows = slices.Clone(d.Rows)
-		for i, r := range d.Rows {
-			d.rows[r.RowKey] = i
-		}
+		d = draftOf(n.continued(by.Address))
+	} else if i := strings.LastIndex(by.Address, " "); i > 0 && n.state.Level() >= RewindLevel {
+		by.Client, by.Address = by.Address[:i], by.Address[i+1:]
 	}
 	d.Audit = Audit{UnixMillis: n.state.now, Actor: by.Client, Address: by.Address}
+	return d
+}
+
+func draftOf(change Change) *draft {
+	d := &draft{Change: change, rows: map[RowKey]int{}, owned: map[int]bool{}}
+	d.Rows = slices.Clone(d.Rows)
+	for i, r := range d.Rows {
+		d.rows[r.RowKey] = i
+	}
 	return d
 }
 
@@ -95,6 +110,6 @@ func (d *draft) add(key QueueKey, before, after int64) {
 
 func (n *notable) record() {
 	for _, d := range n.drafts {
-		n.state.record(d.Change)
+		n.state.recordUnasked(d.Change)
 	}
 }

@@ -23,6 +23,8 @@ type Observe struct {
 	Points  TruncationPoints            `json:"cuts"`
 	// Firsts are the oldest messages of topics that are about to be deleted, or that a new master has kept.
 	Firsts []QueueAnchor `json:"firsts,omitempty"`
+	// Stopped lists, sorted, the groups whose offsets no consumer can have raised.
+	Stopped []string `json:"stopped,omitempty"`
 	// Table is nil unless it has changed.
 	Table *TopicTable `json:"table,omitempty"`
 }
@@ -130,29 +132,33 @@ func withoutCreations[T any](changes []ConfigChange[T]) []ConfigChange[T] {
 	return slices.Collect(filter(slices.Values(changes), func(c ConfigChange[T]) bool { return c.Before != nil }))
 }
 
-// adoptOffsets records what went down or vanished, group by group, so that each can be undone.
+// adoptOffsets records what went down or vanished, or was raised for a stopped group. It goes
+// group by group, so that each can be undone.
 func (c Observe) adoptOffsets(s *State) {
 	var adopted Change
-	var lowered []Change
+	var notable []Change
 	for _, m := range c.Offsets {
 		if s.Offset(m.QueueKey) != m.Before || s.Undelivered(m.Subject()) {
 			continue
 		}
-		if adopted.move(m.QueueKey, m.Before, m.After); m.After >= m.Before {
+		_, stopped := slices.BinarySearch(c.Stopped, m.Group)
+		if adopted.move(m.QueueKey, m.Before, m.After); m.After == m.Before || m.After > m.Before && !stopped {
 			continue
 		}
-		if len(lowered) == 0 || lowered[len(lowered)-1].Rows[0].Group != m.Group {
-			lowered = append(lowered, Change{Kind: ChangeRewind, Audit: c.Audit})
+		if len(notable) == 0 || notable[len(notable)-1].Rows[0].Group != m.Group {
+			notable = append(notable, Change{Kind: ChangeForward, Audit: c.Audit})
 		}
-		change := &lowered[len(lowered)-1]
+		change := &notable[len(notable)-1]
 		if change.move(m.QueueKey, m.Before, m.After); m.After == NoOffset {
 			change.Kind = ChangeObserved
+		} else if m.After < m.Before && change.Kind == ChangeForward {
+			change.Kind = ChangeRewind
 		}
 	}
 	for _, r := range adopted.Rows {
 		s.enactRow(r, nil, false)
 	}
-	for _, change := range lowered {
-		s.record(change)
+	for _, change := range notable {
+		s.recordUnasked(change)
 	}
 }

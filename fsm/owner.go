@@ -40,6 +40,14 @@ func (s *State) Ownership(broker, group string) Ownership {
 	return key
 }
 
+// GroupsWithDirectMembers returns those that had some when last seen, once for each broker name.
+func (s *State) GroupsWithDirectMembers() (groups []string) {
+	for a := range filter(s.owners.all(), func(a Ownership) bool { return a.Direct > 0 }) {
+		groups = append(groups, a.Group)
+	}
+	return groups
+}
+
 func (s *State) putOwnership(a Ownership) {
 	if a.Owner == OwnerBroker && a.Direct == 0 {
 		s.owners.Delete(a)

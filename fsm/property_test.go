@@ -90,6 +90,8 @@ func anyAttachedCommand(t *rapid.T, s *State) Command {
 			ClaimGroup{broker, k.Group}, Relay{broker, "n1", k.Group}, ForgetBroker{Broker: broker, KeepRecords: offset > 0},
 			RaiseLevel{LineageLevel}, SendBack{k.OnBroker(), StaleOffset{k.Group, offset}, 2}, PassTruncations{k.OnBroker(), k.Group, offset, s.Index()},
 			NoteRemains{[]QueueAnchor{{k.OnBroker(), Anchor{offset + 2, 1}}}},
+			StartJob{Redrive: Redrive{Group: k.Group, Rate: 1, Parts: []RedrivePart{{Broker: broker, End: offset + 1}}}}, CancelJob{ID: s.meta.LastChange},
+			AdvanceJob{ID: s.meta.LastChange, End: Done, Parts: []RedrivePart{{Broker: broker, End: 9, Now: Cursor{Read: offset, Sent: 1}}}},
 		}).Draw(t, "other")
 	default:
 		return anyCommand(t, s)
@@ -140,7 +142,7 @@ func TestEveryEditDoesWhatItsPreviewSaidAndCanBeUndoneAndRedone(t *testing.T) {
 			return
 		}
 		done := r.change(id)
-		require.Equal(t, plan.Fingerprint(), done.Fingerprint())
+		require.Equal(t, plan.fingerprint(), done.fingerprint())
 		undo := r.must(Undo{ID: id}).Change
 		require.Equal(t, tablesOf(before), tablesOf(r.View()))
 		r.must(Undo{ID: undo})

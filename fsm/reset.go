@@ -16,10 +16,18 @@ type ResetOffsets struct {
 	Relative bool `json:"relative,omitempty"`
 	// BackOnly keeps a stored offset that is lower than the new one.
 	BackOnly bool `json:"backOnly,omitempty"`
+	// Parked means that the message which is skipped has been copied to the dead letters.
+	Parked bool `json:"parked,omitempty"`
 }
 
 func (ResetOffsets) kind() kind { return kindResetOffsets }
-func (ResetOffsets) level() int { return 1 }
+
+func (c ResetOffsets) level() int {
+	if c.Parked {
+		return JobLevel
+	}
+	return 1
+}
 
 // Validate implements Command. Any topic that exists will do, imported ones too.
 func (c ResetOffsets) Validate() error {
@@ -47,6 +55,9 @@ func (c ResetOffsets) apply(s *State) Result { return s.applyWithOptions(c.plan,
 
 func (c ResetOffsets) plan(s *State) (Change, Result) {
 	change := Change{Kind: ChangeReset}
+	if c.Parked {
+		change.Kind = ChangeSkip
+	}
 	for _, o := range c.sorted() {
 		topic, exists := s.Topic(o.Broker, o.Topic)
 		stored := s.Offset(o.QueueKey)
@@ -62,7 +73,7 @@ func (c ResetOffsets) plan(s *State) (Change, Result) {
 	if change.empty() && c.Relative {
 		return change, Result{Refusal: refuse(NotFound, "there is no stored offset to shift")}
 	}
-	return change, Result{}
+	return c.Options.pinned(change), Result{}
 }
 
 func (c ResetOffsets) target(stored, offset int64) int64 {

@@ -55,6 +55,9 @@ func (s *State) sections() []section {
 		tableSection("losses", s.losses),
 		offsetSection("spans", &s.replicaEnds),
 		tableSection("lineages", s.lineages),
+		ledgerSection("forwards", &s.forwards),
+		tableSection("jobs", s.jobs),
+		tableSection("redriven", s.redriven),
 	}
 }
 

@@ -14,6 +14,7 @@ type State struct {
 	sessions table[session]
 	changes  ledger
 	rewinds  ledger
+	forwards ledger
 
 	// These are empty unless the cluster is attached.
 	brokers     table[Broker]
@@ -22,6 +23,8 @@ type State struct {
 	deliveries  table[Delivery]
 	losses      table[Loss]
 	lineages    table[Lineage]
+	jobs        table[Job]
+	redriven    table[redriven]
 	replicaEnds offsetTable // see ends.go
 
 	// now is the time of the entry being applied, by its proposer's clock.
@@ -63,6 +66,7 @@ func newState() *State {
 		sessions: newTable(compareSessions),
 		changes:  newLedger(),
 		rewinds:  newLedger(),
+		forwards: newLedger(),
 
 		brokers:     newTable(compareBrokers),
 		relays:      newTable(compareRelays),
@@ -70,6 +74,8 @@ func newState() *State {
 		deliveries:  newTable(compareDeliveries),
 		losses:      newTable(compareLosses),
 		lineages:    newTable(compareLineages),
+		jobs:        newTable(compareJobs),
+		redriven:    newTable(compareRedriven),
 		replicaEnds: newOffsetTable(),
 	}
 }
@@ -89,6 +95,7 @@ func (s *State) freeze() *State {
 		sessions: s.sessions.freeze(),
 		changes:  s.changes.freeze(),
 		rewinds:  s.rewinds.freeze(),
+		forwards: s.forwards.freeze(),
 
 		brokers:     s.brokers.freeze(),
 		relays:      s.relays.freeze(),
@@ -96,6 +103,8 @@ func (s *State) freeze() *State {
 		deliveries:  s.deliveries.freeze(),
 		losses:      s.losses.freeze(),
 		lineages:    s.lineages.freeze(),
+		jobs:        s.jobs.freeze(),
+		redriven:    s.redriven.freeze(),
 		replicaEnds: s.replicaEnds.freeze(),
 	}
 }

@@ -38,6 +38,9 @@ func (c TopicConfig) Queues() int32 { return max(c.ReadQueues, c.WriteQueues) }
 // Readable reports whether consumers may pull from the topic.
 func (c TopicConfig) Readable() bool { return c.Perm&permRead != 0 }
 
+// Writable reports whether producers are routed to the topic.
+func (c TopicConfig) Writable() bool { return c.Perm&permWrite != 0 }
+
 func (c TopicConfig) validate() error {
 	if c.FilterType != "SINGLE_TAG" && c.FilterType != "MULTI_TAG" {
 		return Invalid("topicFilterType", "is %.40q; it must be SINGLE_TAG or MULTI_TAG", c.FilterType)

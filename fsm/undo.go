@@ -15,11 +15,21 @@ func (Undo) level() int { return 1 }
 // Validate implements Command.
 func (Undo) Validate() error { return nil }
 
-func (c Undo) apply(s *State) Result { return s.applyWithOptions(c.plan, c.Audit, c.Options) }
+func (c Undo) apply(s *State) Result {
+	done, _ := s.Change(c.ID)
+	result := s.applyWithOptions(c.plan, c.Audit, c.Options)
+	if result.Refusal == nil && !result.Repeated {
+		s.lowerEnds(done.Raised)
+	}
+	return result
+}
 
 func (c Undo) plan(s *State) (Change, Result) {
 	done, refusal := s.Change(c.ID)
 	change := Change{Kind: ChangeUndo, Undoes: c.ID}
+	if done.Redrive != nil {
+		return change, Result{Refusal: refuse(Irreversible, "change %d concerns a redrive, and messages that were sent cannot be recalled; `gantryctl job cancel` stops one that is running", c.ID)}
+	}
 	surviving := s.Surviving(Moment{Index: done.Index})
 	for move := range done.Moves() {
 		if s.Level() >= LineageLevel {
@@ -47,28 +57,40 @@ func (c Undo) plan(s *State) (Change, Result) {
 // Overlaps returns, oldest first, the IDs of the later changes that touch
 // something which an earlier one did.
 func (s *State) Overlaps(earlier Change) []uint64 {
-	queues := map[RowKey][]int32{}
-	for _, r := range earlier.Rows {
-		queues[r.RowKey] = slices.Sorted(slices.Values(r.Queues))
-	}
-	sharesQueue := func(r RowChange) bool {
-		return slices.ContainsFunc(r.Queues, func(queue int32) bool {
-			_, found := slices.BinarySearch(queues[r.RowKey], queue)
-			return found
-		})
-	}
-	sharesTopic, sharesGroup, sharesSetting := sharing(earlier.Topics), sharing(earlier.Groups), sharing(earlier.Settings)
+	overlaps := overlapping(earlier)
 	var ids []uint64
 	for later := range s.History() {
 		if later.ID <= earlier.ID {
 			break
 		}
-		if slices.ContainsFunc(later.Rows, sharesQueue) || sharesTopic(later.Topics) || sharesGroup(later.Groups) || sharesSetting(later.Settings) {
+		if overlaps(later) {
 			ids = append(ids, later.ID)
 		}
 	}
 	slices.Reverse(ids)
 	return ids
+}
+
+// overlapping returns a test of whether another change touches something that c does.
+func overlapping(c Change) func(Change) bool {
+	queues := map[RowKey][]int32{}
+	for _, r := range c.Rows {
+		if queues[r.RowKey] = r.Queues; !slices.IsSorted(r.Queues) {
+			queues[r.RowKey] = slices.Sorted(slices.Values(r.Queues))
+		}
+	}
+	sharesQueue := func(r RowChange) bool {
+		ours := queues[r.RowKey]
+		return slices.ContainsFunc(r.Queues, func(queue int32) bool {
+			_, found := slices.BinarySearch(ours, queue)
+			return found
+		})
+	}
+	sharesTopic, sharesGroup, sharesSetting := sharing(c.Topics), sharing(c.Groups), sharing(c.Settings)
+	return func(other Change) bool {
+		return slices.ContainsFunc(other.Rows, sharesQueue) || sharesTopic(other.Topics) || sharesGroup(other.Groups) || sharesSetting(other.Settings) ||
+			c.Redrive != nil && other.Redrive != nil && c.Redrive.Group == other.Redrive.Group
+	}
 }
 
 func sharing[T any](earlier []ConfigChange[T]) func([]ConfigChange[T]) bool {

@@ -17,7 +17,7 @@ type Change struct {
 	Applied bool `json:"applied"`
 	// Repeated means that an earlier request with the same id made the change.
 	Repeated bool `json:"repeated,omitempty"`
-	// Plan identifies exactly these old and new values.
+	// Plan identifies these new values. It holds until another change touches what it lists.
 	Plan    string         `json:"plan"`
 	Moves   []Move         `json:"moves"`
 	Configs []ConfigChange `json:"configs"`
@@ -32,6 +32,11 @@ type Change struct {
 	UnreachableNodes []string    `json:"unreachableNodes,omitempty"`
 	// Pending are the parts that have yet to reach an attached broker.
 	Pending []Delivery `json:"pending,omitempty"`
+	// Message is the one that a skip moves past, and Parked its dead letter.
+	Message *Envelope `json:"message,omitempty"`
+	Parked  *Envelope `json:"parked,omitempty"`
+	// Job is the one that the change starts.
+	Job *Job `json:"job,omitempty"`
 }
 
 // CannotApply starts the warning of a plan that would be refused if it were applied now.
@@ -73,6 +78,9 @@ type Move struct {
 	Queue
 	Old *int64 `json:"old"`
 	New *int64 `json:"new"`
+	// Replayed and Skipped count messages. In a plan they allow for what a client has consumed beyond Old.
+	Replayed int64 `json:"replayed,omitempty"`
+	Skipped  int64 `json:"skipped,omitempty"`
 }
 
 // ConfigChange is a topic, group or setting before and after, as RocketMQ writes
@@ -101,6 +109,8 @@ type ClientMove struct {
 	Group    string `json:"group"`
 	ClientID string `json:"clientId"`
 	Moved    bool   `json:"moved"`
+	// Direct means that only its broker can move it.
+	Direct bool `json:"direct,omitempty"`
 }
 
 // Checkpoint names a stored copy of the offsets.

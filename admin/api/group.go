@@ -1,6 +1,6 @@
 package api
 
-// Groups lists, by name, the groups that have a configuration, offsets or members.
+// Groups lists the groups that have a configuration, offsets or members.
 type Groups struct {
 	Groups []GroupSummary `json:"groups"`
 	// UnreachableNodes did not answer, so their members may be missing or gone.
@@ -13,8 +13,28 @@ type GroupSummary struct {
 	Members int    `json:"members"`
 	// Topics are those on which the group has offsets.
 	Topics []string `json:"topics"`
-	// Lag counts the messages after its offsets. It is absent where it is unknown.
-	Lag *int64 `json:"lag,omitempty"`
+	Backlog
+}
+
+// Backlog is how far a group is behind on attached brokers. What is unknown is absent.
+type Backlog struct {
+	// Lag counts the messages that wait, and LagSeconds is the age of the oldest.
+	Lag        *int64   `json:"lag,omitempty"`
+	LagSeconds *float64 `json:"lagSeconds,omitempty"`
+	// These stand in their place while only some of the queues are known.
+	LagAtLeast        *int64   `json:"lagAtLeast,omitempty"`
+	LagSecondsAtLeast *float64 `json:"lagSecondsAtLeast,omitempty"`
+	// The rates are in messages a second, over about a minute. CatchUpSeconds is absent if the
+	// group never catches up at those.
+	ArrivalRate    *float64 `json:"arrivalRate,omitempty"`
+	ConsumeRate    *float64 `json:"consumeRate,omitempty"`
+	CatchUpSeconds *float64 `json:"catchUpSeconds,omitempty"`
+	// Retries are the part of Lag that is on the retry topic. DeadLetters have yet to be redriven.
+	Retries     *int64 `json:"retries,omitempty"`
+	DeadLetters *int64 `json:"deadLetters,omitempty"`
+	// ExpiresInSeconds is how long the oldest unread message is sure to be kept.
+	ExpiresInSeconds *float64 `json:"expiresInSeconds,omitempty"`
+	Warnings         []string `json:"warnings,omitempty"`
 }
 
 // Group is a group's members and stored offsets.
@@ -25,7 +45,7 @@ type Group struct {
 	UnreachableNodes []string      `json:"unreachableNodes,omitempty"`
 
 	// The rest is known only of attached brokers.
-	Lag      *int64      `json:"lag,omitempty"`
+	Backlog
 	Progress []Progress  `json:"progress,omitempty"`
 	Owners   []Ownership `json:"authors,omitempty"`
 	// Pending and Losses are where the brokers do not hold these offsets.
@@ -35,11 +55,20 @@ type Group struct {
 	UnreachableBrokers []string `json:"unreachableBrokers,omitempty"`
 }
 
-// Progress is a stored offset beside its queue's end, as last read from the broker.
+// Progress is a group's offset beside its queue's end, as last read from the broker.
 type Progress struct {
 	QueueOffset
 	End int64 `json:"end"`
 	Lag int64 `json:"lag"`
+	// LagSeconds is the age of the next message, by the broker's clock. It is absent if unknown.
+	LagSeconds *float64 `json:"lagSeconds,omitempty"`
+	// NoOffset means that the group has none here, and that Offset is the queue's start.
+	NoOffset  bool `json:"noOffset,omitempty"`
+	BeyondEnd bool `json:"beyondEnd,omitempty"`
+	// Expired counts the messages that the broker deleted before the group had got them.
+	Expired int64 `json:"expired,omitempty"`
+	// Stale means that the broker is down or on hold, so that the figures may be old.
+	Stale bool `json:"stale,omitempty"`
 }
 
 // Ownership says who keeps a group's offsets on one broker name.

@@ -8,10 +8,15 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/admin/api"
-	"github.com/gantrymq/gantry/admin/channels"
+	"github.com/gantrymq/gantry/admin/lag"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/remoting/body"
 )
+
+// LookInterval outlasts the 5 s between a client's commits.
+const LookInterval = 6 * time.Second
+
+// looksPastRebalance span more than the 20 s after which a client rebalances again.
+const looksPastRebalance = 5
 
 // Facts are a group at one moment.
 type Facts struct {
@@ -21,40 +26,35 @@ type Facts struct {
 	UnreachableNodes   []string
 	UnreachableBrokers []string
 	Now                time.Time
-}
-
-// Client is a member with what it said.
-type Client struct {
-	channels.Member
-	Connections []Connection
-	// Offsets is its answer to GET_CONSUMER_STATUS_FROM_CLIENT, if it GaveOffsets.
-	Offsets     []api.QueueOffset
-	GaveOffsets bool
-}
-
-// Connection is one channel with its answer to GET_CONSUMER_RUNNING_INFO.
-type Connection struct {
-	*channels.Channel
-	Info *body.RunningInfo // nil if there was no usable answer
-	// Missed says why there was no answer at all.
-	Missed string
+	// Queues and Past are blank on a standalone cluster.
+	Queues       []lag.Queue
+	Past         lag.Past
+	BlockedAfter time.Duration
+	// AmongAll means that nobody asked about this group by name. It may then be idle, and its queues are not listed.
+	AmongAll bool
 }
 
 // symptom is a fault that concerns one subject, such as a queue. Those with the
 // same finding are reported together.
 type symptom struct {
 	finding api.Finding
-	queue   api.Queue // blank if the fault is not about a queue
-	// passing is set if the fault counts only when a second look finds it too, with
-	// the same evidence.
-	passing  bool
+	sign
+	// looks is in how many in a row it must show, and seen in how many it has.
+	looks, seen int
+}
+
+// sign is by what a symptom is known at the next look.
+type sign struct {
+	what     string
+	queue    api.Queue // blank if the fault is not about a queue
 	evidence [2]int64
 }
 
-// Examination is the result of one look at a group.
+// Examination is the result of one look at a group, or of several.
 type Examination struct {
 	group    string
 	attached bool
+	looks    int
 	symptoms []symptom
 	queues   []api.QueueReport
 }
@@ -68,27 +68,39 @@ func Examine(facts Facts) Examination {
 	for _, client := range facts.Clients {
 		e.checkClient(client)
 	}
+	e.checkBrokers(facts)
 	e.checkQueues(facts)
+	e.checkDeadLetters(facts)
 	return e
 }
 
 func (e *Examination) report(kind api.FindingKind, advice, format string, args ...any) *symptom {
-	e.symptoms = append(e.symptoms, symptom{finding: api.Finding{Kind: kind, Message: fmt.Sprintf(format, args...), Advice: advice}})
+	finding := api.Finding{Kind: kind, Message: fmt.Sprintf(format, args...), Advice: advice}
+	e.symptoms = append(e.symptoms, symptom{finding: finding, sign: sign{what: finding.Message}, looks: 1})
 	return &e.symptoms[len(e.symptoms)-1]
 }
 
-// NeedsSecondLook reports whether some fault might pass by itself.
-func (e Examination) NeedsSecondLook() bool {
-	return slices.ContainsFunc(e.symptoms, func(s symptom) bool { return s.passing })
+// After returns a look together with those before it, which are blank for the first.
+func (e Examination) After(earlier Examination) Examination {
+	seen := map[sign]int{}
+	for _, s := range earlier.symptoms {
+		seen[s.sign] = s.seen
+	}
+	e.looks, e.symptoms = earlier.looks+1, slices.Clone(e.symptoms)
+	for i, s := range e.symptoms {
+		e.symptoms[i].seen = seen[s.sign] + 1
+	}
+	return e
 }
 
-// Diagnosis returns the findings, without the passing faults that an earlier look
-// did not find.
-func (e Examination) Diagnosis(earlier Examination) api.Diagnosis {
-	confirmed := map[symptom]bool{}
-	for _, s := range earlier.symptoms {
-		confirmed[s] = true
-	}
+// undecided reports whether every look has shown a symptom, and it might still pass by itself.
+func (e Examination) undecided(s symptom) bool { return s.seen == e.looks && s.seen < s.looks }
+
+// NeedsAnotherLook reports whether some symptom is undecided.
+func (e Examination) NeedsAnotherLook() bool { return slices.ContainsFunc(e.symptoms, e.undecided) }
+
+// Diagnosis returns the findings, without the faults that have not lasted.
+func (e Examination) Diagnosis() api.Diagnosis {
 	type subject struct {
 		finding       api.Finding
 		broker, topic string
@@ -96,7 +108,12 @@ func (e Examination) Diagnosis(earlier Examination) api.Diagnosis {
 	var order []subject
 	queues := map[subject][]int32{}
 	for _, s := range e.symptoms {
-		if s.passing && !confirmed[s] {
+		if e.undecided(s) {
+			s.finding = api.Finding{
+				Kind: api.FindingCannotTell, Message: "cannot tell whether this is only a rebalance: " + s.finding.Message,
+				Advice: "Run `gantryctl group doctor " + e.group + "`, which waits one out.",
+			}
+		} else if s.seen < s.looks {
 			continue
 		}
 		key := subject{s.finding, s.queue.Broker, s.queue.Topic}

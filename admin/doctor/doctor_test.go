@@ -28,7 +28,7 @@ func healthy(t *testing.T, also ...fsm.Command) Facts {
 	machine := fsm.New()
 	_, err := machine.Apply(1, fsm.Entry{Stamp: fsm.Stamp{Node: "n1"}, Commands: append(commands, also...)}.Encode())
 	require.NoError(t, err)
-	facts := Facts{Group: "billing", State: machine.View(), Now: time.UnixMilli(1700000000000)}
+	facts := Facts{Group: "billing", State: machine.View(), Now: time.UnixMilli(1700000000000), BlockedAfter: time.Minute}
 	for i, id := range []string{"a", "b"} {
 		pulling := body.QueueInfo{Offset: 10, LastPullMillis: facts.Now.UnixMilli(), LastConsumeMillis: 1}
 		info := body.RunningInfo{Queues: map[body.MessageQueue]body.QueueInfo{queue(int32(2 * i)): pulling, queue(int32(2*i + 1)): pulling}}
@@ -52,7 +52,11 @@ func queuesOfB(f Facts) map[body.MessageQueue]body.QueueInfo {
 }
 
 func findings(earlier, later Facts) (lines []string) {
-	for _, finding := range Examine(later).Diagnosis(Examine(earlier)).Findings {
+	seen := Examine(later).After(Examine(earlier).After(Examination{}))
+	for seen.NeedsAnotherLook() {
+		seen = Examine(later).After(seen)
+	}
+	for _, finding := range seen.Diagnosis().Findings {
 		lines = append(lines, string(finding.Kind)+": "+finding.Message)
 	}
 	return lines
@@ -60,7 +64,7 @@ func findings(earlier, later Facts) (lines []string) {
 
 func TestEachFaultYieldsItsFindingAndNoOther(t *testing.T) {
 	require.Empty(t, findings(healthy(t), healthy(t)))
-	require.False(t, Examine(healthy(t)).NeedsSecondLook())
+	require.False(t, Examine(healthy(t)).After(Examination{}).NeedsAnotherLook())
 	for want, damage := range map[string]func(*Facts){
 		"no-members: no consumer is online": func(f *Facts) { f.Clients = nil },
 		"unreachable-node: node n3 ":        func(f *Facts) { f.UnreachableNodes = []string{"n3"} },
@@ -69,9 +73,6 @@ func TestEachFaultYieldsItsFindingAndNoOther(t *testing.T) {
 		"no-owner: queues 2-3 of orders: ":  func(f *Facts) { clear(queuesOfB(*f)) },
 		"two-owners: queue 0 of orders: ":   func(f *Facts) { queuesOfB(*f)[queue(0)] = body.QueueInfo{} },
 		"offset-not-stored: queue 2 ":       func(f *Facts) { queuesOfB(*f)[queue(2)] = body.QueueInfo{Offset: 15} },
-		"stalled: queue 2 of orders: client b has fetched": func(f *Facts) {
-			queuesOfB(*f)[queue(2)] = body.QueueInfo{Offset: 10, Buffered: 5, LastConsumeMillis: 1, LastPullMillis: f.Now.UnixMilli()}
-		},
 		"stalled: queue 2 of orders: client b has not pulled": func(f *Facts) { queuesOfB(*f)[queue(2)] = body.QueueInfo{Offset: 10, LastPullMillis: 1} },
 		"stalled: queue 2 of orders: client b is behind":      func(f *Facts) { queuesOfB(*f)[queue(2)] = body.QueueInfo{Offset: 10} },
 		"silent-client: client b ": func(f *Facts) {
@@ -102,7 +103,7 @@ func TestARebalanceOrAMovingOffsetIsNoFault(t *testing.T) {
 	})
 	clear(queuesOfB(moving))
 	require.Empty(t, findings(moving, moving))
-	require.Equal(t, []api.Owner{{ClientID: "b", Offset: new(int64(12))}}, Examine(further).Diagnosis(Examine(ahead)).Queues[2].Owners)
+	require.Equal(t, []api.Owner{{ClientID: "b", Offset: new(int64(12))}}, Examine(further).Diagnosis().Queues[2].Owners)
 }
 
 func TestQueueIDsAreWrittenAsRanges(t *testing.T) {

@@ -9,24 +9,43 @@ import (
 	"strings"
 
 	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/admin/lag"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting/body"
 )
 
-func (e *Examination) checkGroup(facts Facts) {
-	for _, node := range facts.UnreachableNodes {
+// Unreachable returns the findings for nodes and brokers that gave no answer.
+func Unreachable(nodes, brokers []string) []api.Finding {
+	var e Examination
+	e.checkReach(nodes, brokers)
+	return e.After(Examination{}).Diagnosis().Findings
+}
+
+func (e *Examination) checkReach(nodes, brokers []string) {
+	for _, node := range nodes {
 		e.report(api.FindingUnreachableNode, "Run `gantryctl cluster status`, and bring the node back.",
 			"node %s is unreachable, so clients connected only there were not examined", node)
 	}
-	for _, name := range facts.UnreachableBrokers {
+	for _, name := range brokers {
 		e.report(api.FindingUnreachableBroker, "Run `gantryctl broker list`, and bring the broker back.",
 			"broker %s is unreachable, so its queues stand still and its direct clients were not examined", name)
 	}
+}
+
+func (e *Examination) checkGroup(facts Facts) {
+	e.checkReach(facts.UnreachableNodes, facts.UnreachableBrokers)
 	if slices.ContainsFunc(slices.Collect(facts.State.GroupsNamed(facts.Group)), func(g fsm.Group) bool { return !g.ConsumeEnable }) {
 		e.report(api.FindingDisabled, "Turn it on with `mqadmin updateSubGroup -s true`.", "the group has consumeEnable off, so its pulls are refused")
 	}
-	if len(facts.Clients) == 0 && !facts.pops() {
-		e.report(api.FindingNoMembers, "Start a consumer, and check its group name and name server address.", "no consumer is online")
+	const start = "Start a consumer, and check its group name and name server address."
+	switch waiting := lag.Sum(facts.Queues).Messages; {
+	case facts.pops():
+		e.report(api.FindingCannotTell, "Watch its lag in seconds, with `gantryctl group describe`.", "cannot tell how a POP or gRPC group's clients are doing: they own no queues, and their messages in flight are not shown")
+	case len(facts.Clients) > 0:
+	case waiting > 0:
+		e.report(api.FindingNoMembers, start, "no consumer is online, and the lag is %d", waiting)
+	case !facts.AmongAll:
+		e.report(api.FindingNoMembers, start, "no consumer is online")
 	}
 }
 
@@ -39,6 +58,8 @@ func (e *Examination) checkClient(client Client) {
 	case len(answering) == 0 && !client.GaveOffsets:
 		e.report(api.FindingSilentClient, "Look for a long pause or a deadlock in that process, or restart it: nobody else takes its queues while it stays connected.",
 			"client %s at %s gives no answer: %s", client.ClientID, client.Address, client.Connections[0].Missed)
+	case e.attached && client.Mode.MessageModel == body.Broadcasting && !client.Detailed():
+		e.report(api.FindingCannotTell, "Ask its broker, with `mqadmin consumerStatus`.", "cannot tell how broadcasting client %s is doing: it does not say what it holds", client.ClientID)
 	case client.GaveOffsets && len(answering) == 0:
 		answering = slices.DeleteFunc(slices.Clone(client.Connections), func(c Connection) bool { return c.LostAt != "" })
 	}

@@ -1,56 +1,38 @@
 package doctor
 
 import (
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/admin/channels"
+	"github.com/gantrymq/gantry/admin/lag"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/sorted"
 	"github.com/gantrymq/gantry/remoting/body"
 )
 
-// stallAfter is well over the 30 s that a pull may wait, and over the likely
-// difference between a client's clock and this node's.
-const stallAfter = 2 * time.Minute
-
-// claim is a client's word that it consumes a queue.
-type claim struct {
-	client string
-	body.QueueInfo
-}
-
 // claims are what the members say of the queues.
 type claims struct {
-	byQueue map[body.MessageQueue][]claim
+	members channels.Members
+	byQueue map[body.MessageQueue][]Claim
 	// incomplete is set if some member does not tell which queues it has.
 	incomplete bool
-	// shared is set for a broadcasting or POP group, whose members each read every queue.
-	shared bool
+	// broadcasting members each read every queue.
+	broadcasting bool
 }
 
 func gatherClaims(clients []Client) claims {
-	all := claims{byQueue: map[body.MessageQueue][]claim{}}
+	all := claims{byQueue: map[body.MessageQueue][]Claim{}}
 	for _, client := range clients {
-		queues, told := map[body.MessageQueue]body.QueueInfo{}, client.GaveOffsets
-		for _, connection := range client.Connections {
-			if connection.Info != nil {
-				maps.Copy(queues, connection.Info.Queues)
-				told = true
-			}
-		}
-		if len(queues) == 0 {
-			for _, o := range client.Offsets {
-				queues[body.MessageQueue{BrokerName: o.Broker, Topic: o.Topic, QueueID: o.ID}] = body.QueueInfo{Offset: o.Offset}
-			}
-		}
+		own := client.Claims()
 		// Some pull consumers answer with an empty table, whatever they have.
-		all.incomplete = all.incomplete || !told || len(queues) == 0 && client.Mode.ConsumeType == "CONSUME_ACTIVELY"
-		all.shared = all.shared || client.Mode.MessageModel == body.Broadcasting
-		for queue, info := range queues {
-			all.byQueue[queue] = append(all.byQueue[queue], claim{client: client.ClientID, QueueInfo: info})
+		all.incomplete = all.incomplete || !client.GaveOffsets && !client.Detailed() || len(own) == 0 && client.Mode.ConsumeType == body.Pulling
+		all.members, all.broadcasting = append(all.members, client.Member), all.broadcasting || client.Mode.MessageModel == body.Broadcasting
+		for queue, claim := range own {
+			if !claim.Dropped() {
+				all.byQueue[queue] = append(all.byQueue[queue], claim)
+			}
 		}
 	}
 	return all
@@ -58,25 +40,21 @@ func gatherClaims(clients []Client) claims {
 
 // queueFacts are the facts about one queue.
 type queueFacts struct {
-	queue       api.Queue
-	stored, end int64
-	owners      []claim
-	lockHolder  string
+	// Queue is not Current on a standalone cluster, whose end is only the highest offset.
+	lag.Queue
+	queue      api.Queue
+	owners     []Claim
+	lockHolder string
 }
 
 func (e *Examination) checkQueues(facts Facts) {
-	var members channels.Members
-	for _, client := range facts.Clients {
-		members = append(members, client.Member)
+	all, measured := gatherClaims(facts.Clients), map[fsm.QueueKey]lag.Queue{}
+	for _, q := range facts.Queues {
+		measured[q.QueueKey] = q
 	}
-	subscribed, all := members.Topics(), gatherClaims(facts.Clients)
-	all.shared = all.shared || facts.pops()
-	topics := slices.Clone(subscribed)
-	for _, row := range facts.State.Rows(facts.Group) {
-		topics = append(topics, row.Topic)
-	}
-	slices.Sort(topics)
-	for _, name := range slices.Compact(topics) {
+	subscribed := all.members.Topics()
+	topics := sorted.Set(slices.Concat(subscribed, facts.State.TopicsWithOffsets(facts.Group)))
+	for _, name := range topics {
 		placed := slices.Collect(facts.State.TopicsNamed(name))
 		// Go takes up to 30 s to learn of its retry topic, and broadcasting has none.
 		wanted := slices.Contains(subscribed, name) && name != fsm.RetryTopic(facts.Group)
@@ -85,36 +63,57 @@ func (e *Examination) checkQueues(facts Facts) {
 				"members subscribe to topic %s, which does not exist or cannot be read", name)
 		}
 		for _, topic := range placed {
-			e.checkTopic(facts, topic, wanted && topic.Readable(), all, members)
+			e.checkTopic(facts, topic, wanted && topic.Readable(), all, measured)
 		}
 	}
+	e.checkSettings(facts, topics)
 }
 
-func (e *Examination) checkTopic(facts Facts, topic fsm.Topic, wanted bool, all claims, members channels.Members) {
-	row := fsm.RowKey{Group: facts.Group, Broker: topic.Broker, Topic: topic.Name}
+func (e *Examination) checkTopic(facts Facts, topic fsm.Topic, wanted bool, all claims, measured map[fsm.QueueKey]lag.Queue) {
+	row, pops := fsm.RowKey{Group: facts.Group, Broker: topic.Broker, Topic: topic.Name}, facts.pops()
 	// Clients let go of their queues for a while to take a new position.
 	if reset := facts.State.Reset(row); reset.Open && len(reset.Moved) < len(reset.Members) {
 		wanted = false
 	}
-	for id := range topic.ReadQueues {
+	for id := range topic.Queues() {
 		key := fsm.QueueKey{RowKey: row, Queue: id}
 		q := queueFacts{
-			queue: api.Queue{Broker: key.Broker, Topic: topic.Name, ID: id}, lockHolder: facts.State.LockHolder(key),
-			stored: facts.State.Offset(key), end: facts.State.QueueEnd(key.Broker, topic.Name, id),
+			Queue: measured[key], queue: api.Queue{Broker: key.Broker, Topic: topic.Name, ID: id}, lockHolder: facts.State.LockHolder(key),
 			owners: all.byQueue[body.MessageQueue{BrokerName: key.Broker, Topic: topic.Name, QueueID: id}],
 		}
-		e.queues = append(e.queues, q.report())
-		if !all.shared {
-			e.checkOwners(q, wanted && !all.incomplete, members)
-			e.checkProgress(q, facts.Now)
+		if q.QueueKey != key {
+			q.Queue = lag.Queue{QueueKey: key, Offset: facts.State.Offset(key), End: facts.State.QueueEnd(key.Broker, topic.Name, id)}
+		}
+		if !facts.AmongAll {
+			e.queues = append(e.queues, q.report(e.attached, all.broadcasting))
+		}
+		switch e.checkPlace(q, topic); {
+		case id >= topic.ReadQueues, pops, len(all.members) == 0 && q.lockHolder == "":
+		case all.broadcasting:
+			e.checkBroadcast(q)
+		default:
+			if e.checkOwners(q, wanted && !all.incomplete, all.members, facts); len(q.owners) == 1 {
+				e.checkProgress(q, q.owners[0], facts)
+			} else if len(q.owners) == 0 && wanted && all.incomplete {
+				e.checkProgress(q, Claim{}, facts)
+			}
 		}
 	}
 }
 
-func (q queueFacts) report() api.QueueReport {
-	report := api.QueueReport{Queue: q.queue, Stored: api.Offset(q.stored), Owners: []api.Owner{}, LockHolder: q.lockHolder}
+func (q queueFacts) report(attached, broadcasting bool) api.QueueReport {
+	report := api.QueueReport{Queue: q.queue, Stored: api.Offset(q.Offset), Owners: []api.Owner{}, LockHolder: q.lockHolder}
+	if attached {
+		report.End = api.Offset(q.End)
+	}
+	if q.Known() && !broadcasting {
+		report.Lag, report.LagSeconds = new(q.Lag()), lag.Seconds(q.Age)
+	}
 	for _, owner := range q.owners {
-		report.Owners = append(report.Owners, api.Owner{ClientID: owner.client, Offset: api.Offset(owner.Offset)})
+		// A real broker tells nobody who has its locks, but the client that it granted one knows.
+		if report.Owners = append(report.Owners, api.Owner{ClientID: owner.ClientID, Offset: api.Offset(owner.Offset)}); attached && owner.Locked {
+			report.LockHolder = owner.ClientID
+		}
 	}
 	return report
 }
@@ -122,53 +121,26 @@ func (q queueFacts) report() api.QueueReport {
 // suspect reports a fault of a queue that may pass by itself.
 func (e *Examination) suspect(q queueFacts, kind api.FindingKind, advice, format string, args ...any) *symptom {
 	s := e.report(kind, advice, format, args...)
-	s.queue, s.passing = q.queue, true
+	s.queue, s.looks = q.queue, 2
 	return s
 }
 
-func (e *Examination) checkOwners(q queueFacts, needsOwner bool, members channels.Members) {
+func (e *Examination) checkOwners(q queueFacts, needsOwner bool, members channels.Members, facts Facts) {
 	var owners []string
 	for _, owner := range q.owners {
-		owners = append(owners, owner.client)
+		owners = append(owners, owner.ClientID)
 	}
-	holderIsGone := q.lockHolder != "" && len(members.Only(q.lockHolder)) == 0
+	holderIsGone, looks := q.lockHolder != "" && len(members.Only(q.lockHolder)) == 0, q.rebalanceLooks(facts)
 	switch {
 	case holderIsGone && len(members) > 0, q.lockHolder != "" && len(owners) > 0 && !slices.Contains(owners, q.lockHolder):
 		e.suspect(q, api.FindingForeignLock, "Wait 60 s for the lock to lapse. If it does not, that process is still renewing it: stop it.",
-			"locked by %s, which does not consume there as a member of the group", q.lockHolder)
+			"locked by %s, which does not consume there as a member of the group", q.lockHolder).looks = looks
 	case len(owners) == 0 && needsOwner:
-		e.suspect(q, api.FindingNoOwner, "Check that all members subscribe alike and use the same allocation strategy.",
-			"no member consumes there")
+		e.suspect(q, api.FindingNoOwner, "Check that all members subscribe alike and use the same allocation strategy. An orderly consumer also needs the queue's lock, which another process may hold.",
+			"no member consumes there").looks = looks
 	}
 	if len(owners) > 1 {
 		e.suspect(q, api.FindingTwoOwners, "Give all members the same allocation strategy and name server address; until then messages are consumed twice.",
-			"consumed by %s at once", strings.Join(owners, " and "))
+			"consumed by %s at once", strings.Join(owners, " and ")).looks = looks
 	}
-}
-
-func (e *Examination) checkProgress(q queueFacts, now time.Time) {
-	if len(q.owners) != 1 {
-		return
-	}
-	owner := q.owners[0]
-	longAgo := func(unixMillis int64) bool { return unixMillis > 0 && now.Sub(time.UnixMilli(unixMillis)) > stallAfter }
-	var s *symptom
-	switch {
-	case owner.Offset >= 0 && owner.Offset != q.stored:
-		s = e.suspect(q, api.FindingNotStored, "If the group was just reset, the client has yet to move: see `gantryctl history`. Otherwise its commits are not arriving: check its log.",
-			"the offset of client %s differs from the stored one, and neither is moving", owner.client)
-	case owner.Buffered > 0 && longAgo(owner.LastConsumeMillis):
-		s = e.suspect(q, api.FindingStalled, "Its listener is stuck on a message: take a stack dump with `mqadmin consumerStatus -s`, or skip it with `gantryctl offset reset --shift 1`.",
-			"client %s has fetched messages, and consumed none for over %s", owner.client, stallAfter)
-	case longAgo(owner.LastPullMillis):
-		s = e.suspect(q, api.FindingStalled, "The client is paused or its buffer is full: resume it, or restart it.",
-			"client %s has not pulled for over %s", owner.client, stallAfter)
-	// A client that is pulling is only waiting for messages, wherever the end may be.
-	case owner.LastPullMillis == 0 && q.stored != fsm.NoOffset && q.stored < q.end:
-		s = e.suspect(q, api.FindingStalled, "Check that the application is polling and committing.",
-			"client %s is behind the end and is not moving", owner.client)
-	default:
-		return
-	}
-	s.evidence = [2]int64{owner.Offset, q.stored}
 }

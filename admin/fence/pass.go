@@ -43,6 +43,8 @@ type Passes struct {
 
 	mu      sync.Mutex
 	byQueue map[fsm.QueueKey]pass
+	// met holds the epoch of the latest fence that the client has been shown, or has pulled at.
+	met map[fsm.QueueKey]uint64
 }
 
 func (ps *Passes) of(key fsm.QueueKey) pass {
@@ -66,6 +68,19 @@ func (ps *Passes) advance(key fsm.QueueKey, p pass) {
 	if advances {
 		ps.Report(key, p.epoch, p.provisional)
 	}
+}
+
+// Meet notes that the client learns of a fence, and reports whether that is the first time.
+func (ps *Passes) Meet(key fsm.QueueKey, epoch uint64) (first bool) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if first = epoch > max(ps.met[key], ps.byQueue[key].epoch); first {
+		if ps.met == nil {
+			ps.met = map[fsm.QueueKey]uint64{}
+		}
+		ps.met[key.Clone()] = epoch
+	}
+	return first
 }
 
 // Passed returns the epoch of the latest fence that lets the connection's commits through.
@@ -105,6 +120,7 @@ func (ps *Passes) Admits(p Pull, f fsm.Fence, stored int64) bool {
 	if f.Epoch == 0 {
 		return true
 	}
+	ps.Meet(p.Key, f.Epoch)
 	earlier := ps.of(p.Key)
 	begun := earlier.epoch == f.Epoch && earlier.provisional
 	switch {

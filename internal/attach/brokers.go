@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gantrymq/gantry/admin"
@@ -79,7 +80,7 @@ func (rc Brokers) health(state *fsm.State, polls map[string]pollStatus, unknown 
 		last := polls[name]
 		b := admin.BrokerHealth{
 			Broker: known, ListedCluster: cmp.Or(known.Cluster, rc.Directory.Listing(name).Cluster), Hold: rc.held(known),
-			LastPoll: last.LastPoll, Problem: last.Problem, UnseenSlaves: last.UnseenSlaves,
+			LastPoll: last.LastPoll, Problem: last.Problem, UnseenSlaves: last.UnseenSlaves, Starts: last.Starts,
 		}
 		if unknown != nil {
 			b.Problem = unknown.Error()
@@ -146,37 +147,37 @@ func (Brokers) HoldAfterRestore() string {
 }
 
 // Locate asks each queue's master.
-func (rc Brokers) Locate(ctx context.Context, state *fsm.State, at admin.Position, queues []fsm.QueueKey) (admin.Located, error) {
-	found, masters := admin.Located{Offsets: make([]int64, len(queues)), AtMillis: new(millisOf(at))}, map[string]*rocketmq.Client{}
-	for i, key := range queues {
-		var err error
-		if masters[key.Broker] == nil {
-			masters[key.Broker], err = rc.registeredMaster(ctx, state, key.Broker)
-		}
-		switch master := masters[key.Broker]; {
+func (rc Brokers) Locate(ctx context.Context, state *fsm.State, at admin.Position, queues []fsm.QueueKey) ([]int64, error) {
+	masters := map[string]func() (*rocketmq.Client, error){}
+	for _, key := range queues {
+		masters[key.Broker] = sync.OnceValues(func() (*rocketmq.Client, error) { return rc.registeredMaster(ctx, state, key.Broker) })
+	}
+	return forEach(ctx, queues, func(ctx context.Context, key fsm.QueueKey) (offset int64, _ error) {
+		master, err := masters[key.Broker]()
+		switch {
 		case err != nil:
-		case *found.AtMillis < 0:
-			found.Offsets[i], err = master.End(ctx, key.Topic, key.Queue)
-		case *found.AtMillis == 0:
-			found.Offsets[i], err = master.Start(ctx, key.Topic, key.Queue)
+		case at.Edge == admin.AtEnd:
+			offset, err = master.End(ctx, key.Topic, key.Queue)
+		case at.Edge == admin.AtStart:
+			offset, err = master.Start(ctx, key.Topic, key.Queue)
 		default:
-			found.Offsets[i], err = master.Search(ctx, key.Topic, key.Queue, *found.AtMillis)
+			offset, err = master.Search(ctx, key.Topic, key.Queue, at.Time.UnixMilli())
 		}
 		if err != nil {
-			return admin.Located{}, admin.Refusal("broker %s cannot be asked for the offset, so nothing was applied: %v", key.Broker, err)
+			return 0, admin.Refusal("broker %s cannot be asked for the offset, so nothing was applied: %v", key.Broker, err)
 		}
-	}
-	return found, nil
+		return offset, nil
+	})
 }
 
-// millisOf returns a position as a broker's reset takes it.
-func millisOf(at admin.Position) int64 {
-	switch at.Edge {
-	case admin.AtStart:
-		return 0
-	case admin.AtEnd:
-		return -1
-	default:
-		return max(0, at.Time.UnixMilli())
+// CheckStores allows whatever needs messages.
+func (Brokers) CheckStores() error { return nil }
+
+// Open returns the shared connection to a registered master.
+func (rc Brokers) Open(ctx context.Context, state *fsm.State, name string) (admin.Store, error) {
+	master, err := rc.registeredMaster(ctx, state, name)
+	if err != nil {
+		return nil, admin.Refusal("broker %s cannot be reached: %v", name, err)
 	}
+	return master, nil
 }

@@ -14,6 +14,7 @@ type memory struct {
 	offsets map[fsm.RowKey]fsm.Row
 	// lagging holds the stored offsets that the broker had not caught up with.
 	lagging map[fsm.QueueKey]int64
+	activity
 }
 
 // verdict is what follows from one poll.
@@ -63,6 +64,7 @@ func compare(state *fsm.State, p *poll, before memory) verdict {
 	if c.known.Held == "" {
 		c.compareTables(found)
 	}
+	c.findStopped()
 	c.compareEnds(found.Topics)
 	for loss := range state.Losses(c.known.Name) {
 		if !c.differs[loss.RecordKey] {

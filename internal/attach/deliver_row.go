@@ -9,14 +9,14 @@ import (
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/rocketmq"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
-const (
-	// settleTime is by when a broker has flushed an offset and its slaves have copied it.
-	settleTime = 75 * time.Second
-	// recentTime is too short for a queue's end to have moved far.
-	recentTime = 10 * time.Second
-)
+// settleTime is by when a broker has flushed an offset and its slaves have copied it.
+const settleTime = 75 * time.Second
+
+// maxPushes bounds the attempts to outrun the commits of live consumers.
+const maxPushes = 5
 
 const replacedMeanwhile = "the master restarted or changed while the consumers were being moved; check the group, and reset it again if need be"
 
@@ -29,7 +29,10 @@ func (c *deliveryPlanner) row(ctx context.Context, d fsm.Delivery) (attempt, err
 	case d.Stage == fsm.Waiting:
 		return c.waitingRow(ctx, d)
 	case d.Stage == fsm.Sent:
-		return c.doubtfulRow(d), nil
+		if err := c.askHowItResets(ctx); err != nil || !c.mayBeUntold(d) {
+			return c.doubtfulRow(d), err
+		}
+		return moveTo(d, fsm.Unconfirmed, "the broker has the offsets, but may not have told the consumers; check the group, and reset it again if need be"), nil
 	case d.Stage == fsm.Delivered && c.goneWithMaster(d):
 		return moveTo(d, fsm.Unconfirmed, replacedMeanwhile), nil
 	case d.Stage == fsm.Delivered && c.overtaken(d):
@@ -85,12 +88,8 @@ func (c *deliveryPlanner) waitingRow(ctx context.Context, d fsm.Delivery) (attem
 			to.Queues = append(to.Queues, q)
 		}
 	}
-	if c.serverSide == nil {
-		settings, err := c.poll.client.Settings(ctx)
-		if err != nil {
-			return attempt{}, err
-		}
-		c.serverSide = &settings.ResetsOnServer
+	if err := c.askHowItResets(ctx); err != nil {
+		return attempt{}, err
 	}
 	next := attempt{from: d, to: to, once: true}
 	switch {
@@ -102,24 +101,86 @@ func (c *deliveryPlanner) waitingRow(ctx context.Context, d fsm.Delivery) (attem
 		next.write = c.eachQueue(to, c.store)
 	case *c.serverSide:
 		next.write = c.eachQueue(to, c.poll.client.ResetQueue)
-	case d.AtMillis != nil && (*d.AtMillis >= 0 || d.Problem == "" && c.age(d) < recentTime):
-		next.write = func(ctx context.Context) error {
-			// The broker refuses to reset a group that lacks an offset, and stores none itself.
-			if err := c.eachQueue(to, c.store)(ctx); err != nil {
-				return err
-			}
-			return c.poll.client.ResetToTime(ctx, d.Row(), *d.AtMillis)
-		}
 	default:
-		return moveTo(d, fsm.Waiting, "this broker can move direct consumers only to a time; it is delivered once they have all stopped"), nil
+		members, err := c.poll.client.Consumers(ctx, d.Group)
+		if err != nil {
+			return attempt{}, err
+		}
+		if obstacle := c.obstacleToPush(to, members.ConsumeMode); obstacle != "" {
+			return moveTo(d, fsm.Waiting, obstacle), nil
+		}
+		next.write = func(ctx context.Context) error { return c.push(ctx, to) }
 	}
 	return next, nil
 }
 
+func (c *deliveryPlanner) askHowItResets(ctx context.Context) error {
+	if c.serverSide != nil {
+		return nil
+	}
+	settings, err := c.poll.client.Settings(ctx)
+	if err == nil {
+		c.serverSide = &settings.ResetsOnServer
+	}
+	return err
+}
+
+// mayBeUntold reports whether a push may have ended between its two halves.
+func (c *deliveryPlanner) mayBeUntold(d fsm.Delivery) bool {
+	return d.Online && !*c.serverSide && slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool {
+		return q.Sent != q.From && c.poll.Offsets[d.Row()].At(q.ID) == q.Sent
+	})
+}
+
+// obstacleToPush says why a broker that resets in its clients cannot move them now, or is blank.
+func (c *deliveryPlanner) obstacleToPush(d fsm.Delivery, mode body.ConsumeMode) string {
+	if mode.ConsumeType == body.Pulling {
+		return "this broker cannot move direct pull consumers; it is delivered once they have all stopped"
+	}
+	written := c.poll.Topics[d.Topic].WriteQueues
+	if last := d.Queues[len(d.Queues)-1].ID; last >= written {
+		return fmt.Sprintf("this broker cannot move direct consumers in queue %d, which is no longer written; it is delivered once they have all stopped", last)
+	}
+	for id := range written {
+		if _, listed := d.Queue(id); !listed && c.poll.Offsets[d.Row()].At(id) == fsm.NoOffset {
+			return fmt.Sprintf("this broker moves direct consumers only once they have an offset in every queue, and queue %d has none yet", id)
+		}
+	}
+	return ""
+}
+
+// push stores the offsets, and has the broker tell the live consumers what it has stored. One of
+// them may commit in between. It stops pulling once it is told, so the next attempt gets through.
+func (c *deliveryPlanner) push(ctx context.Context, d fsm.Delivery) error {
+	if !slices.ContainsFunc(d.Queues, moves) {
+		return nil
+	}
+	for pushes := range maxPushes {
+		if err := c.eachQueue(d, c.commit)(ctx); err != nil && pushes == 0 {
+			return err
+		} else if err != nil {
+			return fmt.Errorf("%w: %w", errPartial, err)
+		}
+		told, err := c.poll.client.PushOffsets(ctx, d.Row())
+		if rocketmq.Refused(err, remoting.ConsumerNotOnline) { // They have left, perhaps with a last commit.
+			return c.eachQueue(d, c.commit)(ctx)
+		} else if err != nil {
+			return fmt.Errorf("%w: %w", errPartial, err)
+		}
+		if !slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool { return moves(q) && told[q.ID] != q.Sent }) {
+			return nil
+		}
+	}
+	return fmt.Errorf("%w: the consumers kept committing over it", errPartial)
+}
+
+// moves is false for a queue that is listed only so that the next master must have it too.
+func moves(q fsm.DeliveredQueue) bool { return !q.RaiseOnly || q.From != q.Sent }
+
 func (c *deliveryPlanner) eachQueue(d fsm.Delivery, write func(context.Context, fsm.QueueKey, int64) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		for i, q := range d.Queues {
-			if q.RaiseOnly && q.From == q.Sent { // It is listed only so that the next master must have it too.
+			if !moves(q) {
 				continue
 			}
 			if err := write(ctx, fsm.QueueKey{RowKey: d.Row(), Queue: q.ID}, q.Sent); err != nil && i > 0 {
@@ -171,7 +232,7 @@ func (c *deliveryPlanner) doubtfulRow(d fsm.Delivery) attempt {
 	untouched := slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool { return q.Sent < q.From && now.At(q.ID) == q.Sent })
 	unused := !d.Online && a.Direct == 0 && (a.Owner == fsm.OwnerGantry || untouched)
 	again := staged(d, fsm.Waiting, d.Problem)
-	again.Queues, again.AtMillis = slices.Clone(d.Queues), nil
+	again.Queues = slices.Clone(d.Queues)
 	arrived := 0
 	for i, q := range d.Queues {
 		// From is what one master had, and another may still be beyond a rewind.

@@ -21,9 +21,9 @@ import (
 // directTimeout leaves a status call most of its time for the clients.
 const directTimeout = time.Second
 
-// Members asks every broker name.
-func (rc Brokers) Members(ctx context.Context, group channels.Group) (_ channels.Members, missed []string) {
-	return rc.membersOnEach(ctx, rc.othersThan(""), group)
+// Members asks every broker name but some.
+func (rc Brokers) Members(ctx context.Context, group channels.Group, exceptOn ...string) (_ channels.Members, missed []string) {
+	return rc.membersOnEach(ctx, rc.othersThan(exceptOn...), group)
 }
 
 // MembersBeside asks every broker name but one, and reports whether any answered.
@@ -33,9 +33,9 @@ func (rc *Reconciler) MembersBeside(ctx context.Context, except string, group ch
 	return members, len(missed) < len(names)
 }
 
-func (rc *Reconciler) othersThan(except string) (names []string) {
+func (rc *Reconciler) othersThan(except ...string) (names []string) {
 	rc.cfg.Node.Local().Read(func(state *fsm.State) { names = registered(state) })
-	return slices.DeleteFunc(names, func(name string) bool { return name == except })
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(except, name) })
 }
 
 func (rc *Reconciler) membersOnEach(ctx context.Context, names []string, group channels.Group) (members channels.Members, missed []string) {

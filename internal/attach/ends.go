@@ -39,6 +39,28 @@ func (r replicaEnds) ends() map[string][]int64 {
 	return ends
 }
 
+// starts leaves out the topics that have lost no message.
+func starts(ranges map[string][]body.QueueRange) map[string][]int64 {
+	starts := map[string][]int64{}
+	for topic, queues := range ranges {
+		if !slices.ContainsFunc(queues, func(r body.QueueRange) bool { return startOf(r) > 0 }) {
+			continue
+		}
+		for _, r := range queues {
+			starts[topic] = append(starts[topic], startOf(r))
+		}
+	}
+	return starts
+}
+
+// startOf allows for 4.9, which leaves the start of a wholly expired queue where it was.
+func startOf(r body.QueueRange) int64 {
+	if r.UpdatedMillis < 0 {
+		return r.Max
+	}
+	return r.Min
+}
+
 // readEnds comes after the offsets, so that no offset is beyond its end for being newer.
 func (w *watcher) readEnds(ctx context.Context, p *poll) error {
 	next := endsCache{}

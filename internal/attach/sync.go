@@ -18,6 +18,8 @@ type pollStatus struct {
 	Problem  string    `json:"problem,omitempty"`
 	// UnseenSlaves says, by address, why each could not be read.
 	UnseenSlaves map[string]string `json:"unseenSlaves,omitempty"`
+	// Starts is for admin.BrokerHealth.
+	Starts map[string][]int64 `json:"starts,omitempty"`
 }
 
 type syncRequest struct {
@@ -75,6 +77,9 @@ func (rc *Reconciler) serveSync(ctx context.Context, request syncRequest) (map[s
 	for name, w := range watchers {
 		late := rounds[name] != nil && !closedInTime(ctx, rounds[name])
 		status := w.status()
+		if request.Wait > 0 { // Who waits for a round wants only its outcome.
+			status.Starts = nil
+		}
 		if late && status.Problem == "" {
 			status.Problem = fmt.Sprintf("it was not read within %s", request.Wait)
 		}

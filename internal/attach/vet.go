@@ -33,24 +33,38 @@ func (rc Brokers) Vet(ctx context.Context, state *fsm.State, edit fsm.Edit, dryR
 	} else if err != nil {
 		warnings = append(warnings, api.CannotApply+err.Error())
 	}
-	var direct []string
+	var direct []string // broker names
 	for _, r := range change.Rows {
 		switch a := state.Ownership(r.Broker, r.Group); {
 		case change.Kind == fsm.ChangeDeleteTopic || change.Kind == fsm.ChangeDeleteGroup:
 		case a.Owner == fsm.OwnerPOP:
 			return nil, POPRefusal(r.Group, r.Broker)
 		case a.Direct > 0:
-			direct = append(direct, r.Group)
+			direct = append(direct, r.Broker)
 		}
 	}
-	if len(direct) > 0 {
-		warnings = append(warnings, "the brokers must move the direct consumers of "+words.Abridge(sorted.Set(direct))+
-			"; a 4.x broker can move them only to a time, and otherwise gets the change once they have stopped")
+	if pushing := rc.resettingInClients(ctx, sorted.Set(direct)); len(pushing) > 0 {
+		warnings = append(warnings, words.Abridge(pushing)+" moves direct consumers as 4.x does: push consumers pause for 10 s and repeat "+
+			"what they had not committed in any queue of the topic, and pull consumers get the change only once they have stopped")
 	}
 	if removes(change) && change.Kind != fsm.ChangeDeleteTopic && change.Kind != fsm.ChangeDeleteGroup {
 		warnings = append(warnings, "what this removes stays on the brokers and is adopted again: only a delete is passed on")
 	}
 	return warnings, rc.checkEnds(ctx, state, change)
+}
+
+// resettingInClients returns those of some broker names that say that they do not reset on the server.
+func (rc Brokers) resettingInClients(ctx context.Context, names []string) []string {
+	ctx, cancel := context.WithTimeout(ctx, directTimeout)
+	defer cancel()
+	return slices.DeleteFunc(names, func(name string) bool {
+		master, err := rc.Master(ctx, name)
+		if err != nil {
+			return true
+		}
+		settings, err := master.Settings(ctx)
+		return err != nil || settings.ResetsOnServer
+	})
 }
 
 func (rc Brokers) checkWritable(state *fsm.State, change fsm.Change) error {
@@ -61,12 +75,27 @@ func (rc Brokers) checkWritable(state *fsm.State, change fsm.Change) error {
 	for _, r := range change.Rows {
 		names = append(names, r.Broker)
 	}
+	if change.Redrive != nil {
+		for _, part := range change.Redrive.Parts {
+			if part.From < part.End {
+				names = append(names, part.Broker)
+			}
+		}
+	}
 	for _, name := range sorted.Set(slices.Concat(names, configScopes(change.Topics), configScopes(change.Groups))) {
-		if b, _ := state.Broker(name); rc.held(b) != "" && change.Kind != fsm.ChangeRepair {
-			return admin.Refusal("broker %s is on hold because %s; see `gantryctl drift`, then repair or accept it", name, rc.held(b))
+		if err := rc.CheckWritable(state, name); err != nil && change.Kind != fsm.ChangeRepair {
+			return err
 		}
 	}
 	return nil
+}
+
+// CheckWritable refuses a broker that is only read, or is on hold.
+func (rc Brokers) CheckWritable(state *fsm.State, name string) error {
+	if b, _ := state.Broker(name); rc.cfg.Manage && rc.held(b) != "" {
+		return admin.Refusal("broker %s is on hold because %s; see `gantryctl drift`, then repair or accept it", name, rc.held(b))
+	}
+	return rc.CheckManaged()
 }
 
 func configScopes[Config any](changes []fsm.ConfigChange[Config]) (scopes []string) {

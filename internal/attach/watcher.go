@@ -118,7 +118,7 @@ func (w *watcher) noteStatus(err error) {
 		if w.last.Problem != "" {
 			w.log.Info("the broker can be read again")
 		}
-		w.last = pollStatus{LastPoll: time.Now(), UnseenSlaves: w.unseen}
+		w.last = pollStatus{LastPoll: time.Now(), UnseenSlaves: w.unseen, Starts: starts(w.verified)}
 	case w.ctx.Err() == nil:
 		if w.last.Problem == "" {
 			w.log.Warn("cannot read the broker", "error", err)

@@ -20,7 +20,7 @@ func billingOn(broker string) api.Subject {
 }
 
 func moveOn(broker string) api.Move {
-	return api.Move{Group: "billing", Queue: ordersOn(broker), Old: api.Offset(9), New: api.Offset(4)}
+	return api.Move{Group: "billing", Queue: ordersOn(broker), Old: api.Offset(9), New: api.Offset(4), Replayed: 5}
 }
 
 func TestBrokerListShowsEachBrokerAndWhatIsPending(t *testing.T) {

@@ -28,15 +28,22 @@ type changeFlags struct {
 	options api.ChangeOptions
 	yes     bool
 	wait    time.Duration
+	// follow waits for the end of a job that the change starts.
+	follow bool
 	planView
 }
 
-func addChangeFlags(command *cobra.Command) *changeFlags {
+func addPlanFlags(command *cobra.Command) *changeFlags {
 	f, flags := &changeFlags{}, command.Flags()
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "show the plan and write nothing")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "apply without asking")
-	flags.StringVar(&f.options.Plan, "plan", "", "apply only if the change is still exactly this plan from --dry-run")
+	flags.StringVar(&f.options.Plan, "plan", "", "apply exactly this plan from --dry-run, unless another change has come in between")
 	flags.StringVar(&f.options.RequestID, "request-id", "", "repeating a command with the same id applies it once (default: a new id)")
+	return f
+}
+
+func addChangeFlags(command *cobra.Command) *changeFlags {
+	f, flags := addPlanFlags(command), command.Flags()
 	flags.DurationVar(&f.wait, "wait", 15*time.Second, "how long to wait for online clients to take the new position")
 	flags.BoolVar(&f.all, "all", false, "list every queue, not only the first "+strconv.Itoa(maxPrinted))
 	return f
@@ -67,8 +74,13 @@ func (a *app) sendChange(ctx context.Context, request changeRequest, options api
 	return change, err
 }
 
-// runChange previews a change, or applies it once the user has agreed to its plan.
 func (a *app) runChange(ctx context.Context, f *changeFlags, request changeRequest) error {
+	_, err := a.makeChange(ctx, f, request)
+	return err
+}
+
+// makeChange previews a change, or applies it once the user has agreed to its plan.
+func (a *app) makeChange(ctx context.Context, f *changeFlags, request changeRequest) (change api.Change, _ error) {
 	options := f.options
 	if !options.DryRun {
 		options.RequestID = cmp.Or(options.RequestID, rand.Text())
@@ -76,24 +88,26 @@ func (a *app) runChange(ctx context.Context, f *changeFlags, request changeReque
 	asked := !f.yes && !options.DryRun
 	if asked {
 		if !a.hasTerminal() {
-			return invalid("nothing was changed: there is no terminal to ask on, so pass --yes to apply, or --dry-run to see the plan")
+			return change, invalid("nothing was changed: there is no terminal to ask on, so pass --yes to apply, or --dry-run to see the plan")
 		}
 		plan, err := a.sendChange(ctx, request, api.ChangeOptions{DryRun: true, Plan: options.Plan})
 		if err != nil {
-			return err
+			return change, err
 		}
 		a.toStderr().printPlan(plan, f.planView)
 		a.toStderr().printPending(plan.Pending, f.all)
 		if err := a.confirm(ctx, "Apply this plan?"); err != nil {
-			return err
+			return change, err
 		}
 		options.Plan = plan.Plan
 	}
 	change, err := a.sendChange(ctx, request, options)
 	if err != nil {
-		return err
+		return change, err
 	}
-	if change.Applied {
+	if change.Applied && change.Job != nil && f.follow {
+		a.followJob(ctx, change.Job)
+	} else if change.Applied {
 		a.awaitClients(ctx, &change, f.wait)
 	}
 	show(a, change, func() {
@@ -103,7 +117,7 @@ func (a *app) runChange(ctx context.Context, f *changeFlags, request changeReque
 		a.printOutcome(change)
 		a.printPending(change.Pending, f.all)
 	})
-	return nil
+	return change, nil
 }
 
 // toStderr returns a for dialogue, which must not mix with JSON on standard output.
@@ -143,7 +157,7 @@ func (a *app) awaitClients(ctx context.Context, change *api.Change, wait time.Du
 		if looks == 2 {
 			fmt.Fprintf(a.Err, "Change %d is stored. Waiting up to %s for clients to take it; some take 10 s.\n", change.ID, wait)
 		}
-		time.Sleep(clientPollInterval)
+		time.Sleep(min(time.Duration(looks+1)*clientPollInterval, time.Second)) // Each look may ask the clients.
 		if now, err := get[api.Change](ctx, a.client, changePath(change.ID)); err == nil {
 			change.Clients, change.Pending = now.Clients, now.Pending
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,31 +15,27 @@ import (
 const direct = "direct"
 
 func (a *app) groupCommand() *cobra.Command {
-	return noun("group", "Inspect consumer groups", a.groupListCommand(), a.groupDescribeCommand(), a.groupStatusCommand(), a.groupDoctorCommand())
+	return noun("group", "Inspect consumer groups, and clear a blocked queue", a.groupListCommand(), a.groupDescribeCommand(), a.groupStatusCommand(), a.groupDoctorCommand(), a.groupSkipCommand())
 }
 
 func groupPath(name string) string { return "/v1/groups/" + url.PathEscape(name) }
 
 func (a *app) groupListCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "list", Short: "List groups", Args: cobra.NoArgs, Example: "  gantryctl group list",
+	var sort string
+	command := &cobra.Command{
+		Use: "list", Short: "List groups, the furthest behind first", Args: cobra.NoArgs, Example: "  gantryctl group list\n  gantryctl group list --sort name",
 		RunE: func(command *cobra.Command, _ []string) error {
-			reply, err := get[api.Groups](command.Context(), a.client, "/v1/groups")
+			reply, err := get[api.Groups](command.Context(), a.client, "/v1/groups"+queryOf(url.Values{"sort": {sort}}))
 			if err != nil {
 				return err
 			}
-			show(a, reply, func() {
-				anyLag := slices.ContainsFunc(reply.Groups, func(group api.GroupSummary) bool { return group.Lag != nil })
-				t := a.newTable("GROUP", "MEMBERS", columnIf(anyLag, "LAG"), "OFFSETS ON")
-				for _, group := range reply.Groups {
-					t.row(group.Name, group.Members, known(group.Lag), list(group.Topics))
-				}
-				t.print()
-			})
+			show(a, reply, func() { a.printGroups(reply.Groups) })
 			a.warnUnreachable(reply.UnreachableNodes)
 			return nil
 		},
 	}
+	command.Flags().StringVar(&sort, "sort", "lagSeconds", "lagSeconds, lag, deadLetters or name")
+	return command
 }
 
 func (a *app) groupDescribeCommand() *cobra.Command {
@@ -61,7 +56,7 @@ func (a *app) groupDescribeCommand() *cobra.Command {
 }
 
 func (a *app) printGroup(group api.Group) {
-	if len(group.Offsets) == 0 {
+	if len(group.Offsets)+len(group.Progress) == 0 {
 		a.say("No stored offsets.")
 	} else {
 		a.printOffsets(group)
@@ -81,31 +76,6 @@ func (a *app) printGroup(group api.Group) {
 		a.say("No members found, but not every broker answered.")
 	default:
 		a.say("No members online.")
-	}
-}
-
-func (a *app) printOffsets(group api.Group) {
-	progress := map[api.Queue]api.Progress{}
-	for _, p := range group.Progress {
-		progress[p.Queue] = p
-	}
-	t, unknown := a.newTable("TOPIC", "BROKER", "QUEUE", "OFFSET", columnIf(len(progress) > 0, "END"), columnIf(len(progress) > 0, "LAG")), 0
-	for _, o := range group.Offsets {
-		if p, ok := progress[o.Queue]; ok {
-			t.row(o.Topic, o.Broker, o.ID, o.Offset, p.End, p.Lag)
-		} else {
-			t.row(o.Topic, o.Broker, o.ID, o.Offset, "", "")
-			unknown++
-		}
-	}
-	t.print()
-	switch {
-	case group.Lag != nil && unknown > 0:
-		a.say("Total lag: at least %d; the end of %s is unknown.", *group.Lag, count(unknown, "queue"))
-	case group.Lag != nil:
-		a.say("Total lag: %d.", *group.Lag)
-	case len(progress) > 0:
-		a.say("Total lag: unknown.")
 	}
 }
 

@@ -46,12 +46,11 @@ func (a *app) historyCommand() *cobra.Command {
 		query := url.Values{}
 		for _, name := range []string{"group", "topic", "kind", "actor", "since", "until", "limit"} {
 			value := flags.Lookup(name).Value.String()
-			if value != "" && (name == "since" || name == "until") {
-				at, err := parseTime("--"+name, value, time.Now())
-				if err != nil {
+			if name == "since" || name == "until" {
+				var err error
+				if value, err = timeParameter("--"+name, value); err != nil {
 					return err
 				}
-				value = at.Format(time.RFC3339Nano)
 			}
 			query.Set(name, value)
 		}

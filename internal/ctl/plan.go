@@ -78,7 +78,12 @@ func (a *app) printPlan(change api.Change, view planView) {
 		a.sayOmitted(totals.Queues-len(moves), "queues", all)
 		a.say("%s", describeTotals(totals))
 	}
-	if len(configs)+len(moves) == 0 {
+	switch j := change.Job; {
+	case change.Message != nil:
+		a.say("Message %d: %s.", change.Message.Offset, describeEnvelope(*change.Message))
+	case j != nil && !change.Applied:
+		a.say("Of %s, %d would be sent, at %d a second. That cannot be undone.", j.Summary, j.Sent, j.Rate)
+	case j == nil && len(configs)+len(moves) == 0:
 		a.say("Nothing differs from what is stored.")
 	}
 	for _, topic := range change.Skipped {
@@ -119,10 +124,12 @@ func describeMessages(move api.Move) string {
 	switch {
 	case move.Old == nil || move.New == nil:
 		return "unknown"
-	case *move.New < *move.Old:
-		return fmt.Sprintf("replay %d", *move.Old-*move.New)
-	case *move.New > *move.Old:
-		return fmt.Sprintf("skip %d", *move.New-*move.Old)
+	case move.Replayed > 0 && move.Skipped > 0:
+		return fmt.Sprintf("skip %d, replay %d", move.Skipped, move.Replayed)
+	case move.Replayed > 0:
+		return fmt.Sprintf("replay %d", move.Replayed)
+	case move.Skipped > 0:
+		return fmt.Sprintf("skip %d", move.Skipped)
 	default:
 		return ""
 	}
@@ -170,19 +177,29 @@ func (a *app) printOutcome(change api.Change) {
 		return
 	case change.Repeated:
 		a.say("This request was applied earlier, as change %d, and was not applied again.", change.ID)
+	case change.Job != nil:
 	case len(change.Moves)+len(change.Configs) == 0:
 		a.say("Applied as change %d.", change.ID) // Such as the release of a broker on hold: there is no value to put back.
 	default:
 		a.say("Applied as change %d. `gantryctl undo %d` takes it back.", change.ID, change.ID)
+	}
+	if change.Job != nil {
+		a.printJob(*change.Job)
+	}
+	if p := change.Parked; p != nil {
+		a.say("The message is parked as dead letter %d on %s. `gantryctl dlq redrive %s --key %s` sends it again.", p.Offset, p.Broker, change.Moves[0].Group, shellWord(p.ID))
 	}
 	a.printClients(change.Clients)
 }
 
 func (a *app) printClients(clients []api.ClientMove) {
 	for _, client := range clients {
-		if client.Moved {
+		switch {
+		case client.Moved:
 			a.say("Client %s has taken the new position.", client.ClientID)
-		} else {
+		case client.Direct:
+			a.say("Client %s has not taken it yet. It is direct, so only its broker can move it: if it has stopped pulling, restart it.", client.ClientID)
+		default:
 			a.say("Client %s has not taken it yet, or owns none of these queues. Its old offsets cannot undo the change.", client.ClientID)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // show prints a reply as JSON, or for people by calling human.
@@ -87,14 +88,25 @@ func (t table) print() { t.writer.Flush() }
 // Client ids, for one, are whatever a client sent.
 func printable(text string) string {
 	var escaped strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			escaped.WriteRune(r)
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if !unicode.IsPrint(r) || r == utf8.RuneError {
+			quoted := strconv.Quote(text[:size])
+			escaped.WriteString(quoted[1 : len(quoted)-1])
 		} else {
-			escaped.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+			escaped.WriteRune(r)
 		}
+		text = text[size:]
 	}
 	return escaped.String()
+}
+
+// shellWord makes a producer's text safe in a command that is there to be copied.
+func shellWord(text string) string {
+	if strings.Trim(text, "0123456789ABCDEFabcdef") == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 func printableLines(text string) string {

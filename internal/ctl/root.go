@@ -121,6 +121,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.DurationVar(&a.timeout, "timeout", 0, "how long to wait for one node's answer (default: as long as the operation may take)")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp))
 	root.AddCommand(a.clusterCommand(), a.memberCommand(), a.topicCommand(), a.groupCommand(), a.offsetCommand(),
+		a.messageCommand(), a.deadLetterCommand(), a.jobCommand(),
 		a.brokerCommand(), a.driftCommand(), a.historyCommand(), a.undoCommand(), a.importCommand(), a.exportCommand(),
 		a.backupCommand(), a.certsCommand(), a.localCommand())
 	a.refine(root)

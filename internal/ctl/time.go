@@ -29,6 +29,15 @@ func parseTime(flag, text string, now time.Time) (time.Time, error) {
 	return time.Time{}, invalid("%s is %q; write a time as %s", flag, text, timeForms)
 }
 
+// timeParameter returns a flag's time as a query takes it, or "" for none.
+func timeParameter(flag, text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	at, err := parseTime(flag, text, time.Now())
+	return at.Format(time.RFC3339Nano), err
+}
+
 // parseAgo reads a positive duration, which may be in days and may end in "ago".
 func parseAgo(text string) (time.Duration, bool) {
 	text = strings.TrimSpace(strings.TrimSuffix(text, "ago"))

@@ -120,10 +120,11 @@ func TestAResetToAnExpiredOffsetGoesToTheOldestMessage(t *testing.T) {
 func TestAResetIsAskedForInCppIfAllMembersSpeakIt(t *testing.T) {
 	for other, want := range map[string]bool{"CPP": true, "JAVA": false} {
 		var inCpp atomic.Bool
-		require.NoError(t, fake(func(request *remoting.Command) string {
+		_, err := fake(func(request *remoting.Command) string {
 			inCpp.Store(request.Code == remoting.ResetOffset && request.Language == "CPP")
 			return fmt.Sprintf(`{"connectionSet":[{"language":"CPP"},{"language":%q}]}`, other)
-		}).dial(t).ResetToTime(t.Context(), fsm.RowKey{}, 0))
+		}).dial(t).PushOffsets(t.Context(), fsm.RowKey{})
+		require.NoError(t, err)
 		require.Equal(t, want, inCpp.Load(), other)
 	}
 }
@@ -144,10 +145,10 @@ func TestTheLastMessageOfAReplyIsFoundWhateverItsHosts(t *testing.T) {
 	record := func(m Message, bornIPv6 bool) []byte {
 		data, flags := make([]byte, 56), uint32(0)
 		if bornIPv6 {
-			data, flags = make([]byte, 68), bornHostIPv6
+			data, flags = make([]byte, 68), 1<<4
 		}
 		if m.StoreHost.Addr().Is6() {
-			flags |= storeHostIPv6
+			flags |= 1<<5
 		}
 		data = append(binary.BigEndian.AppendUint64(data, uint64(m.StoreMillis)), m.StoreHost.Addr().AsSlice()...)
 		data = append(binary.BigEndian.AppendUint32(data, uint32(m.StoreHost.Port())), "the rest"...)

@@ -2,15 +2,16 @@ package rocketmq
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/netip"
 
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/record"
 )
 
-// toolsGroup exists on every broker, for tools that read messages.
+// toolsGroup exists on every broker, for tools that read messages. A pull under a real group's
+// name would take that group's pending reset.
 const toolsGroup = "TOOLS_CONSUMER"
 
 // Message is what tells one stored message from any other at its offset.
@@ -28,75 +29,73 @@ var (
 	ErrBeyondEnd = errors.New("the queue is not that long")
 )
 
-// The layout of a stored record. Each host takes 8 bytes, or 20 if it is flagged as IPv6.
-const (
-	offsetAt      = 20
-	sysFlagAt     = 36
-	bornHostAt    = 48
-	bornHostIPv6  = 1 << 4
-	storeHostIPv6 = 1 << 5
-)
-
-func ipSize(flags, ipv6 uint32) int {
-	if flags&ipv6 != 0 {
-		return 16
-	}
-	return 4
-}
-
-func readMessage(record []byte) (m Message, ok bool) {
-	if len(record) < bornHostAt {
-		return m, false
-	}
-	flags := binary.BigEndian.Uint32(record[sysFlagAt:])
-	timeAt, hostSize := bornHostAt+ipSize(flags, bornHostIPv6)+4, ipSize(flags, storeHostIPv6)
-	if len(record) < timeAt+8+hostSize+4 {
-		return m, false
-	}
-	host := record[timeAt+8:]
-	ip, _ := netip.AddrFromSlice(host[:hostSize])
-	return Message{
-		Offset: int64(binary.BigEndian.Uint64(record[offsetAt:])), StoreMillis: int64(binary.BigEndian.Uint64(record[timeAt:])),
-		StoreHost: netip.AddrPortFrom(ip.Unmap(), binary.BigEndian.Uint16(host[hostSize+2:])),
-	}, true
+func messageOf(h record.Head, whole bool) (Message, bool) {
+	return Message{Offset: h.Offset, StoreMillis: h.StoreMillis, StoreHost: h.StoreHost}, whole
 }
 
 // LastMessage returns the last of those in the body of a pull's reply.
-func LastMessage(records []byte) (_ Message, ok bool) {
-	for len(records) >= bornHostAt {
-		size := int(binary.BigEndian.Uint32(records))
-		if size < bornHostAt || size >= len(records) {
-			break
-		}
-		records = records[size:]
-	}
-	return readMessage(records)
-}
+func LastMessage(records []byte) (_ Message, ok bool) { return messageOf(record.Last(records)) }
 
 // Message reads the one at an offset. It fails with a refusal if the topic cannot be read.
 func (c *Client) Message(ctx context.Context, topic string, queue int32, offset int64) (Message, error) {
-	const withSubscription int32 = 4
-	reply, err := c.call(ctx, request(remoting.PullMessage, physical(topic, queue,
-		field("consumerGroup", toolsGroup), field("queueOffset", offset),
-		field("maxMsgNums", "1"), field("sysFlag", withSubscription), field("commitOffset", "0"), field("suspendTimeoutMillis", "0"),
-		field("subscription", "*"), field("subVersion", "0"), field("expressionType", "TAG"))...))
-	if Refused(err, remoting.PullNotFound, remoting.PullRetryImmediately, remoting.PullOffsetMoved) {
-		// 4.9 answers PULL_RETRY_IMMEDIATELY for a queue that has expired as a whole, and leaves its start
-		// where it was.
-		if next, _ := number(reply, "nextBeginOffset"); next > offset {
-			return Message{}, ErrExpired
-		}
-		return Message{}, ErrBeyondEnd
-	}
+	records, _, err := c.pull(ctx, topic, queue, offset, 1)
 	if err != nil {
 		return Message{}, err
 	}
-	switch m, whole := readMessage(reply.Body); {
+	switch m, whole := messageOf(record.First(records)); {
 	case !whole:
-		return m, fmt.Errorf("a message of topic %s has only %d bytes", topic, len(reply.Body))
+		return m, fmt.Errorf("a message of topic %s has only %d bytes", topic, len(records))
 	case m.Offset > offset: // The broker gives the next that it has kept.
 		return m, ErrCompacted
 	default:
 		return m, nil
 	}
+}
+
+// Read returns up to so many messages from an offset on, and where to go on. It returns none
+// where they have expired, and at the end.
+func (c *Client) Read(ctx context.Context, topic string, queue int32, offset int64, most int32) (_ []record.Record, next int64, _ error) {
+	data, next, err := c.pull(ctx, topic, queue, offset, most)
+	if errors.Is(err, ErrExpired) || errors.Is(err, ErrBeyondEnd) {
+		return nil, next, nil
+	} else if err != nil {
+		return nil, offset, err
+	}
+	records, err := record.ReadAll(data)
+	return records, next, err
+}
+
+func (c *Client) pull(ctx context.Context, topic string, queue int32, offset int64, most int32) (records []byte, next int64, _ error) {
+	const withSubscription int32 = 4
+	reply, err := c.call(ctx, request(remoting.PullMessage, physical(topic, queue,
+		field("consumerGroup", toolsGroup), field("queueOffset", offset),
+		field("maxMsgNums", most), field("sysFlag", withSubscription), field("commitOffset", "0"), field("suspendTimeoutMillis", "0"),
+		field("subscription", "*"), field("subVersion", "0"), field("expressionType", "TAG"))...))
+	if err != nil && !Refused(err, remoting.PullNotFound, remoting.PullRetryImmediately, remoting.PullOffsetMoved) {
+		return nil, offset, err
+	}
+	switch next, _ = number(reply, "nextBeginOffset"); {
+	case err == nil:
+		return reply.Body, next, nil
+	case next > offset: // 4.9 answers PULL_RETRY_IMMEDIATELY for a queue that has expired as a whole, and leaves its start where it was.
+		return nil, next, ErrExpired
+	default:
+		return nil, offset, ErrBeyondEnd
+	}
+}
+
+// Park copies a message that was read on this connection to a group's dead letters.
+func (c *Client) Park(ctx context.Context, group string, m record.Record) error {
+	return c.sendBack(ctx, group, m, -1)
+}
+
+// Retry copies it to the group's retry topic, after the shortest delay.
+func (c *Client) Retry(ctx context.Context, group string, m record.Record) error {
+	return c.sendBack(ctx, group, m, 1)
+}
+
+// sendBack reports success, and stores nothing, for a group without retry queues.
+func (c *Client) sendBack(ctx context.Context, group string, m record.Record, delayLevel int32) error {
+	return c.do(ctx, request(remoting.SendMessageBack, field("group", group), field("offset", m.CommitLogOffset), field("delayLevel", delayLevel),
+		field("maxReconsumeTimes", m.ReconsumeTimes+1), field("originTopic", m.OriginTopic()), field("unitMode", false)))
 }

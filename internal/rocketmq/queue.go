@@ -46,12 +46,6 @@ func (c *Client) End(ctx context.Context, topic string, queue int32) (int64, err
 	return c.offset(ctx, request(remoting.GetMaxOffset, physical(topic, queue)...))
 }
 
-// Search returns the offset for a time. 4.x gives the nearest message, which may be the
-// last one before it.
-func (c *Client) Search(ctx context.Context, topic string, queue int32, unixMillis int64) (int64, error) {
-	return c.offset(ctx, request(remoting.SearchOffsetByTimestamp, physical(topic, queue, field("timestamp", unixMillis))...))
-}
-
 func (c *Client) offset(ctx context.Context, request *remoting.Command) (int64, error) {
 	reply, err := c.call(ctx, request)
 	if err != nil {

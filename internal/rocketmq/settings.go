@@ -14,6 +14,8 @@ type Settings struct {
 	Master bool
 	// ResetsOnServer means that the broker can move a live consumer to any offset.
 	ResetsOnServer bool
+
+	reservedHours string
 }
 
 // Settings asks for GET_BROKER_CONFIG.
@@ -30,6 +32,6 @@ func (c *Client) Settings(ctx context.Context) (Settings, error) {
 	}
 	return Settings{
 		Broker: value("brokerName"), Master: value("brokerId") == "0" && value("brokerRole") != "SLAVE",
-		ResetsOnServer: value("useServerSideResetOffset") == "true",
+		ResetsOnServer: value("useServerSideResetOffset") == "true", reservedHours: value("fileReservedTime"),
 	}, nil
 }

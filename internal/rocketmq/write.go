@@ -105,7 +105,7 @@ func (c *Client) Committed(ctx context.Context, key fsm.QueueKey) (int64, error)
 // The broker refuses an offset that has expired, so its oldest message stands in for one.
 func (c *Client) ResetQueue(ctx context.Context, key fsm.QueueKey, offset int64) error {
 	resetTo := func(offset int64) error {
-		return c.do(ctx, resetRequest(key.RowKey, -1, field("queueId", key.Queue), field("offset", offset)))
+		return c.do(ctx, resetRequest(key.RowKey, field("isForce", true), field("queueId", key.Queue), field("offset", offset)))
 	}
 	refusal := resetTo(offset)
 	if !Refused(refusal, remoting.SystemError) {
@@ -117,20 +117,27 @@ func (c *Client) ResetQueue(ctx context.Context, key fsm.QueueKey, offset int64)
 	return refusal
 }
 
-// ResetToTime has the broker move a group's live consumers, on every queue. -1 means the end.
-func (c *Client) ResetToTime(ctx context.Context, key fsm.RowKey, unixMillis int64) error {
+// PushOffsets has a broker without ResetsOnServer send a group's live consumers to its stored
+// offsets, in every write queue, and returns those by id. It asks for a reset to the end that may
+// not go forward.
+func (c *Client) PushOffsets(ctx context.Context, key fsm.RowKey) (map[int32]int64, error) {
 	members, err := c.Consumers(ctx, key.Group)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	reset := resetRequest(key, unixMillis)
+	reset := resetRequest(key, field("isForce", false))
 	// C++ clients need a layout of their own, which the broker picks by the caller's language.
 	if !slices.ContainsFunc(members.Connections, func(m body.Connection) bool { return m.Language != "CPP" }) {
 		reset.Language = "CPP"
 	}
-	return c.do(ctx, reset)
+	pushed, err := fetch[body.ResetOffsets](ctx, c, reset)
+	offsets := map[int32]int64{}
+	for queue, offset := range pushed.Offsets {
+		offsets[queue.QueueID] = offset
+	}
+	return offsets, err
 }
 
-func resetRequest(key fsm.RowKey, unixMillis int64, more ...remoting.Field) *remoting.Command {
-	return request(remoting.ResetOffset, append(more, field("group", key.Group), field("topic", key.Topic), field("timestamp", unixMillis), field("isForce", true))...)
+func resetRequest(key fsm.RowKey, more ...remoting.Field) *remoting.Command {
+	return request(remoting.ResetOffset, append(more, field("group", key.Group), field("topic", key.Topic), field("timestamp", "-1"))...)
 }

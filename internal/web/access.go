@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/security/auth"
 )
 
@@ -22,6 +23,12 @@ func needOf(pattern string) need {
 	switch {
 	case pattern == "GET /v1/cluster", pattern == "GET /v1/cluster/leader", pattern == metricsPattern:
 		return func(*auth.Account, *http.Request) error { return nil }
+	case pattern == messagePattern:
+		return func(a *auth.Account, r *http.Request) error { return a.CheckTopic(r.PathValue("topic"), auth.Sub) }
+	case pattern == "GET /v1/groups/{group}/dead-letters": // Keys are part of a message.
+		return func(a *auth.Account, r *http.Request) error {
+			return a.CheckTopic(fsm.DeadLetterTopic(r.PathValue("group")), auth.Sub)
+		}
 	case strings.HasPrefix(pattern, "GET /v1/groups/{group}"):
 		return func(a *auth.Account, r *http.Request) error { return a.CheckGroup(r.PathValue("group")) }
 	default:

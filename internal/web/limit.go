@@ -13,9 +13,10 @@ import (
 const (
 	maxConnections = 2048
 	// Requests in progress, by the size of the body that each may hold in memory.
-	maxReads   = 256
-	maxChanges = 32
-	maxUploads = 2
+	maxReads    = 256
+	maxChanges  = 32
+	maxUploads  = 2
+	maxMessages = 4
 )
 
 // connections makes room for a new one by closing the one that has waited longest without a

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -46,7 +47,7 @@ const (
 )
 
 func routes() []route {
-	return slices.Concat(clusterRoutes(), tableRoutes(), offsetRoutes(), brokerRoutes(), fileRoutes())
+	return slices.Concat(clusterRoutes(), tableRoutes(), offsetRoutes(), messageRoutes(), brokerRoutes(), fileRoutes())
 }
 
 func clusterRoutes() []route {
@@ -78,8 +79,10 @@ func tableRoutes() []route {
 		plain("DELETE /v1/topics/{topic}", "Delete a topic and the offsets on it", changeTimeout, func(r request) (api.DeletedTopic, error) {
 			return r.service.DeleteTopic(r.Context(), r.actor(), r.PathValue("topic"))
 		}),
-		plain("GET /v1/groups", "List groups", readTimeout, func(r request) (api.Groups, error) { return r.service.Groups(r.Context()) }),
-		plain("GET /v1/groups/{group}", "A group's members and stored offsets", readTimeout, func(r request) (api.Group, error) {
+		plain("GET /v1/groups", "List groups, sorted by name, or worst first by lagSeconds, lag or deadLetters", readTimeout, func(r request) (api.Groups, error) {
+			return r.service.Groups(r.Context(), cmp.Or(r.query("sort"), "name"))
+		}, "sort"),
+		plain("GET /v1/groups/{group}", "A group's members, stored offsets and lag", readTimeout, func(r request) (api.Group, error) {
 			return r.service.DescribeGroup(r.Context(), r.PathValue("group"))
 		}),
 		plain("GET /v1/groups/{group}/status", "Ask a group's clients for their offsets", readTimeout, func(r request) (api.ConsumerStatus, error) {
@@ -88,9 +91,12 @@ func tableRoutes() []route {
 		plain("GET /v1/groups/{group}/progress", "A group's past positions, from this node's checkpoints; by default the last hour's", longTimeout, func(r request) (api.Timeline, error) {
 			return r.service.Timeline(r.Context(), r.PathValue("group"), r.query("span"))
 		}, "span"),
-		plain("GET /v1/groups/{group}/doctor", "Find out why a group is stuck", longTimeout, func(r request) (api.Diagnosis, error) {
-			return r.service.Diagnose(r.Context(), r.PathValue("group"))
-		}),
+		plain("GET /v1/groups/{group}/doctor", "Find out why a group is stuck", longTimeout, diagnosing(func(r request, after time.Duration) (api.Diagnosis, error) {
+			return r.service.Diagnose(r.Context(), r.PathValue("group"), after)
+		}), "blockedAfter"),
+		plain("GET /v1/doctor", "Examine every group", longTimeout, diagnosing(func(r request, after time.Duration) (api.Checkup, error) {
+			return r.service.DiagnoseAll(r.Context(), after)
+		}), "blockedAfter"),
 	}
 }
 
@@ -102,6 +108,24 @@ func offsetRoutes() []route {
 		plain("GET /v1/history", "List recorded changes, newest first", readTimeout, history, "group", "topic", "kind", "actor", "since", "until", "limit"),
 		plain("GET /v1/history/{id}", "One change, with its values before and after", readTimeout, recordedChange),
 		change("POST /v1/undo", "Undo a change", bulkTimeout, (*admin.Service).Undo),
+	}
+}
+
+// messagePattern may hold a whole decompressed body in memory.
+const messagePattern = "GET /v1/topics/{topic}/message"
+
+func messageRoutes() []route {
+	return []route{
+		plain(messagePattern, "Read one message, without moving any group", changeTimeout, showMessage, "broker", "queue", "offset"),
+		change("POST /v1/offsets/skip", "Park a queue's next message in a group's dead letters, and move past it", longTimeout, (*admin.Service).Skip),
+		plain("GET /v1/dead-letters", "The groups that have dead letters", changeTimeout, func(r request) (api.DeadLetterGroups, error) {
+			return r.service.DeadLetterGroups(r.Context())
+		}),
+		plain("GET /v1/groups/{group}/dead-letters", "A group's dead letters, oldest first", bulkTimeout, deadLetters, "broker", "topic", "key", "since", "until", "all", "limit"),
+		change("POST /v1/dead-letters/redrive", "Start a job that sends a group's dead letters to it again", bulkTimeout, (*admin.Service).Redrive),
+		plain("GET /v1/jobs", "List jobs, newest first", readTimeout, func(r request) (api.Jobs, error) { return r.service.Jobs(r.Context()) }),
+		plain("GET /v1/jobs/{id}", "One job, with its progress", readTimeout, showJob),
+		change("POST /v1/jobs/cancel", "End a job after its present step", changeTimeout, (*admin.Service).CancelJob),
 	}
 }
 

@@ -82,6 +82,8 @@ func (s *Server) newMux() *http.ServeMux {
 			kind = changes
 		} else if r.requestMedia != "" {
 			kind = uploads
+		} else if r.pattern == messagePattern {
+			kind = make(slots, maxMessages)
 		}
 		mux.HandleFunc(r.pattern, s.protect(r.pattern, kind.limit(s.withService(r))))
 	}

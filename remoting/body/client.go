@@ -26,6 +26,9 @@ type ConsumeMode struct {
 // Broadcasting is the MessageModel of a group whose members each read every queue.
 const Broadcasting = "BROADCASTING"
 
+// Pulling is the ConsumeType of pull and lite-pull consumers.
+const Pulling = "CONSUME_ACTIVELY"
+
 // Producer is one group that a client sends in.
 type Producer struct {
 	Group string `json:"groupName"`
@@ -95,16 +98,28 @@ type GroupList struct {
 type RunningInfo struct {
 	Properties struct {
 		StartMillis string `json:"PROP_CONSUMER_START_TIMESTAMP"`
+		Orderly     string `json:"PROP_CONSUMEORDERLY,omitempty"`
 	} `json:"properties"`
 	Queues map[MessageQueue]QueueInfo `json:"mqTable"`
 }
 
 // QueueInfo is a client's state for one queue.
 type QueueInfo struct {
-	Offset            int64 `json:"commitOffset"`
-	Buffered          int64 `json:"cachedMsgCount"`
+	Offset int64 `json:"commitOffset"`
+	// Buffered counts the messages that have been fetched and not finished. An orderly consumer
+	// counts those in its listener as Working instead.
+	Buffered    int64 `json:"cachedMsgCount"`
+	BufferedMin int64 `json:"cachedMsgMinOffset"`
+	BufferedMax int64 `json:"cachedMsgMaxOffset"`
+	Working     int64 `json:"transactionMsgCount"`
+	WorkingMin  int64 `json:"transactionMsgMinOffset"`
+	// Locked means that the broker has granted the client the queue's lock.
+	Locked            bool  `json:"locked"`
 	LastPullMillis    int64 `json:"lastPullTimestamp"`
 	LastConsumeMillis int64 `json:"lastConsumeTimestamp"`
 	DroppedInJava     bool  `json:"droped"`
 	DroppedInGo       bool  `json:"dropped"`
 }
+
+// Dropped reports whether the client is letting go of the queue.
+func (q QueueInfo) Dropped() bool { return q.DroppedInJava || q.DroppedInGo }

@@ -45,6 +45,22 @@ type QueueRange struct {
 	Min           int64 `json:"minOffset"`
 }
 
+// TimeSpans is the reply of QUERY_CONSUME_TIME_SPAN.
+type TimeSpans struct {
+	Queues []TimeSpan `json:"consumeTimeSpanSet"`
+}
+
+// TimeSpan has the store times of a queue's oldest and newest message, and of the last that a
+// group consumed. Each is -1 where there is no such message.
+type TimeSpan struct {
+	ConsumedMillis int64 `json:"consumeTimeStamp"`
+	// DelayMillis is the age of the group's next message.
+	DelayMillis  int64        `json:"delayTime"`
+	NewestMillis int64        `json:"maxTimeStamp"`
+	Queue        MessageQueue `json:"messageQueue"`
+	OldestMillis int64        `json:"minTimeStamp"`
+}
+
 // ConsumeStats is the reply of GET_CONSUME_STATS.
 type ConsumeStats struct {
 	TPS    float64                   `json:"consumeTps"`

@@ -191,33 +191,47 @@ tests:
           - exp_labels: {job: gantry, broker: a, severity: warning}
             exp_annotations: {summary: "A change may not have reached a. See gantryctl broker list."}
 
-  - name: an offline group lags, and only one with members stalls
+  - name: lag outlasts one broker, and each of a group's troubles has its alert
     interval: 1m
     input_series:
-      - {series: 'rocketmq_group_diff{job="gantry", instance="n1", group="offline", topic="t"}', values: 20000x20}
-      - {series: 'rocketmq_consumer_offset{job="gantry", instance="n1", group="offline", topic="t", broker="a"}', values: 5x20}
-      - {series: 'gantry_group_members{job="gantry", instance="n1", group="offline"}', values: 0x20}
-      - {series: 'rocketmq_group_diff{job="gantry", instance="n1", group="stuck", topic="t"}', values: 50x20}
-      - {series: 'rocketmq_consumer_offset{job="gantry", instance="n1", group="stuck", topic="t", broker="a"}', values: 5x20}
-      - {series: 'gantry_group_members{job="gantry", instance="n1", group="stuck"}', values: 1x20}
-      - {series: 'rocketmq_group_diff{job="gantry", instance="n1", group="busy", topic="t"}', values: 50x20}
-      - {series: 'rocketmq_consumer_offset{job="gantry", instance="n1", group="busy", topic="t", broker="a"}', values: 5+100x20}
-      - {series: 'gantry_group_members{job="gantry", instance="n1", group="busy"}', values: 1x20}
-      - {series: 'rocketmq_group_diff{job="gantry", instance="n1", group="idle", topic="t"}', values: 0x20}
-      - {series: 'rocketmq_consumer_offset{job="gantry", instance="n1", group="idle", topic="t", broker="a"}', values: 5x20}
-      - {series: 'gantry_group_members{job="gantry", instance="n1", group="idle"}', values: 1x20}
-      - {series: 'rocketmq_consumer_offset{job="gantry", instance="n1", group="unknown", topic="t", broker="a"}', values: 5x20}
-      - {series: 'gantry_group_members{job="gantry", instance="n1", group="unknown"}', values: 1x20}
+      - {series: 'gantry_group_lag_messages{job="gantry", instance="n1", group="offline", topic="t", broker="a"}', values: 20000x40}
+      - {series: 'gantry_group_lag_messages{job="gantry", instance="n1", group="offline", topic="t", broker="b"}', values: 500x5 stale}
+      - {series: 'gantry_group_lag_seconds{job="gantry", instance="n1", group="offline", topic="t", broker="a"}', values: 200000+60x40}
+      - {series: 'gantry_group_expiry_seconds{job="gantry", instance="n1", group="offline", topic="t", broker="a"}', values: 59200-60x40}
+      - {series: 'gantry_group_members{job="gantry", instance="n1", group="offline"}', values: 0x40}
+      - {series: 'gantry_group_lag_messages{job="gantry", instance="n1", group="stuck", topic="t", broker="a"}', values: 50x40}
+      - {series: 'gantry_group_lag_seconds{job="gantry", instance="n1", group="stuck", topic="t", broker="a"}', values: 0+60x40}
+      - {series: 'gantry_group_expiry_seconds{job="gantry", instance="n1", group="stuck", topic="t", broker="a"}', values: 259200-60x40}
+      - {series: 'gantry_group_stalled_seconds{job="gantry", instance="n1", group="stuck", topic="t", broker="a"}', values: 0+60x40}
+      - {series: 'gantry_group_members{job="gantry", instance="n1", group="stuck"}', values: 1x40}
+      - {series: 'rocketmq_topic_dlq_offset{job="gantry", instance="n1", group="stuck", broker="a"}', values: 0x16 1x24}
+      - {series: 'gantry_group_stalled_seconds{job="gantry", instance="n1", group="busy", topic="t", broker="a"}', values: 4x40}
+      - {series: 'rocketmq_topic_dlq_offset{job="gantry", instance="n1", group="busy", broker="a"}', values: 0+3x40}
     alert_rule_test:
       - {alertname: GantryGroupLagging, eval_time: 14m}
-      - {alertname: GantryGroupStalled, eval_time: 14m}
+      - {alertname: GantryGroupStalled, eval_time: 5m}
       - alertname: GantryGroupLagging
         eval_time: 20m
         exp_alerts:
           - exp_labels: {job: gantry, group: offline, topic: t, severity: warning}
             exp_annotations: {summary: "offline is over 10,000 messages behind on t."}
       - alertname: GantryGroupStalled
-        eval_time: 20m
+        eval_time: 8m
         exp_alerts:
           - exp_labels: {job: gantry, group: stuck, topic: t, severity: warning}
-            exp_annotations: {summary: "stuck has members and lag on t, but does not advance. See gantryctl doctor."}
+            exp_annotations: {summary: "A queue of t has messages waiting for stuck, and does not advance. See gantryctl group doctor."}
+      - alertname: GantryGroupBehind
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {job: gantry, group: stuck, topic: t, severity: warning}
+            exp_annotations: {summary: "stuck is over 15 minutes behind on t. See gantryctl group describe."}
+      - alertname: GantryMessagesExpiring
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {job: gantry, group: offline, topic: t, severity: critical}
+            exp_annotations: {summary: "Messages of t will soon expire before offline has read them."}
+      - alertname: GantryDeadLettersGrowing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: gantry, group: busy, severity: warning}
+            exp_annotations: {summary: "busy keeps giving up on messages. See gantryctl dlq list."}

@@ -84,7 +84,7 @@ func TestAResetOfAnOfflineGroupIsStoredAndHoldsNobodyBack(t *testing.T) {
 	s := fenceScene{Cluster: c, group: unique("billing"), tool: c.Nodes[0].Dial()}
 	s.topic = newTopic(s.tool, 2)
 	commitRow(t, s.tool, s.group, s.topic, offsetRow{0: 50, 1: 60})
-	s.tool.Succeed(harness.Request(remoting.ResetOffset, "group", s.group, "topic", s.topic, "timestamp", 1, "isForce", true))
+	s.tool.Succeed(harness.Request(remoting.ResetOffset, "group", s.group, "topic", s.topic, "timestamp", 0, "isForce", true))
 	require.Equal(t, offsetRow{0: 0, 1: 0}, storedRow(t, s.tool, s.group, s.topic))
 	require.EqualValues(t, 5, s.storedAfter(c.Nodes[1].Dial(), 5))
 }

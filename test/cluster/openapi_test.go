@@ -13,7 +13,9 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/test/harness"
+	"github.com/gantrymq/gantry/test/simulator"
 )
 
 // apiContract checks a node's exchanges against docs/openapi.json.
@@ -140,6 +142,9 @@ func TestEveryDocumentedOperationAnswersAsDocumented(t *testing.T) {
 	attached.call(ok, "POST /v1/drift/accept", "", `{}`)
 	attached.call(ok, "POST /v1/brokers/forget", "", `{"broker":"broker-a"}`)
 
+	api.call(http.StatusConflict, "GET /v1/dead-letters", "", "")
+	triesWhatNeedsMessages(t, api.used)
+
 	api.call(ok, "POST /v1/cluster/leader", "", `{"id":"n2"}`)
 	api.call(ok, "GET /v1/cluster/leader", "", "")
 	api.call(ok, "POST /v1/members/drain", "", `{"id":"n3","waitMillis":0}`)
@@ -157,6 +162,33 @@ func TestEveryDocumentedOperationAnswersAsDocumented(t *testing.T) {
 			require.True(t, api.used[method+" "+template], "%s %s was not tried", method, template)
 		}
 	}
+}
+
+func triesWhatNeedsMessages(t *testing.T, used map[string]bool) {
+	t.Helper()
+	servers := simulator.Start(t, simulator.Config{NameServers: 1, Brokers: []simulator.BrokerConfig{{Name: "broker-a"}}})
+	servers.CreateTopic("orders", 1)
+	master := servers.Broker("broker-a").Master()
+	master.Send("orders", 0, "poison", "fine")
+	master.PutGroup(fsm.NewGroupConfig("billing"))
+	master.Commit("billing", "orders", 0, 0)
+	n := harness.StartCluster(t, 1, "--attach", servers.NameServerList(), "--manage").Nodes[0]
+	awaitValue(t, 0, func() int { return n.Ctl("group", "describe", "billing").Code })
+	api, ok := newAPIContract(t, n), http.StatusOK
+	api.used = used
+	api.call(ok, "GET /v1/groups?sort=lagSeconds", "", "")
+	api.call(ok, "GET /v1/doctor?blockedAfter=5m", "", "")
+	api.call(ok, "GET /v1/topics/{topic}/message?queue=0&offset=0", "orders", "")
+	api.call(http.StatusBadRequest, "GET /v1/topics/{topic}/message?queue=0", "orders", "")
+	api.call(http.StatusBadRequest, "POST /v1/offsets/skip", "", `{"group":"billing","topic":"orders"}`)
+	api.call(ok, "POST /v1/offsets/skip", "", `{"group":"billing","topic":"orders","queue":0}`)
+	api.call(ok, "GET /v1/dead-letters", "", "")
+	api.call(ok, "GET /v1/groups/{group}/dead-letters?all=true", "billing", "")
+	api.call(ok, "POST /v1/dead-letters/redrive", "", `{"group":"billing","force":true}`)
+	api.call(ok, "GET /v1/jobs", "", "")
+	api.call(ok, "GET /v1/jobs/{id}", "2", "")
+	api.call(ok, "POST /v1/jobs/cancel", "", `{"id":2}`)
+	api.call(http.StatusNotFound, "GET /v1/jobs/{id}", "1", "")
 }
 
 // startBesideNothing attaches a node that has standalone data to a name server that is down.

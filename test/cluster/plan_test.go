@@ -76,8 +76,7 @@ func TestEveryKindOfResetIsPlannedAndThenAppliedAsPlanned(t *testing.T) {
 		{"--to-offset 45 --back-only", []int64{40, 45, 45}, 5, 0},
 		{"--shift -45", []int64{0, 5, -1}, 85, 0},
 		{"--shift 3 --topic TOPIC --queue 1", []int64{40, 53, -1}, 0, 3},
-		{"--to-time 2020-01-01T00:00:00Z", []int64{0, 0, 0}, 90, 0},
-		{"--to-time 2h", []int64{0, 0, 0}, 90, 0},
+		{"--to-time 1970-01-01T00:00:00Z", []int64{0, 0, 0}, 90, 0},
 		{"--to-time " + time.Now().Add(time.Hour).Format(time.RFC3339), []int64{100, 100, 100}, 0, 110},
 		{"--topic TOPIC --from-file " + csv, []int64{40, 45, -1}, 5, 0},
 	} {
@@ -91,6 +90,48 @@ func TestEveryKindOfResetIsPlannedAndThenAppliedAsPlanned(t *testing.T) {
 		done := changeBy(node, append(args, "--plan", plan.Plan, "--yes")...)
 		require.Equal(t, plan.Moves, done.Moves, c.args)
 		require.Equal(t, c.want, s.offsets(s.group), c.args)
+	}
+}
+
+func TestAStandaloneResetToThePastGoesByCheckpointsOrIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newPlanScene(t, harness.StartCluster(t, 1, "--checkpoint-interval", "100ms").Nodes[0])
+	requireExit(t, s.node.Ctl("offset", "reset", s.group, "--to-time", "2h", "--yes"), 1, "no checkpoint from before that time")
+	var then string
+	awaitValue(t, true, func() bool {
+		then = time.Now().Format(time.RFC3339Nano)
+		return strings.Contains(s.node.Ctl("offset", "restore", "--group", s.group, "--at", then, "--dry-run").Stdout, "Nothing differs")
+	})
+	s.client.Commit(s.group, s.topic, 0, 90)
+	awaitValue(t, true, func() bool { // For 10 s, that time still counts as the present.
+		return len(changeBy(s.node, "offset", "reset", s.group, "--to-time", then, "--dry-run").Warnings) > 0
+	})
+	changeBy(s.node, "offset", "reset", s.group, "--to-time", then, "--yes")
+	require.Equal(t, []int64{40, 50, 0}, s.offsets(s.group))
+}
+
+func TestAMistypedOffsetIsNoLongerTheLatestOnceItIsUndone(t *testing.T) {
+	s := newPlanScene(t, sharedCluster(t).Nodes[0])
+	for _, offset := range []string{"5000000", "100"} { // The second is the real end, and must stay so.
+		done := changeBy(s.node, "offset", "reset", s.group, "--to-offset", offset, "--yes")
+		changeBy(s.node, "undo", fmt.Sprint(done.ID), "--yes")
+	}
+	changeBy(s.node, "offset", "reset", s.group, "--to-latest", "--yes")
+	require.Equal(t, []int64{100, 100, 100}, s.offsets(s.group))
+}
+
+func TestTheHistoryNamesWhoRewoundEvenAfterItLeftTheGroup(t *testing.T) {
+	s := newPlanScene(t, sharedCluster(t).Nodes[0])
+	member := newFakeConsumer("c@1", s.group, s.topic).join(s.node)
+	member.Commit(s.group, s.topic, 0, 30)
+	member.Succeed(harness.Request(remoting.UnregisterClient, "clientID", "c@1", "consumerGroup", s.group))
+	member.Commit(s.group, s.topic, 1, 30)
+	member.Commit(s.group, s.topic, 1, 20)
+	var history api.History
+	s.node.Ctl("history", "--group", s.group, "-o", "json").Decode(&history)
+	require.Len(t, history.Records, 2)
+	for i, r := range history.Records {
+		require.Equal(t, []any{"c@1", member.Conn.LocalAddr().String(), i + 1}, []any{r.Actor, r.Address, r.Totals.Queues})
 	}
 }
 
@@ -168,14 +209,17 @@ func TestATerminalIsAskedAndOnlyThePlanThatItSawIsApplied(t *testing.T) {
 	require.Equal(t, 1, answerAtTerminal(t, s.node, func() string { return "" }, clone...).ExitCode())
 
 	stale := answerAtTerminal(t, s.node, func() string {
-		s.client.Commit(s.group, s.topic, 0, 41)
+		s.node.Ctl("offset", "reset", s.group, "--topic", s.topic, "--queue", "0", "--to-offset", "41", "--yes").OK()
 		return "y"
 	}, clone...)
 	require.Equal(t, 1, stale.ExitCode())
 	require.Contains(t, stale.Log(), "no longer holds")
 	require.Equal(t, []int64{-1, -1, -1}, s.offsets(target))
 
-	require.Zero(t, answerAtTerminal(t, s.node, func() string { return "yes" }, clone...).ExitCode())
+	require.Zero(t, answerAtTerminal(t, s.node, func() string {
+		s.client.Commit(s.group, s.topic, 0, 42)
+		return "yes"
+	}, clone...).ExitCode())
 	require.Equal(t, []int64{41, 50, -1}, s.offsets(target))
 }
 

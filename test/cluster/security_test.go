@@ -123,7 +123,7 @@ func TestEveryHTTPRouteNeedsAnAccountAndMostAnAdmin(t *testing.T) {
 	n, nobody := c.Nodes[0], auth.Credentials{}
 	for template, methods := range newAPIContract(t, n).Paths {
 		for method := range methods {
-			pattern := strings.ToUpper(method) + " " + strings.NewReplacer("{group}", "payroll", "{topic}", "orders", "{id}", "1").Replace(template)
+			pattern := strings.ToUpper(method) + " " + strings.NewReplacer("{group}", "payroll", "{topic}", "salaries", "{id}", "1").Replace(template)
 			require.Equal(t, http.StatusUnauthorized, statusOf(t, n, nobody, pattern), pattern)
 			require.Equal(t, http.StatusUnauthorized, statusOf(t, n, auth.Credentials{AccessKey: "ops"}, pattern), pattern)
 			if !strings.HasPrefix(pattern, "GET /v1/cluster") {
@@ -132,6 +132,7 @@ func TestEveryHTTPRouteNeedsAnAccountAndMostAnAdmin(t *testing.T) {
 		}
 	}
 	require.Equal(t, http.StatusOK, statusOf(t, n, billingApp, "GET /v1/groups/billing"))
+	require.Equal(t, http.StatusConflict, statusOf(t, n, billingApp, "GET /v1/topics/orders/message?queue=0&offset=0"), "it has SUB, and there is no broker")
 	for _, open := range []string{"GET /healthz", "GET /readyz", "GET /"} {
 		require.Equal(t, http.StatusOK, statusOf(t, n, nobody, open))
 	}

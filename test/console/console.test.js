@@ -176,18 +176,18 @@ async function previewShift(page) {
   return dialog;
 }
 
-test('a plan that a busy group outdates is not applied, and there is a way on', async (t) => {
+test('a plan outlasts a busy group, but not another change', async (t) => {
   const consumer = await member(t, n2, { clientId: 'busy@1', group: 'busy', queues: [0, 1] });
   const dialog = await previewShift(await open(t, 'group?name=busy'));
-  await consumer.commit(0, 100);
+  await n1.call('offsets/reset', JSON.stringify({ group: 'busy', topic: 'orders', queues: [0], to: { offset: 100 } }));
   await press(dialog, 'Apply');
   await shows(dialog, /that plan was not applied[^]*100\s+90/);
   await screenshot(dialog.page(), 'reset');
   assert.equal(await n2.offsets('busy'), '100 50');
-  await consumer.commit(0, 200);
-  await press(dialog, 'Apply to current values');
+  await consumer.commit(1, 200);
+  await press(dialog, 'Apply');
   await shows(dialog, /Applied as change[^]*busy@1/);
-  assert.equal(await n2.offsets('busy'), '190 40');
+  assert.equal(await n2.offsets('busy'), '90 40');
 });
 
 test('a change whose reply is lost applies once', async (t) => {

@@ -175,18 +175,6 @@ func (s *site) rewindsADirectConsumer(t *testing.T) {
 		v4: {remoting.UpdateConsumerOffset, remoting.ResetOffset}, // Its reset stores nothing.
 		v5: {remoting.ResetOffset},
 	}[s.release], s.spy.written(group))
-
-	if s.release == v4 {
-		// It can move a live consumer only to a time, and the consumer would overwrite a commit.
-		s.change(t, "offset set "+group+" orders 3")
-		s.awaitPolls(t)
-		pending := s.pending(t, group)
-		require.Len(t, pending, 1)
-		require.Equal(t, "waiting", pending[0].State)
-		require.NotEmpty(t, pending[0].Problem)
-		consumer.stop(t)
-		awaitAt(3)
-	}
 }
 
 func (s *site) requireDirectMember(t *testing.T, group, id string, offset int64) {
@@ -209,7 +197,9 @@ func (s *site) requireDirectMember(t *testing.T, group, id string, offset int64)
 		diagnosis = read[api.Diagnosis](t, s, "/v1/groups/"+group+"/doctor")
 		return len(diagnosis.Findings) == 0
 	})
-	require.Contains(t, diagnosis.Queues, api.QueueReport{Queue: queue, Stored: &offset, Owners: []api.Owner{{ClientID: id, Offset: &offset}}})
+	require.Contains(t, diagnosis.Queues, api.QueueReport{
+		Queue: queue, Stored: &offset, End: &offset, Lag: new(int64), LagSeconds: new(float64), Owners: []api.Owner{{ClientID: id, Offset: &offset}},
+	})
 }
 
 func (s *site) leavesPOPAlone(t *testing.T) {

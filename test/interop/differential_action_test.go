@@ -148,7 +148,7 @@ func (s *sequence) reset() {
 		queue, offset = 0, pick(s, -1, 0, 30)
 	}
 	reply := s.admin(request(remoting.ResetOffset, "group", group, "topic", topic,
-		"timestamp", pick(s, -1, 1000), "isForce", true, "queueId", queue, "offset", offset))
+		"timestamp", pick(s, -1, 0), "isForce", true, "queueId", queue, "offset", offset))
 	if reply.Code != remoting.Success {
 		return
 	}

@@ -45,7 +45,7 @@ func TestMqadminMovesAnOfflineGroup(t *testing.T) {
 		a.run(t, "skipAccumulatedMessage -g billing -t orders").has(t, "broker-a 0 100", "broker-a 1 101")
 		require.Equal(t, map[int]int64{0: 100, 1: 101}, a.offsets(t, "billing", "orders"))
 
-		a.run(t, "resetOffsetByTime -g billing -t orders -s 2001-02-03#04:05:06:007").has(t, "broker-a 0 0", "broker-a 1 0")
+		a.run(t, "resetOffsetByTime -g billing -t orders -s 0").has(t, "broker-a 0 0", "broker-a 1 0")
 		require.Equal(t, map[int]int64{0: 0, 1: 0}, a.offsets(t, "billing", "orders"))
 
 		if a.release == v5 {

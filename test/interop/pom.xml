@@ -48,6 +48,7 @@
           <configLocation>checkstyle.xml</configLocation>
           <sourceDirectories>
             <sourceDirectory>java</sourceDirectory>
+            <sourceDirectory>spring</sourceDirectory>
           </sourceDirectories>
           <consoleOutput>true</consoleOutput>
         </configuration>

@@ -43,6 +43,7 @@ func startProducer(t *testing.T, library *driver, nameServer, topic string) *app
 }
 
 // startConsumer takes the further settings tag=, sql=, fail=NUMBER, orderly=true, broadcasting=true and reply=true.
+// With stuck=NUMBER it hangs on that message, or if orderly fails on it, until it is told to "mend".
 func startConsumer(t *testing.T, library *driver, nameServer, topic, group string, settings ...string) *application {
 	t.Helper()
 	a := startApplication(t, library, "consume", append(settings, "nameServer="+nameServer, "topic="+topic, "group="+group)...)

@@ -25,6 +25,7 @@ var handlers = map[remoting.Code]handler{
 	remoting.GetEarliestStoreTime:    {serve: (*Replica).earliestStoreTime},
 	remoting.ViewMessage:             {serve: (*Replica).viewMessage},
 	remoting.GetTopicStats:           {serve: (*Replica).topicStats},
+	remoting.GetConsumeTimeSpan:      {serve: (*Replica).timeSpans},
 	cleanExpiredQueues:               {serve: (*Replica).cleanExpiredQueues},
 
 	remoting.QueryConsumerOffset:  {serve: (*Replica).queryOffset},

@@ -143,3 +143,25 @@ func (r *Replica) topicStats(x *exchange) *remoting.Command {
 	}
 	return withBody(stats)
 }
+
+// timeSpans counts the delay from -1 where an offset has no message, as brokers do.
+func (r *Replica) timeSpans(x *exchange) *remoting.Command {
+	topic, found := r.topics.configs[x.Topic()]
+	if !found {
+		return refusal(remoting.TopicNotExist, "topic[%s] not exist", x.Topic())
+	}
+	var spans body.TimeSpans
+	for id := range topic.WriteQueues {
+		key := queueKey{topic.Name, id}
+		q, offset := r.store.queue(key), r.committed(OffsetKey{x.Group(), topic.Name, id})
+		span := body.TimeSpan{Queue: r.messageQueue(key), OldestMillis: q.storeMillis(q.min), NewestMillis: q.storeMillis(q.max() - 1)}
+		if span.ConsumedMillis = span.OldestMillis; offset > 0 {
+			span.ConsumedMillis = q.storeMillis(offset - 1)
+		}
+		if offset < q.max() {
+			span.DelayMillis = r.nowMillis() - q.storeMillis(offset)
+		}
+		spans.Queues = append(spans.Queues, span)
+	}
+	return withBody(spans)
+}

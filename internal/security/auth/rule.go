@@ -26,7 +26,7 @@ func AdminOnly(*Account, *remoting.Command) error { return ErrNotAdmin }
 // OnTopic needs any of some rights on the field topic.
 func OnTopic(anyOf Perm) Rule {
 	return func(a *Account, request *remoting.Command) error {
-		return a.checkTopic(request.Fields.Get("topic"), anyOf)
+		return a.CheckTopic(request.Fields.Get("topic"), anyOf)
 	}
 }
 
@@ -40,13 +40,14 @@ func OnProgress(groupField string) Rule {
 	return func(a *Account, request *remoting.Command) error {
 		err := a.CheckGroup(request.Fields.Get(groupField))
 		for name := range strings.FieldsFuncSeq(request.Fields.Get("topic")+";"+request.Fields.Get("topicList"), func(r rune) bool { return r == ';' }) {
-			err = cmp.Or(err, a.checkTopic(name, Pub|Sub))
+			err = cmp.Or(err, a.CheckTopic(name, Pub|Sub))
 		}
 		return err
 	}
 }
 
-func (a *Account) checkTopic(name string, anyOf Perm) error {
+// CheckTopic says what a lacks, unless it has any of the rights.
+func (a *Account) CheckTopic(name string, anyOf Perm) error {
 	if name != "" && a.MayUseTopic(name, anyOf) {
 		return nil
 	}
@@ -64,12 +65,12 @@ func (a *Account) CheckGroup(name string) error {
 // MaySend checks the topic under both of its keys, since the broker reads one or the other.
 func MaySend(a *Account, request *remoting.Command) error {
 	long, short := request.Fields.Get("topic"), request.Fields.Get("b")
-	return cmp.Or(a.checkTopic(cmp.Or(long, short), Pub), a.checkTopic(cmp.Or(short, long), Pub))
+	return cmp.Or(a.CheckTopic(cmp.Or(long, short), Pub), a.CheckTopic(cmp.Or(short, long), Pub))
 }
 
 // MayConsume needs SUB on the group and the topic.
 func MayConsume(a *Account, request *remoting.Command) error {
-	return cmp.Or(a.CheckGroup(request.Fields.Get("consumerGroup")), a.checkTopic(request.Fields.Get("topic"), Sub))
+	return cmp.Or(a.CheckGroup(request.Fields.Get("consumerGroup")), a.CheckTopic(request.Fields.Get("topic"), Sub))
 }
 
 // MayLeave needs SUB on a consumer's group.
@@ -103,7 +104,7 @@ func MayJoin(a *Account, request *remoting.Command) error {
 	for _, consumer := range beat.Consumers {
 		err = cmp.Or(err, a.CheckGroup(consumer.Group))
 		for _, subscription := range consumer.Subscriptions {
-			err = cmp.Or(err, a.checkTopic(subscription.Topic, Sub))
+			err = cmp.Or(err, a.CheckTopic(subscription.Topic, Sub))
 		}
 	}
 	return err
@@ -114,7 +115,7 @@ func MayLock(a *Account, request *remoting.Command) error {
 	locks, err := readBody[body.LockRequest](request)
 	err = cmp.Or(err, a.CheckGroup(locks.Group))
 	for _, queue := range locks.Queues {
-		err = cmp.Or(err, a.checkTopic(queue.Topic, Sub))
+		err = cmp.Or(err, a.CheckTopic(queue.Topic, Sub))
 	}
 	return err
 }
@@ -122,5 +123,5 @@ func MayLock(a *Account, request *remoting.Command) error {
 // MayCheckFilter needs SUB on the group and the topic in the body.
 func MayCheckFilter(a *Account, request *remoting.Command) error {
 	check, err := readBody[body.FilterCheck](request)
-	return cmp.Or(err, a.CheckGroup(check.Group), a.checkTopic(check.Subscription.Topic, Sub))
+	return cmp.Or(err, a.CheckGroup(check.Group), a.CheckTopic(check.Subscription.Topic, Sub))
 }

@@ -44,14 +44,15 @@ func (s *Session) isOwnReset(request *remoting.Request) (own bool) {
 	const within = 10 * time.Second
 	s.Node.Local().Read(func(state *fsm.State) {
 		d, _ := state.Delivery(fsm.RowKey{Group: request.Fields.Get("group"), Broker: s.Broker, Topic: request.Fields.Get("topic")}.Subject())
-		own = d.AtMillis != nil && strconv.FormatInt(*d.AtMillis, 10) == request.Fields.Get("timestamp") &&
-			(d.Stage == fsm.Waiting || time.Since(time.UnixMilli(d.StageMillis)) < within)
+		at := request.Fields.Get("timestamp") // A leader of level 2 resets to a time.
+		own = (at == "-1" || d.AtMillis != nil && at == strconv.FormatInt(*d.AtMillis, 10)) &&
+			(d.Stage == fsm.Waiting && d.Problem == "" || d.Online && time.Since(time.UnixMilli(d.StageMillis)) < within)
 	})
 	return own
 }
 
-// movedByPulls is a relayed client's connection, which gets no RESET_CONSUMER_CLIENT_OFFSET from
-// Gantry. Its pulls get PULL_OFFSET_MOVED already, and Java 5 would act on both: on the reset
+// movedByPulls is a relayed client's connection, which gets no RESET_CONSUMER_CLIENT_OFFSET
+// unless it is stuck. Its pulls get PULL_OFFSET_MOVED already, and Java 5 would act on both: on the reset
 // only 10 s later, by when it has consumed from the new position.
 type movedByPulls struct{ *remoting.Conn }
 

@@ -77,6 +77,7 @@ func (s *Session) CommitOffset(request *remoting.Request) {
 	case s.isStatic(commit.Topic):
 		s.Pass(request)
 	default:
+		s.noteCommit(commit.QueueKey, request)
 		s.UnlessOvertaken(request, commit, func() { s.storeAndPass(request, commit) })
 	}
 }

@@ -23,6 +23,7 @@ type Relay struct {
 	brokers   *attach.Reconciler
 	presence  *link.Presence
 	claims    sync.Map // of the fsm.ClaimGroup under way
+	sessions  sync.Map // whose keys are the open *Session
 	clones    cloneCalls
 }
 
@@ -31,6 +32,7 @@ func Start(host *session.Host, transport cluster.Transport, brokers *attach.Reco
 	r := &Relay{host: host, transport: transport, brokers: brokers}
 	r.presence = link.StartPresence(link.PresenceConfig{Node: host.Node, Channels: host.Channels, Brokers: brokers, Balanced: balanced})
 	methodCloneID.Handle(transport, r.clones.join)
+	host.Go(r.tellStuckClients)
 	return r
 }
 
@@ -43,6 +45,8 @@ type Session struct {
 	relay *Relay
 	link  *link.Client
 	guard *lineage.Guard
+
+	committed committed
 }
 
 // NewSession serves a connection. The broker's requests to the client go to fromBroker.
@@ -50,8 +54,12 @@ func (r *Relay) NewSession(broker string, conn *remoting.Conn, fromBroker func(*
 	s := &Session{Session: tool.Session{Session: r.host.New(broker, conn, movedByPulls{conn})}, relay: r}
 	s.link = r.presence.Connect(broker, s.Handle, func(request *remoting.Request) { fromBroker(s, request) })
 	s.guard = lineage.NewGuard(guardHost{s}, r.brokers.Relayed)
+	r.sessions.Store(s, true)
 	return s
 }
 
 // Closed takes the client off the broker's lists too.
-func (s *Session) Closed() { s.End(s.link.Close) }
+func (s *Session) Closed() {
+	s.relay.sessions.Delete(s)
+	s.End(s.link.Close)
+}

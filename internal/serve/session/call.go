@@ -40,7 +40,7 @@ func (s *Session) newCall(ctx context.Context, request *remoting.Request) *Call 
 
 // Actor is who sent the request.
 func (c *Call) Actor() admin.Actor {
-	return admin.Actor{Name: c.Fields.Get("AccessKey"), Address: c.session.Conn.RemoteAddr().String()}
+	return admin.Actor{Name: c.Fields.Get("AccessKey"), Address: c.session.address, Hurried: true}
 }
 
 // View returns the current state, unless one of the fields read so far was faulty.

@@ -56,8 +56,13 @@ func (s *Session) sender(key fsm.QueueKey) fsm.Sender {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	sender := fsm.Sender{Client: s.clientIDs[channels.Group{Name: key.Group}], Passed: passed}
-	if s.toolAddress != "" && sender.Client == "" {
+	switch {
+	case sender.Client != "":
+		sender.Address = s.address
+	case s.toolAddress != "":
 		sender.Tool, sender.Address = true, s.toolAddress
+	default:
+		sender.Address = s.namedAddress
 	}
 	return sender
 }

@@ -56,7 +56,7 @@ func readHeartbeat(request *remoting.Request) (beat body.Heartbeat, err error) {
 
 func (s *Session) join(request *remoting.Request, beat body.Heartbeat, relayedTo string) error {
 	client := channels.Channel{
-		ClientID: beat.ClientID, Address: s.Conn.RemoteAddr().String(), Version: request.Version, Broker: relayedTo,
+		ClientID: beat.ClientID, Address: s.address, Version: request.Version, Broker: relayedTo,
 		Language: strings.Clone(request.Language[:min(len(request.Language), 32)]),
 	}
 	var joining []channels.Channel
@@ -82,6 +82,7 @@ func (s *Session) join(request *remoting.Request, beat body.Heartbeat, relayedTo
 	if s.clientIDs == nil {
 		s.clientIDs = map[channels.Group]string{}
 	}
+	s.namedAddress = s.addressAfter(beat.ClientID)
 	for _, channel := range joining {
 		s.clientIDs[channel.Group] = beat.ClientID
 		s.Handle.Join(channel)

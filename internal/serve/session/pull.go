@@ -81,6 +81,13 @@ func (s *Session) AdmitPull(p Pull, view QueueView) bool {
 	return admitted
 }
 
+// MeetFence returns a queue's stored offset if a fence of up to that epoch keeps the client back,
+// and the client has yet to learn of it. The caller must then tell it.
+func (s *Session) MeetFence(key fsm.QueueKey, epoch uint64) (stored int64, unmet bool) {
+	view := s.ViewQueue(key)
+	return view.stored, !view.Static && view.fence.Blocks && view.fence.Epoch <= epoch && s.Passes.Meet(key, view.fence.Epoch)
+}
+
 // moved sends a client to the stored offset. PULL_NOT_FOUND would not do: a client takes
 // a lower offset from it as its place to pull, but not as its offset to commit.
 func (v QueueView) moved() *remoting.Command {

@@ -42,6 +42,8 @@ type Session struct {
 
 	mu        sync.Mutex
 	clientIDs map[channels.Group]string
+	// address is the peer's, and namedAddress has its last client id in front, once it has had one.
+	address, namedAddress string
 	// toolAddress is the peer's, once it has shown itself to be an admin tool.
 	toolAddress  string
 	waiting      int
@@ -51,7 +53,8 @@ type Session struct {
 // New lets all nodes reach the client through asked, which leads to conn.
 func (h *Host) New(broker string, conn *remoting.Conn, asked channels.Conn) *Session {
 	s := &Session{Config: h.Config, Host: h, Conn: conn, Handle: h.Channels.Connect(asked), Broker: broker}
-	s.Passes.Report = s.reportPass
+	s.address = conn.RemoteAddr().String()
+	s.namedAddress, s.Passes.Report = s.address, s.reportPass
 	return s
 }
 
@@ -89,8 +92,12 @@ func (s *Session) storeLastCommits() {
 // consumer that has yet to send a heartbeat. The account goes in front of the address, since a
 // commit has no other place for it.
 func (s *Session) MarkAsTool(request *remoting.Request) {
-	account := strings.ToValidUTF8(fmt.Sprintf("%.128s", request.Fields.Get("AccessKey")), "?")
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.toolAddress = strings.TrimSpace(account + " " + s.Conn.RemoteAddr().String())
+	s.toolAddress = s.addressAfter(request.Fields.Get("AccessKey"))
+}
+
+// addressAfter returns an fsm.Sender's Address.
+func (s *Session) addressAfter(name string) string {
+	return strings.TrimSpace(strings.ToValidUTF8(fmt.Sprintf("%.128s", name), "?") + " " + s.address)
 }

@@ -68,6 +68,7 @@ func (p *SuspendedPull) release() {
 func (p *SuspendedPull) answer() {
 	view := p.session.viewQueueAs(p.Key, fsm.Sender{})
 	if p.wasMoved() && view.stored != p.Offset {
+		p.session.Passes.Meet(p.Key, view.fence.Epoch)
 		p.Request.Reply(view.moved())
 	} else {
 		p.Request.Reply(PullReply(remoting.PullNotFound, p.Offset, view.end))

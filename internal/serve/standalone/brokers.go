@@ -50,19 +50,18 @@ func (Brokers) HoldAfterRestore() string { return "" }
 // CheckRetired refuses.
 func (Brokers) CheckRetired(string) error { return errStandalone }
 
-// Locate has no messages to search. The present is a queue's end. The past is its start, since
-// repeating a message beats skipping one.
-func (Brokers) Locate(_ context.Context, state *fsm.State, at admin.Position, queues []fsm.QueueKey) (found admin.Located, _ error) {
-	for _, key := range queues {
-		found.Offsets = append(found.Offsets, offsetAt(state, key, at))
-	}
+// Locate takes the present for a queue's end.
+func (Brokers) Locate(_ context.Context, state *fsm.State, at admin.Position, queues []fsm.QueueKey) (offsets []int64, _ error) {
 	if at.Past {
-		found.Warnings = []string{"Gantry stores no messages to search by time, so a past time means offset 0; " +
-			"`gantryctl offset restore` goes to where the group stood then"}
+		return nil, admin.ErrNoMessages
 	}
-	return found, nil
+	for _, key := range queues {
+		offsets = append(offsets, offsetAt(state, key, at))
+	}
+	return offsets, nil
 }
 
+// offsetAt takes the past for the start, since repeating a message beats skipping one.
 func offsetAt(state *fsm.State, key fsm.QueueKey, at admin.Position) int64 {
 	if at.Edge == admin.AtStart || at.Past {
 		return 0
@@ -71,7 +70,7 @@ func offsetAt(state *fsm.State, key fsm.QueueKey, at admin.Position) int64 {
 }
 
 // Members returns none: every client is on a node.
-func (Brokers) Members(context.Context, channels.Group) (_ channels.Members, missed []string) {
+func (Brokers) Members(context.Context, channels.Group, ...string) (_ channels.Members, missed []string) {
 	return nil, nil
 }
 
@@ -87,3 +86,14 @@ func (Brokers) Drift(context.Context, *fsm.State, drift.Selection) ([]drift.Repl
 
 // RepairSlave refuses.
 func (Brokers) RepairSlave(context.Context, *fsm.State, drift.Replica) error { return errStandalone }
+
+// CheckStores refuses.
+func (Brokers) CheckStores() error { return errStandalone }
+
+// Open refuses.
+func (Brokers) Open(context.Context, *fsm.State, string) (admin.Store, error) {
+	return nil, errStandalone
+}
+
+// CheckWritable refuses.
+func (Brokers) CheckWritable(*fsm.State, string) error { return errStandalone }

@@ -113,6 +113,15 @@ func (b brokerSession) Serve(r *remoting.Request) {
 		r.Reply(&remoting.Command{Code: remoting.SystemError})
 		return
 	}
+	switch r.Code {
+	case remoting.GetBrokerConfig:
+		r.Reply(&remoting.Command{Body: []byte("fileReservedTime=72\n")})
+		return
+	case remoting.GetMaxOffset:
+		queue, _ := strconv.Atoi(r.Fields.Get("queueId"))
+		r.Reply(&remoting.Command{Fields: remoting.Fields{{Key: "offset", Value: fmt.Sprint(b.ends[r.Fields.Get("topic")][queue])}}})
+		return
+	}
 	data, err := fastjson.Marshal(b.answer(&r.Command))
 	if err != nil {
 		panic(err)
@@ -142,6 +151,12 @@ func (b *fakeBroker) answer(request *remoting.Command) any {
 			stats.Queues[body.MessageQueue{Topic: topic, BrokerName: b.name, QueueID: int32(queue)}] = body.QueueRange{Max: end, UpdatedMillis: 1}
 		}
 		return stats
+	case remoting.GetConsumeTimeSpan:
+		var spans body.TimeSpans
+		for queue := range b.ends[request.Fields.Get("topic")] {
+			spans.Queues = append(spans.Queues, body.TimeSpan{Queue: body.MessageQueue{QueueID: int32(queue)}, DelayMillis: 60000})
+		}
+		return spans
 	default:
 		return struct{}{}
 	}

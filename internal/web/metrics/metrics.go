@@ -6,6 +6,7 @@
 package metrics
 
 import (
+	"context"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -83,11 +84,11 @@ func (m *Metrics) Serve(w http.ResponseWriter, r *http.Request, visible func(gro
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(sendTimeout)) // Not every writer has deadlines.
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(m.own...)
-	registry.MustRegister(collector(func(out sink) { m.collect(out, visible) }))
+	registry.MustRegister(collector(func(out sink) { m.collect(r.Context(), out, visible) }))
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }
 
-func (m *Metrics) collect(out sink, visible func(group, topic string) bool) {
+func (m *Metrics) collect(ctx context.Context, out sink, visible func(group, topic string) bool) {
 	stats := m.node.Stats()
 	collectRaft(out, stats)
 	service := m.service.Load()
@@ -99,9 +100,10 @@ func (m *Metrics) collect(out sink, visible func(group, topic string) bool) {
 	if visible == nil {
 		visible = func(string, string) bool { return true }
 	}
-	shared := service.Figures()
+	shared := service.Figures(ctx)
 	collectBrokers(out, shared)
 	collectGroups(out, shared, visible)
+	collectLag(out, shared, visible)
 	collectTopics(out, shared, visible)
 }
 

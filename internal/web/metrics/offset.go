@@ -38,6 +38,37 @@ func collectGroups(out sink, shared admin.Figures, visible func(group, topic str
 	}
 }
 
+// collectLag goes by broker name, so that one that is down hides only its own part.
+func collectLag(out sink, shared admin.Figures, visible func(group, topic string) bool) {
+	gauge := func(name, help string) family { return out.gauge(name, help, "broker", "group", "topic") }
+	messages := gauge("gantry_group_lag_messages", "Messages that wait for a group.")
+	age := gauge("gantry_group_lag_seconds", "The age of the oldest of them, by the broker's clock.")
+	stalled := gauge("gantry_group_stalled_seconds", "The longest that one queue has had messages waiting, members online and no progress.")
+	expiry := gauge("gantry_group_expiry_seconds", "How long the oldest unread message is sure to be kept.")
+	deadLetters := out.gauge("gantry_group_dead_letters", "Dead letters that have not been redriven.", "group")
+	for _, group := range shared.Groups {
+		if group.DeadLetters != nil && visible(group.Name, "") {
+			deadLetters.add(float64(*group.DeadLetters), group.Name)
+		}
+		for _, row := range group.Rows {
+			if !visible(group.Name, row.Topic) {
+				continue
+			}
+			labels := []string{row.Broker, group.Name, row.Topic}
+			messages.add(float64(row.Messages), labels...)
+			if row.Timed.Whole() || row.Age != nil && *row.Age > 0 {
+				age.add(row.Age.Seconds(), labels...)
+			}
+			if row.Stalled > 0 {
+				stalled.add(row.Stalled.Seconds(), labels...)
+			}
+			if row.ExpiresIn != nil {
+				expiry.add(row.ExpiresIn.Seconds(), labels...)
+			}
+		}
+	}
+}
+
 func collectTopics(out sink, shared admin.Figures, visible func(group, topic string) bool) {
 	ends := out.gauge("rocketmq_producer_offset", "A topic's queue ends, summed.", "cluster", "broker", "topic")
 	retryEnds := out.gauge("rocketmq_topic_retry_offset", "A retry topic's queue ends, summed.", "cluster", "broker", "topic")

@@ -44,7 +44,7 @@ func TestAnOfflineGroupsLagIsSummedOverQueuesAndBrokers(t *testing.T) {
 // requireTotalLag checks what `group list` and `group describe` say of billing.
 func (n testNode) requireTotalLag(want *int64) {
 	n.tb.Helper()
-	list, err := n.service.Load().Groups(n.tb.Context())
+	list, err := n.service.Load().Groups(n.tb.Context(), "name")
 	require.NoError(n.tb, err)
 	require.Equal(n.tb, "billing", list.Groups[1].Name)
 	require.Equal(n.tb, want, list.Groups[1].Lag)

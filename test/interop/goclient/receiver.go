@@ -23,6 +23,8 @@ type receiver struct {
 	queues           func() []string
 	commit, shutdown func() error
 
+	mended chan struct{}
+
 	mu       sync.Mutex
 	receipts []string
 }
@@ -32,15 +34,19 @@ func startReceiver(s settings) (*receiver, error) {
 	if s["broadcasting"] != "" {
 		model = consumer.BroadCasting
 	}
+	retries := int32(1)
+	if s["stuck"] != "" {
+		retries = -1
+	}
 	c, err := consumer.NewPushConsumer(consumer.WithConsumerModel(model),
 		consumer.WithInstance(s["name"]), consumer.WithGroupName(s["group"]), consumer.WithNameServer(s.nameServers()),
 		consumer.WithCredentials(s.credentials()), consumer.WithTls(s["tls"] != ""),
-		consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset), consumer.WithMaxReconsumeTimes(1),
+		consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset), consumer.WithMaxReconsumeTimes(retries),
 		consumer.WithConsumerOrder(s["orderly"] != ""), consumer.WithRebalanceLockInterval(2*time.Second))
 	if err != nil {
 		return nil, err
 	}
-	r := &receiver{settings: s, replier: &sender{settings: s}, commit: c.PersistConsumerOffset, shutdown: c.Shutdown}
+	r := &receiver{settings: s, replier: &sender{settings: s}, commit: c.PersistConsumerOffset, shutdown: c.Shutdown, mended: make(chan struct{})}
 	r.queues = func() (names []string) {
 		for queue, info := range c.GetConsumerRunningInfo(false).MQTable {
 			if queue.Topic == s["topic"] && !info.Dropped {
@@ -69,6 +75,9 @@ func (r *receiver) run(verb string, _ []string) (string, error) {
 		return strings.Join(r.queues(), " "), nil
 	case "commit":
 		return "", r.commit()
+	case "mend":
+		close(r.mended)
+		return "", nil
 	case "stop":
 		_, err := r.replier.run("stop", nil)
 		return "", errors.Join(err, r.shutdown())
@@ -79,6 +88,16 @@ func (r *receiver) run(verb string, _ []string) (string, error) {
 
 func (r *receiver) receive(_ context.Context, messages ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
 	m := messages[0]
+	if string(m.Body) == r.settings["stuck"] {
+		select {
+		case <-r.mended:
+		default:
+			if r.settings["orderly"] == "" {
+				<-r.mended
+			}
+			return consumer.SuspendCurrentQueueAMoment, nil
+		}
+	}
 	r.mu.Lock()
 	r.receipts = append(r.receipts, fmt.Sprintf("%s %s/%d %d %d",
 		m.Body, m.Queue.BrokerName, m.Queue.QueueId, m.ReconsumeTimes, time.Now().UnixMilli()-m.StoreTimestamp))

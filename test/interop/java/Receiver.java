@@ -1,5 +1,6 @@
 import java.util.List;
 import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.stream.Collectors;
 
@@ -22,6 +23,7 @@ final class Receiver implements Applications.Application {
     private final DefaultMQPushConsumer consumer;
     private final DefaultMQProducer replier;
     private final Queue<String> receipts = new ConcurrentLinkedQueue<>();
+    private final CompletableFuture<Void> mended = new CompletableFuture<>();
 
     Receiver(Applications.Settings settings) throws MQClientException {
         this.settings = settings;
@@ -33,7 +35,9 @@ final class Receiver implements Applications.Application {
             new DefaultMQPushConsumer(settings.get("group"), settings.signer(), new AllocateMessageQueueAveragely()));
         consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
         consumer.setConsumeThreadMin(2);
-        consumer.setMaxReconsumeTimes(1);
+        if (!settings.has("stuck")) {
+            consumer.setMaxReconsumeTimes(1);
+        }
         if (settings.has("broadcasting")) {
             // The releases keep this type in different packages.
             consumer.setMessageModel(Enum.valueOf(consumer.getMessageModel().getDeclaringClass(), "BROADCASTING"));
@@ -69,6 +73,9 @@ final class Receiver implements Applications.Application {
             case "commit":
                 inner.persistConsumerOffset();
                 return "";
+            case "mend":
+                mended.complete(null);
+                return "";
             case "stop":
                 consumer.shutdown();
                 replier.shutdown();
@@ -80,6 +87,12 @@ final class Receiver implements Applications.Application {
 
     private boolean receive(MessageExt message, String broker) {
         String number = Sender.text(message);
+        if (number.equals(settings.get("stuck")) && !mended.isDone()) {
+            if (!settings.has("orderly")) {
+                mended.join();
+            }
+            return false;
+        }
         receipts.add(number + " " + broker + "/" + message.getQueueId() + " " + message.getReconsumeTimes()
             + " " + (System.currentTimeMillis() - message.getStoreTimestamp()));
         if (settings.has("reply") && MessageUtil.getReplyToClient(message) != null) {

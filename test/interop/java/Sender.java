@@ -9,6 +9,7 @@ import org.apache.rocketmq.client.producer.LocalTransactionState;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.client.producer.TransactionListener;
 import org.apache.rocketmq.client.producer.TransactionMQProducer;
+import org.apache.rocketmq.common.compression.CompressionType;
 import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageExt;
 
@@ -26,8 +27,21 @@ final class Sender implements Applications.Application, TransactionListener {
         if (!settings.has("defaultTimers")) {
             producer.setSendMsgTimeout(SEND_MILLIS);
         }
+        if (settings.has("compress")) {
+            compressAll(settings.get("compress"));
+        }
         producer.setTransactionListener(this);
         producer.start();
+    }
+
+    /** Only 5.x has this setter. */
+    private void compressAll(String method) {
+        producer.setCompressMsgBodyOverHowmuch(0);
+        try {
+            producer.getClass().getMethod("setCompressType", CompressionType.class).invoke(producer, CompressionType.of(method));
+        } catch (ReflectiveOperationException e) {
+            throw new IllegalArgumentException(e);
+        }
     }
 
     @Override

@@ -68,7 +68,7 @@ export function openChange({ title, explanation, path, fields, request }) {
     if (asked === values) change = plan;
   });
 
-  /** @param {string} [plan] */
+  /** @param {string} plan */
   const apply = (plan) => run(async () => {
     try {
       change = await send({ plan, requestId });
@@ -77,7 +77,7 @@ export function openChange({ title, explanation, path, fields, request }) {
     } catch (thrown) {
       const { code } = asApiError(thrown);
       uncertain ||= ['outcome-unknown', 'unreachable', 'internal'].includes(code);
-      if (code !== 'refused' || !plan) throw thrown;
+      if (code !== 'refused') throw thrown;
       const fresh = await send({ dryRun: true });
       if (fresh.plan === plan) throw thrown;
       [change, outdated, uncertain] = [fresh, true, false];
@@ -108,13 +108,11 @@ export function openChange({ title, explanation, path, fields, request }) {
         uncertain && notice('warn', 'The change may have been applied. It is safe to press Apply again here: it is applied only once. The history shows it too.'),
         shown && h('h3', { tabindex: -1 }, done ? ['Applied as ', changeLink(shown.id ?? 0)] : 'Preview: nothing has changed yet'),
         outdated && !done && h('p', { class: 'notice warn', role: 'alert' },
-          'The values moved after the preview, so that plan was not applied. This is the plan now. ',
-          'A busy group will outdate it too: “Apply to current values” makes the same request on whatever is stored at that moment.'),
+          'Something else changed after the preview, so that plan was not applied. This is the plan now.'),
         shown && showPlan(shown)),
       h('footer', {},
         h('span', { role: 'status', class: 'muted' }, busy && 'Working…'),
         button(done || uncertain ? 'Close' : 'Cancel', () => dialog.close(), { off: busy && Boolean(shown) }),
-        shown && !done && outdated && button('Apply to current values', () => apply(), { off: busy }),
         shown && !done && button('Apply', () => apply(shown.plan), { kind: 'primary', off: busy })),
     ]);
   }

@@ -6,6 +6,14 @@ export const number = (value) => digits.format(BigInt(value));
 /** @param {Api.Int64 | bigint} amount @param {string} noun */
 export const count = (amount, noun) => `${number(amount)} ${noun}${BigInt(amount) === 1n ? '' : 's'}`;
 
+/** Gives an age in its two largest units. @param {number} seconds */
+export function age(seconds) {
+  const whole = Math.round(seconds);
+  const parts = [`${Math.floor(whole / 86_400)}d`, `${Math.floor(whole / 3600) % 24}h`, `${Math.floor(whole / 60) % 60}m`, `${whole % 60}s`];
+  const first = parts.findIndex((part) => !part.startsWith('0'));
+  return first < 0 ? '0s' : parts.slice(first, first + 2).join(' ');
+}
+
 /** @param {number} part */
 const two = (part) => String(part).padStart(2, '0');
 

@@ -3,7 +3,7 @@
 import { withQuery } from './api.js';
 import { formValues, h, submitting } from './dom.js';
 import { cutOff, redraw } from './feed.js';
-import { abridge, clock, number, sentence } from './format.js';
+import { abridge, age, clock, number, sentence } from './format.js';
 
 /** @import { Attributes, Child, Children } from './dom.js' */
 /** @typedef {'good' | 'warn' | 'bad' | 'info' | 'plain'} Tone */
@@ -34,6 +34,15 @@ export const notice = (tone, ...text) => h('p', { class: `notice ${tone}`, role:
 
 /** @param {Api.Int64 | null | undefined} value */
 export const lag = (value) => (value == null ? muted('unknown') : number(value));
+
+/** @param {{lag?: Api.Int64 | null, lagAtLeast?: Api.Int64 | null}} of */
+export const totalLag = (of) => (of.lagAtLeast == null ? lag(of.lag) : `at least ${number(of.lagAtLeast)}`);
+
+/** @param {{lagSeconds?: number | null, lagSecondsAtLeast?: number | null}} of */
+export function behind({ lagSeconds, lagSecondsAtLeast }) {
+  if (lagSecondsAtLeast != null) return `at least ${age(lagSecondsAtLeast)}`;
+  return lagSeconds == null ? muted('unknown') : age(lagSeconds);
+}
 
 /** @param {Api.Int64 | null | undefined} value */
 export const offset = (value) => (value == null ? muted('none') : number(value));

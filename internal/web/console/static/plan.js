@@ -9,9 +9,8 @@ import { table } from './table.js';
 /** @param {Api.Move} move */
 function effect(move) {
   if (move.old === null || move.new === null) return muted('unknown');
-  const distance = BigInt(move.new) - BigInt(move.old);
-  if (distance === 0n) return muted('unchanged');
-  return distance < 0n ? badge('info', `replay ${number(-distance)}`) : badge('warn', `skip ${number(distance)}`);
+  if (!move.skipped && !move.replayed) return muted('unchanged');
+  return [move.skipped ? badge('warn', `skip ${number(move.skipped)}`) : null, move.replayed ? badge('info', `replay ${number(move.replayed)}`) : null];
 }
 
 /** @param {Api.Totals} totals */

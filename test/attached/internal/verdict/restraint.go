@@ -125,7 +125,7 @@ func moveAsked(h history.History, w history.Write, earlier []history.Write) bool
 }
 
 func carriesOut(h history.History, w history.Write, move history.Move) bool {
-	if w.Offset == client.None { // A reset to a time covers the whole topic.
+	if w.Offset == client.None { // A push of the stored offsets covers the whole topic.
 		move.Queue.QueueID = w.Queue.QueueID
 		return move.Position == w.Position
 	}

@@ -129,7 +129,7 @@ func TestRestraintRejectsWhatNobodyAskedFor(t *testing.T) {
 			s.read(direct, 10, 100)
 			s.write(remoting.UpdateConsumerOffset, direct, 10).Raised = true
 		}, ""},
-		{"a reset to a time", func(s *story) {
+		{"a push of the stored offsets", func(s *story) {
 			s.move(history.Reset, direct, 100, 10)
 			s.write(remoting.ResetOffset, direct, client.None).Queue.QueueID = -1
 		}, ""},

@@ -1,7 +1,7 @@
 import { h } from '../dom.js';
 import { cutOff, redraw, refresh, watch } from '../feed.js';
 import { abridge, clock, count, number, sentence } from '../format.js';
-import { badge, button, card, code, empty, figures, heading, href, lag, loaded, muted, notice, offset, unanswered } from '../parts.js';
+import { badge, behind, button, card, code, empty, figures, heading, href, lag, loaded, muted, notice, offset, totalLag, unanswered } from '../parts.js';
 import { deliveryTable } from '../plan.js';
 import { plot } from '../plot.js';
 import { table } from '../table.js';
@@ -9,7 +9,7 @@ import { openClone, openReset } from './offsets.js';
 
 /** @import { Feed } from '../feed.js' */
 /** @import { Sample } from '../plot.js' */
-/** @typedef {Api.Queue & {offset?: Api.Int64, end?: Api.Int64, lag?: Api.Int64, report?: Api.QueueReport}} QueueRow */
+/** @typedef {Api.Queue & {offset?: Api.Int64, end?: Api.Int64, lag?: Api.Int64, lagSeconds?: number | null, noOffset?: boolean, report?: Api.QueueReport}} QueueRow */
 
 const SPAN_MINUTES = { '15m': 15, '1h': 60, '6h': 360, '24h': 1440, '7d': 10_080 };
 const MAX_LIVE_SAMPLES = 2000;
@@ -94,9 +94,10 @@ export function groupView(parameters) {
       { title: 'Topic', sortBy: (row) => row.topic, cell: (row) => row.topic },
       { title: 'Broker', sortBy: (row) => row.broker, cell: (row) => row.broker },
       { title: 'Queue', numeric: true, cell: (row) => row.queue },
-      { title: 'Offset', numeric: true, cell: (row) => offset(row.offset) },
+      { title: 'Offset', numeric: true, cell: (row) => offset(row.noOffset ? null : row.offset) },
       { title: 'End', numeric: true, cell: (row) => lag(row.end) },
       { title: 'Lag', numeric: true, sortBy: (row) => (row.lag === undefined ? undefined : BigInt(row.lag)), cell: (row) => lag(row.lag) },
+      { title: 'Behind', numeric: true, sortBy: (row) => row.lagSeconds ?? undefined, cell: behind },
       { title: 'Owner, as the doctor found', cell: ({ report }) => code(report?.owners.map((owner) => owner.clientId).join(', ')) },
       { title: 'Locked by', cell: ({ report }) => code(report?.lockHolder) },
     ],
@@ -110,8 +111,10 @@ export function groupView(parameters) {
     return [
       unanswered([...(group.unreachableNodes ?? []), ...(group.unreachableBrokers ?? [])]),
       group.losses ? notice('warn', `Brokers have lost ${count(group.losses, 'record')} of this group. `, h('a', { href: href('brokers', { group: name }) }, 'See the drift')) : null,
+      group.warnings?.map((warning) => notice('warn', 'Warning: ', sentence(warning))),
       figures({
-        Lag: lag(group.lag),
+        Lag: totalLag(group),
+        Behind: behind(group),
         'Members online': number(group.members.length),
         Topics: number(new Set(group.offsets.map((o) => o.topic)).size),
         'Queues with offsets': number(group.offsets.length),

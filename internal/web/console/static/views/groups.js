@@ -1,7 +1,7 @@
 import { h, submitting } from '../dom.js';
 import { watch } from '../feed.js';
 import { abridge, count, number } from '../format.js';
-import { badge, card, choice, field, filters, groupLink, heading, href, lag, loaded, muted, unanswered } from '../parts.js';
+import { badge, behind, card, choice, field, filters, groupLink, heading, href, loaded, muted, totalLag, unanswered } from '../parts.js';
 import { table } from '../table.js';
 
 /** An account that may not list groups may still see its own. */
@@ -19,7 +19,8 @@ export function groupsView(parameters) {
       { title: 'Group', sortBy: (group) => group.name, cell: (group) => groupLink(group.name) },
       { title: 'Topics', cell: (group) => abridge(group.topics) },
       { title: 'Members', numeric: true, sortBy: (group) => group.members, cell: (group) => (group.members > 0 ? badge('good', `${number(group.members)} online`) : muted('offline')) },
-      { title: 'Lag', numeric: true, sortBy: (group) => (group.lag == null ? undefined : BigInt(group.lag)), cell: (group) => lag(group.lag) },
+      { title: 'Lag', numeric: true, sortBy: (group) => (group.lag == null ? undefined : BigInt(group.lag)), cell: totalLag },
+      { title: 'Behind', numeric: true, sortBy: (group) => group.lagSeconds ?? group.lagSecondsAtLeast ?? undefined, cell: behind },
     ],
   });
 

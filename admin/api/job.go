@@ -1,0 +1,38 @@
+package api
+
+import "time"
+
+// Jobs lists them, newest first.
+type Jobs struct {
+	Jobs []Job `json:"jobs"`
+}
+
+// Job is work that the leader carries on with, whichever node that is.
+type Job struct {
+	// ID is that of the change which started it. A plan has none.
+	ID      uint64 `json:"id,omitempty"`
+	Kind    string `json:"kind"`
+	Group   string `json:"group"`
+	Summary string `json:"summary"`
+	// State is planned, running, cancelling, cancelled, done or failed.
+	State   string    `json:"state"`
+	Actor   string    `json:"actor,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
+	// Read counts the dead letters that it has gone through, of Total. Sent are those that it has sent,
+	// or in a plan would send.
+	Read  int64 `json:"read"`
+	Total int64 `json:"total"`
+	Sent  int64 `json:"sent"`
+	Rate  int32 `json:"rate"`
+	// Problem is why its last step failed.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Active reports whether it has yet to end.
+func (j Job) Active() bool { return j.State == "running" || j.State == "cancelling" }
+
+// CancelRequest ends a job after its present step.
+type CancelRequest struct {
+	ID uint64 `json:"id"`
+}

@@ -1,0 +1,72 @@
+package admin
+
+import (
+	"context"
+
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/admin/job"
+	"github.com/gantrymq/gantry/fsm"
+)
+
+func (s *Service) driveJobs(ctx context.Context) {
+	job.Driver{Node: s.node, Logger: s.cfg.Logger, Open: func(ctx context.Context, state *fsm.State, broker string) (job.Master, error) {
+		if err := s.brokers.CheckWritable(state, broker); err != nil {
+			return nil, err
+		}
+		return s.brokers.Open(ctx, state, broker)
+	}}.Lead(ctx)
+}
+
+// Jobs lists those that are active, and the latest that have ended.
+func (s *Service) Jobs(ctx context.Context) (api.Jobs, error) {
+	list := api.Jobs{Jobs: []api.Job{}}
+	state, err := s.node.View(ctx)
+	if err != nil {
+		return list, err
+	}
+	for j := range state.Jobs() {
+		list.Jobs = append(list.Jobs, describeJob(j))
+	}
+	return list, nil
+}
+
+// Job returns one.
+func (s *Service) Job(ctx context.Context, id uint64) (api.Job, error) {
+	state, err := s.node.View(ctx)
+	if err != nil {
+		return api.Job{}, err
+	}
+	j, missing := state.Job(id)
+	if missing != nil {
+		return api.Job{}, missing
+	}
+	return describeJob(j), nil
+}
+
+// CancelJob returns at once. The job ends once the step that is under way has been recorded.
+func (s *Service) CancelJob(ctx context.Context, by Actor, request api.CancelRequest) (api.Job, error) {
+	if j, err := s.Job(ctx, request.ID); err != nil || !j.Active() {
+		return j, err
+	}
+	if _, err := s.node.Propose(ctx, fsm.CancelJob{Audit: by.Audit(), ID: request.ID}); err != nil {
+		return api.Job{}, err
+	}
+	return s.Job(ctx, request.ID)
+}
+
+func describeJob(j fsm.Job) api.Job {
+	described := api.Job{
+		ID: j.ID, Kind: string(fsm.ChangeRedrive), Group: j.Redrive.Group, Summary: j.Note, State: string(j.State),
+		Actor: j.Audit.Actor, Rate: j.Redrive.Rate, Problem: j.Problem,
+	}
+	if j.ID != 0 {
+		described.Started = timeOf(j.Audit.UnixMillis)
+	}
+	if j.EndedMillis != 0 {
+		described.Ended = timeOf(j.EndedMillis)
+	}
+	for _, part := range j.Redrive.Parts {
+		described.Read, described.Total, described.Sent = described.Read+part.Now.Read, described.Total+part.End-part.From, described.Sent+part.Now.Sent
+	}
+	return described
+}

@@ -1,0 +1,96 @@
+package fsm
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"slices"
+)
+
+// PlanLevel is the first Level at which a plan outlasts consumers' progress.
+const PlanLevel = 3
+
+// PlanID identifies a change by what it touches and where that goes. It also covers the last
+// earlier change to any of that, and the last truncation, so that either of those voids a plan.
+func (s *State) PlanID(c Change) string {
+	if s.Level() < PlanLevel {
+		return c.fingerprint()
+	}
+	digest := sha256.New()
+	var data []byte
+	for move := range c.Moves() {
+		data = appendOffset(appendOffset(appendRowKey(data[:0], move.RowKey), int64(move.Queue)), move.After)
+		digest.Write(binary.AppendUvarint(data, s.lastTruncation(move.OnBroker(), c)))
+	}
+	digest.Write(appendJSON(nil, Change{ID: s.lastOverlap(c), Kind: c.Kind, Topics: c.Topics, Groups: c.Groups, Settings: c.Settings, Redrive: c.Redrive}))
+	return hex.EncodeToString(digest.Sum(nil)[:6])
+}
+
+// fingerprint identifies what c alters, from what and to what.
+func (c *Change) fingerprint() string {
+	digest := sha256.New()
+	var data []byte
+	for move := range c.Moves() {
+		if move.Before != move.After {
+			data = appendRowKey(data[:0], move.RowKey)
+			digest.Write(appendOffset(appendOffset(appendOffset(data, int64(move.Queue)), move.Before), move.After))
+		}
+	}
+	digest.Write(appendJSON(nil, Change{Topics: c.Topics, Groups: c.Groups, Settings: c.Settings}))
+	return hex.EncodeToString(digest.Sum(nil)[:6])
+}
+
+func (s *State) lastOverlap(c Change) (id uint64) {
+	overlaps := overlapping(c)
+	for earlier := range s.History() {
+		if (c.ID == 0 || earlier.ID < c.ID) && overlaps(earlier) {
+			return earlier.ID
+		}
+	}
+	return 0
+}
+
+func (s *State) lastTruncation(queue Queue, before Change) (index uint64) {
+	for _, t := range s.Lineage(queue).Truncations {
+		if before.ID == 0 || t.Index < before.Index {
+			index = max(index, t.Index)
+		}
+	}
+	return index
+}
+
+// CheckPlan refuses c if it is not the plan, unless that is blank.
+func (s *State) CheckPlan(c Change, plan string) *Refusal {
+	if plan == "" || plan == s.PlanID(c) {
+		return nil
+	}
+	return refuse(StalePlan, "plan %.40s no longer holds: something that it lists has been changed since, or it has expired, so nothing was applied; ask for a new plan", plan)
+}
+
+// Targets returns where c takes things, for ChangeOptions.
+func (c *Change) Targets() (targets []int64) {
+	for _, r := range c.Rows {
+		targets = append(targets, r.After...)
+	}
+	if c.Redrive != nil {
+		for _, bound := range c.Redrive.bounds() {
+			targets = append(targets, *bound)
+		}
+	}
+	return targets
+}
+
+// pinned returns c with the Targets of its preview, if they fit. CheckPlan then tells whether they are its own.
+func (o ChangeOptions) pinned(c Change) Change {
+	targets := o.Targets
+	if o.Plan == "" || len(targets) == 0 || len(targets) != len(c.Targets()) || slices.Min(targets) < NoOffset {
+		return c
+	}
+	for i, r := range c.Rows {
+		c.Rows[i].After, targets = slices.Clone(targets[:len(r.After)]), targets[len(r.After):]
+	}
+	for i, target := range targets {
+		*c.Redrive.bounds()[i] = target
+	}
+	return c
+}
