@@ -109,15 +109,15 @@ func (a audience) directClients(change fsm.Change) []api.ClientMove {
 }
 
 // followClients adds to a recorded change whether its direct clients have moved, for as long as its
-// delivery is remembered. After a skip, a client counts as moved only once its queue goes on.
+// delivery is remembered. It follows a skip's for longer.
 func (s *Service) followClients(ctx context.Context, reply *api.Change, state *fsm.State, change fsm.Change) {
-	change.Rows = slices.DeleteFunc(slices.Clone(change.Rows), func(r fsm.RowChange) bool {
-		d, _ := state.Delivery(r.Subject())
-		return d.Change != change.ID || !d.Online && state.Ownership(r.Broker, r.Group).Direct == 0 && change.Kind != fsm.ChangeSkip
-	})
 	if change.Kind == fsm.ChangeRepair {
 		return
 	}
+	change.Rows = slices.DeleteFunc(slices.Clone(change.Rows), func(r fsm.RowChange) bool {
+		d, _ := state.Delivery(r.Subject())
+		return change.Kind != fsm.ChangeSkip && (d.Change != change.ID || !d.Online && state.Ownership(r.Broker, r.Group).Direct == 0)
+	})
 	a := s.audienceOf(ctx, groupsOf(change))
 	reply.Clients = append(reply.Clients, a.directClients(change)...)
 	claims, taken := a.claims(), s.takenTest(ctx, state)
@@ -141,11 +141,18 @@ func (s *Service) followClients(ctx context.Context, reply *api.Change, state *f
 			return !owns[[2]string{c.Group, c.ClientID}] && (c.Direct || change.Kind == fsm.ChangeSkip)
 		})
 	}
-	for m := range change.Moves() {
-		if change.Kind == fsm.ChangeSkip && m.After < state.KnownEnd(m.Broker, m.Topic, m.Queue) {
-			wentOn := state.Offset(m.QueueKey) > m.After || !claims[m.QueueKey].Dropped() && claims[m.QueueKey].Offset > m.After
-			for i := range reply.Clients {
-				reply.Clients[i].Moved = wentOn
+	if change.Kind == fsm.ChangeSkip {
+		followSkip(reply.Clients, state, change, claims)
+	}
+}
+
+// followSkip counts clients as moved only once the queue goes on, unless nothing waits in it.
+func followSkip(clients []api.ClientMove, state *fsm.State, skip fsm.Change, claims map[fsm.QueueKey]doctor.Claim) {
+	for m := range skip.Moves() {
+		claim := claims[m.QueueKey]
+		for i := range clients {
+			if m.After < state.KnownEnd(m.Broker, m.Topic, m.Queue) {
+				clients[i].Moved = state.Offset(m.QueueKey) > m.After || !claim.Dropped() && claim.Offset > m.After
 			}
 		}
 	}
@@ -161,7 +168,7 @@ func (s *Service) takenTest(ctx context.Context, state *fsm.State) func(fsm.Move
 		d, _ := state.Delivery(m.Subject())
 		age := time.Since(time.UnixMilli(d.StageMillis))
 		switch {
-		case d.Stage != fsm.Delivered, claim.Dropped(), claim.Offset < m.After:
+		case d.Stage != fsm.Delivered && d.Stage != "", claim.Dropped(), claim.Offset < m.After:
 			return false
 		case claim.Offset == m.After, claim.Offset < m.Before, m.Before < m.After:
 			return true

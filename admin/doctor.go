@@ -61,35 +61,38 @@ func (s *Service) factsOf(ctx context.Context, v survey, group string, members c
 	}
 }
 
+// patient is one group of a check on all.
+type patient struct {
+	group string
+	seen  doctor.Examination
+	// asked is when its clients last were.
+	asked time.Time
+}
+
 // DiagnoseAll takes two looks at most, and lists only the groups with findings. What concerns them all is said once.
 func (s *Service) DiagnoseAll(ctx context.Context, blockedAfter time.Duration) (api.Checkup, error) {
-	checkup := api.Checkup{Groups: []api.Diagnosis{}}
-	var all, due []string
-	var v survey
-	seen := map[string]doctor.Examination{}
-	for look := range 2 {
-		missed := Missed{Nodes: s.channels.Refresh(ctx)}
-		var err error
-		if v, err = s.surveyNow(ctx); err != nil {
-			return checkup, err
-		}
-		missed.Brokers = slices.DeleteFunc(sorted.Keys(v.health), func(name string) bool { return v.health[name].Up })
-		if look == 0 {
-			all = slices.DeleteFunc(s.GroupNames(v.state), func(group string) bool { return s.isDeleted(v, group) })
-			due = all
-		}
-		found, lastSuspect := s.examineEach(ctx, v, due, missed, blockedAfter)
-		for i, group := range due {
-			seen[group] = found[i].After(seen[group])
-		}
-		checkup.Examined, checkup.Findings = len(all), doctor.Unreachable(missed.Nodes, missed.Brokers)
-		due = slices.DeleteFunc(slices.Clone(due), func(group string) bool { return !seen[group].NeedsAnotherLook() })
-		if look > 0 || len(due) == 0 || !wait.Pause(ctx, doctor.LookInterval-time.Since(lastSuspect)) {
-			break
+	began := time.Now()
+	v, down, err := s.surveyAll(ctx)
+	if err != nil {
+		return api.Checkup{}, err
+	}
+	var all []*patient
+	for _, group := range s.GroupNames(v.state) {
+		if !s.isDeleted(v, group) {
+			all = append(all, &patient{group: group})
 		}
 	}
-	for _, group := range all {
-		if diagnosis := seen[group].Diagnosis(); len(diagnosis.Findings) > 0 {
+	s.examineEach(ctx, v, all, down, blockedAfter)
+	if due := slices.DeleteFunc(slices.Clone(all), func(p *patient) bool { return !p.seen.NeedsAnotherLook() }); len(due) > 0 {
+		wait.Pause(ctx, doctor.LookInterval-time.Since(began))
+		if v, down, err = s.surveyAll(ctx); err != nil {
+			return api.Checkup{}, err
+		}
+		s.examineEach(ctx, v, due, down, blockedAfter)
+	}
+	checkup := api.Checkup{Examined: len(all), Findings: doctor.Unreachable(down.Nodes, down.Brokers), Groups: []api.Diagnosis{}}
+	for _, p := range all {
+		if diagnosis := p.seen.Diagnosis(); len(diagnosis.Findings) > 0 {
 			checkup.Groups = append(checkup.Groups, diagnosis)
 		}
 	}
@@ -97,39 +100,50 @@ func (s *Service) DiagnoseAll(ctx context.Context, blockedAfter time.Duration) (
 	return checkup, context.Cause(ctx)
 }
 
+// surveyAll also says which nodes and brokers are down.
+func (s *Service) surveyAll(ctx context.Context) (v survey, down Missed, err error) {
+	down.Nodes = s.channels.Refresh(ctx)
+	v, err = s.surveyNow(ctx)
+	down.Brokers = slices.DeleteFunc(sorted.Keys(v.health), func(name string) bool { return v.health[name].Up })
+	return v, down, err
+}
+
 // isDeleted reports whether all that is left of a group is offsets which a real broker has kept.
 func (s *Service) isDeleted(v survey, group string) bool {
 	return s.attached() && !isConfigured(v.state, group) && s.countMembers(v.state, group) == 0
 }
 
-// examineEach asks no broker that is known to be down. It also returns when it began with the last group that needs another look.
-func (s *Service) examineEach(ctx context.Context, v survey, groups []string, down Missed, blockedAfter time.Duration) (_ []doctor.Examination, lastSuspect time.Time) {
-	facts, began := make([]doctor.Facts, len(groups)), make([]time.Time, len(groups))
+// examineEach takes one more look at each, without asking what is down.
+func (s *Service) examineEach(ctx context.Context, v survey, patients []*patient, down Missed, blockedAfter time.Duration) {
+	groups := make([]string, len(patients))
+	for i, p := range patients {
+		groups[i] = p.group
+	}
+	var queues map[string][]lag.Queue
+	facts := make([]doctor.Facts, len(patients))
 	var asking errgroup.Group
 	asking.SetLimit(maxExaminations)
-	var queues map[string][]lag.Queue
 	asking.Go(func() error {
 		queues = s.measureAll(ctx, v, groups)
 		return nil
 	})
-	for i, name := range groups {
+	for i, p := range patients {
 		asking.Go(func() error {
-			began[i] = time.Now()
-			direct, missed := s.brokers.Members(ctx, channels.Group{Name: name}, down.Brokers...)
-			members := s.channels.Members(channels.Group{Name: name}, down.Nodes...).With(direct)
-			facts[i] = s.factsOf(ctx, v, name, members, Missed{Brokers: missed}, blockedAfter)
+			if !p.asked.IsZero() {
+				wait.Pause(ctx, doctor.LookInterval-time.Since(p.asked))
+			}
+			p.asked = time.Now()
+			direct, missed := s.brokers.Members(ctx, channels.Group{Name: p.group}, down.Brokers...)
+			members := s.channels.Members(channels.Group{Name: p.group}, down.Nodes...).With(direct)
+			facts[i] = s.factsOf(ctx, v, p.group, members, Missed{Brokers: missed}, blockedAfter)
 			return nil
 		})
 	}
 	_ = asking.Wait() // What was missed is among the facts.
-	found := make([]doctor.Examination, len(groups))
-	for i, name := range groups {
-		facts[i].Queues, facts[i].AmongAll = queues[name], true
-		if found[i] = doctor.Examine(facts[i]); found[i].After(doctor.Examination{}).NeedsAnotherLook() {
-			lastSuspect = began[i]
-		}
+	for i, p := range patients {
+		facts[i].Queues, facts[i].AmongAll = queues[p.group], true
+		p.seen = doctor.Examine(facts[i]).After(p.seen)
 	}
-	return found, lastSuspect
 }
 
 // nameMessages adds the id of each message that blocks a queue, where its broker gives it in time.

@@ -66,13 +66,13 @@ func TestEachFaultYieldsItsFindingAndNoOther(t *testing.T) {
 	require.Empty(t, findings(healthy(t), healthy(t)))
 	require.False(t, Examine(healthy(t)).After(Examination{}).NeedsAnotherLook())
 	for want, damage := range map[string]func(*Facts){
-		"no-members: no consumer is online": func(f *Facts) { f.Clients = nil },
-		"unreachable-node: node n3 ":        func(f *Facts) { f.UnreachableNodes = []string{"n3"} },
-		"clashing-client-id: client id b ":  func(f *Facts) { f.Clients[1].Connections[1].Info.Properties.StartMillis = "2" },
-		"different-subscriptions: ":         func(f *Facts) { f.Clients[1].Subscriptions[0].Expression = "z" },
-		"no-owner: queues 2-3 of orders: ":  func(f *Facts) { clear(queuesOfB(*f)) },
-		"two-owners: queue 0 of orders: ":   func(f *Facts) { queuesOfB(*f)[queue(0)] = body.QueueInfo{} },
-		"offset-not-stored: queue 2 ":       func(f *Facts) { queuesOfB(*f)[queue(2)] = body.QueueInfo{Offset: 15} },
+		"no-members: no consumer is online":                   func(f *Facts) { f.Clients = nil },
+		"unreachable-node: node n3 ":                          func(f *Facts) { f.UnreachableNodes = []string{"n3"} },
+		"clashing-client-id: client id b ":                    func(f *Facts) { f.Clients[1].Connections[1].Info.Properties.StartMillis = "2" },
+		"different-subscriptions: ":                           func(f *Facts) { f.Clients[1].Subscriptions[0].Expression = "z" },
+		"no-owner: queues 2-3 of orders: ":                    func(f *Facts) { clear(queuesOfB(*f)) },
+		"two-owners: queue 0 of orders: ":                     func(f *Facts) { queuesOfB(*f)[queue(0)] = body.QueueInfo{} },
+		"offset-not-stored: queue 2 ":                         func(f *Facts) { queuesOfB(*f)[queue(2)] = body.QueueInfo{Offset: 15} },
 		"stalled: queue 2 of orders: client b has not pulled": func(f *Facts) { queuesOfB(*f)[queue(2)] = body.QueueInfo{Offset: 10, LastPullMillis: 1} },
 		"stalled: queue 2 of orders: client b is behind":      func(f *Facts) { queuesOfB(*f)[queue(2)] = body.QueueInfo{Offset: 10} },
 		"silent-client: client b ": func(f *Facts) {

@@ -74,7 +74,7 @@ func (e *Examination) checkProgress(q queueFacts, owner Claim, facts Facts) {
 			"client %s is behind the end and is not moving", owner.ClientID)
 	}
 	if s != nil {
-		s.sign.evidence = [2]int64{owner.Offset, q.Offset}
+		s.evidence = [2]int64{owner.Offset, q.Offset}
 	}
 }
 
@@ -106,7 +106,7 @@ func (e *Examination) checkBlocked(q queueFacts, owner Claim, facts Facts) (s *s
 			"%s has been stuck on message %d for at least %s, and the lag is %d", who, offset, standing.Truncate(time.Second), q.Lag())
 		s.finding.Blocked = &api.Blockage{QueueOffset: api.QueueOffset{Queue: q.queue, Offset: offset}, ClientID: owner.ClientID, Seconds: int64(standing.Seconds())}
 	}
-	s.sign.what = "standing" // Which of these it is may change from one look to the next.
+	s.what = "standing" // Which of these it is may change from one look to the next.
 	return s
 }
 

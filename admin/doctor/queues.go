@@ -110,8 +110,8 @@ func (q queueFacts) report(attached, broadcasting bool) api.QueueReport {
 		report.Lag, report.LagSeconds = new(q.Lag()), lag.Seconds(q.Age)
 	}
 	for _, owner := range q.owners {
-		// A real broker tells nobody who has its locks, but the client that it granted one knows.
-		if report.Owners = append(report.Owners, api.Owner{ClientID: owner.ClientID, Offset: api.Offset(owner.Offset)}); attached && owner.Locked {
+		// A real broker tells nobody who has its locks, but the client that it granted one knows. Java 5 marks the others' queues too.
+		if report.Owners = append(report.Owners, api.Owner{ClientID: owner.ClientID, Offset: api.Offset(owner.Offset)}); attached && owner.Orderly && owner.Locked {
 			report.LockHolder = owner.ClientID
 		}
 	}

@@ -22,8 +22,6 @@ const (
 	keepingUp = 15 * time.Second
 	// lastResort is the oldest reading that stands in for one which there was no time to take.
 	lastResort = time.Minute
-	// retentionTimeout leaves most of the time to the ages.
-	retentionTimeout = 700 * time.Millisecond
 )
 
 // Clock is the master of a broker name, as Ages asks it.
@@ -56,7 +54,7 @@ type aged struct {
 }
 
 type retention struct {
-	at    time.Time
+	until time.Time
 	value *time.Duration
 }
 
@@ -134,16 +132,19 @@ func agreed(state *fsm.State, row []Queue) bool {
 }
 
 func (a *Ages) fillRows(ctx context.Context, open func() (Clock, error), rows [][]Queue, listing bool) {
-	kept := a.retention(ctx, open, rows[0][0].Broker)
+	var asking errgroup.Group
+	asking.SetLimit(maxCalls)
+	var kept *time.Duration
+	asking.Go(func() error {
+		kept = a.retention(ctx, open, rows[0][0].Broker)
+		return nil
+	})
 	type job struct {
 		row  []Queue
 		last reading
 	}
 	var due []job
 	for _, row := range rows {
-		for i := range row {
-			row[i].Retention = kept
-		}
 		if last := a.last(row[0].RowKey); last.stands(row) || listing && last.keptUp() && last.serves(row, keepingUp) {
 			last.fill(row)
 		} else {
@@ -151,8 +152,6 @@ func (a *Ages) fillRows(ctx context.Context, open func() (Clock, error), rows []
 		}
 	}
 	slices.SortFunc(due, func(x, y job) int { return x.last.at.Compare(y.last.at) }) // Each gets its turn if time is short.
-	var asking errgroup.Group
-	asking.SetLimit(maxCalls)
 	for _, j := range due {
 		asking.Go(func() error {
 			if now, err := a.read(ctx, open, j.row); err == nil {
@@ -164,6 +163,11 @@ func (a *Ages) fillRows(ctx context.Context, open func() (Clock, error), rows []
 		})
 	}
 	_ = asking.Wait() // A failure leaves an age unknown.
+	for _, row := range rows {
+		for i := range row {
+			row[i].Retention = kept
+		}
+	}
 }
 
 func (a *Ages) read(ctx context.Context, open func() (Clock, error), row []Queue) (reading, error) {
@@ -197,21 +201,23 @@ func (a *Ages) retention(ctx context.Context, open func() (Clock, error), broker
 	a.mu.Lock()
 	r := a.retentions[broker]
 	a.mu.Unlock()
-	if time.Since(r.at) < lastResort {
+	if time.Now().Before(r.until) {
 		return r.value
 	}
 	clock, err := open()
 	if err != nil {
 		return r.value
 	}
-	ctx, cancel := context.WithTimeout(ctx, retentionTimeout)
-	defer cancel()
-	if value, known, _ := clock.Retention(ctx); known { // Otherwise the last value stands.
+	value, known, err := clock.Retention(ctx)
+	if r.until = time.Now().Add(keptFor); err != nil {
+		r.until = time.Now().Add(keepingUp)
+	}
+	if known && (err == nil || r.value == nil) {
 		r.value = &value
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.retentions[broker] = retention{at: time.Now(), value: r.value}
+	a.retentions[broker] = r
 	return r.value
 }
 

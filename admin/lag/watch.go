@@ -109,7 +109,7 @@ func (s standing) since(queue int32, offset int64) int64 {
 }
 
 func (p Past) sampled(state *fsm.State, now time.Time) []sample {
-	if len(p.samples) > 0 && now.Sub(p.samples[len(p.samples)-1].at) < sampleGap {
+	if len(p.samples) > 0 && p.samples[len(p.samples)-1].suffices(state, now) {
 		return p.samples
 	}
 	samples := slices.DeleteFunc(slices.Clone(p.samples), func(s sample) bool { return now.Sub(s.at) > GrowthWindow })
@@ -130,6 +130,16 @@ func (p Past) sampled(state *fsm.State, now time.Time) []sample {
 		}
 	}
 	return append(samples, newest)
+}
+
+// suffices is false if a broker has been read since, for the first time or after a restart.
+func (s sample) suffices(state *fsm.State, now time.Time) bool {
+	for b := range state.Brokers() {
+		if !b.Unchecked && s.deadLetters[b.Name] == nil {
+			return false
+		}
+	}
+	return now.Sub(s.at) < sampleGap
 }
 
 // Watched returns how long there has been a watch.

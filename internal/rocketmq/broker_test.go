@@ -148,7 +148,7 @@ func TestTheLastMessageOfAReplyIsFoundWhateverItsHosts(t *testing.T) {
 			data, flags = make([]byte, 68), 1<<4
 		}
 		if m.StoreHost.Addr().Is6() {
-			flags |= 1<<5
+			flags |= 1 << 5
 		}
 		data = append(binary.BigEndian.AppendUint64(data, uint64(m.StoreMillis)), m.StoreHost.Addr().AsSlice()...)
 		data = append(binary.BigEndian.AppendUint32(data, uint32(m.StoreHost.Port())), "the rest"...)

@@ -84,7 +84,8 @@ func (c *Client) Ages(ctx context.Context, group, topic string) (map[int32]time.
 	return ages, err
 }
 
-// Retention returns how long the broker keeps a message. A full disk makes that less than its setting.
+// Retention returns how long the broker keeps a message. A full disk makes that less than its setting,
+// which may be known despite an error.
 func (c *Client) Retention(ctx context.Context) (_ time.Duration, known bool, _ error) {
 	settings, err := c.Settings(ctx)
 	hours, unset := strconv.ParseUint(settings.reservedHours, 10, 20)
@@ -97,5 +98,5 @@ func (c *Client) Retention(ctx context.Context) (_ time.Duration, known bool, _ 
 	if oldest, _ := strconv.ParseInt(info.Table["earliestMessageTimeStamp"], 10, 64); deleted > 0 && oldest > 0 {
 		retention = min(retention, max(0, time.Since(time.UnixMilli(oldest))))
 	}
-	return retention, err == nil, err
+	return retention, true, err
 }

@@ -43,6 +43,7 @@ func openAPI(t *testing.T) object {
 		}
 		schema, err := jsonschema.ForType(goType, &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
 			reflect.TypeFor[json.RawMessage](): {Types: []string{"null", "object", "string", "integer"}},
+			reflect.TypeFor[[]byte]():          {Type: "string", ContentEncoding: "base64"},
 			reflect.TypeFor[time.Time]():       {Type: "string", Format: "date-time"},
 		}})
 		require.NoError(t, err)

@@ -78,11 +78,12 @@ func (s *Server) newMux() *http.ServeMux {
 	reads, changes, uploads := make(slots, maxReads), make(slots, maxChanges), make(slots, maxUploads)
 	for _, r := range routes() {
 		kind := reads
-		if r.request != nil {
+		switch {
+		case r.request != nil:
 			kind = changes
-		} else if r.requestMedia != "" {
+		case r.requestMedia != "":
 			kind = uploads
-		} else if r.pattern == messagePattern {
+		case r.pattern == messagePattern:
 			kind = make(slots, maxMessages)
 		}
 		mux.HandleFunc(r.pattern, s.protect(r.pattern, kind.limit(s.withService(r))))

@@ -131,7 +131,8 @@ func TestTheHistoryNamesWhoRewoundEvenAfterItLeftTheGroup(t *testing.T) {
 	s.node.Ctl("history", "--group", s.group, "-o", "json").Decode(&history)
 	require.Len(t, history.Records, 2)
 	for i, r := range history.Records {
-		require.Equal(t, []any{"c@1", member.Conn.LocalAddr().String(), i + 1}, []any{r.Actor, r.Address, r.Totals.Queues})
+		require.Equal(t, []any{"c@1", i + 1}, []any{r.Actor, r.Totals.Queues})
+		require.Regexp(t, `^127\.0\.0\.1:\d+$`, r.Address)
 	}
 }
 

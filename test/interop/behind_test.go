@@ -94,8 +94,9 @@ func (d *deployment) clearsBlockage(t *testing.T, b blockage) {
 	awaitOwners(t, f.queues(), a)
 	f.put(t, 0, 12)
 	later := f.putBehindPoison(t, behind)
-	found := d.awaitBlocked(t, a.group, f.topic)
+	found, lockHolder := d.awaitBlocked(t, a.group, f.topic)
 	require.Contains(t, found.ClientID, a.instance)
+	require.Equal(t, map[bool]string{true: found.ClientID}[b.orderly], lockHolder)
 	awaitReceived(t, f.put(t, 102, 105), a) // The other queues flow.
 
 	skip := fmt.Sprintf("group skip %s --topic %s --queue %d --offset %d -o json", a.group, f.topic, poisonQueue, poisonOffset)
@@ -113,7 +114,7 @@ func (d *deployment) clearsBlockage(t *testing.T, b blockage) {
 		d.gantryctl(t, skip+" --wait 90s").OK()
 	}
 	awaitReceived(t, later, a)
-	awaitEqual(t, "the group's lag", new(int64), func() *int64 { return d.describe(a.group).Lag })
+	awaitEqual(t, "the group's lag", "0", func() string { return asJSON(d.describe(a.group).Lag) })
 
 	a.must(t, "mend")
 	d.redrivesPoison(t, a.group, f.topic)
@@ -123,11 +124,11 @@ func (d *deployment) clearsBlockage(t *testing.T, b blockage) {
 }
 
 // awaitBlocked asks the doctor for as long as it says nothing worse than that it cannot tell.
-func (d *deployment) awaitBlocked(t *testing.T, group, topic string) (found api.Blockage) {
+func (d *deployment) awaitBlocked(t *testing.T, group, topic string) (found api.Blockage, lockHolder string) {
 	t.Helper()
 	start := time.Now()
-	awaitEqual(t, "a minute's lag", true, func() bool {
-		time.Sleep(2 * time.Second)
+	await(t, "the group is a minute behind", func() bool {
+		time.Sleep(2 * time.Second) // Dozens wait at once.
 		behind := d.describe(group).LagSeconds
 		return behind != nil && *behind > 60
 	})
@@ -138,7 +139,7 @@ func (d *deployment) awaitBlocked(t *testing.T, group, topic string) (found api.
 		require.Len(t, diagnosis.Findings, 1, output)
 		require.Contains(t, []api.FindingKind{api.FindingBlocked, api.FindingCannotTell}, diagnosis.Findings[0].Kind, output)
 		if blocked := diagnosis.Findings[0].Blocked; blocked != nil {
-			found = *blocked
+			found, lockHolder = *blocked, diagnosis.Queues[len(diagnosis.Queues)-1].LockHolder
 		}
 		return found.Topic != ""
 	})
@@ -147,7 +148,7 @@ func (d *deployment) awaitBlocked(t *testing.T, group, topic string) (found api.
 	var m api.Message
 	d.gantryctl(t, fmt.Sprintf("message show %s --queue %d --offset %d -o json", topic, poisonQueue, poisonOffset)).Decode(&m)
 	require.Equal(t, []string{found.MessageID, strconv.Itoa(poison)}, []string{m.ID, string(m.Body)})
-	return found
+	return found, lockHolder
 }
 
 // redrivesPoison requires that it is the only dead letter, and is sent once.
@@ -189,9 +190,10 @@ func (d *deployment) clearsSpringBoot(t *testing.T, relayed bool) {
 func (d *deployment) redrivesWhatAConsumerGaveUpOn(t *testing.T) {
 	t.Helper()
 	f := d.newFeed(t, "gave-up", brokerName)
+	d.awaitPolls(t, 5) // So that every node has seen that there were none before.
 	failing, bystander := f.consume(t, java5, d.nameServer, "g", "fail="+strconv.Itoa(poison)), f.consume(t, golang, d.nameServer, "other")
 	awaitReceived(t, f.put(t, 0, 12), bystander)
-	awaitEqual(t, "the dead letters", new(int64(1)), func() *int64 { return d.describe(failing.group).DeadLetters })
+	awaitEqual(t, "the dead letters", "1", func() string { return asJSON(d.describe(failing.group).DeadLetters) })
 	require.Contains(t, d.gantryctl(t, "group doctor "+failing.group).Stdout, "[dead-letters-growing]")
 	await(t, "the retry is committed", func() bool {
 		return slices.ContainsFunc(d.describe(failing.group).Offsets, func(o api.QueueOffset) bool { return o.Topic != f.topic && o.Offset == 1 })

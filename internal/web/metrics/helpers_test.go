@@ -121,6 +121,7 @@ func (b brokerSession) Serve(r *remoting.Request) {
 		queue, _ := strconv.Atoi(r.Fields.Get("queueId"))
 		r.Reply(&remoting.Command{Fields: remoting.Fields{{Key: "offset", Value: fmt.Sprint(b.ends[r.Fields.Get("topic")][queue])}}})
 		return
+	default:
 	}
 	data, err := fastjson.Marshal(b.answer(&r.Command))
 	if err != nil {

@@ -79,7 +79,9 @@ func truncatedBelow(h history.History, q history.Queue, offset int64, within his
 
 // polled reports whether Gantry has surely had a poll within a span.
 func polled(h history.History, within history.Span) bool {
-	return slices.ContainsFunc(h.Checks, func(c history.Check) bool { return c.Settled && !c.From.Before(within.From) && !c.From.After(within.To) })
+	return slices.ContainsFunc(h.Checks, func(c history.Check) bool {
+		return c.Settled && !c.From.Before(within.From) && !c.From.After(within.To)
+	})
 }
 
 // unprovable reports whether the master changed within a span, with no chance for Gantry to poll since the
