@@ -120,7 +120,7 @@ func (v survey) backlog(group string, queues []lag.Queue) (b api.Backlog) {
 	b.ExpiresInSeconds, b.Warnings = lag.Seconds(total.ExpiresIn), lagWarnings(total)
 	if pace, known := v.paceOf(queues); known && total.Counted.Whole() {
 		b.ArrivalRate, b.ConsumeRate = lag.Rounded(&pace.Arrival), lag.Rounded(&pace.Consumption)
-		b.CatchUpSeconds = lag.Rounded(pace.CatchUp(total.Messages))
+		b.CatchUpSeconds = lag.Rounded(pace.CatchUp(total))
 	}
 	if total.Counted.Whole() {
 		b.Retries = new(lag.Sum(slices.DeleteFunc(slices.Clone(queues), func(q lag.Queue) bool { return q.Topic != fsm.RetryTopic(group) })).Messages)

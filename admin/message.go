@@ -99,7 +99,7 @@ func readMessage(ctx context.Context, store Store, q fsm.Queue, offset int64) (r
 func envelopeOf(q fsm.Queue, m record.Record) api.Envelope {
 	e := api.Envelope{
 		QueueOffset: api.QueueOffset{Queue: api.Queue{Broker: q.Broker, Topic: q.Topic, ID: q.ID}, Offset: m.Offset},
-		ID:          m.ID(), Keys: m.Keys(), Tags: m.Tags(), ReconsumeTimes: m.ReconsumeTimes,
+		MessageID:   m.ID(), Keys: m.Keys(), Tags: m.Tags(), ReconsumeTimes: m.ReconsumeTimes,
 		BornTime: timeOf(m.BornMillis), StoreTime: timeOf(m.StoreMillis),
 	}
 	if m.OriginTopic() != q.Topic {

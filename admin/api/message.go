@@ -8,10 +8,10 @@ const MaxBodyBytes = 16 << 20
 // Envelope is what identifies a stored message.
 type Envelope struct {
 	QueueOffset
-	// ID is the one that the producer logged.
-	ID   string   `json:"id"`
-	Keys []string `json:"keys,omitempty"`
-	Tags string   `json:"tags,omitempty"`
+	// MessageID is the one that the producer logged.
+	MessageID string   `json:"messageId"`
+	Keys      []string `json:"keys,omitempty"`
+	Tags      string   `json:"tags,omitempty"`
 	// OriginTopic is given for a retry or a dead letter.
 	OriginTopic    string    `json:"originTopic,omitempty"`
 	BornTime       time.Time `json:"bornTime"`

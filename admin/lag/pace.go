@@ -10,15 +10,19 @@ import (
 // Pace is how many messages a second have lately arrived for a group, and been consumed by it.
 type Pace struct{ Arrival, Consumption float64 }
 
-// CatchUp returns how long so many messages take to clear, or nil if they never do at this pace.
-func (p Pace) CatchUp(messages int64) (seconds *float64) {
+// commitDelay is how far a group that keeps up can seem behind: it commits every 5 s, and is polled as often.
+const commitDelay = 15 * time.Second
+
+// CatchUp returns how long the lag takes to clear, or nil if it never does at this pace.
+func (p Pace) CatchUp(lag Total) (seconds *float64) {
+	keepsUp := lag.Timed.Whole() && lag.Age != nil && *lag.Age <= commitDelay && float64(lag.Messages) <= p.Consumption*commitDelay.Seconds()
 	switch gain := p.Consumption - p.Arrival; {
-	case messages == 0:
+	case lag.Messages == 0 || keepsUp:
 		return new(float64)
 	case gain <= 0:
 		return nil
 	default:
-		return new(float64(messages) / gain)
+		return new(float64(lag.Messages) / gain)
 	}
 }
 

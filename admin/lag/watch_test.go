@@ -76,12 +76,22 @@ func TestThePaceIsUnknownUntilMeasuredAndLeavesOutAReset(t *testing.T) {
 	require.Nil(t, pace())
 	s.poll(20*time.Second, 1100, 300, 300)
 	require.Equal(t, Pace{Arrival: 10, Consumption: 30}, pace())
-	require.Equal(t, new(80.0), pace().(Pace).CatchUp(Sum(s.queues()).Messages))
+	require.Equal(t, new(80.0), pace().(Pace).CatchUp(Sum(s.queues())))
 
 	s.apply(fsm.ResetOffsets{Offsets: []fsm.QueueOffset{{QueueKey: key(0), Offset: 1000}}})
 	s.poll(10*time.Second, 1100, 1000, 300)
 	require.Nil(t, pace())
 	s.poll(10*time.Second, 1150, 1000, 350)
 	require.Equal(t, Pace{Arrival: 10, Consumption: 5}, pace())
-	require.Nil(t, pace().(Pace).CatchUp(1))
+	require.Nil(t, pace().(Pace).CatchUp(Total{Messages: 1}))
+}
+
+func TestAGroupThatKeepsUpHasNothingToCatchUp(t *testing.T) {
+	even := Pace{Arrival: 10, Consumption: 10}
+	lag := func(messages int64, age time.Duration) Total {
+		return Total{Messages: messages, Age: &age, Timed: Coverage{known: 1}}
+	}
+	require.Equal(t, new(0.0), even.CatchUp(lag(80, 8*time.Second)))
+	require.Nil(t, even.CatchUp(lag(80, time.Minute)), "one queue is stuck")
+	require.Nil(t, even.CatchUp(lag(5000, time.Second)), "a burst")
 }

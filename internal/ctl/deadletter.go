@@ -111,7 +111,7 @@ func (a *app) printDeadLetters(list api.DeadLetters, all bool) {
 	if len(list.Letters) > 0 {
 		t := a.newTable("BROKER", "OFFSET", "TIME", "TOPIC", "ID", "KEYS", "TAGS", "ATTEMPTS", columnIf(all, "REDRIVEN"))
 		for _, l := range list.Letters {
-			t.row(l.Broker, l.Offset, l.StoreTime.Local().Format(time.RFC3339), l.OriginTopic, l.ID, strings.Join(l.Keys, " "), l.Tags, l.ReconsumeTimes, l.Redriven)
+			t.row(l.Broker, l.Offset, l.StoreTime.Local().Format(time.RFC3339), l.OriginTopic, l.MessageID, strings.Join(l.Keys, " "), l.Tags, l.ReconsumeTimes, l.Redriven)
 		}
 		t.print()
 	} else {

@@ -135,7 +135,7 @@ func (a *app) printBacklog(b api.Backlog) {
 		switch {
 		case b.CatchUpSeconds == nil:
 			pace += ": the group is not catching up"
-		case *b.Lag > 0:
+		case *b.CatchUpSeconds > 0:
 			pace += ": the group catches up in " + age(b.CatchUpSeconds)
 		}
 		a.say("%s.", pace)

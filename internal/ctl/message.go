@@ -72,8 +72,8 @@ func writeNewFile(path string, data []byte) error {
 }
 
 func (a *app) printMessage(m api.Message, file string) {
-	t := a.newTable("Message", fmt.Sprintf("%d of queue %d of %s on %s", m.Offset, m.Queue.ID, m.Topic, m.Broker))
-	t.row("Id", m.ID)
+	t := a.newTable("Message", fmt.Sprintf("%d of queue %d of %s on %s", m.Offset, m.ID, m.Topic, m.Broker))
+	t.row("Id", m.MessageID)
 	t.row("Keys", strings.Join(m.Keys, " "))
 	t.row("Tags", m.Tags)
 	if m.OriginTopic != "" {
@@ -104,7 +104,7 @@ func (a *app) printMessage(m api.Message, file string) {
 }
 
 func describeEnvelope(e api.Envelope) string {
-	text := fmt.Sprintf("id %s, stored %s", e.ID, e.StoreTime.Local().Format(time.RFC3339))
+	text := fmt.Sprintf("id %s, stored %s", e.MessageID, e.StoreTime.Local().Format(time.RFC3339))
 	if len(e.Keys) > 0 {
 		text += ", keys " + strings.Join(e.Keys, " ")
 	}

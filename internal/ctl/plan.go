@@ -187,7 +187,7 @@ func (a *app) printOutcome(change api.Change) {
 		a.printJob(*change.Job)
 	}
 	if p := change.Parked; p != nil {
-		a.say("The message is parked as dead letter %d on %s. `gantryctl dlq redrive %s --key %s` sends it again.", p.Offset, p.Broker, change.Moves[0].Group, shellWord(p.ID))
+		a.say("The message is parked as dead letter %d on %s. `gantryctl dlq redrive %s --key %s` sends it again.", p.Offset, p.Broker, change.Moves[0].Group, shellWord(p.MessageID))
 	}
 	a.printClients(change.Clients)
 }

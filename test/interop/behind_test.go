@@ -25,20 +25,23 @@ func TestAGroupThatIsBehindIsFoundAndCleared(t *testing.T) {
 	warmUp(t)
 	tests := map[string]func(*testing.T){}
 	for _, r := range releases {
-		tests[string(r)] = func(t *testing.T) { t.Helper(); followsTheRunbook(t, r) }
+		d := startFarmWith(t, r, patientBroker, brokerName).layOut(t).start(t)
+		// Among the dozens of consumers below, a cold JVM misses the timeout of its first call.
+		spring := d.startSpringBoot(t, r == v5)
+		tests[string(r)] = func(t *testing.T) { t.Helper(); d.followsTheRunbook(t, spring) }
 	}
 	together(t, tests)
 }
 
-func followsTheRunbook(t *testing.T, r release) {
+func (d *deployment) followsTheRunbook(t *testing.T, spring springBoot) {
 	t.Helper()
-	d := startFarmWith(t, r, patientBroker, brokerName).layOut(t).start(t)
 	tests := map[string]func(*testing.T){
 		"figures":               d.givesTrueFigures,
 		"reset to a time":       d.resetsToTheFirstOfABatch,
 		"compressed bodies":     d.showsCompressedBodies,
+		"healthy":               d.findsNothingInAHealthyGroup,
 		"redrive of old letter": d.redrivesWhatAConsumerGaveUpOn,
-		"Spring Boot":           func(t *testing.T) { t.Helper(); d.clearsSpringBoot(t, r == v5) },
+		"Spring Boot":           spring.isCleared,
 	}
 	for _, library := range libraries {
 		for _, relayed := range []bool{false, true} {
@@ -147,7 +150,7 @@ func (d *deployment) awaitBlocked(t *testing.T, group, topic string) (found api.
 	require.Equal(t, api.QueueOffset{Queue: api.Queue{Broker: brokerName, Topic: topic, ID: poisonQueue}, Offset: poisonOffset}, found.QueueOffset)
 	var m api.Message
 	d.gantryctl(t, fmt.Sprintf("message show %s --queue %d --offset %d -o json", topic, poisonQueue, poisonOffset)).Decode(&m)
-	require.Equal(t, []string{found.MessageID, strconv.Itoa(poison)}, []string{m.ID, string(m.Body)})
+	require.Equal(t, []string{found.MessageID, strconv.Itoa(poison)}, []string{m.MessageID, string(m.Body)})
 	return found, lockHolder
 }
 
@@ -165,7 +168,14 @@ func (d *deployment) redrivesPoison(t *testing.T, group, topic string) {
 	}
 }
 
-func (d *deployment) clearsSpringBoot(t *testing.T, relayed bool) {
+// springBoot is an application that hangs on the poison.
+type springBoot struct {
+	feed
+	group string
+	app   *harness.Process
+}
+
+func (d *deployment) startSpringBoot(t *testing.T, relayed bool) springBoot {
 	t.Helper()
 	f, group, home := d.newFeed(t, "spring", brokerName), "spring-g", t.TempDir()
 	jvm := rocketmq.JVM{ClassPath: cached("spring", "classes") + ":" + cached("spring", "lib", "*"), Flags: v5.jvm().Flags}
@@ -175,6 +185,12 @@ func (d *deployment) clearsSpringBoot(t *testing.T, relayed bool) {
 	app := harness.StartProcess(t, cmd, filepath.Join(home, "log"))
 	f.put(t, 0, 8)
 	await(t, "it has started", func() bool { return strings.Count(app.Log(), "consumed ") == 8 })
+	return springBoot{f, group, app}
+}
+
+func (s springBoot) isCleared(t *testing.T) {
+	t.Helper()
+	f, d, group, app := s.feed, s.d, s.group, s.app
 	f.put(t, 8, 16)
 	d.awaitBlocked(t, group, f.topic)
 	d.gantryctl(t, fmt.Sprintf("group skip %s --topic %s --queue %d --yes --wait 90s", group, f.topic, poisonQueue)).OK()
@@ -204,4 +220,38 @@ func (d *deployment) redrivesWhatAConsumerGaveUpOn(t *testing.T) {
 	mended := f.consume(t, java4, d.gantry, "g")
 	awaitReceived(t, []int{poison}, mended)
 	require.Equal(t, span(0, 12), received(t, bystander))
+}
+
+// findsNothingInAHealthyGroup asks the doctor again and again under traffic, while a member joins and another leaves.
+func (d *deployment) findsNothingInAHealthyGroup(t *testing.T) {
+	t.Helper()
+	tests := map[string]func(*testing.T){}
+	for _, b := range []blockage{{java5, false, false}, {java4, true, true}, {golang, true, false}} {
+		tests[b.library.name] = func(t *testing.T) {
+			t.Helper()
+			f, settings := d.newFeed(t, "healthy-"+b.library.name, brokerName), map[bool][]string{true: {"orderly=true"}}[b.orderly]
+			first := f.consume(t, b.library, d.pathFor(b.relayed), "g", settings...)
+			awaitOwners(t, f.queues(), first)
+			awaitReceived(t, f.put(t, 0, 4), first)
+			f.awaitCommitted(t, 4, first)
+			d.awaitPolls(t, 2)
+			producer := startProducer(t, java5, d.nameServer, f.topic)
+			startStream(t, 4, func(n int) error {
+				_, err := producer.try("send", "normal", strconv.Itoa(n), strconv.Itoa(n+1))
+				return err
+			})
+			examine := func() {
+				for range 5 {
+					d.gantryctl(t, "group doctor "+first.group).OK()
+					time.Sleep(time.Second)
+				}
+			}
+			examine()
+			f.consume(t, b.library, d.pathFor(b.relayed), "g", settings...)
+			examine()
+			first.stop(t)
+			examine()
+		}
+	}
+	together(t, tests)
 }
