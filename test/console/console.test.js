@@ -97,7 +97,7 @@ test('a group shows its members by node as text, and a plot that starts in the p
   await first.commit(0, 1040);
   const page = await open(t, 'group?name=moving');
   await shows(tableOf(page, 'Members'), /n2\s+<img[^]*n3\s+bbb/);
-  await shows(tableOf(page, 'Queues'), /1,040\s+unknown\s+unknown\s+<img/);
+  await shows(tableOf(page, 'Queues'), /1,040(\s+unknown){3}\s+<img/);
   assert.equal(await page.getByRole('cell', { name: hostile, exact: true }).count(), 2);
   assert.equal(await page.locator('main img, main script').count(), 0);
   assert.equal(await page.title(), 'moving · Gantry');
@@ -245,11 +245,12 @@ test('attached brokers show lag, direct members and drift, which is settled afte
   const settle = (body) => {
     requests.push({ ...body, requestId: Boolean(body.requestId) });
     const totals = { queues: 1, topics: 0, groups: 0, settings: 0, replayed: 0, skipped: 100, uncounted: 0 };
-    return { id: 8, applied: !body.dryRun, plan: 'p1', totals, moves: [{ ...queue, group: 'billing', old: 40, new: 140 }], configs: [], clients: [] };
+    return { id: 8, applied: !body.dryRun, plan: 'p1', totals, moves: [{ ...queue, group: 'billing', old: 40, new: 140, skipped: 100 }], configs: [], clients: [] };
   };
+  const lags = { absent: {}, audit: { lag: 0, lagSeconds: 0 }, billing: { lag: 1200, lagSeconds: 3725 }, partial: { lagAtLeast: 7, lagSecondsAtLeast: 65 } };
   const page = await open(t, 'groups', {
     replies: {
-      groups: () => ({ groups: Object.entries({ absent: undefined, audit: 0, billing: 1200 }).map(([name, lag]) => ({ name, lag, members: 0, topics: ['orders'] })) }),
+      groups: () => ({ groups: Object.entries(lags).map(([name, lag]) => ({ name, ...lag, members: 0, topics: ['orders'] })) }),
       'groups/billing': () => ({
         name: 'billing', lag: 1200, losses: 1, pending, offsets: [{ ...queue, offset: 140 }], progress: [{ ...queue, offset: 140, end: 1340, lag: 1200 }],
         members: [{ clientId: 'app@1', address: '127.0.0.1:50000', language: 'JAVA', nodes: [], topics: ['orders'], direct: true }],
@@ -261,7 +262,7 @@ test('attached brokers show lag, direct members and drift, which is settled afte
     },
   });
   await press(page, 'Lag');
-  await shows(tableOf(page, 'Groups'), /billing.*1,200\s+audit.*\b0\s+absent.*unknown/);
+  await shows(tableOf(page, 'Groups'), /billing.*1,200\s+1h 2m\s+partial.*at least 7\s+at least 1m 5s\s+audit.*\b0\s+0s\s+absent.*unknown\s+unknown/);
   await follow(page, 'billing');
   await shows(page.locator('main'), /Lag\s+1,200[^]*direct\s+app@1[^]*140\s+1,340\s+1,200/);
   await follow(page, 'See the drift');

@@ -38,7 +38,8 @@ final class Sender implements Applications.Application, TransactionListener {
     private void compressAll(String method) {
         producer.setCompressMsgBodyOverHowmuch(0);
         try {
-            producer.getClass().getMethod("setCompressType", CompressionType.class).invoke(producer, CompressionType.of(method));
+            producer.getClass().getMethod("setCompressType", CompressionType.class)
+                .invoke(producer, CompressionType.of(method));
         } catch (ReflectiveOperationException e) {
             throw new IllegalArgumentException(e);
         }

@@ -4,6 +4,12 @@ import { abridge, count, number } from '../format.js';
 import { badge, behind, card, choice, field, filters, groupLink, heading, href, loaded, muted, totalLag, unanswered } from '../parts.js';
 import { table } from '../table.js';
 
+/** @param {Api.GroupSummary} group */
+function knownLag(group) {
+  const lag = group.lag ?? group.lagAtLeast;
+  return lag == null ? undefined : BigInt(lag);
+}
+
 /** An account that may not list groups may still see its own. */
 function openByName() {
   const onsubmit = submitting(({ name }) => location.assign(href('group', { name: name.trim() })));
@@ -19,7 +25,7 @@ export function groupsView(parameters) {
       { title: 'Group', sortBy: (group) => group.name, cell: (group) => groupLink(group.name) },
       { title: 'Topics', cell: (group) => abridge(group.topics) },
       { title: 'Members', numeric: true, sortBy: (group) => group.members, cell: (group) => (group.members > 0 ? badge('good', `${number(group.members)} online`) : muted('offline')) },
-      { title: 'Lag', numeric: true, sortBy: (group) => (group.lag == null ? undefined : BigInt(group.lag)), cell: totalLag },
+      { title: 'Lag', numeric: true, sortBy: knownLag, cell: totalLag },
       { title: 'Behind', numeric: true, sortBy: (group) => group.lagSeconds ?? group.lagSecondsAtLeast ?? undefined, cell: behind },
     ],
   });
