@@ -25,6 +25,7 @@ import (
 var unsimulated = map[remoting.Code]*regexp.Regexp{
 	remoting.GetBrokerConfig:      regexp.MustCompile(`^(body|field\.version)`),
 	remoting.GetBrokerRuntimeInfo: regexp.MustCompile(`^body`),
+	remoting.GetConsumeTimeSpan:   regexp.MustCompile(`TimeStampStr$`),
 	// 4.9 creates this topic when it first checks transactions.
 	remoting.GetAllTopicConfig: regexp.MustCompile(`^body\.(mappingDataVersion|topicConfigTable\.RMQ_SYS_TRANS_HALF_TOPIC)`),
 	// The broker's own groups keep offsets in its own topics.
@@ -77,7 +78,7 @@ func (g *glossary) spellOut(req *remoting.Command) *remoting.Command {
 }
 
 var (
-	storeTimePath = regexp.MustCompile(`(storeTime|lastUpdateTimestamp|lastTimestamp|field\.timestamp)$`)
+	storeTimePath = regexp.MustCompile(`(storeTime|lastUpdateTimestamp|lastTimestamp|TimeStamp|field\.timestamp)$`)
 	anyUnixMillis = regexp.MustCompile(`^\d{13}$`)
 )
 
@@ -104,6 +105,8 @@ func (g *glossary) name(path, value string) string {
 		return "<another place>"
 	case anyUnixMillis.MatchString(value):
 		return "<another time>"
+	case strings.HasSuffix(path, ".delayTime") && value != "0":
+		return "<an age>"
 	case strings.HasPrefix(value, "127.0.0.1:"):
 		return "<a client>"
 	default:
@@ -158,7 +161,7 @@ func flattenJSON(path string, tree any, note func(path, value string)) {
 		for _, child := range node {
 			label := child
 			if element, ok := child.(object); ok {
-				label = fmt.Sprint(element["brokerName"], element["clientId"], element["queueId"])
+				label = fmt.Sprint(element["brokerName"], element["clientId"], element["queueId"], element["messageQueue"])
 			}
 			flattenJSON(fmt.Sprintf("%s[%v]", path, label), child, note)
 		}

@@ -24,7 +24,8 @@ func (b *twinBroker) playOffsets(t *testing.T) {
 		pullAt(group, topic, 0, 0, "commitOffset", 1),
 		commitRequest("by-reading", topic, 2, 1), clone("by-reading", "topic", topic), clone("nothing"),
 	} {
-		c.ask(write, request(remoting.GetAllConsumerOffset), queryRequest(group, topic, 0), request(remoting.GetConsumeStats, "consumerGroup", group))
+		c.ask(write, request(remoting.GetAllConsumerOffset), queryRequest(group, topic, 0), request(remoting.GetConsumeStats, "consumerGroup", group),
+			request(remoting.GetConsumeTimeSpan, "group", group, "topic", topic))
 	}
 	c.ask(request(remoting.GetTopicConsumers, "topic", topic), request(remoting.GetConsumeStats, "consumerGroup", "absent", "topic", topic))
 }
