@@ -35,7 +35,7 @@ func (s *Service) audienceOf(ctx context.Context, groups []string) audience {
 	for i, group := range groups {
 		asking.Go(func() {
 			members, _ := s.Consumers(ctx, group)
-			clients[i] = s.interview(ctx, members, audienceTimeout)
+			clients[i] = s.interview(ctx, s.node.Local().View(), members, audienceTimeout)
 		})
 	}
 	asking.Wait()

@@ -149,7 +149,7 @@ func truncationWarnings(lowered int) []string {
 	if lowered == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%d of the queues have been truncated since, and go to the truncation point instead, so that no message is skipped", lowered)}
+	return []string{fmt.Sprintf("messages have since been lost in %d of the queues, and there the offset goes to the truncation point instead, so that none is skipped", lowered)}
 }
 
 func pastTime(request api.RestoreRequest) (time.Time, error) {

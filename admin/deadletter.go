@@ -58,6 +58,7 @@ func (s *Service) DeadLetterGroups(ctx context.Context) (api.DeadLetterGroups, e
 	if err := s.brokers.CheckStores(); err != nil {
 		return list, err
 	}
+	list.UncountedBrokers = v.brokersWithout(BrokerHealth.current)
 	var groups []string
 	for topic := range v.state.Topics() {
 		if group, dead := fsm.DeadLetterGroup(topic.Name); dead {

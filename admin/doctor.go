@@ -13,7 +13,6 @@ import (
 	"github.com/gantrymq/gantry/admin/doctor"
 	"github.com/gantrymq/gantry/admin/lag"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/sorted"
 	"github.com/gantrymq/gantry/internal/wait"
 )
 
@@ -57,7 +56,7 @@ func (s *Service) Diagnose(ctx context.Context, group string, blockedAfter time.
 func (s *Service) factsOf(ctx context.Context, v survey, group string, members channels.Members, missed Missed, blockedAfter time.Duration) doctor.Facts {
 	return doctor.Facts{
 		Group: group, State: v.state, Past: v.past, Now: v.now, BlockedAfter: cmp.Or(blockedAfter, defaultBlockedAfter),
-		Clients: s.interview(ctx, members, statusTimeout), UnreachableNodes: missed.Nodes, UnreachableBrokers: missed.Brokers,
+		Clients: s.interview(ctx, v.state, members, statusTimeout), UnreachableNodes: missed.Nodes, UnreachableBrokers: missed.Brokers,
 	}
 }
 
@@ -104,7 +103,7 @@ func (s *Service) DiagnoseAll(ctx context.Context, blockedAfter time.Duration) (
 func (s *Service) surveyAll(ctx context.Context) (v survey, down Missed, err error) {
 	down.Nodes = s.channels.Refresh(ctx)
 	v, err = s.surveyNow(ctx)
-	down.Brokers = slices.DeleteFunc(sorted.Keys(v.health), func(name string) bool { return v.health[name].Up })
+	down.Brokers = v.brokersWithout(func(b BrokerHealth) bool { return b.Up })
 	return v, down, err
 }
 

@@ -27,6 +27,7 @@ func (s *Service) Groups(ctx context.Context, sort string) (api.Groups, error) {
 	}
 	v, names := s.surveyOf(state, s.brokers.Health(ctx, state)), s.GroupNames(state)
 	queues := s.measureAll(ctx, v, names)
+	list.UncountedBrokers = v.brokersWithout(BrokerHealth.lagIsKnown)
 	for _, name := range names {
 		list.Groups = append(list.Groups, api.GroupSummary{
 			Name: name, Members: s.countMembers(state, name), Topics: state.TopicsWithOffsets(name), Backlog: v.backlog(name, queues[name]),

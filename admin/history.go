@@ -153,7 +153,7 @@ func undoWarnings(state *fsm.State, done fsm.Change, overlaps []uint64) (warning
 		}
 	}
 	if moved > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d of the queues have moved since change %d; they too go back to where they stood before it", moved, done.ID))
+		warnings = append(warnings, fmt.Sprintf("the offset has moved since change %d in %d of the queues, and goes back to where it stood before that change there too", done.ID, moved))
 	}
 	return warnings
 }

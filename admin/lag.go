@@ -10,6 +10,7 @@ import (
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/admin/lag"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/sorted"
 	"github.com/gantrymq/gantry/internal/wait"
 	"github.com/gantrymq/gantry/remoting/body"
 )
@@ -51,6 +52,11 @@ func (s *Service) surveyOf(state *fsm.State, health Health) survey {
 		v.anyCurrent = v.anyCurrent || b.current()
 	}
 	return v
+}
+
+// brokersWithout names those that fail a test.
+func (v survey) brokersWithout(test func(BrokerHealth) bool) []string {
+	return slices.DeleteFunc(sorted.Keys(v.health), func(name string) bool { return test(v.health[name]) })
 }
 
 // queuesOf counts a topic without offsets only for members that would store some.

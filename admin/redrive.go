@@ -115,6 +115,6 @@ func describeRedrive(r fsm.Redrive, broker string) string {
 	add(r.Filter.Key != "", "with key %.100s", r.Filter.Key)
 	add(r.Filter.SinceMillis != 0, "since %s", timeOf(r.Filter.SinceMillis).Format(time.RFC3339))
 	add(r.Filter.UntilMillis != 0, "until %s", timeOf(r.Filter.UntilMillis).Format(time.RFC3339))
-	add(r.Again, "%s", "again")
+	add(r.Again, "%s", "(redriven or not)")
 	return strings.Join(append([]string{"the dead letters of", r.Group}, terms...), " ")
 }

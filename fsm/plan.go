@@ -64,7 +64,7 @@ func (s *State) CheckPlan(c Change, plan string) *Refusal {
 	if plan == "" || plan == s.PlanID(c) {
 		return nil
 	}
-	return refuse(StalePlan, "plan %.40s no longer holds: something that it lists has been changed since, or it has expired, so nothing was applied; ask for a new plan", plan)
+	return refuse(StalePlan, "plan %.40s no longer holds: something that it lists has been changed since, as the history shows, or it is mistyped or has expired; nothing was applied, so ask for a new plan", plan)
 }
 
 // Targets returns where c takes things, for ChangeOptions.

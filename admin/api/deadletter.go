@@ -5,6 +5,8 @@ import "time"
 // DeadLetterGroups lists, by name, the groups that have dead letters.
 type DeadLetterGroups struct {
 	Groups []DeadLetterCount `json:"groups"`
+	// UncountedBrokers are down or not yet read, so their dead letters are unknown.
+	UncountedBrokers []string `json:"uncountedBrokers,omitempty"`
 }
 
 // DeadLetterCount counts one group's. The counts are absent while one of its brokers is down.

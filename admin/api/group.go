@@ -5,6 +5,8 @@ type Groups struct {
 	Groups []GroupSummary `json:"groups"`
 	// UnreachableNodes did not answer, so their members may be missing or gone.
 	UnreachableNodes []string `json:"unreachableNodes,omitempty"`
+	// UncountedBrokers are down, on hold or not yet read, so the lag on them is unknown.
+	UncountedBrokers []string `json:"uncountedBrokers,omitempty"`
 }
 
 // GroupSummary is one line of Groups.

@@ -30,8 +30,8 @@ type Connection struct {
 
 // Claim is a client's word that it consumes a queue, or has just dropped it.
 type Claim struct {
-	ClientID        string
-	Direct, Orderly bool
+	ClientID, Language string
+	Direct, Orderly    bool
 	// Detailed is false if the client gave only its offset.
 	Detailed bool
 	// Uptime is by the client's own clock, and 0 if unknown.
@@ -53,7 +53,7 @@ func (c Client) Claims() map[body.MessageQueue]Claim {
 		}
 		properties := connection.Info.Properties
 		for queue, info := range connection.Info.Queues {
-			claim := Claim{ClientID: c.ClientID, Direct: c.Direct(), Orderly: properties.Orderly == "true", Detailed: true, QueueInfo: info}
+			claim := Claim{ClientID: c.ClientID, Language: c.Language, Direct: c.Direct(), Orderly: properties.Orderly == "true", Detailed: true, QueueInfo: info}
 			if started, err := strconv.ParseInt(properties.StartMillis, 10, 64); err == nil && started > 0 {
 				claim.Uptime = time.Duration(max(0, info.LastPullMillis-started)) * time.Millisecond
 			}

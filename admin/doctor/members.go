@@ -42,6 +42,8 @@ func (e *Examination) checkGroup(facts Facts) {
 	case facts.pops():
 		e.report(api.FindingCannotTell, "Watch its lag in seconds, with `gantryctl group describe`.", "cannot tell how a POP or gRPC group's clients are doing: they own no queues, and their messages in flight are not shown")
 	case len(facts.Clients) > 0:
+	case slices.ContainsFunc(facts.UnreachableBrokers, func(broker string) bool { return facts.State.Ownership(broker, facts.Group).Direct > 0 }):
+		// Its members were last seen there, and that broker is a finding already.
 	case waiting > 0:
 		e.report(api.FindingNoMembers, start, "no consumer is online, and the lag is %d", waiting)
 	case !facts.AmongAll:

@@ -27,7 +27,8 @@ func (e *Examination) checkPlace(q queueFacts, topic fsm.Topic) {
 	}
 	switch {
 	case q.BeyondEnd():
-		note(api.FindingBeyondEnd, "Move it with `gantryctl offset reset`, to the end or to the last message that is known to have been consumed.",
+		note(api.FindingBeyondEnd, fmt.Sprintf("Preview a move to the end with `gantryctl offset reset %s --topic %s --broker %s --queue %d --to-latest --dry-run`. "+
+			"If messages have arrived since the offset went wrong, go back to that time with --to-time.", q.Group, q.Topic, q.Broker, q.queue.ID),
 			"the offset is %d, but the queue ends at %d, so new messages would be skipped", q.Offset, q.End)
 	case q.Expired() > 0:
 		note(api.FindingExpiring, "Those are gone. Start or speed up the consumers, and raise the broker's fileReservedTime.", "messages have expired unread")
@@ -47,7 +48,7 @@ func (q queueFacts) standing(facts Facts, owner Claim) time.Duration {
 	return standing
 }
 
-// idle is how long ago a client last finished a message, or if it is orderly last began one.
+// idle is how long ago a client last finished a message, or if it is orderly Java last began one.
 func (c Claim) idle() time.Duration {
 	return time.Duration(c.LastPullMillis-c.LastConsumeMillis) * time.Millisecond
 }
@@ -96,7 +97,7 @@ func (e *Examination) checkBlocked(q queueFacts, owner Claim, facts Facts) (s *s
 	case standing < facts.BlockedAfter:
 		s = e.suspect(q, api.FindingCannotTell, fmt.Sprintf("Run the doctor again: a queue counts as blocked after %s.", facts.BlockedAfter),
 			"cannot tell yet whether %s is blocked or only slow: it made no progress there while it was examined", who)
-	case owner.Orderly && owner.Working == 0 && owner.idle() >= facts.BlockedAfter:
+	case owner.Orderly && owner.Working == 0 && owner.idle() >= facts.BlockedAfter && owner.Language != "GO": // Go looks so between two attempts.
 		s = e.suspect(q, api.FindingStalled, "Its threads are all busy, or one is still inside an earlier message of that queue. A skip would not help: take a stack dump with `mqadmin consumerStatus -s`, and restart it.",
 			"%s has fetched messages, and has not started on them", who)
 	default:

@@ -51,6 +51,16 @@ func TestAnOrderlyClientThatHasNotBegunAMessageIsNotBlockedByIt(t *testing.T) {
 		connection.Info.Properties.Orderly = "true"
 	}
 	requireOnly(t, facts, "stalled: queue 2 of orders on b: client b has fetched messages, and has not started")
+	facts.Clients[1].Language = "GO"
+	requireOnly(t, facts, "blocked: queue 2 of orders on b")
+}
+
+func TestDirectMembersAreNotMissingWhileTheirBrokerIsDown(t *testing.T) {
+	facts := attached(t, 0, fsm.Observe{Broker: "b", Revision: 1, Owners: []fsm.Ownership{{Broker: "b", Group: "billing", Direct: 1}}})
+	facts.Clients = nil
+	requireOnly(t, facts, "no-members")
+	facts.UnreachableBrokers = []string{"b"}
+	requireOnly(t, facts, "unreachable-broker")
 }
 
 func TestFaultsOfSettingsAreFound(t *testing.T) {

@@ -92,7 +92,9 @@ func (e *Examination) checkTopic(facts Facts, topic fsm.Topic, wanted bool, all 
 		case all.broadcasting:
 			e.checkBroadcast(q)
 		default:
-			if e.checkOwners(q, wanted && !all.incomplete, all.members, facts); len(q.owners) == 1 {
+			// A client that gives only its offsets has none yet for an empty queue.
+			unused := q.Current && q.Offset == fsm.NoOffset && q.End <= 0
+			if e.checkOwners(q, wanted && !all.incomplete && !unused, all.members, facts); len(q.owners) == 1 {
 				e.checkProgress(q, q.owners[0], facts)
 			} else if len(q.owners) == 0 && wanted && all.incomplete {
 				e.checkProgress(q, Claim{}, facts)

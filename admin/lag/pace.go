@@ -27,7 +27,7 @@ func (p Pace) CatchUp(lag Total) (seconds *float64) {
 }
 
 // Paces returns a function that gives the Pace of one group's queues, if it is known. It measures
-// from after the group's last reset and its brokers' last restart: a jump is not consumption.
+// from after the group's last reset, its first offsets and its brokers' last restart: a jump is not consumption.
 func (p Past) Paces(state *fsm.State, now time.Time) func([]Queue) (Pace, bool) {
 	samples := slices.DeleteFunc(slices.Clone(p.samples), func(s sample) bool { return s.state == nil || now.Sub(s.at) < sampleGap })
 	moved := map[string]uint64{}
@@ -41,7 +41,7 @@ func (p Past) Paces(state *fsm.State, now time.Time) func([]Queue) (Pace, bool) 
 	}
 	return func(queues []Queue) (Pace, bool) {
 		i := slices.IndexFunc(samples, func(s sample) bool {
-			return len(queues) > 0 && s.state.Index() >= moved[queues[0].Group] && sameMasters(s.state, state, queues)
+			return len(queues) > 0 && s.state.Index() >= moved[queues[0].Group] && sameMasters(s.state, state, queues) && hadStarted(s.state, queues)
 		})
 		if i < 0 {
 			return Pace{}, false
@@ -58,6 +58,11 @@ func sameMasters(then, now *fsm.State, queues []Queue) bool {
 		}
 	}
 	return true
+}
+
+// hadStarted is false if the group has since got somewhere in a queue, from a place that is unknown.
+func hadStarted(then *fsm.State, queues []Queue) bool {
+	return !slices.ContainsFunc(queues, func(q Queue) bool { return q.Offset > 0 && then.Offset(q.QueueKey) == fsm.NoOffset })
 }
 
 func (s sample) paceTo(queues []Queue, now time.Time) (pace Pace) {

@@ -86,6 +86,16 @@ func TestThePaceIsUnknownUntilMeasuredAndLeavesOutAReset(t *testing.T) {
 	require.Nil(t, pace().(Pace).CatchUp(Total{Messages: 1}))
 }
 
+func TestThePaceOfANewGroupIsMeasuredFromItsFirstOffsets(t *testing.T) {
+	s := newShop(t)
+	s.apply(fsm.Observe{Broker: "b", Revision: 1})
+	s.watch.Note(s.machine.View(), nil, s.now)
+	s.poll(20*time.Second, 100, 100, 100)
+	s.poll(20*time.Second, 200, 200, 200)
+	pace, _ := s.watch.Past().Paces(s.machine.View(), s.now)(s.queues())
+	require.Equal(t, Pace{Arrival: 10, Consumption: 10}, pace)
+}
+
 func TestAGroupThatKeepsUpHasNothingToCatchUp(t *testing.T) {
 	even := Pace{Arrival: 10, Consumption: 10}
 	lag := func(messages int64, age time.Duration) Total {

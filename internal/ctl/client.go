@@ -144,6 +144,8 @@ func (c *client) do(ctx context.Context, e exchange) error {
 				code, summary = api.CodeOutcomeUnknown, "the change may or may not have been applied"
 			case err == nil, answered && failure.Code != api.CodeUnavailable:
 				return err
+			case answered && code == api.CodeUnavailable:
+				summary = "no node can do that now"
 			}
 		}
 		reasons = append(reasons, fmt.Sprintf("\n  %s: %s", endpoint, printable(err.Error())))

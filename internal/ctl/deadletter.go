@@ -95,7 +95,7 @@ func (a *app) listDeadLetterGroups(ctx context.Context) error {
 	}
 	show(a, reply, func() {
 		if len(reply.Groups) == 0 {
-			a.say("No group has dead letters.")
+			a.say("No group is known to have dead letters.")
 			return
 		}
 		t := a.newTable("GROUP", "DEAD LETTERS", "NOT REDRIVEN")
@@ -104,6 +104,7 @@ func (a *app) listDeadLetterGroups(ctx context.Context) error {
 		}
 		t.print()
 	})
+	a.warnUncounted(reply.UncountedBrokers)
 	return nil
 }
 
@@ -114,6 +115,8 @@ func (a *app) printDeadLetters(list api.DeadLetters, all bool) {
 			t.row(l.Broker, l.Offset, l.StoreTime.Local().Format(time.RFC3339), l.OriginTopic, l.MessageID, strings.Join(l.Keys, " "), l.Tags, l.ReconsumeTimes, l.Redriven)
 		}
 		t.print()
+	} else if !all && list.Held != nil && *list.Waiting < *list.Held {
+		a.say("No dead letter matches. Pass --all to include those that have been redriven.")
 	} else {
 		a.say("No dead letter matches.")
 	}

@@ -29,7 +29,8 @@ func (a *app) groupListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			show(a, reply, func() { a.printGroups(reply.Groups) })
+			show(a, reply, func() { a.printGroups(reply) })
+			a.warnUncounted(reply.UncountedBrokers)
 			a.warnUnreachable(reply.UnreachableNodes)
 			return nil
 		},

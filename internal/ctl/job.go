@@ -160,6 +160,9 @@ func progressBar(j api.Job) string {
 func (a *app) printJob(j api.Job) {
 	a.say("Job %d, a %s of %s: %s.", j.ID, j.Kind, j.Summary, j.State)
 	a.say("It has gone through %d of %s, and sent %d.", j.Read, count(int(j.Total), "dead letter"), j.Sent)
+	if j.State == "done" && j.Sent == 0 {
+		a.say("No dead letter was due: none matches, or those that do have been redriven.")
+	}
 	if j.Problem != "" {
 		a.say("Its last step failed %s", j.Problem)
 	}
@@ -171,7 +174,7 @@ func outcomeOf(j api.Job) error {
 	case j.Active():
 		return incompleteError(fmt.Sprintf("job %d goes on; see `gantryctl job show %d`, or `gantryctl job cancel %d`", j.ID, j.ID, j.ID))
 	case j.State != "done":
-		return incompleteError(fmt.Sprintf("job %d is %s; the same redrive again goes on from there", j.ID, j.State))
+		return incompleteError(fmt.Sprintf("job %d is %s; a new redrive leaves out what it has sent, unless you pass --again", j.ID, j.State))
 	default:
 		return nil
 	}

@@ -50,8 +50,14 @@ func catchUpOf(b api.Backlog) string {
 	return age(b.CatchUpSeconds)
 }
 
-func (a *app) printGroups(groups []api.GroupSummary) {
-	attached := false
+func (a *app) warnUncounted(brokers []string) {
+	if len(brokers) > 0 {
+		a.toStderr().say("Warning: the figures of broker %s are unknown; `gantryctl broker list` says why.", list(brokers))
+	}
+}
+
+func (a *app) printGroups(reply api.Groups) {
+	groups, attached := reply.Groups, len(reply.UncountedBrokers) > 0
 	for _, g := range groups {
 		attached = attached || lagOf(g.Backlog) != "" || g.DeadLetters != nil
 	}

@@ -108,7 +108,7 @@ func (a *app) sayOmitted(omitted int, what string, all bool) {
 }
 
 func describeTotals(t api.Totals) string {
-	counted := fmt.Sprintf("%s: %d messages replayed, %d skipped.", count(t.Queues-t.Uncounted, "queue"), t.Replayed, t.Skipped)
+	counted := fmt.Sprintf("%s: %s replayed, %d skipped.", count(t.Queues-t.Uncounted, "queue"), count(int(t.Replayed), "message"), t.Skipped)
 	uncounted := "Messages are not counted for " + count(t.Uncounted, "queue") + " where an offset is added or removed."
 	switch t.Uncounted {
 	case 0:

@@ -2,8 +2,8 @@ package body
 
 import "slices"
 
-// firstVersion5 is the version ordinal of RocketMQ 5.0.0.
-const firstVersion5 = 413
+// FirstVersion5 is the version ordinal of RocketMQ 5.0.0.
+const FirstVersion5 = 413
 
 // Java reads an enum word that it does not know as null, and its tools then
 // fail. These functions return a word that a reader of that version knows.
@@ -29,7 +29,7 @@ func (m ConsumeMode) Known(readerVersion int32) ConsumeMode {
 
 // known falls back to the first of the words that every version has.
 func known(word string, readerVersion int32, always []string, sinceVersion5 ...string) string {
-	if slices.Contains(always, word) || readerVersion >= firstVersion5 && slices.Contains(sinceVersion5, word) {
+	if slices.Contains(always, word) || readerVersion >= FirstVersion5 && slices.Contains(sinceVersion5, word) {
 		return word
 	}
 	return always[0]

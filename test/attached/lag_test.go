@@ -70,6 +70,15 @@ func TestLagCountsEveryBrokerNameAndIsALowerBoundWhileOneIsDown(t *testing.T) {
 	})
 	require.NotContains(t, scraped(t, s), `gantry_group_lag_messages{broker="broker-b"`)
 	require.NotContains(t, s.Ctl("group", "doctor", "billing").Stdout, "Nothing is wrong")
+
+	s.Simulator.Broker("broker-a").Master().Crash()
+	s.Simulator.Broker("broker-c").Master().Crash()
+	s.Await("a list that says why it has no figures", func() bool {
+		output = s.Ctl("group", "list")
+		return strings.Contains(output.Stderr, "the figures of broker broker-a,broker-b,broker-c are unknown")
+	})
+	require.Regexp(t, `LAG +BEHIND.*\nbilling +0 +- +-`, output.Stdout)
+	require.Contains(t, s.Ctl("dlq", "list").Stderr, "broker-a,broker-b,broker-c are unknown")
 }
 
 func TestLagInSecondsGoesByTheBrokersClockAndCostsNothingWithoutLag(t *testing.T) {

@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -40,6 +41,8 @@ func (d *deployment) followsTheRunbook(t *testing.T, spring springBoot) {
 		"reset to a time":       d.resetsToTheFirstOfABatch,
 		"compressed bodies":     d.showsCompressedBodies,
 		"healthy":               d.findsNothingInAHealthyGroup,
+		"new consumer":          d.leavesANewConsumerAlone,
+		"first message":         d.findsAFirstMessageThatBlocks,
 		"redrive of old letter": d.redrivesWhatAConsumerGaveUpOn,
 		"Spring Boot":           spring.isCleared,
 	}
@@ -254,4 +257,38 @@ func (d *deployment) findsNothingInAHealthyGroup(t *testing.T) {
 		}
 	}
 	together(t, tests)
+}
+
+// leavesANewConsumerAlone examines a client that has no offsets yet. See doctor.Risk.
+func (d *deployment) leavesANewConsumerAlone(t *testing.T) {
+	t.Helper()
+	f := d.newFeed(t, "new", brokerName)
+	a := f.consume(t, java5, d.gantry, "g")
+	awaitOwners(t, f.queues(), a)
+	d.awaitPolls(t, 1)
+	for range 3 {
+		d.gantryctl(t, "group doctor "+a.group).OK()
+	}
+}
+
+// findsAFirstMessageThatBlocks has a client that never gets an offset in that queue.
+func (d *deployment) findsAFirstMessageThatBlocks(t *testing.T) {
+	t.Helper()
+	f := d.newFeed(t, "first", brokerName)
+	a := f.consume(t, java5, d.gantry, "g", "orderly=true", "stuck="+strconv.Itoa(poisonQueue))
+	awaitOwners(t, f.queues(), a)
+	f.put(t, 0, 12)
+	var blocked *api.Blockage
+	for deadline := time.Now().Add(3 * time.Minute); blocked == nil; time.Sleep(5 * time.Second) {
+		var diagnosis api.Diagnosis
+		output := d.gantryctl(t, "group doctor "+a.group+" -o json")
+		require.NoError(t, json.Unmarshal([]byte(output.Stdout), &diagnosis), output)
+		require.True(t, time.Now().Before(deadline), output)
+		for _, finding := range diagnosis.Findings {
+			blocked = cmp.Or(blocked, finding.Blocked)
+		}
+	}
+	require.Equal(t, api.QueueOffset{Queue: api.Queue{Broker: brokerName, Topic: f.topic, ID: poisonQueue}}, blocked.QueueOffset)
+	d.gantryctl(t, fmt.Sprintf("group skip %s --topic %s --queue %d --yes --wait 90s", a.group, f.topic, poisonQueue)).OK()
+	awaitReceived(t, []int{5, 9}, a)
 }

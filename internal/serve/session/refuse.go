@@ -3,10 +3,8 @@ package session
 import (
 	"github.com/gantrymq/gantry/internal/serve/wire"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
-
-// firstVersion5 is the ordinal of V5_0_0_SNAPSHOT.
-const firstVersion5 = 412
 
 // misreadsFailure reports whether a request's sender would take a failure for an answer.
 func misreadsFailure(request *remoting.Command) bool {
@@ -17,7 +15,7 @@ func misreadsFailure(request *remoting.Command) bool {
 		remoting.GetConsumerList: // as "no members"
 		return request.Language == "GO"
 	case remoting.QueryConsumerOffset: // as "no offset"
-		return request.Language == "JAVA" && request.Version < firstVersion5
+		return request.Language == "JAVA" && request.Version < body.FirstVersion5
 	default:
 		return false
 	}

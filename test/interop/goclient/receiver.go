@@ -42,7 +42,8 @@ func startReceiver(s settings) (*receiver, error) {
 		consumer.WithInstance(s["name"]), consumer.WithGroupName(s["group"]), consumer.WithNameServer(s.nameServers()),
 		consumer.WithCredentials(s.credentials()), consumer.WithTls(s["tls"] != ""),
 		consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset), consumer.WithMaxReconsumeTimes(retries),
-		consumer.WithConsumerOrder(s["orderly"] != ""), consumer.WithRebalanceLockInterval(2*time.Second))
+		consumer.WithConsumerOrder(s["orderly"] != ""), consumer.WithRebalanceLockInterval(2*time.Second),
+		consumer.WithPullThresholdForTopic(4096)) // A queue's buffer is then full at about 1,000 messages, as in Java.
 	if err != nil {
 		return nil, err
 	}
@@ -86,13 +87,15 @@ func (r *receiver) run(verb string, _ []string) (string, error) {
 	}
 }
 
-func (r *receiver) receive(_ context.Context, messages ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
+func (r *receiver) receive(ctx context.Context, messages ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
 	m := messages[0]
 	if string(m.Body) == r.settings["stuck"] {
 		select {
 		case <-r.mended:
 		default:
-			if r.settings["orderly"] == "" {
+			if orderly, is := primitive.GetOrderlyCtx(ctx); is {
+				orderly.SuspendCurrentQueueTimeMillis = 1000 // By default it does not pause.
+			} else {
 				<-r.mended
 			}
 			return consumer.SuspendCurrentQueueAMoment, nil

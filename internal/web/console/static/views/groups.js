@@ -1,7 +1,7 @@
 import { h, submitting } from '../dom.js';
 import { watch } from '../feed.js';
 import { abridge, count, number } from '../format.js';
-import { badge, behind, card, choice, field, filters, groupLink, heading, href, loaded, muted, totalLag, unanswered } from '../parts.js';
+import { badge, behind, card, choice, field, filters, groupLink, heading, href, loaded, muted, notice, totalLag, unanswered } from '../parts.js';
 import { table } from '../table.js';
 
 /** @param {Api.GroupSummary} group */
@@ -45,7 +45,8 @@ export function groupsView(parameters) {
       loaded(feed, (data) => {
         const found = data.groups.filter(matches);
         const total = (found.length < data.groups.length ? `${number(found.length)} of ` : '') + count(data.groups.length, 'group');
-        return [unanswered(data.unreachableNodes), card('Groups', groups(found, search + topic + state), h('span', { role: 'status' }, total))];
+        const uncounted = data.uncountedBrokers ? notice('warn', `The figures of broker ${abridge(data.uncountedBrokers)} are unknown.`) : null;
+        return [unanswered(data.unreachableNodes), uncounted, card('Groups', groups(found, search + topic + state), h('span', { role: 'status' }, total))];
       }),
     ];
   };
