@@ -20,7 +20,7 @@ func playStrictBroker(t *testing.T, r release) { //nolint:thelper // It is the t
 	for hour := range 24 {
 		hours = append(hours, fmt.Sprintf("%02d", hour))
 	}
-	b := startTwinBroker(t, r, simulator.BrokerConfig{NoAutoCreateTopic: true, NoAutoCreateGroup: true, NoTimerWheel: true, NoServerSideReset: true},
+	b := startTwinBroker(t, r, simulator.BrokerConfig{NoAutoCreateTopic: true, NoAutoCreateGroup: true, NoTimerWheel: true, NoServerSideReset: true, NoReservedTime: true},
 		"autoCreateTopicEnable=false", "autoCreateSubscriptionGroup=false", "timerWheelEnable=false", "useServerSideResetOffset=false",
 		fmt.Sprint("mappedFileSizeCommitLog=", commitLogFileSize), "maxMessageSize=900000", "fileReservedTime=0", "cleanResourceInterval=1000",
 		"deleteWhen="+strings.Join(hours, ";"), "flushConsumerOffsetInterval=3600000")

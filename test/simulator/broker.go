@@ -22,6 +22,7 @@ type BrokerConfig struct {
 	NoAutoCreateGroup bool // autoCreateSubscriptionGroup=false
 	NoTimerWheel      bool // timerWheelEnable=false
 	NoServerSideReset bool // useServerSideResetOffset=false, as 4.9 always behaves
+	NoReservedTime    bool // fileReservedTime=0; messages still expire only by Expire
 	SlaveRead         bool // slaveReadEnable=true
 }
 

@@ -22,11 +22,15 @@ func (r *Replica) role() string {
 // settings gives those that the simulator acts on.
 func (r *Replica) settings(*exchange) *remoting.Command {
 	address := netip.MustParseAddrPort(r.Addr())
+	reservedHours := 72
+	if r.cfg.NoReservedTime {
+		reservedHours = 0
+	}
 	settings := remoting.Fields{
 		field("brokerClusterName", ClusterName), field("brokerName", r.cfg.Name), field("brokerId", r.id()), field("brokerRole", r.role()),
 		field("brokerIP1", address.Addr().String()), field("listenPort", int(address.Port())), field("brokerPermission", permRead|permWrite),
 		field("autoCreateTopicEnable", !r.cfg.NoAutoCreateTopic), field("autoCreateSubscriptionGroup", !r.cfg.NoAutoCreateGroup),
-		field("fileReservedTime", 72), field("slaveReadEnable", r.cfg.SlaveRead), field("enableDLegerCommitLog", r.cfg.Controller && r.version == V4),
+		field("fileReservedTime", reservedHours), field("slaveReadEnable", r.cfg.SlaveRead), field("enableDLegerCommitLog", r.cfg.Controller && r.version == V4),
 	}
 	if r.version == V5 {
 		settings = append(settings, field("enableControllerMode", r.cfg.Controller), field("timerWheelEnable", !r.cfg.NoTimerWheel),
