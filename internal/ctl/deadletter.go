@@ -109,15 +109,16 @@ func (a *app) listDeadLetterGroups(ctx context.Context) error {
 }
 
 func (a *app) printDeadLetters(list api.DeadLetters, all bool) {
-	if len(list.Letters) > 0 {
+	switch {
+	case len(list.Letters) > 0:
 		t := a.newTable("BROKER", "OFFSET", "TIME", "TOPIC", "ID", "KEYS", "TAGS", "ATTEMPTS", columnIf(all, "REDRIVEN"))
 		for _, l := range list.Letters {
 			t.row(l.Broker, l.Offset, l.StoreTime.Local().Format(time.RFC3339), l.OriginTopic, l.MessageID, strings.Join(l.Keys, " "), l.Tags, l.ReconsumeTimes, l.Redriven)
 		}
 		t.print()
-	} else if !all && list.Held != nil && *list.Waiting < *list.Held {
+	case !all && list.Held != nil && *list.Waiting < *list.Held:
 		a.say("No dead letter matches. Pass --all to include those that have been redriven.")
-	} else {
+	default:
 		a.say("No dead letter matches.")
 	}
 	if list.More {
