@@ -135,6 +135,8 @@ func (v *verifier) addUse(suspects []suspect) {
 	for _, d := range v.poll.relayedReport.deliveries {
 		switch s := byQueue[d.Queue]; {
 		case s == nil || !d.Stands(v.known, v.state.Lineage(d.Queue)):
+		case d.Run == s.Before && s.Reelected && v.doubted: // It may be from after the election, above a loss that no node can tell of.
+			s.UpTo = max(s.UpTo, d.Offset)
 		case d.Run == s.Before:
 			s.Delivered, s.UpTo = append(s.Delivered, d.Last), max(s.UpTo, d.Offset)
 		case d.Early && d.Since == v.known.Since && d.Run != s.Now:

@@ -123,6 +123,38 @@ func TestALossIsFoundThoughNoNodeNoticedThatItsMasterWasASlave(t *testing.T) {
 	require.Empty(t, s.Missed(s.q, billing))
 }
 
+func TestALossThatOnlyADeadNodeKnewOfIsFoundThoughItsMasterIsBack(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{Controller: true})
+	first, relayingNode := s.master(), s.Followers()[0]
+	s.Append(s.q, 100)
+	s.AwaitPoll()
+	consumers := []scene.Consumer{s.joined("billing", s.Through(relayingNode)), s.broadcasting(s.Through(relayingNode))}
+	first.Block(func(c simulator.Call) bool { return c.Code == remoting.GetAllTopicConfig })
+	s.slave().PauseReplication()
+	s.Append(s.q, 20)
+	for _, c := range consumers {
+		c.Drain(s.q)
+	}
+	relayingNode.Kill()
+
+	s.Broker().Promote(s.slave())
+	s.Broker().Promote(first)
+	s.Append(s.q, 50)
+	for _, c := range consumers {
+		c.SetPath(s.Through(s.Leader()))
+		c.Join()
+		c.Drain(s.q)
+	}
+	first.Unblock()
+	s.MoveLeader(s.Followers()[0])
+
+	s.AwaitPoll()
+	for _, c := range consumers {
+		c.Drain(s.q)
+		require.Empty(t, s.Missed(s.q, c), c.Group)
+	}
+}
+
 func TestAConsumerIsKeptAtAForkThatOnlyItsNodeKnowsOf(t *testing.T) {
 	s := startOrders(t, simulator.BrokerConfig{Version: simulator.V4, Controller: true}, "--attach-interval", "1m")
 	first, node := s.master(), s.Followers()[0]
