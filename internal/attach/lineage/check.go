@@ -145,6 +145,9 @@ func (c *check) compareAnchors(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := c.dropAnchorsAboveLoss(ctx); err != nil {
+		return err
+	}
 	for _, a := range slices.Backward(c.Anchors) {
 		if err := c.compare(ctx, c.withHost(a)); err != nil {
 			return err
@@ -157,6 +160,24 @@ func (c *check) compareAnchors(ctx context.Context) error {
 			c.lost.host = cmp.Or(c.lost.host, a.host)
 		} else if err := c.compare(ctx, a); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// dropAnchorsAboveLoss lets a delivered message, which has its host, outweigh a time that matches by chance.
+func (c *check) dropAnchorsAboveLoss(ctx context.Context) error {
+	for _, m := range c.Delivered {
+		above := slices.IndexFunc(c.Anchors, func(a fsm.Anchor) bool { return a.Offset > m.Offset+1 })
+		if above < 0 || c.Before.Address == c.Now.Address {
+			continue
+		}
+		trial := *c
+		if err := trial.compare(ctx, anchorAfter(m)); err != nil {
+			return err
+		}
+		if trial.lost.Offset != 0 {
+			c.Anchors = c.Anchors[:above]
 		}
 	}
 	return nil

@@ -103,6 +103,10 @@ func TestACheckFindsWhereAQueueForked(t *testing.T) {
 			old.truncated(100).stored(promoted, 19, 6000).stored(promoted, 9, old.messages[119].StoreMillis),
 			Evidence{Anchors: old.anchors(80, 120), Delivered: old.messages[119:], Now: promoted}, 100,
 		},
+		"the same, above what was delivered": {
+			old.truncated(100).stored(promoted, 19, 6000).stored(promoted, 9, old.messages[119].StoreMillis),
+			Evidence{Anchors: old.anchors(80, 120), Delivered: old.messages[109:110], Now: promoted}, 100,
+		},
 		"a topic that was created again":        {queue{}.stored(first, 150, 7000), Evidence{Anchors: old.anchors(80, 120), Now: first}, 0},
 		"a queue that was destroyed":            {queue{}, Evidence{Anchors: []fsm.Anchor{{Offset: 120}}, Now: first}, 0},
 		"a restart after all has expired":       {expired, Evidence{Anchors: old.anchors(80), Now: restarted}, 120},
