@@ -51,7 +51,7 @@ func (c *deliveryPlanner) goneWithMaster(d fsm.Delivery) bool {
 	}
 	// A broker keeps an online reset in memory until a consumer takes it.
 	return d.Online || c.poll.ownership(c.state, d.Group).Direct > 0 && slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool {
-		return c.poll.Offsets[d.Row()].At(q.ID) > q.Sent && c.rewinds(d, q.ID)
+		return c.poll.Offsets[d.Row()].At(q.ID) > q.Sent && c.rewinds(d, q)
 	})
 }
 
@@ -77,8 +77,9 @@ func (c *deliveryPlanner) waitingRow(ctx context.Context, d fsm.Delivery) (attem
 	// Only the broker can turn a static topic's offset into the one that its consumers know.
 	to.Online, to.Queues = a.Direct > 0 || c.poll.IsStatic(d.Topic) && len(c.poll.relayed[d.Group]) > 0, nil
 	for _, q := range d.Queues {
+		rewound := q.RaiseOnly && c.poll.replacedMillis != 0 && c.rewinds(d, q)
 		q.From, q.Sent = c.poll.Offsets[d.Row()].At(q.ID), c.state.Offset(fsm.QueueKey{RowKey: d.Row(), Queue: q.ID})
-		if q.RaiseOnly && q.From > q.Sent && c.poll.replacedMillis != 0 && c.rewinds(d, q.ID) { // It arrived, but at the last master.
+		if rewound && q.From > q.Sent { // It arrived, but at the last master.
 			if a.Direct > 0 {
 				return moveTo(d, fsm.Unconfirmed, replacedMeanwhile), nil
 			}
@@ -236,7 +237,7 @@ func (c *deliveryPlanner) doubtfulRow(d fsm.Delivery) attempt {
 	arrived := 0
 	for i, q := range d.Queues {
 		// From is what one master had, and another may still be beyond a rewind.
-		switch beyond := now.At(q.ID) > q.Sent && (c.poll.newRun || q.Sent >= q.From && c.rewinds(d, q.ID)); {
+		switch beyond := now.At(q.ID) > q.Sent && (c.poll.newRun || q.Sent >= q.From && c.rewinds(d, q)); {
 		case q.Sent > q.From && !beyond:
 			again.Queues[i].RaiseOnly = true
 		case now.At(q.ID) == q.Sent, q.Sent == q.From && !beyond, q.Sent < now.At(q.ID) && now.At(q.ID) < q.From && !beyond:
@@ -244,7 +245,7 @@ func (c *deliveryPlanner) doubtfulRow(d fsm.Delivery) attempt {
 			again.Queues[i].RaiseOnly = true
 			arrived++
 		case unused:
-			again.Queues[i].RaiseOnly = q.RaiseOnly && !c.rewinds(d, q.ID)
+			again.Queues[i].RaiseOnly = q.RaiseOnly && !c.rewinds(d, q)
 		default:
 			return moveTo(d, fsm.Unconfirmed, "the rewind may have arrived and been consumed since, so it is not repeated; check the group, and reset it again if need be")
 		}
@@ -255,11 +256,14 @@ func (c *deliveryPlanner) doubtfulRow(d fsm.Delivery) attempt {
 	return attempt{from: d, to: again}
 }
 
-// rewinds reports whether a delivery's change lowered a queue's stored offset.
-func (c *deliveryPlanner) rewinds(d fsm.Delivery, queue int32) bool {
+// rewinds reports whether a delivery's change lowered a queue's stored offset, or the broker's, which may have been ahead of that.
+func (c *deliveryPlanner) rewinds(d fsm.Delivery, q fsm.DeliveredQueue) bool {
+	if q.Sent != fsm.NoOffset && q.Sent < q.From {
+		return true
+	}
 	change, _ := c.state.Change(d.Change)
 	for m := range change.Moves() {
-		if m.QueueKey == (fsm.QueueKey{RowKey: d.Row(), Queue: queue}) {
+		if m.QueueKey == (fsm.QueueKey{RowKey: d.Row(), Queue: q.ID}) {
 			return m.After < m.Before
 		}
 	}

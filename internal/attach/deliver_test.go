@@ -51,6 +51,18 @@ func TestARewindThatWentToAMasterWhichWasBehindIsNotTakenForDoneOnTheNext(t *tes
 	}
 }
 
+func TestARewindIsKnownByTheBrokersOffsetWhereTheStoredOneWasBehind(t *testing.T) {
+	s := newScene(t)
+	stored := s.View().Offset(billing)
+	d, l := s.move(stored, fsm.Waiting), s.poll(stored+30)
+	d.Queues[0].From, d.Queues[0].RaiseOnly = stored+60, true
+	l.owners, l.replacedMillis = map[string]fsm.Ownership{billing.Group: {}}, 1
+	e, err := (&deliveryPlanner{state: s.View(), poll: l, serverSide: new(false)}).row(t.Context(), d)
+	require.NoError(t, err)
+	require.Equal(t, fsm.Delivered, e.to.Stage)
+	require.Equal(t, []fsm.DeliveredQueue{{From: stored + 30, Sent: stored}}, e.to.Queues)
+}
+
 func TestAResetOfRunningConsumersIsInDoubtIfItsMasterGoesBeforeTheyHaveMoved(t *testing.T) {
 	for lasted, want := range map[time.Duration]fsm.Stage{0: fsm.Unconfirmed, moveTime: fsm.Delivered} {
 		s := newScene(t)
