@@ -116,10 +116,18 @@ func deletesAsked(h history.History, topic string, by time.Time) int {
 // moveAsked reports whether a write carries out a change that the group has not had already,
 // or that a master which is further back has lost.
 func moveAsked(h history.History, w history.Write, earlier []history.Write) bool {
+	same := slices.DeleteFunc(slices.Clone(earlier), func(e history.Write) bool {
+		return !e.Master || !e.Accepted || e.Code != w.Code || e.Position != w.Position || e.Offset != w.Offset
+	})
 	for _, c := range h.Changes {
-		if c.From.Before(w.At) && slices.ContainsFunc(c.Moves, func(m history.Move) bool { return carriesOut(h, w, m) }) && (w.Raised || !consumedSince(h, c, w, earlier)) {
+		if !c.From.Before(w.At) || !slices.ContainsFunc(c.Moves, func(m history.Move) bool { return carriesOut(h, w, m) }) {
+			continue
+		}
+		first := slices.IndexFunc(same, func(e history.Write) bool { return e.At.After(c.From) })
+		if first < 0 || w.Raised || !consumedBetween(h, same[first], w) {
 			return true
 		}
+		same = slices.Delete(same, first, first+1) // One write carries out one change.
 	}
 	return false
 }
@@ -133,17 +141,11 @@ func carriesOut(h history.History, w history.Write, move history.Move) bool {
 		(w.Offset == move.New || w.Offset < move.New && truncatedBelow(h, w.Queue, move.New, history.Span{To: w.At}))
 }
 
-// consumedSince reports whether a master took the same write for a change before, and the
-// group went there and read on. Another would make it repeat those messages.
-func consumedSince(h history.History, c history.Change, w history.Write, earlier []history.Write) bool {
-	first := slices.IndexFunc(earlier, func(e history.Write) bool {
-		return e.At.After(c.From) && e.Master && e.Accepted && e.Code == w.Code && e.Position == w.Position && e.Offset == w.Offset
-	})
-	if first < 0 {
-		return false
-	}
+// consumedBetween reports whether the group went where a write sent it, and read on, before the
+// same write came again. That makes it repeat those messages.
+func consumedBetween(h history.History, first, w history.Write) bool {
 	return slices.ContainsFunc(groupNamed(h, w.Group).Events, func(e client.Event) bool {
-		return e.Kind == client.Got && e.Queue == w.Queue && e.Offset == w.Offset && e.Asked.After(earlier[first].At) && e.At.Before(w.At) &&
+		return e.Kind == client.Got && e.Queue == w.Queue && e.Offset == w.Offset && e.Asked.After(first.At) && e.At.Before(w.At) &&
 			!lostUnseen(h, w, e.At)
 	})
 }

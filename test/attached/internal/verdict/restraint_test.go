@@ -129,6 +129,8 @@ func TestRestraintRejectsWhatNobodyAskedFor(t *testing.T) {
 			s.read(direct, 10, 100)
 			s.write(remoting.UpdateConsumerOffset, direct, 10).Raised = true
 		}, ""},
+		{"two resets to one place, each sent once", func(s *story) { s.resetTwiceAndSend(2) }, ""},
+		{"the same, with a third write", func(s *story) { s.resetTwiceAndSend(3) }, verdict.DirectMoved},
 		{"a push of the stored offsets", func(s *story) {
 			s.move(history.Reset, direct, 100, 10)
 			s.write(remoting.ResetOffset, direct, client.None).Queue.QueueID = -1
@@ -139,4 +141,13 @@ func TestRestraintRejectsWhatNobodyAskedFor(t *testing.T) {
 			s.write(remoting.UpdateConsumerOffset, direct, 80)
 		}, ""},
 	})
+}
+
+func (s *story) resetTwiceAndSend(writes int) {
+	s.move(history.Reset, direct, 100, 10)
+	s.move(history.Reset, direct, 10, 10)
+	for range writes {
+		s.write(remoting.UpdateConsumerOffset, direct, 10)
+		s.read(direct, 10, 100)
+	}
 }
