@@ -249,7 +249,10 @@ func (r *relayedSet) lossy(failOver failover) func(*testing.T) {
 func (r *relayedSet) survive(t *testing.T, kept []int, failOver failover) {
 	t.Helper()
 	before := r.deliveries(t, kept)
-	records := r.set.master().stored(t, r.topic, 0)[:len(kept)/queuesPerBroker]
+	records := slices.DeleteFunc(r.set.master().stored(t, r.topic, 0), func(record storedRecord) bool {
+		return !slices.ContainsFunc(kept, func(n int) bool { return strconv.Itoa(n) == record.body })
+	})
+	require.NotEmpty(t, records)
 	rejoin := failOver(t)
 	r.send(t, 40)
 	require.Subset(t, r.held(t), kept)
