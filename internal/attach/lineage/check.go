@@ -167,16 +167,19 @@ func (c *check) compareAnchors(ctx context.Context) error {
 
 // dropAnchorsAboveLoss lets a delivered message, which has its host, outweigh a time that matches by chance.
 func (c *check) dropAnchorsAboveLoss(ctx context.Context) error {
+	if c.Before.Address == c.Now.Address {
+		return nil
+	}
 	for _, m := range c.Delivered {
 		above := slices.IndexFunc(c.Anchors, func(a fsm.Anchor) bool { return a.Offset > m.Offset+1 })
-		if above < 0 || c.Before.Address == c.Now.Address {
+		if above < 0 {
 			continue
 		}
-		trial := *c
-		if err := trial.compare(ctx, anchorAfter(m)); err != nil {
+		lost, err := c.mismatch(ctx, anchorAfter(m))
+		if err != nil {
 			return err
 		}
-		if trial.lost.Offset != 0 {
+		if lost.Offset != 0 {
 			c.Anchors = c.Anchors[:above]
 		}
 	}
@@ -184,14 +187,18 @@ func (c *check) dropAnchorsAboveLoss(ctx context.Context) error {
 }
 
 // compareGot heeds only a mismatch.
-func (c *check) compareGot(ctx context.Context) error {
-	if c.lost.Offset != 0 {
-		return nil
+func (c *check) compareGot(ctx context.Context) (err error) {
+	if c.lost.Offset == 0 {
+		c.lost, err = c.mismatch(ctx, anchor{Anchor: c.Got})
 	}
-	trial := *c
-	err := trial.compare(ctx, anchor{Anchor: c.Got})
-	c.lost = trial.lost
 	return err
+}
+
+// mismatch returns an anchor if the master lacks it, and takes no match as proof. Nothing may be lost yet.
+func (c *check) mismatch(ctx context.Context, a anchor) (anchor, error) {
+	trial := *c
+	err := trial.compare(ctx, a)
+	return trial.lost, err
 }
 
 // withHost adds what a consumer's copy of the message shows. Two masters that both take sends can
