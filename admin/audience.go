@@ -30,12 +30,12 @@ func (s *Service) audienceOf(ctx context.Context, groups []string) audience {
 	if len(groups) == 0 || len(groups) > maxAudiences || !s.attached() {
 		return nil
 	}
-	clients := make([][]doctor.Client, len(groups))
+	state, clients := s.node.Local().View(), make([][]doctor.Client, len(groups))
 	var asking sync.WaitGroup
 	for i, group := range groups {
 		asking.Go(func() {
 			members, _ := s.Consumers(ctx, group)
-			clients[i] = s.interview(ctx, s.node.Local().View(), members, audienceTimeout)
+			clients[i] = s.interview(ctx, state, members, audienceTimeout)
 		})
 	}
 	asking.Wait()
