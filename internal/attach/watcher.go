@@ -95,8 +95,8 @@ func (w *watcher) run() {
 		err := w.round()
 		rest := max(w.reconciler.cfg.Interval, min(restFactor*time.Since(started), maxRest))
 		switch {
-		case fsm.Refused(err, fsm.StalePlan), errors.Is(err, context.Canceled): // A change, or another master, came in between.
-			err = w.round()
+		case interrupted(err):
+			err = retryInterrupted(w.round)
 		case err != nil:
 			rest = w.reconciler.cfg.Interval
 		}
@@ -108,6 +108,23 @@ func (w *watcher) run() {
 		case <-w.ctx.Done():
 		}
 	}
+}
+
+// maxRetries outlasts a burst of changes, after which the broker is reported as unreadable.
+const maxRetries = 8
+
+// interrupted reports whether a change, or another master, came during a round. That is no fault of the broker's.
+func interrupted(err error) bool {
+	return fsm.Refused(err, fsm.StalePlan) || errors.Is(err, context.Canceled)
+}
+
+func retryInterrupted(round func() error) (err error) {
+	for range maxRetries {
+		if err = round(); !interrupted(err) {
+			break
+		}
+	}
+	return err
 }
 
 func (w *watcher) noteStatus(err error) {
