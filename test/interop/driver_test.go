@@ -37,7 +37,7 @@ func (r release) jvm() rocketmq.JVM {
 	}
 }
 
-// driver is a process that runs clients or tools on command; java/Driver.java
+// driver is a process that runs clients or tools on command; java/Protocol.java
 // has the protocol. It starts on first use and all tests share it, since
 // starting a JVM costs more than most tests do.
 type driver struct {

@@ -119,6 +119,17 @@ func (f *farm) createTopic(t *testing.T, topic string, queues int) {
 	}
 }
 
+// startProxy starts a 5.5.0 proxy that finds the brokers through nameServers: the farm's own, or Gantry's nodes.
+// It holds a gRPC receive for 2 s, not 5 to 20 s, since a client that closes waits for its receives.
+func (f *farm) startProxy(t *testing.T, nameServers string) rocketmq.Proxy {
+	t.Helper()
+	jvm := v5.serverJVM()
+	jvm.ClassPath = cached("proxy", "lib", "*")
+	return rocketmq.StartProxy(t, jvm, nameServers, object{
+		"grpcClientConsumerMinLongPollingTimeoutMillis": 2000, "grpcClientConsumerMaxLongPollingTimeoutMillis": 2000,
+	})
+}
+
 // attach starts three nodes beside the farm, and waits until they have read every master.
 func (f *farm) attach(t *testing.T, flags ...string) *harness.Cluster {
 	t.Helper()

@@ -49,6 +49,7 @@
           <sourceDirectories>
             <sourceDirectory>java</sourceDirectory>
             <sourceDirectory>spring</sourceDirectory>
+            <sourceDirectory>grpc</sourceDirectory>
           </sourceDirectories>
           <consoleOutput>true</consoleOutput>
         </configuration>

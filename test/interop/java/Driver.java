@@ -1,23 +1,12 @@
-import java.io.BufferedReader;
 import java.io.IOException;
-import java.io.InputStreamReader;
-import java.io.PrintStream;
-import java.io.PrintWriter;
-import java.io.StringWriter;
-import java.nio.charset.StandardCharsets;
-import java.util.Base64;
 import java.util.List;
 
 /**
  * Runs RocketMQ's own tools and clients for the Go tests, many in one JVM.
  *
- * <p>A command is a line of tab-separated words: an id, a verb and its arguments. Its answer is a line of the id,
- * "ok" or "error", and Base64 text. Commands run concurrently. The JVM ends with its input.
- *
  * <p>These sources compile against 4.9 and 5, so they name no class that moved between the two.
  */
 public final class Driver {
-    private final PrintStream answers = System.out;
     private final Clients clients = new Clients();
     private final Applications applications = new Applications();
 
@@ -25,29 +14,7 @@ public final class Driver {
     }
 
     public static void main(String[] args) throws IOException {
-        Driver driver = new Driver();
-        System.setOut(System.err);
-        BufferedReader in = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-        for (String line = in.readLine(); line != null; line = in.readLine()) {
-            List<String> words = List.of(line.split("\t", -1));
-            new Thread(() -> driver.answer(words)).start();
-        }
-        Runtime.getRuntime().halt(0);
-    }
-
-    private void answer(List<String> words) {
-        String outcome = "ok";
-        String text;
-        try {
-            text = run(words.get(1), words.subList(2, words.size()));
-        } catch (Exception e) {
-            StringWriter trace = new StringWriter();
-            e.printStackTrace(new PrintWriter(trace));
-            outcome = "error";
-            text = trace.toString();
-        }
-        String encoded = Base64.getEncoder().encodeToString(text.getBytes(StandardCharsets.UTF_8));
-        answers.println(String.join("\t", words.get(0), outcome, encoded));
+        new Protocol(new Driver()::run).serve();
     }
 
     private String run(String verb, List<String> args) throws Exception {
