@@ -27,6 +27,9 @@ const (
 	ChangeForward     ChangeKind = "forward"
 	ChangeSkip        ChangeKind = "skip"
 	ChangeRedrive     ChangeKind = "redrive"
+	ChangePause       ChangeKind = "pause"
+	ChangeResume      ChangeKind = "resume"
+	ChangeHandover    ChangeKind = "handover"
 	ChangeCancel      ChangeKind = "cancel-job"
 	ChangeObserved    ChangeKind = "observed"
 	ChangeClamp       ChangeKind = "clamp"
@@ -50,7 +53,10 @@ type Change struct {
 	Topics   []ConfigChange[TopicConfig] `json:"topics,omitempty"`
 	Groups   []ConfigChange[GroupConfig] `json:"groups,omitempty"`
 	Settings []ConfigChange[string]      `json:"settings,omitempty"`
+	Pauses   []ConfigChange[Pause]       `json:"pauses,omitempty"`
 	Redrive  *Redrive                    `json:"redrive,omitempty"`
+	// Forward is only in a plan. Its job has it from then on.
+	Forward *Forward `json:"-"`
 	// Raised lets an undo take back what the change did to a standalone cluster's queue ends.
 	Raised []RaisedEnd `json:"raised,omitempty"`
 }

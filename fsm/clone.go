@@ -18,6 +18,10 @@ type CloneOffsets struct {
 	Topic string `json:"topic,omitempty"`
 	// Subscribed limits the clone to these topics, unless it is empty.
 	Subscribed []string `json:"subscribed,omitempty"`
+	// Settings gives a new target the source's.
+	Settings bool `json:"settings,omitempty"`
+	// RetryMillis, unless 0, starts a job that forwards the source's retries for so long.
+	RetryMillis int64 `json:"retryMillis,omitempty"`
 }
 
 // SkippedTopic is a row that a clone left out.
@@ -52,7 +56,13 @@ func (r SkipReason) Explain() string {
 }
 
 func (CloneOffsets) kind() kind { return kindCloneOffsets }
-func (CloneOffsets) level() int { return 1 }
+
+func (c CloneOffsets) level() int {
+	if c.Settings || c.RetryMillis > 0 {
+		return JobLevel
+	}
+	return 1
+}
 
 // Validate implements Command.
 func (c CloneOffsets) Validate() error {
@@ -68,7 +78,20 @@ func (c CloneOffsets) Validate() error {
 	return CheckTopic("topic", c.Topic)
 }
 
-func (c CloneOffsets) apply(s *State) Result { return s.applyWithOptions(c.plan, c.Audit, c.Options) }
+func (c CloneOffsets) apply(s *State) Result {
+	return s.withOptions(c.Options, c.plan, func(change Change) uint64 {
+		if c.Settings {
+			s.inheritPOP(c.Target, c.Source)
+		}
+		if change.Forward == nil {
+			return s.enact(change, c.Audit, c.Options)
+		}
+		job := Job{Forward: *change.Forward}
+		job.Forward.Cloned, change.Forward = slices.Collect(change.Moves()), nil // They may have been pinned.
+		s.supersede(job.Forward)
+		return s.startJob(change, c.Audit, c.Options, job)
+	})
+}
 
 // plan reads the source while applying, not while proposing, so a commit ordered
 // just before the clone is part of the copy.
@@ -84,6 +107,16 @@ func (c CloneOffsets) plan(s *State) (change Change, result Result) {
 	}
 	if change.empty() {
 		result.Refusal = c.nothingToClone(result.Skipped)
+		return change, result
+	}
+	if c.Settings {
+		change.createLike(s, c.Target, c.Source, !s.Disabled(c.Target))
+	}
+	if c.RetryMillis > 0 {
+		change.Forward = s.planForward(c.Source, c.Target, change, c.Audit.UnixMillis+c.RetryMillis)
+	}
+	if change.Forward != nil {
+		result.Refusal = s.checkRoomToForward()
 	}
 	return c.Options.pinned(change), result
 }
@@ -91,7 +124,7 @@ func (c CloneOffsets) plan(s *State) (change Change, result Result) {
 func (c CloneOffsets) skipReason(s *State, source RowKey) SkipReason {
 	_, configured := s.Topic(source.Broker, source.Topic)
 	switch {
-	case source.Topic == RetryTopic(c.Source):
+	case source.Topic == RetryTopic(c.Source), IsRetryOf(c.Source, source.Topic) && s.Level() >= JobLevel:
 		return SkipRetryTopic
 	case !configured:
 		return SkipNoConfig

@@ -55,6 +55,11 @@ const (
 	kindStartJob
 	kindAdvanceJob
 	kindCancelJob
+	kindPauseGroup
+	kindResumeGroup
+	kindStartHandover
+	kindAdvanceHandover
+	kindMoveByTool
 )
 
 // decodeCommand is the table of all commands.
@@ -124,6 +129,16 @@ func decodeCommand(k kind, payload []byte) (Command, error) {
 		return decodeStrictly[AdvanceJob](payload)
 	case kindCancelJob:
 		return decodeStrictly[CancelJob](payload)
+	case kindPauseGroup:
+		return decodeStrictly[PauseGroup](payload)
+	case kindResumeGroup:
+		return decodeStrictly[ResumeGroup](payload)
+	case kindStartHandover:
+		return decodeStrictly[StartHandover](payload)
+	case kindAdvanceHandover:
+		return decodeStrictly[AdvanceHandover](payload)
+	case kindMoveByTool:
+		return decodeStrictly[MoveByTool](payload)
 	default:
 		return nil, fmt.Errorf("command %d: %w", k, ErrNewerFormat)
 	}

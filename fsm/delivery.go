@@ -11,7 +11,9 @@ import (
 type Delivery struct {
 	Subject
 	Change uint64 `json:"change"`
-	Stage  Stage  `json:"stage"`
+	// Index tells apart the parts of a tool's change, which come one by one.
+	Index uint64 `json:"index,omitempty"`
+	Stage Stage  `json:"stage"`
 	// StageMillis is when the stage began.
 	StageMillis int64  `json:"stageMillis"`
 	Problem     string `json:"problem,omitempty"`
@@ -93,6 +95,9 @@ func (s *State) Undelivered(subject Subject) bool {
 // is passed on: whatever else a change removes stays on the broker, and is adopted again.
 func (s *State) dispatch(change Change, options ChangeOptions) {
 	base := Delivery{Change: change.ID, Stage: Waiting, StageMillis: change.Audit.UnixMillis}
+	if change.Kind == ChangeToolCommit {
+		base.Index = s.meta.Index
+	}
 	config := func(subject Subject, removed, explicit bool) {
 		d := base
 		d.Subject, d.Delete = subject, removed
@@ -202,7 +207,7 @@ func (c AdvanceDeliveries) apply(s *State) (result Result) {
 			s.revise(b)
 		}
 		switch now, exists := s.Delivery(step.To.Subject); {
-		case !exists || now.Change != step.To.Change || now.Stage != step.From:
+		case !exists || now.Change != step.To.Change || now.Index != step.To.Index || now.Stage != step.From:
 			result.Denied = append(result.Denied, i)
 		case step.To.Stage == Finished:
 			s.deliveries.Delete(now)

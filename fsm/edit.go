@@ -113,6 +113,7 @@ func (s *State) storeConfigs(change Change, by Audit) {
 			s.settings.Set(Setting{Namespace: e.Scope, Key: e.Name, Value: *e.After})
 		}
 	}
+	s.storePauses(change)
 	if len(change.Topics) > 0 {
 		s.meta.TopicsVersion.advance(by)
 	}

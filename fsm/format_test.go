@@ -58,7 +58,7 @@ func everyAttachedCommand() []Command {
 		RegisterMaster{Audit: by, Broker: broker, Cluster: "c", Master: Master{masterAddress, 1}, ClusterID: "k"},
 		Observe{
 			Audit: by, Broker: broker, Revision: 2, Slaves: []string{"10.0.0.2:10911"}, Topics: topics, Groups: groups, Offsets: []Move{{q, NoOffset, 50}},
-			Ends: []QueueEnds{{Address: masterAddress, Topic: "orders", Ends: []int64{0, 60}}}, Owners: []Ownership{{"pop", broker, OwnerPOP, 1}},
+			Ends: []QueueEnds{{Address: masterAddress, Topic: "orders", Ends: []int64{0, 60}}}, Owners: []Ownership{{Group: "pop", Broker: broker, Owner: OwnerPOP, Direct: 1}},
 			Lost: []Loss{{key("audit", "orders", 0).Record(), 3}}, Found: []RecordKey{q.Record()},
 		},
 		RegisterMaster{Audit: by, Broker: broker, Revision: 3, Cluster: "c", Master: Master{masterAddress, 2}, ClusterID: "k", Points: points},
@@ -101,8 +101,8 @@ func everyLineageCommand() []Command {
 // everyOperatorCommand is everyCommand for level 3's jobs, plans and records of outside resets.
 func everyOperatorCommand() []Command {
 	by, q := Audit{UnixMillis: 1700000000000, Actor: "ops"}, key("billing", "orders", 1)
-	redrive := Redrive{Group: "billing", Filter: LetterFilter{1, 2, "orders", "k"}, Rate: 5, Again: true, Parts: []RedrivePart{{Broker: broker, From: 2, End: 9}}}
-	part := RedrivePart{broker, 2, 9, 7, Cursor{5, 3, 1}, Cursor{4, 2, 1}, Cursor{1, 1, 0}, 1700000000000}
+	redrive := Redrive{Group: "billing", Filter: LetterFilter{1, 2, "orders", "k"}, Rate: 5, Again: true, Parts: []Part{{Broker: broker, From: 2, End: 9}}}
+	part := Part{Broker: broker, From: 2, End: 9, Run: 7, Now: Cursor{5, 3, 1}, Marked: Cursor{4, 2, 1}, Settled: Cursor{1, 1, 0}, MarkedMillis: 1700000000000}
 	return []Command{
 		RaiseLevel{Level: JobLevel},
 		putTopic("orders", 2),
@@ -112,7 +112,7 @@ func everyOperatorCommand() []Command {
 		Observe{Audit: by, Broker: "broker-b", Revision: 5, Offsets: []Move{{NewQueueKey("broker-b", "audit", "orders", 0), NoOffset, 5}}, Stopped: []string{"audit"}},
 		StartJob{Audit: by, Redrive: redrive},
 		CancelJob{Audit: by, ID: 5},
-		AdvanceJob{ID: 5, Problem: "p", End: Cancelled, Parts: []RedrivePart{part}},
+		AdvanceJob{ID: 5, Problem: "p", End: Cancelled, Parts: []Part{part}},
 	}
 }
 

@@ -69,6 +69,9 @@ func (c GroupConfig) RetryTopicConfig() TopicConfig {
 	return NewTopicConfig(RetryTopic(c.Name), c.RetryQueues)
 }
 
+// LiteTopic returns the parent of the lite topics that the group is bound to, or "".
+func (c GroupConfig) LiteTopic() string { return c.Attributes["lite.bind.topic"] }
+
 func (c GroupConfig) validate() error {
 	return cmp.Or(
 		CheckGroup("groupName", c.Name),
@@ -102,12 +105,30 @@ func (s *State) GroupOrDefaults(broker, name string) GroupConfig {
 	return NewGroupConfig(name)
 }
 
-// HasGroup reports whether a group has a config or offsets on any broker name.
-func (s *State) HasGroup(name string) bool {
+// IsConfigured reports whether a group has a config on any broker name.
+func (s *State) IsConfigured(name string) bool {
 	for range s.GroupsNamed(name) {
 		return true
 	}
-	return len(s.Rows(name)) > 0
+	return false
+}
+
+// HasGroup reports whether a group has a config or offsets on any broker name.
+func (s *State) HasGroup(name string) bool { return s.IsConfigured(name) || len(s.Rows(name)) > 0 }
+
+// createLike creates a group on each broker name that has another and lacks it. It gets the
+// settings that it has elsewhere, or else the other's, but never the other's pause.
+func (c *Change) createLike(s *State, name, like string, enabled bool) {
+	for model := range s.GroupsNamed(like) {
+		config := model.GroupConfig
+		for own := range s.GroupsNamed(name) {
+			config = own.GroupConfig
+		}
+		if _, exists := s.Group(model.Broker, name); !exists {
+			config.Name, config.ConsumeEnable = name, enabled
+			c.setGroup(s, model.Broker, name, &config)
+		}
+	}
 }
 
 // Groups yields all configured groups, by name and then broker name.

@@ -12,8 +12,10 @@ const JobLevel = 3
 
 // Bounds of the table of jobs. Changing one takes a new Level.
 const (
-	maxActiveJobs = 16
-	maxJobs       = 1000
+	maxRedrives = 16
+	// maxForwards is higher, since such a job mostly waits, for hours.
+	maxForwards = 4096
+	maxJobs     = 1000
 )
 
 // Job is work that takes time. The leader drives it, and the next leader goes on from its last step.
@@ -28,8 +30,29 @@ type Job struct {
 	Problem     string `json:"problem,omitempty"`
 	EndedMillis int64  `json:"endedMillis,omitempty"`
 
-	Redrive Redrive `json:"redrive"`
+	// A job is one of these, but a Handover goes on to a Forward.
+	Redrive  Redrive  `json:"redrive,omitzero"`
+	Forward  Forward  `json:"forward,omitzero"`
+	Handover Handover `json:"handover,omitzero"`
 }
+
+// Kind is that of the change which started it.
+func (j Job) Kind() ChangeKind {
+	switch {
+	case j.Handover.Source != "":
+		return ChangeHandover
+	case j.Forward.Source != "":
+		return ChangeClone
+	default:
+		return ChangeRedrive
+	}
+}
+
+// Group returns the one whose messages it hands on.
+func (j Job) Group() string { return cmp.Or(j.Redrive.Group, j.Forward.Source, j.Handover.Source) }
+
+// Forwarding reports whether retries are all that it has left to do.
+func (j Job) Forwarding() bool { return j.Active() && j.Forward.Source != "" && !j.HandingOver() }
 
 // JobState is how far a Job has come.
 type JobState string
@@ -63,7 +86,32 @@ func (s *State) Jobs() iter.Seq[Job] { return s.jobs.Reverse }
 // ActiveJobs returns those that have yet to end.
 func (s *State) ActiveJobs() []Job { return slices.Collect(filter(s.Jobs(), Job.Active)) }
 
-// StartJob records a job in the history, and leaves it to the leader.
+func (s *State) startJob(change Change, by Audit, options ChangeOptions, job Job) (id uint64) {
+	job.ID, job.Audit, job.Note, job.State = s.enact(change, by, options), by, options.Note, Running
+	s.jobs.Set(job)
+	for oldest := range filter(s.jobs.all(), func(j Job) bool { return !j.Active() && s.jobs.Len() > maxJobs }) {
+		s.jobs.Delete(oldest)
+		break
+	}
+	return job.ID
+}
+
+func (s *State) endJob(job Job, end JobState) {
+	job.State, job.EndedMillis = end, s.now
+	s.keepRedriven(job.Redrive)
+	s.jobs.Set(job)
+}
+
+func (s *State) checkRoomToForward() *Refusal {
+	if len(s.ActiveJobs()) >= maxForwards {
+		return refuse(AlreadyExists, "%d jobs are running, which is the limit; wait for some, or leave the retries out", maxForwards)
+	}
+	return nil
+}
+
+func movedOn(id uint64) *Refusal { return refuse(StalePlan, "job %d has moved on", id) }
+
+// StartJob records a redrive in the history, and leaves it to the leader.
 type StartJob struct {
 	Audit   Audit         `json:"audit"`
 	Options ChangeOptions `json:"terms"`
@@ -77,12 +125,12 @@ func (StartJob) level() int { return JobLevel }
 func (c StartJob) Validate() error { return c.Redrive.validate() }
 
 func (c StartJob) plan(s *State) (Change, Result) {
-	active := s.ActiveJobs()
+	active := slices.DeleteFunc(s.ActiveJobs(), func(j Job) bool { return j.Kind() != ChangeRedrive })
 	if i := slices.IndexFunc(active, func(j Job) bool { return j.Redrive.Group == c.Redrive.Group }); i >= 0 {
 		return Change{}, Result{Refusal: refuse(AlreadyExists, "job %d is still redriving the dead letters of group %s; wait for it, or cancel it", active[i].ID, c.Redrive.Group)}
 	}
-	if len(active) >= maxActiveJobs {
-		return Change{}, Result{Refusal: refuse(AlreadyExists, "%d jobs are running, which is the limit", maxActiveJobs)}
+	if len(active) >= maxRedrives {
+		return Change{}, Result{Refusal: refuse(AlreadyExists, "%d redrives are running, which is the limit", maxRedrives)}
 	}
 	c.Redrive.Parts = slices.Clone(c.Redrive.Parts)
 	return c.Options.pinned(Change{Kind: ChangeRedrive, Redrive: &c.Redrive}), Result{}
@@ -90,13 +138,7 @@ func (c StartJob) plan(s *State) (Change, Result) {
 
 func (c StartJob) apply(s *State) Result {
 	return s.withOptions(c.Options, c.plan, func(change Change) uint64 {
-		job := Job{ID: s.enact(change, c.Audit, c.Options), Audit: c.Audit, Note: c.Options.Note, State: Running, Redrive: *change.Redrive}
-		s.jobs.Set(job)
-		for oldest := range filter(s.jobs.all(), func(j Job) bool { return !j.Active() && s.jobs.Len() > maxJobs }) {
-			s.jobs.Delete(oldest)
-			break
-		}
-		return job.ID
+		return s.startJob(change, c.Audit, c.Options, Job{Redrive: *change.Redrive})
 	})
 }
 
@@ -106,8 +148,10 @@ type AdvanceJob struct {
 	Step    uint64 `json:"step"`
 	Problem string `json:"problem,omitempty"`
 	// End is blank while there is more to do.
-	End   JobState      `json:"end,omitempty"`
-	Parts []RedrivePart `json:"parts"`
+	End   JobState `json:"end,omitempty"`
+	Parts []Part   `json:"parts"`
+	// UntilMillis makes a Forward last at least until then.
+	UntilMillis int64 `json:"untilMillis,omitempty"`
 }
 
 func (AdvanceJob) kind() kind { return kindAdvanceJob }
@@ -124,14 +168,13 @@ func (c AdvanceJob) Validate() error {
 func (c AdvanceJob) apply(s *State) Result {
 	job, _ := s.Job(c.ID)
 	if !job.Active() || job.Step != c.Step {
-		return Result{Refusal: refuse(StalePlan, "job %d has moved on", c.ID)}
+		return Result{Refusal: movedOn(c.ID)}
 	}
-	job.Step, job.Problem, job.Redrive.Parts = job.Step+1, c.Problem, c.Parts
-	if c.End != "" {
-		job.State, job.EndedMillis = c.End, s.now
-		s.keepRedriven(job.Redrive)
+	job.Step, job.Problem, job.Forward.UntilMillis = job.Step+1, c.Problem, max(job.Forward.UntilMillis, c.UntilMillis)
+	job.setParts(c.Parts)
+	if s.jobs.Set(job); c.End != "" {
+		s.endJob(job, c.End)
 	}
-	s.jobs.Set(job)
 	return Result{}
 }
 
@@ -155,5 +198,5 @@ func (c CancelJob) apply(s *State) Result {
 	job.State = Cancelling
 	s.jobs.Set(job)
 	note := fmt.Sprintf("job %d: %s", job.ID, job.Note)
-	return Result{Change: s.record(Change{Kind: ChangeCancel, Audit: c.Audit, Note: note, Redrive: &Redrive{Group: job.Redrive.Group}})}
+	return Result{Change: s.record(Change{Kind: ChangeCancel, Audit: c.Audit, Note: note, Redrive: &Redrive{Group: job.Group()}})}
 }

@@ -224,6 +224,7 @@ func (s *State) truncate(l Lineage, t Truncation, doubt int64) {
 		l.Deleted = last(with(with(l.Deleted, l.Anchors[0]), l.Newest()), maxAnchors)
 	}
 	s.truncateRedrives(l.Queue, t.Point)
+	s.truncateParts(l.Queue, t.Point)
 	if l.Got.Offset > t.Point {
 		l.Got = Anchor{}
 	}

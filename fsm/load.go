@@ -73,7 +73,7 @@ func (c Load) plan(s *State) (Change, Result) { return c.planFrom(c.tables(), s)
 func (c Load) planFrom(tables, s *State) Change {
 	change := Change{Kind: c.Kind, Rows: make([]RowChange, 0, tables.offsets.rows.Len())}
 	for r := range tables.offsets.all() {
-		direct := s.Level() >= PlanLevel && s.Ownership(r.Broker, r.Group).Direct > 0
+		direct := s.Level() >= PlanLevel && s.Ownership(r.Broker, r.Group).Bypassed()
 		change.replaceRow(s, r.RowKey, r.offsets, direct || len(c.Options.Members[r.Group]) > 0)
 	}
 	for t := range tables.Topics() {
@@ -87,6 +87,9 @@ func (c Load) planFrom(tables, s *State) Change {
 	}
 	if c.Kind == ChangeBackup {
 		change.removeAllBut(tables, s)
+		for p := range tables.Pauses() {
+			change.notePause(s, p.Group, &p)
+		}
 	}
 	if len(change.Rows) < cap(change.Rows)/2 { // The history would hold on to the rest.
 		change.Rows = append([]RowChange(nil), change.Rows...)

@@ -71,13 +71,13 @@ func (m *Machine) View() *State {
 	return m.state.freeze()
 }
 
-// Expiring is View for the leases and resets alone. After a View each row of offsets is
+// Expiring is View for the leases, resets and pauses alone. After a View each row of offsets is
 // copied on its next commit, which is too much to pay for a look at these every second.
 func (m *Machine) Expiring() *State {
 	view := newState()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	view.meta, view.locks, view.resets = m.state.meta, m.state.locks.freeze(), m.state.resets.freeze()
+	view.meta, view.locks, view.resets, view.pauses = m.state.meta, m.state.locks.freeze(), m.state.resets.freeze(), m.state.pauses.freeze()
 	return view
 }
 

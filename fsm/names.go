@@ -26,6 +26,27 @@ func RetryTopic(group string) string { return retryPrefix + group }
 // RetryGroup returns the group whose retry topic this is.
 func RetryGroup(topic string) (group string, ok bool) { return strings.CutPrefix(topic, retryPrefix) }
 
+// POPRetryTopics returns both names of the topic that holds a POP group's retries of one topic.
+// Only the first can be sent to.
+func POPRetryTopics(group, topic string) [2]string {
+	return [2]string{RetryTopic(group + "_" + topic), RetryTopic(group + "+" + topic)}
+}
+
+// POPRetriedTopic returns the topic whose retries a group's POP retry topic holds.
+func POPRetriedTopic(group, retryTopic string) (topic string, ok bool) {
+	rest, ok := strings.CutPrefix(retryTopic, RetryTopic(group))
+	if !ok || len(rest) < 2 || rest[0] != '_' && rest[0] != '+' {
+		return "", false
+	}
+	return rest[1:], true
+}
+
+// IsRetryOf reports whether a topic is one of a group's retry topics.
+func IsRetryOf(group, topic string) bool {
+	_, popped := POPRetriedTopic(group, topic)
+	return popped || topic == RetryTopic(group)
+}
+
 // DeadLetterTopic returns the name of the topic that holds a group's dead letters.
 func DeadLetterTopic(group string) string { return deadLetterPrefix + group }
 
@@ -54,6 +75,14 @@ func CheckTopic(field, name string) error {
 		limit = len(retryPrefix) + maxGroupLength
 	}
 	return checkName(field, name, limit)
+}
+
+// CheckExistingTopic is CheckTopic, but allows the plus sign that only a broker can put in a retry topic's name.
+func CheckExistingTopic(field, name string) error {
+	if strings.HasPrefix(name, retryPrefix) && CheckTopic(field, strings.Replace(name, "+", "_", 1)) == nil {
+		return nil
+	}
+	return CheckTopic(field, name)
 }
 
 // CheckGroup reports a name that RocketMQ would not accept for a group.

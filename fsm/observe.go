@@ -126,6 +126,7 @@ func (c Observe) adoptConfigs(s *State) {
 	if !notable.empty() {
 		s.record(notable)
 	}
+	s.extendPauses(adopted.Groups, c.Audit)
 }
 
 func withoutCreations[T any](changes []ConfigChange[T]) []ConfigChange[T] {

@@ -13,8 +13,8 @@ const (
 	OwnerBroker Owner = ""
 	// OwnerGantry has the offsets written back whenever the broker falls behind them.
 	OwnerGantry Owner = "gantry"
-	// OwnerPOP is the broker too, but of offsets that it advances by itself. Writing
-	// them would rewind or skip.
+	// OwnerPOP is the broker too, but of offsets that it advances by itself, ahead of any
+	// acknowledgement. Only an operator may raise one.
 	OwnerPOP Owner = "pop"
 )
 
@@ -25,7 +25,12 @@ type Ownership struct {
 	Owner  Owner  `json:"author,omitempty"`
 	// Direct counts the members that were last seen to bypass Gantry.
 	Direct int `json:"direct,omitempty"`
+	// Unlisted means that it has, or may have, members behind a proxy, which no broker lists.
+	Unlisted bool `json:"unlisted,omitempty"`
 }
+
+// Bypassed reports whether the group may have members that only the broker can move.
+func (a Ownership) Bypassed() bool { return a.Direct > 0 || a.Unlisted }
 
 func compareOwnerships(a, b Ownership) int {
 	return cmp.Or(strings.Compare(a.Group, b.Group), strings.Compare(a.Broker, b.Broker))
@@ -49,7 +54,7 @@ func (s *State) GroupsWithDirectMembers() (groups []string) {
 }
 
 func (s *State) putOwnership(a Ownership) {
-	if a.Owner == OwnerBroker && a.Direct == 0 {
+	if a.Owner == OwnerBroker && !a.Bypassed() {
 		s.owners.Delete(a)
 	} else {
 		s.owners.Set(a)
@@ -74,7 +79,7 @@ func (c ClaimGroup) Validate() error {
 // Needed reports whether c would change s.
 func (c ClaimGroup) Needed(s *State) bool {
 	now := s.Ownership(c.Broker, c.Group)
-	return now.Owner == OwnerBroker && now.Direct == 0 && s.attached(c.Broker)
+	return now.Owner == OwnerBroker && !now.Bypassed() && s.attached(c.Broker)
 }
 
 func (c ClaimGroup) apply(s *State) Result {

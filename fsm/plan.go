@@ -72,12 +72,24 @@ func (c *Change) Targets() (targets []int64) {
 	for _, r := range c.Rows {
 		targets = append(targets, r.After...)
 	}
-	if c.Redrive != nil {
-		for _, bound := range c.Redrive.bounds() {
-			targets = append(targets, *bound)
-		}
+	for _, bound := range c.bounds() {
+		targets = append(targets, *bound)
 	}
 	return targets
+}
+
+// bounds are the numbers of a change's job that a preview pins.
+func (c *Change) bounds() (bounds []*int64) {
+	var parts []Part
+	if c.Redrive != nil {
+		bounds, parts = []*int64{&c.Redrive.Filter.SinceMillis, &c.Redrive.Filter.UntilMillis}, c.Redrive.Parts
+	} else if c.Forward != nil {
+		parts = c.Forward.Parts
+	}
+	for i := range parts {
+		bounds = append(bounds, &parts[i].From, &parts[i].End)
+	}
+	return bounds
 }
 
 // pinned returns c with the Targets of its preview, if they fit. CheckPlan then tells whether they are its own.
@@ -89,8 +101,8 @@ func (o ChangeOptions) pinned(c Change) Change {
 	for i, r := range c.Rows {
 		c.Rows[i].After, targets = slices.Clone(targets[:len(r.After)]), targets[len(r.After):]
 	}
-	for i, target := range targets {
-		*c.Redrive.bounds()[i] = target
+	for i, bound := range c.bounds() {
+		*bound = targets[i]
 	}
 	return c
 }

@@ -77,7 +77,7 @@ func anyAttachedCommand(t *rapid.T, s *State) Command {
 	case 1, 2:
 		return Observe{
 			Broker: broker, Revision: b.Revision, Slaves: []string{k.Group}, Topics: found.Topics, Offsets: found.Offsets, Lost: []Loss{{k.Record(), offset}},
-			Ends: []QueueEnds{{Address: masterAddress, Topic: k.Topic, Ends: []int64{offset}}}, Owners: []Ownership{{k.Group, broker, OwnerGantry, int(k.Queue)}},
+			Ends: []QueueEnds{{Address: masterAddress, Topic: k.Topic, Ends: []int64{offset}}}, Owners: []Ownership{{Group: k.Group, Broker: broker, Owner: OwnerGantry, Direct: int(k.Queue)}},
 		}
 	case 3:
 		d, _ := s.Delivery(k.Subject())
@@ -90,8 +90,8 @@ func anyAttachedCommand(t *rapid.T, s *State) Command {
 			ClaimGroup{broker, k.Group}, Relay{broker, "n1", k.Group}, ForgetBroker{Broker: broker, KeepRecords: offset > 0},
 			RaiseLevel{LineageLevel}, SendBack{k.OnBroker(), StaleOffset{k.Group, offset}, 2}, PassTruncations{k.OnBroker(), k.Group, offset, s.Index()},
 			NoteRemains{[]QueueAnchor{{k.OnBroker(), Anchor{offset + 2, 1}}}},
-			StartJob{Redrive: Redrive{Group: k.Group, Rate: 1, Parts: []RedrivePart{{Broker: broker, End: offset + 1}}}}, CancelJob{ID: s.meta.LastChange},
-			AdvanceJob{ID: s.meta.LastChange, End: Done, Parts: []RedrivePart{{Broker: broker, End: 9, Now: Cursor{Read: offset, Sent: 1}}}},
+			StartJob{Redrive: Redrive{Group: k.Group, Rate: 1, Parts: []Part{{Broker: broker, End: offset + 1}}}}, CancelJob{ID: s.meta.LastChange},
+			AdvanceJob{ID: s.meta.LastChange, End: Done, Parts: []Part{{Broker: broker, End: 9, Now: Cursor{Read: offset, Sent: 1}}}},
 		}).Draw(t, "other")
 	default:
 		return anyCommand(t, s)

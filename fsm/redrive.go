@@ -20,8 +20,8 @@ type Redrive struct {
 	Filter LetterFilter `json:"filter,omitzero"`
 	Rate   int32        `json:"rate,omitempty"`
 	// Again also sends those that an earlier job has.
-	Again bool          `json:"again,omitempty"`
-	Parts []RedrivePart `json:"parts,omitempty"`
+	Again bool   `json:"again,omitempty"`
+	Parts []Part `json:"parts,omitempty"`
 }
 
 // LetterFilter selects dead letters. A blank field selects all.
@@ -33,45 +33,11 @@ type LetterFilter struct {
 	Key         string `json:"key,omitempty"`
 }
 
-// RedrivePart is the span of one broker name's dead-letter queue that a Redrive goes through.
-type RedrivePart struct {
-	Broker string `json:"broker"`
-	From   int64  `json:"from"`
-	End    int64  `json:"end"`
-	// Run is the Broker.Since of the master to which the copies went.
-	Run uint64 `json:"run,omitempty"`
-	// Now is how far it has come. Marked was Now at MarkedMillis, and Settled was the mark before.
-	Now          Cursor `json:"now,omitzero"`
-	Marked       Cursor `json:"marked,omitzero"`
-	Settled      Cursor `json:"settled,omitzero"`
-	MarkedMillis int64  `json:"markedMillis,omitempty"`
-}
-
-// Cursor counts the offsets of a part that have been read, and the letters that have been sent.
-type Cursor struct {
-	Read int64 `json:"read"`
-	Sent int64 `json:"sent"`
-	// Again counts those among them that an earlier job had sent.
-	Again int64 `json:"again,omitempty"`
-}
-
-// Next returns the offset from which the part goes on.
-func (p RedrivePart) Next() int64 { return p.From + p.Now.Read }
-
 func (r Redrive) validate() error {
 	return cmp.Or(
 		CheckGroup("group", r.Group), checkRange("rate", int64(r.Rate), 1, MaxRedriveRate),
-		checkEach(r.Parts, func(p RedrivePart) error { return checkRange("from", p.From, 0, p.End) }),
+		checkEach(r.Parts, func(p Part) error { return checkRange("from", p.From, 0, p.End) }),
 	)
-}
-
-// bounds are the numbers that a preview pins.
-func (r *Redrive) bounds() []*int64 {
-	bounds := []*int64{&r.Filter.SinceMillis, &r.Filter.UntilMillis}
-	for i := range r.Parts {
-		bounds = append(bounds, &r.Parts[i].From, &r.Parts[i].End)
-	}
-	return bounds
 }
 
 // Pass is finished work: every letter from From up to To that matches Filter has been sent.
@@ -83,7 +49,7 @@ type Pass struct {
 	Sent int64 `json:"sent"`
 }
 
-func (r Redrive) passOf(p RedrivePart) Pass {
+func (r Redrive) passOf(p Part) Pass {
 	return Pass{From: p.From, To: p.Next(), Filter: r.Filter, Sent: p.Now.Sent - p.Now.Again}
 }
 
@@ -181,18 +147,5 @@ func (s *State) truncateRedrives(queue Queue, point int64) {
 	}
 	if s.redriven.Delete(left); len(left.Passes) > 0 {
 		s.redriven.Set(left)
-	}
-	for _, job := range s.ActiveJobs() {
-		i := slices.IndexFunc(job.Redrive.Parts, func(p RedrivePart) bool { return p.Broker == queue.Broker && p.End > point })
-		if job.Redrive.Group != group || i < 0 {
-			continue
-		}
-		job.Step, job.Redrive.Parts = job.Step+1, slices.Clone(job.Redrive.Parts)
-		p := &job.Redrive.Parts[i]
-		p.From, p.End = min(p.From, point), point
-		for _, c := range []*Cursor{&p.Now, &p.Marked, &p.Settled} {
-			c.Read = min(c.Read, p.End-p.From)
-		}
-		s.jobs.Set(job)
 	}
 }

@@ -37,7 +37,7 @@ func TestPassesRememberExactlyTheLettersThatWereSent(t *testing.T) {
 func TestOnlyOneLeaderRecordsEachStepOfAJob(t *testing.T) {
 	r := newReplica(t)
 	r.must(RaiseLevel{Level: JobLevel})
-	parts := []RedrivePart{{Broker: broker, End: 9}}
+	parts := []Part{{Broker: broker, End: 9}}
 	id := r.must(StartJob{Redrive: Redrive{Group: "billing", Rate: 1, Parts: parts}}).Change
 	parts[0].Now = Cursor{Read: 4, Sent: 4}
 	r.must(CancelJob{ID: id})

@@ -58,6 +58,7 @@ func (s *State) sections() []section {
 		ledgerSection("forwards", &s.forwards),
 		tableSection("jobs", s.jobs),
 		tableSection("redriven", s.redriven),
+		tableSection("pauses", s.pauses),
 	}
 }
 

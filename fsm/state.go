@@ -11,6 +11,7 @@ type State struct {
 	fences   table[fence]
 	locks    table[Lease]
 	settings table[Setting]
+	pauses   table[Pause]
 	sessions table[session]
 	changes  ledger
 	rewinds  ledger
@@ -63,6 +64,7 @@ func newState() *State {
 		fences:   newTable(compareFences),
 		locks:    newTable(compareLeases),
 		settings: newTable(compareSettings),
+		pauses:   newTable(comparePauses),
 		sessions: newTable(compareSessions),
 		changes:  newLedger(),
 		rewinds:  newLedger(),
@@ -92,6 +94,7 @@ func (s *State) freeze() *State {
 		fences:   s.fences.freeze(),
 		locks:    s.locks.freeze(),
 		settings: s.settings.freeze(),
+		pauses:   s.pauses.freeze(),
 		sessions: s.sessions.freeze(),
 		changes:  s.changes.freeze(),
 		rewinds:  s.rewinds.freeze(),

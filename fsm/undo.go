@@ -1,6 +1,9 @@
 package fsm
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Undo puts back what a recorded change replaced, and is recorded in its turn.
 type Undo struct {
@@ -20,6 +23,9 @@ func (c Undo) apply(s *State) Result {
 	result := s.applyWithOptions(c.plan, c.Audit, c.Options)
 	if result.Refusal == nil && !result.Repeated {
 		s.lowerEnds(done.Raised)
+		if job, _ := s.Job(c.ID); job.Active() {
+			s.endJob(job, Cancelled)
+		}
 	}
 	return result
 }
@@ -28,7 +34,14 @@ func (c Undo) plan(s *State) (Change, Result) {
 	done, refusal := s.Change(c.ID)
 	change := Change{Kind: ChangeUndo, Undoes: c.ID}
 	if done.Redrive != nil {
-		return change, Result{Refusal: refuse(Irreversible, "change %d concerns a redrive, and messages that were sent cannot be recalled; `gantryctl job cancel` stops one that is running", c.ID)}
+		return change, Result{Refusal: refuse(Irreversible, "change %d concerns a job, and messages that were sent cannot be recalled; `gantryctl job cancel` stops one that is running", c.ID)}
+	}
+	if done.Kind == ChangeHandover {
+		return change, Result{Refusal: refuse(Irreversible, "change %d is a handover; `gantryctl job cancel %d` rolls back one that is under way, and a handover the other way takes back one that is done", c.ID, c.ID)}
+	}
+	for _, p := range done.Pauses {
+		change.notePause(s, p.Name, p.Before)
+		refusal = cmp.Or(refusal, s.checkNoHandover(p.Name))
 	}
 	surviving := s.Surviving(Moment{Index: done.Index})
 	for move := range done.Moves() {
