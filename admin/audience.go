@@ -34,8 +34,10 @@ func (s *Service) audienceOf(ctx context.Context, groups []string) audience {
 	var asking sync.WaitGroup
 	for i, group := range groups {
 		asking.Go(func() {
-			members, _ := s.Consumers(ctx, group)
-			clients[i] = s.interview(ctx, state, members, audienceTimeout)
+			if !state.PopsAnywhere(group) { // Its clients hold no position.
+				members, _ := s.Consumers(ctx, group)
+				clients[i] = s.interview(ctx, state, members, audienceTimeout)
+			}
 		})
 	}
 	asking.Wait()
@@ -99,7 +101,7 @@ func (s *Service) recount(reply *api.Change, state *fsm.State, a audience) {
 func (a audience) directClients(change fsm.Change) []api.ClientMove {
 	members := func(group string) (direct channels.Members) {
 		for _, client := range a[group] {
-			if client.Direct() {
+			if client.Direct() && !client.Proxied() { // Nobody can tell whether one of those has moved.
 				direct = append(direct, client.Member)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/admin/drift"
 	"github.com/gantrymq/gantry/admin/lag"
+	"github.com/gantrymq/gantry/admin/retry"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting/body"
 	"github.com/gantrymq/gantry/remoting/record"
@@ -45,16 +46,18 @@ type Changes interface {
 	Locate(context.Context, *fsm.State, Position, []fsm.QueueKey) (offsets []int64, _ error)
 	// Vet refuses a change that the brokers must not get, and warns of what they cannot.
 	Vet(_ context.Context, _ *fsm.State, _ fsm.Edit, dryRun bool) (warnings []string, _ error)
+	// VetMoves is the part of that which concerns moving consumers.
+	VetMoves(context.Context, *fsm.State, fsm.Change) (warnings []string, _ error)
 	// AwaitDelivery gives the brokers a moment to get a change, and the local state to hear of that.
 	AwaitDelivery(context.Context)
 	// HoldAfterRestore says why a restored backup reaches no broker and no consumer, or is blank if it does.
 	HoldAfterRestore() string
 }
 
-// DirectClients are those that are connected straight to a broker.
+// DirectClients are those that are connected straight to a broker, or to a proxy.
 type DirectClients interface {
-	// Members lists a group's relayed members too, and names the brokers that could not be asked.
-	Members(_ context.Context, _ channels.Group, exceptOn ...string) (_ channels.Members, missed []string)
+	// Members lists a group's relayed members too, and names the brokers and proxies that could not be asked.
+	Members(_ context.Context, _ channels.Group, exceptOn ...string) (channels.Members, Missed)
 	Ask(context.Context, channels.Member, channels.Question) channels.Answer
 }
 
@@ -71,14 +74,12 @@ type Stores interface {
 // Store is one connection, and so one run of a master. Nothing that it reads moves a group.
 type Store interface {
 	lag.Clock
+	retry.Master
 	End(ctx context.Context, topic string, queue int32) (int64, error)
 	Committed(context.Context, fsm.QueueKey) (int64, error)
 	Range(ctx context.Context, topic string, queue int32) (body.QueueRange, error)
-	// Read returns no messages where they have expired, and at the end.
-	Read(ctx context.Context, topic string, queue int32, offset int64, most int32) (_ []record.Record, next int64, _ error)
-	// Park copies a message that Read returned to a group's dead letters, and Retry to its retry topic.
+	// Park copies a message that Read returned to a group's dead letters.
 	Park(_ context.Context, group string, _ record.Record) error
-	Retry(_ context.Context, group string, _ record.Record) error
 }
 
 // Replicas are the masters and their slaves.
@@ -87,4 +88,6 @@ type Replicas interface {
 	Drift(context.Context, *fsm.State, drift.Selection) ([]drift.Replica, error)
 	// RepairSlave writes the state's offsets to one.
 	RepairSlave(context.Context, *fsm.State, drift.Replica) error
+	// CopyToSlaves writes one group's to those that answer.
+	CopyToSlaves(_ context.Context, _ *fsm.State, group string)
 }

@@ -84,7 +84,7 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 	if err != nil {
 		return api.Change{}, err
 	}
-	online := s.onlineMembers(p.groups, unreachable)
+	online := s.onlineMembers(state, p.groups, unreachable)
 	if m.local {
 		clear(online)
 	}
@@ -93,6 +93,9 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 	}
 	for group, members := range online {
 		options.Members[group] = members.IDs()
+	}
+	if state.Level() < fsm.JobLevel && fsm.LevelOf(p.edit(options)) >= fsm.JobLevel {
+		return api.Change{}, Refusal("this needs every node to be upgraded first")
 	}
 	var warnings []string
 	if !m.local {
@@ -103,7 +106,7 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 	var reply api.Change
 	if m.options.DryRun {
 		reply, err = s.preview(state, m, p.edit(options), options, online, clients)
-	} else if options.Plan, err = doFirst(state, p, options); err == nil {
+	} else if options.Plan, err = s.doFirst(ctx, state, p, options); err == nil {
 		reply, err = s.apply(ctx, p.edit(options), online, len(m.ask) > 0)
 	}
 	if err != nil {
@@ -119,18 +122,21 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 
 // doFirst returns the plan that the command must keep to. After a first step, which takes time,
 // that is the one which held before it.
-func doFirst(state *fsm.State, p prepared, options fsm.ChangeOptions) (plan string, _ error) {
-	if p.first == nil {
+func (s *Service) doFirst(ctx context.Context, state *fsm.State, p prepared, options fsm.ChangeOptions) (plan string, _ error) {
+	if p.first == nil && !slices.ContainsFunc(p.groups, state.PopsAnywhere) && (p.groups != nil || !s.attached()) {
 		return options.Plan, nil
 	}
 	change, _, err := planOf(state, p.edit(options), options)
-	if err == nil && state.Level() < fsm.LevelOf(p.edit(options)) {
-		err = Refusal("this needs every node to be upgraded first")
-	}
 	if err != nil {
 		return "", err
 	}
-	return state.PlanID(change), p.first()
+	if plan = options.Plan; p.first != nil {
+		plan, err = state.PlanID(change), p.first()
+	}
+	if err == nil {
+		err = s.stopFIFO(ctx, state, change)
+	}
+	return plan, err
 }
 
 // viewForChange waits for a leader no longer than a write would.
@@ -140,13 +146,14 @@ func (s *Service) viewForChange(ctx context.Context) (*fsm.State, error) {
 	return s.node.View(ctx)
 }
 
-func (s *Service) onlineMembers(groups, unreachable []string) map[string]channels.Members {
+// onlineMembers returns those that a fence is to move. A POP client has no position to be moved from.
+func (s *Service) onlineMembers(state *fsm.State, groups, unreachable []string) map[string]channels.Members {
 	if groups == nil {
 		groups = s.channels.Consumers()
 	}
 	online := map[string]channels.Members{}
 	for _, group := range groups {
-		if members := s.channels.Members(channels.Group{Name: group}, unreachable...); len(members) > 0 {
+		if members := s.channels.Members(channels.Group{Name: group}, unreachable...); len(members) > 0 && !state.PopsAnywhere(group) {
 			online[group] = members
 		}
 	}

@@ -10,12 +10,12 @@ import (
 )
 
 // Missed names what could not be asked about a group's clients.
-type Missed struct{ Nodes, Brokers []string }
+type Missed struct{ Nodes, Brokers, Proxies []string }
 
 // String is blank if nothing was missed.
 func (m Missed) String() string {
 	plain := func(name string) string { return name }
-	return words.Sentences(words.List("unreachable nodes:", m.Nodes, plain), words.List("unreachable brokers:", m.Brokers, plain))
+	return words.Sentences(words.List("unreachable nodes:", m.Nodes, plain), words.List("unreachable brokers:", m.Brokers, plain), words.List("unreachable proxies:", m.Proxies, plain))
 }
 
 // Consumers returns a group's clients on all nodes, and those that are connected straight to a broker.
@@ -35,9 +35,10 @@ func (s *Service) Producers(ctx context.Context, name string) (channels.Members,
 // findClients asks the brokers while it catches up with the other nodes.
 func (s *Service) findClients(ctx context.Context, group channels.Group) (direct channels.Members, missed Missed) {
 	var asking sync.WaitGroup
-	asking.Go(func() { direct, missed.Brokers = s.brokers.Members(ctx, group) })
-	missed.Nodes = s.channels.Refresh(ctx)
+	asking.Go(func() { direct, missed = s.brokers.Members(ctx, group) })
+	nodes := s.channels.Refresh(ctx)
 	asking.Wait()
+	missed.Nodes = nodes
 	return direct, missed
 }
 

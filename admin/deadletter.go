@@ -117,13 +117,13 @@ func (s *Service) DeadLetters(ctx context.Context, query LetterQuery) (api.DeadL
 }
 
 // partsOf returns the span on each selected broker name in which letters may be due. Most may be empty.
-func (s *Service) partsOf(v survey, r fsm.Redrive, broker string) (parts []fsm.RedrivePart, _ error) {
+func (s *Service) partsOf(v survey, r fsm.Redrive, broker string) (parts []fsm.Part, _ error) {
 	brokers, err := s.selectBrokers(v.state, broker)
 	if err == nil && !v.state.HasGroup(r.Group) && len(slices.Collect(v.state.TopicsNamed(fsm.DeadLetterTopic(r.Group)))) == 0 {
 		err = NoGroup(r.Group)
 	}
 	for _, name := range brokers {
-		part := fsm.RedrivePart{Broker: name}
+		part := fsm.Part{Broker: name}
 		if part.From, part.End = v.deadLetterSpan(name, r.Group); !r.Again {
 			part.From = min(v.state.PassesSoFar(name, r.Group, v.jobs).FirstUnsent(part.From), part.End)
 		}
@@ -133,7 +133,7 @@ func (s *Service) partsOf(v survey, r fsm.Redrive, broker string) (parts []fsm.R
 }
 
 // eachLetter visits those of a part that are due, until visit returns false.
-func (s *Service) eachLetter(ctx context.Context, v survey, r fsm.Redrive, part fsm.RedrivePart, visit func(api.DeadLetter) bool) error {
+func (s *Service) eachLetter(ctx context.Context, v survey, r fsm.Redrive, part fsm.Part, visit func(api.DeadLetter) bool) error {
 	if part.From == part.End {
 		return nil
 	}

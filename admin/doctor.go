@@ -56,7 +56,7 @@ func (s *Service) Diagnose(ctx context.Context, group string, blockedAfter time.
 func (s *Service) factsOf(ctx context.Context, v survey, group string, members channels.Members, missed Missed, blockedAfter time.Duration) doctor.Facts {
 	return doctor.Facts{
 		Group: group, State: v.state, Past: v.past, Now: v.now, BlockedAfter: cmp.Or(blockedAfter, defaultBlockedAfter),
-		Clients: s.interview(ctx, v.state, members, statusTimeout), UnreachableNodes: missed.Nodes, UnreachableBrokers: missed.Brokers,
+		Clients: s.interview(ctx, v.state, members, statusTimeout), UnreachableNodes: missed.Nodes, UnreachableBrokers: missed.Brokers, UnreachableProxies: missed.Proxies,
 	}
 }
 
@@ -109,7 +109,7 @@ func (s *Service) surveyAll(ctx context.Context) (v survey, down Missed, err err
 
 // isDeleted reports whether all that is left of a group is offsets which a real broker has kept.
 func (s *Service) isDeleted(v survey, group string) bool {
-	return s.attached() && !isConfigured(v.state, group) && s.countMembers(v.state, group) == 0
+	return s.attached() && !v.state.IsConfigured(group) && s.countMembers(v.state, group) == 0
 }
 
 // examineEach takes one more look at each, without asking what is down.
@@ -134,7 +134,7 @@ func (s *Service) examineEach(ctx context.Context, v survey, patients []*patient
 			p.asked = time.Now()
 			direct, missed := s.brokers.Members(ctx, channels.Group{Name: p.group}, down.Brokers...)
 			members := s.channels.Members(channels.Group{Name: p.group}, down.Nodes...).With(direct)
-			facts[i] = s.factsOf(ctx, v, p.group, members, Missed{Brokers: missed}, blockedAfter)
+			facts[i] = s.factsOf(ctx, v, p.group, members, Missed{Brokers: missed.Brokers, Proxies: missed.Proxies}, blockedAfter)
 			return nil
 		})
 	}

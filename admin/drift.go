@@ -81,7 +81,7 @@ func describeDifferences(state *fsm.State, r drift.Replica) (list []api.Differen
 		case state.Undelivered(key.Subject):
 			d.Note = "a change is pending"
 		case d.Type == api.TypeOffsets && state.Ownership(key.Broker, key.Group).Owner == fsm.OwnerPOP:
-			d.Note = "a POP or gRPC group, which Gantry never writes"
+			d.Note = "a POP or gRPC group, whose offsets a repair only lowers"
 		}
 		list = append(list, d)
 		return &list[len(list)-1]

@@ -13,18 +13,20 @@ import (
 // leaseTime is the broker's. Clients renew every 20 s and trust a lock for 30 s.
 const leaseTime = 60 * time.Second
 
-// keepTime is the leader's duty to end leases and fences. Each is timed from when
-// this leader first saw it, so a change of leader only ever makes one last longer.
+// keepTime is the leader's duty to end pauses, leases and fences. The last two are timed from when
+// this leader first saw them, so a change of leader only ever makes one last longer.
 func (s *Service) keepTime(ctx context.Context) {
 	var timer expiryTimer
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
-		for _, command := range timer.due(s.node.Local().Expiring(), time.Now(), s.anyOnline) {
+		state := s.node.Local().Expiring()
+		for _, command := range timer.due(state, time.Now(), s.anyOnline) {
 			if _, err := s.node.Propose(ctx, command); err != nil && ctx.Err() == nil {
 				s.cfg.Logger.Warn("could not expire locks or fences", "error", err)
 			}
 		}
+		s.endPauses(ctx, state)
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():

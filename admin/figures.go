@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/gantrymq/gantry/admin/lag"
@@ -37,6 +36,7 @@ type BrokerFigures struct {
 type GroupFigures struct {
 	Name    string
 	Members int
+	Paused  bool
 	Offsets []Sum
 	// Lag goes by topic, and lacks those for which it is not known.
 	Lag         map[string]float64
@@ -104,13 +104,14 @@ func brokerFigures(state *fsm.State, name string, b BrokerHealth) BrokerFigures 
 // sum would look like a consumer catching up.
 func (s *Service) groupFigures(v survey, name string, queues []lag.Queue) (_ GroupFigures, exists bool) {
 	group := GroupFigures{Name: name, Members: s.countMembers(v.state, name), Lag: map[string]float64{}}
+	_, group.Paused = v.state.Pause(name)
 	for _, key := range v.state.Rows(name) {
 		if !v.leftBehind(key) {
 			cluster := cmp.Or(v.health[key.Broker].ListedCluster, DefaultCluster)
 			group.Offsets = append(group.Offsets, Sum{Cluster: cluster, Broker: key.Broker, Topic: key.Topic, Value: sumOf(v.state.Row(key).Offsets)})
 		}
 	}
-	if !isConfigured(v.state, name) && group.Members == 0 && len(group.Offsets) == 0 {
+	if !v.state.IsConfigured(name) && group.Members == 0 && len(group.Offsets) == 0 {
 		return group, false
 	}
 	var unknown []string
@@ -138,10 +139,6 @@ func (s *Service) groupFigures(v survey, name string, queues []lag.Queue) (_ Gro
 func (v survey) leftBehind(key fsm.RowKey) bool {
 	_, configured := v.state.Group(key.Broker, key.Group)
 	return !configured && v.health[key.Broker].Name != "" && v.state.HasOffsets(key)
-}
-
-func isConfigured(state *fsm.State, group string) bool {
-	return len(slices.Collect(state.GroupsNamed(group))) > 0
 }
 
 // sumOf is a float, as a sample is, since offsets that clients choose could overflow an integer.

@@ -31,6 +31,7 @@ func (s *Service) Groups(ctx context.Context, sort string) (api.Groups, error) {
 	for _, name := range names {
 		list.Groups = append(list.Groups, api.GroupSummary{
 			Name: name, Members: s.countMembers(state, name), Topics: state.TopicsWithOffsets(name), Backlog: v.backlog(name, queues[name]),
+			Pause: pauseOf(state, name), LiteTopic: state.LiteTopic(name),
 		})
 	}
 	slices.SortStableFunc(list.Groups, order)
@@ -101,6 +102,7 @@ func (s *Service) DescribeGroup(ctx context.Context, name string) (api.Group, er
 	queues := s.measure(ctx, v, name, members)
 	group.Progress, group.Backlog = v.progress(queues), v.backlog(name, queues)
 	group.Owners, _ = ownersOf(state, name)
+	group.Pause, group.LiteTopic, group.UnreachableProxies = pauseOf(state, name), state.LiteTopic(name), missed.Proxies
 	group.Pending, group.Losses = driftOf(state, name)
 	for _, member := range members {
 		group.Members = append(group.Members, describeMember(member))
@@ -121,7 +123,7 @@ func describeMember(m channels.Member) api.Member {
 		}
 	}
 	return api.Member{
-		ClientID: m.ClientID, Address: m.Address, Language: m.Language, Direct: m.Direct(),
+		ClientID: m.ClientID, Address: m.Address, Language: m.Language, Direct: m.Direct(), Proxy: m.Proxy,
 		Nodes: sorted.Set(nodes), Topics: append([]string{}, channels.Members{m}.Topics()...),
 	}
 }

@@ -49,7 +49,7 @@ func changeKinds() []string {
 		fsm.ChangeClone, fsm.ChangeReset, fsm.ChangeUndo, fsm.ChangeImport, fsm.ChangeCheckpoint, fsm.ChangeBackup, fsm.ChangeToolCommit,
 		fsm.ChangeRewind, fsm.ChangeTopics, fsm.ChangeDeleteTopic, fsm.ChangeGroups, fsm.ChangeDeleteGroup, fsm.ChangeSetting,
 		fsm.ChangeObserved, fsm.ChangeClamp, fsm.ChangeRepair, fsm.ChangeAccept, fsm.ChangeForget,
-		fsm.ChangeForward, fsm.ChangeSkip, fsm.ChangeRedrive, fsm.ChangeCancel,
+		fsm.ChangeForward, fsm.ChangeSkip, fsm.ChangeRedrive, fsm.ChangeCancel, fsm.ChangePause, fsm.ChangeResume, fsm.ChangeHandover,
 	} {
 		names = append(names, string(kind))
 	}
@@ -65,7 +65,7 @@ func (q HistoryQuery) matches(change fsm.Change) bool {
 		return false
 	case q.Group == "" && q.Topic == "",
 		q.Group == "" && slices.Contains(configNames(change.Topics), q.Topic),
-		q.Topic == "" && slices.Contains(configNames(change.Groups), q.Group),
+		q.Topic == "" && slices.Contains(append(configNames(change.Groups), configNames(change.Pauses)...), q.Group),
 		q.Topic == "" && change.Redrive != nil && change.Redrive.Group == q.Group:
 		return true
 	default:
@@ -145,6 +145,9 @@ func undoWarnings(state *fsm.State, done fsm.Change, overlaps []uint64) (warning
 	}
 	if done.Kind == fsm.ChangeSkip {
 		warnings = append(warnings, "the message stays in the dead letters too")
+	}
+	if job, _ := state.Job(done.ID); job.Forward.Source != "" {
+		warnings = append(warnings, "no more retries are forwarded, but group "+job.Forward.Target+" keeps those that have been")
 	}
 	moved := 0
 	for move := range done.Moves() {

@@ -22,7 +22,9 @@ func (s *Service) interview(ctx context.Context, state *fsm.State, members chann
 	var asking sync.WaitGroup
 	for i, member := range members {
 		client, answered := &clients[i], make(chan struct{})
-		client.Member = member
+		if client.Member = member; member.Proxied() {
+			continue
+		}
 		asking.Go(func() {
 			defer close(answered)
 			client.Connections = s.askEachConnection(ctx, member, doctor.RiskOf(state, member), wait)

@@ -1,21 +1,14 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"github.com/gantrymq/gantry/admin/api"
-	"github.com/gantrymq/gantry/admin/job"
+	"github.com/gantrymq/gantry/admin/lag"
 	"github.com/gantrymq/gantry/fsm"
 )
-
-func (s *Service) driveJobs(ctx context.Context) {
-	job.Driver{Node: s.node, Logger: s.cfg.Logger, Open: func(ctx context.Context, state *fsm.State, broker string) (job.Master, error) {
-		if err := s.brokers.CheckWritable(state, broker); err != nil {
-			return nil, err
-		}
-		return s.brokers.Open(ctx, state, broker)
-	}}.Lead(ctx)
-}
 
 // Jobs lists those that are active, and the latest that have ended.
 func (s *Service) Jobs(ctx context.Context) (api.Jobs, error) {
@@ -56,7 +49,7 @@ func (s *Service) CancelJob(ctx context.Context, by Actor, request api.CancelReq
 
 func describeJob(j fsm.Job) api.Job {
 	described := api.Job{
-		ID: j.ID, Kind: string(fsm.ChangeRedrive), Group: j.Redrive.Group, Summary: j.Note, State: string(j.State),
+		ID: j.ID, Kind: string(j.Kind()), Group: j.Group(), Target: cmp.Or(j.Forward.Target, j.Handover.Target), Stage: string(j.Handover.Stage), Summary: j.Note, State: string(j.State),
 		Actor: j.Audit.Actor, Rate: j.Redrive.Rate, Problem: j.Problem,
 	}
 	if j.ID != 0 {
@@ -65,7 +58,13 @@ func describeJob(j fsm.Job) api.Job {
 	if j.EndedMillis != 0 {
 		described.Ended = timeOf(j.EndedMillis)
 	}
-	for _, part := range j.Redrive.Parts {
+	if j.Forward.UntilMillis != 0 {
+		described.Until = timeOf(j.Forward.UntilMillis)
+	}
+	if j.Handover.Stage == fsm.HandedOver {
+		described.PauseSeconds = lag.Seconds(new(time.Duration(j.Handover.StageMillis-j.Audit.UnixMillis) * time.Millisecond))
+	}
+	for _, part := range j.Parts() {
 		described.Read, described.Total, described.Sent = described.Read+part.Now.Read, described.Total+part.End-part.From, described.Sent+part.Now.Sent
 	}
 	return described

@@ -61,6 +61,9 @@ func (v survey) brokersWithout(test func(BrokerHealth) bool) []string {
 
 // queuesOf counts a topic without offsets only for members that would store some.
 func (v survey) queuesOf(group string, members channels.Members) []lag.Queue {
+	if v.state.LiteTopic(group) != "" { // It reads none of the parent topic's queues.
+		return nil
+	}
 	storing := members.Where(func(m channels.Member) bool { return m.Mode.MessageModel != body.Broadcasting })
 	return lag.Queues(v.state, group, storing.Topics(), v.brokers)
 }
@@ -129,7 +132,7 @@ func (v survey) backlog(group string, queues []lag.Queue) (b api.Backlog) {
 		b.CatchUpSeconds = lag.Rounded(pace.CatchUp(total))
 	}
 	if total.Counted.Whole() {
-		b.Retries = new(lag.Sum(slices.DeleteFunc(slices.Clone(queues), func(q lag.Queue) bool { return q.Topic != fsm.RetryTopic(group) })).Messages)
+		b.Retries = new(lag.Sum(slices.DeleteFunc(slices.Clone(queues), func(q lag.Queue) bool { return !fsm.IsRetryOf(group, q.Topic) })).Messages)
 	}
 	b.DeadLetters = v.deadLetters(group).Waiting
 	return b

@@ -42,7 +42,7 @@ func (s *Service) ShowMessage(ctx context.Context, at api.QueueOffset) (api.Mess
 // openQueue checks that consumers could read a queue, and connects to its master.
 func (s *Service) openQueue(ctx context.Context, state *fsm.State, q api.Queue) (fsm.Queue, Store, error) {
 	brokers, err := s.selectBrokers(state, q.Broker)
-	if err := cmp.Or(s.brokers.CheckStores(), fsm.CheckTopic("topic", q.Topic), fsm.CheckQueueID("queue", int64(q.ID)), err); err != nil {
+	if err := cmp.Or(s.brokers.CheckStores(), fsm.CheckExistingTopic("topic", q.Topic), fsm.CheckQueueID("queue", int64(q.ID)), err); err != nil {
 		return fsm.Queue{}, nil, err
 	}
 	brokers = slices.DeleteFunc(brokers, func(broker string) bool {

@@ -11,8 +11,8 @@ import (
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/admin/deadletter"
+	"github.com/gantrymq/gantry/admin/retry"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/remoting/body"
 )
 
 const defaultRedriveRate = 100
@@ -53,37 +53,47 @@ func (s *Service) Redrive(ctx context.Context, by Actor, request api.RedriveRequ
 
 // checkRedrive refuses one whose copies would reach nobody.
 func (s *Service) checkRedrive(ctx context.Context, v survey, r fsm.Redrive, force bool) (warnings []string, _ error) {
+	members, _ := s.Consumers(ctx, r.Group)
+	if err := checkNotLite(v.state, r.Group); err != nil {
+		return nil, err
+	}
 	for _, part := range r.Parts {
 		if part.From == part.End {
 			continue
 		}
-		if v.state.Ownership(part.Broker, r.Group).Owner == fsm.OwnerPOP {
-			return nil, Refusal("group %s uses POP or gRPC on broker %s, and so does not read the retry topic that a redrive goes through", r.Group, part.Broker)
-		}
 		if !v.health[part.Broker].Up {
 			return nil, Refusal("broker %s is not up, and has dead letters of group %s; wait for it, or name another broker", part.Broker, r.Group)
 		}
-		if err := cmp.Or(deadletter.CheckReadable(v.state, part.Broker, r.Group), deadletter.CheckDeliverable(v.state, part.Broker, r.Group)); err != nil {
+		if err := s.checkRoute(ctx, v.state, part.Broker, r.Group, members); err != nil {
 			return nil, err
 		}
 	}
-	members, _ := s.Consumers(ctx, r.Group)
-	retries, topics := fsm.RetryTopic(r.Group), v.state.TopicsWithOffsets(r.Group)
-	switch {
-	case len(members) > 0 && !slices.ContainsFunc(members, readsRetries):
-		return nil, Refusal("the consumers of group %s pull or broadcast, and so do not read topic %s, through which a redrive goes", r.Group, retries)
-	case len(members) > 0:
-		return nil, nil
-	case len(topics) > 0 && !slices.Contains(topics, retries) && !force:
+	if v.state.PopsAnywhere(r.Group) {
+		warnings = append(warnings, standInWarning(r.Group))
+	} else if len(members) == 0 && retry.NeverRead(v.state, r.Group) && !force {
 		return nil, Refusal("group %s has never read topic %s, through which a redrive goes, so it may have only pull consumers; "+
-			"start one of its push consumers first, or force the redrive", r.Group, retries)
-	default:
-		return []string{"no consumer is online, so the messages wait in " + retries + ", where they expire like any other"}, nil
+			"start one of its push consumers first, or force the redrive", r.Group, fsm.RetryTopic(r.Group))
 	}
+	if len(members) == 0 {
+		warnings = append(warnings, "no consumer is online, so the messages wait in the group's retry topic, where they expire like any other")
+	}
+	return warnings, nil
 }
 
-func readsRetries(m channels.Member) bool {
-	return m.Mode.MessageModel != body.Broadcasting && len(channels.Members{m}.Subscribing(fsm.RetryTopic(m.Group.Name))) > 0
+func (s *Service) checkRoute(ctx context.Context, state *fsm.State, broker, group string, members channels.Members) error {
+	route, err := retry.RouteOf(state, broker, group, "", members)
+	if err != nil {
+		return Refusal("%v, through which a redrive goes", err)
+	}
+	store, err := s.brokers.Open(ctx, state, broker)
+	if err != nil {
+		return err
+	}
+	topics := slices.DeleteFunc(state.TopicsWithOffsets(group), func(topic string) bool { return fsm.IsRetryOf(group, topic) })
+	if err := cmp.Or(deadletter.CheckReadable(state, broker, group), route.Check(ctx, state, store, topics)); err != nil {
+		return Refusal("%v", err)
+	}
+	return nil
 }
 
 // countDue reads the letters only if a filter makes that necessary.

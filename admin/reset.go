@@ -50,7 +50,7 @@ type resetPlan struct {
 
 func (s *Service) planReset(ctx context.Context, state *fsm.State, request api.ResetRequest, to destination) (plan resetPlan, _ error) {
 	brokers, err := s.selectBrokers(state, request.Broker)
-	if err != nil {
+	if err := cmp.Or(err, checkNotLite(state, request.Group)); err != nil {
 		return plan, err
 	}
 	if to.at == nil && to.offset == nil {
@@ -113,7 +113,7 @@ func queuesToReset(request api.ResetRequest, topics []fsm.Topic) (keys []fsm.Que
 }
 
 // topicsToReset takes a topic on every broker name, if the group has offsets on it on any. It leaves
-// the retry topic out unless it is named: its offsets have nothing to do with those of the other topics.
+// a retry topic out unless it is named: its offsets have nothing to do with those of the other topics.
 func topicsToReset(state *fsm.State, request api.ResetRequest, brokers []string) (topics []fsm.Topic, skipped []fsm.SkippedTopic, _ error) {
 	placed := func(name string) []fsm.Topic {
 		return slices.DeleteFunc(slices.Collect(state.TopicsNamed(name)), func(t fsm.Topic) bool { return !slices.Contains(brokers, t.Broker) })
@@ -127,14 +127,14 @@ func topicsToReset(state *fsm.State, request api.ResetRequest, brokers []string)
 	for _, row := range state.Rows(request.Group) {
 		switch _, exists := state.Topic(row.Broker, row.Topic); {
 		case !slices.Contains(brokers, row.Broker):
-		case row.Topic == fsm.RetryTopic(request.Group):
+		case fsm.IsRetryOf(request.Group, row.Topic):
 			skipped = append(skipped, fsm.SkippedTopic{Broker: row.Broker, Topic: row.Topic, Reason: fsm.SkipRetryTopic})
 		case !exists:
 			skipped = append(skipped, fsm.SkippedTopic{Broker: row.Broker, Topic: row.Topic, Reason: fsm.SkipNoConfig})
 		}
 	}
 	for _, name := range state.TopicsWithOffsets(request.Group) {
-		if name != fsm.RetryTopic(request.Group) {
+		if !fsm.IsRetryOf(request.Group, name) {
 			topics = append(topics, placed(name)...)
 		}
 	}

@@ -114,11 +114,11 @@ func (p *resolution) addMaster(state *fsm.State, r drift.Replica) {
 		p.warn("a repair deletes no messages, so those of a deleted topic stay on broker %s", r.Broker)
 	}
 	var popping, pending []string
-	push, _ := drift.Split(due, func(key fsm.RecordKey, _ drift.Values) bool {
+	push, _ := drift.Split(due, func(key fsm.RecordKey, v drift.Values) bool {
 		switch {
 		case state.Undelivered(key.Subject):
 			pending = append(pending, cmp.Or(key.Group, key.Topic))
-		case key.Kind() == fsm.SubjectOffsets && state.Ownership(key.Broker, key.Group).Owner == fsm.OwnerPOP:
+		case key.Kind() == fsm.SubjectOffsets && state.Pops(key.Broker, key.Group) && v.Theirs && !v.Ahead:
 			popping = append(popping, key.Group)
 		default:
 			return true
@@ -126,7 +126,7 @@ func (p *resolution) addMaster(state *fsm.State, r drift.Replica) {
 		return false
 	})
 	if p.Push = joinFindings(p.Push, push); len(popping) > 0 {
-		p.warn("POP and gRPC groups are never written, so these stay as they are on broker %s: %s", r.Broker, words.Abridge(sorted.Set(popping)))
+		p.warn("a repair never raises the offsets of POP and gRPC groups, so these stay as they are on broker %s: %s", r.Broker, words.Abridge(sorted.Set(popping)))
 	}
 	if len(pending) > 0 {
 		p.warn("a repair does not hasten the changes that are pending on broker %s: %s; `gantryctl broker list` says what they wait for", r.Broker, words.Abridge(sorted.Set(pending)))

@@ -60,6 +60,9 @@ func (s *Service) Skip(ctx context.Context, by Actor, request api.SkipRequest) (
 				if reply.Message = new(envelopeOf(queue, m)); reply.Applied {
 					reply.Parked = &parked
 				}
+				if state.Pops(key.Broker, key.Group) && !state.PopsInOrder(key.Broker, key.Group) {
+					reply.Warnings = append(reply.Warnings, "no message blocks a POP group that is not FIFO: this is only the next one that it would be given")
+				}
 				if claim.Orderly && claim.Working > 0 {
 					reply.Warnings = append(reply.Warnings, "client "+claim.ClientID+" consumes in order, and is inside its listener: if that call never returns, restart the client after the skip")
 				}

@@ -46,6 +46,10 @@ func (s *Service) ConsumerStatus(ctx context.Context, query StatusQuery) (api.Co
 	if query.ClientID != "" {
 		members = members.Only(query.ClientID)
 	}
+	var popping channels.Members
+	if s.node.Local().View().PopsAnywhere(query.Group) {
+		popping, members = members.Where(channels.Member.Proxied), members.Where(func(m channels.Member) bool { return !m.Proxied() })
+	}
 	for _, member := range members {
 		if member.Version < firstVersionWithStatus {
 			return api.ConsumerStatus{}, &fsm.Refusal{Message: fmt.Sprintf(
@@ -53,7 +57,10 @@ func (s *Service) ConsumerStatus(ctx context.Context, query StatusQuery) (api.Co
 		}
 	}
 	status := s.askForOffsets(ctx, members, query, time.Until(deadline))
-	status.UnreachableNodes, status.UnreachableBrokers = missed.Nodes, missed.Brokers
+	for _, member := range popping {
+		status.Clients = append(status.Clients, api.ClientStatus{ClientID: member.ClientID, Offsets: []api.QueueOffset{}, Proxy: member.Proxy})
+	}
+	status.UnreachableNodes, status.UnreachableBrokers, status.UnreachableProxies = missed.Nodes, missed.Brokers, missed.Proxies
 	return status, nil
 }
 
@@ -68,7 +75,7 @@ func checkOptionalTopic(name string) error {
 	if name == "" {
 		return nil
 	}
-	return fsm.CheckTopic("topic", name)
+	return fsm.CheckExistingTopic("topic", name)
 }
 
 // askForOffsets asks each member once for each topic that must be named to it.

@@ -77,7 +77,18 @@ const (
 	GetGroupConfig                Code = 352 // GET_SUBSCRIPTIONGROUP_CONFIG
 	LitePullMessage               Code = 361 // LITE_PULL_MESSAGE
 	RecallMessage                 Code = 370 // RECALL_MESSAGE
+	QueryAssignment               Code = 400 // QUERY_ASSIGNMENT
 	GetAllRequestModes            Code = 402 // GET_ALL_MESSAGE_REQUEST_MODE
+
+	PopMessage              Code = 200050 // POP_MESSAGE
+	AckMessage              Code = 200051 // ACK_MESSAGE
+	PeekMessage             Code = 200052 // PEEK_MESSAGE
+	ChangeInvisibleTime     Code = 200053 // CHANGE_MESSAGE_INVISIBLETIME
+	Notification            Code = 200054 // NOTIFICATION
+	PopLiteMessage          Code = 200070 // POP_LITE_MESSAGE
+	ControlLiteSubscription Code = 200071 // LITE_SUBSCRIPTION_CTL
+	NotifyUnsubscribeLite   Code = 200073 // NOTIFY_UNSUBSCRIBE_LITE
+	BatchAckMessage         Code = 200151 // BATCH_ACK_MESSAGE
 )
 
 // Response codes, each with the name RocketMQ gives it.
@@ -86,6 +97,9 @@ const (
 	SystemError          Code = 1   // SYSTEM_ERROR
 	SystemBusy           Code = 2   // SYSTEM_BUSY
 	NotSupported         Code = 3   // REQUEST_CODE_NOT_SUPPORTED
+	FlushDiskTimeout     Code = 10  // FLUSH_DISK_TIMEOUT
+	SlaveNotAvailable    Code = 11  // SLAVE_NOT_AVAILABLE
+	FlushSlaveTimeout    Code = 12  // FLUSH_SLAVE_TIMEOUT
 	ServiceNotAvailable  Code = 14  // SERVICE_NOT_AVAILABLE
 	NoPermission         Code = 16  // NO_PERMISSION
 	TopicNotExist        Code = 17  // TOPIC_NOT_EXIST
@@ -97,4 +111,5 @@ const (
 	InvalidParameter     Code = 29  // INVALID_PARAMETER
 	ConsumerNotOnline    Code = 206 // CONSUMER_NOT_ONLINE
 	ConsumeTimeout       Code = 207 // CONSUME_MSG_TIMEOUT
+	PollingTimeout       Code = 210 // POLLING_TIMEOUT
 )

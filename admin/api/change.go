@@ -37,6 +37,19 @@ type Change struct {
 	Parked  *Envelope `json:"parked,omitempty"`
 	// Job is the one that the change starts.
 	Job *Job `json:"job,omitempty"`
+	// Retries are given for a clone or a handover whose source can have some.
+	Retries *Retries `json:"retries,omitempty"`
+	// Pause is the one that the change begins.
+	Pause *Pause `json:"pause,omitempty"`
+}
+
+// Retries are a source's unfinished ones.
+type Retries struct {
+	// Waiting are in its retry topics. More may be delayed or in flight, for up to DelaySeconds.
+	Waiting      int64 `json:"waiting"`
+	DelaySeconds int64 `json:"delaySeconds"`
+	// Forwarded means that a job gives them to the target.
+	Forwarded bool `json:"forwarded"`
 }
 
 // CannotApply starts the warning of a plan that would be refused if it were applied now.

@@ -43,6 +43,8 @@ type FindingKind string
 const (
 	FindingUnreachableNode   FindingKind = "unreachable-node"
 	FindingUnreachableBroker FindingKind = "unreachable-broker"
+	FindingUnreachableProxy  FindingKind = "unreachable-proxy"
+	FindingPaused            FindingKind = "paused"
 	FindingNoMembers         FindingKind = "no-members"
 	FindingDisabled          FindingKind = "consumption-disabled"
 	FindingUnreadableTopic   FindingKind = "unreadable-topic"

@@ -15,6 +15,9 @@ type GroupSummary struct {
 	Members int    `json:"members"`
 	// Topics are those on which the group has offsets.
 	Topics []string `json:"topics"`
+	Pause  *Pause   `json:"paused,omitempty"`
+	// LiteTopic is the parent of the lite topics that it reads. Their offsets and lag are not known.
+	LiteTopic string `json:"liteTopic,omitempty"`
 	Backlog
 }
 
@@ -31,7 +34,7 @@ type Backlog struct {
 	ArrivalRate    *float64 `json:"arrivalRate,omitempty"`
 	ConsumeRate    *float64 `json:"consumeRate,omitempty"`
 	CatchUpSeconds *float64 `json:"catchUpSeconds,omitempty"`
-	// Retries are the part of Lag that is on the retry topic. DeadLetters have yet to be redriven.
+	// Retries are the part of Lag that is on the retry topics. DeadLetters have yet to be redriven.
 	Retries     *int64 `json:"retries,omitempty"`
 	DeadLetters *int64 `json:"deadLetters,omitempty"`
 	// ExpiresInSeconds is how long the oldest unread message is sure to be kept.
@@ -46,6 +49,8 @@ type Group struct {
 	Offsets          []QueueOffset `json:"offsets"`
 	UnreachableNodes []string      `json:"unreachableNodes,omitempty"`
 
+	Pause     *Pause `json:"paused,omitempty"`
+	LiteTopic string `json:"liteTopic,omitempty"`
 	// The rest is known only of attached brokers.
 	Backlog
 	Progress []Progress  `json:"progress,omitempty"`
@@ -55,6 +60,7 @@ type Group struct {
 	Losses  int        `json:"losses,omitempty"`
 	// UnreachableBrokers did not answer, so their direct members may be missing.
 	UnreachableBrokers []string `json:"unreachableBrokers,omitempty"`
+	UnreachableProxies []string `json:"unreachableProxies,omitempty"`
 }
 
 // Progress is a group's offset beside its queue's end, as last read from the broker.
@@ -77,7 +83,7 @@ type Progress struct {
 type Ownership struct {
 	Broker string `json:"broker"`
 	// Owner is gantry while all members are relayed, otherwise broker. It is pop for
-	// POP and gRPC groups, whose offsets Gantry never writes.
+	// POP and gRPC groups, whose offsets Gantry moves only when it is told to.
 	Owner string `json:"author"`
 }
 
@@ -91,6 +97,8 @@ type Member struct {
 	Topics []string `json:"topics"`
 	// Direct means that it is connected to the brokers themselves, and to no node.
 	Direct bool `json:"direct,omitempty"`
+	// Proxy is one that lists it. Such a member counts as direct.
+	Proxy string `json:"proxy,omitempty"`
 }
 
 // Queue names a queue.
@@ -114,6 +122,7 @@ type ConsumerStatus struct {
 	UnreachableNodes []string       `json:"unreachableNodes,omitempty"`
 	// UnreachableBrokers did not answer, so their direct members may be missing.
 	UnreachableBrokers []string `json:"unreachableBrokers,omitempty"`
+	UnreachableProxies []string `json:"unreachableProxies,omitempty"`
 }
 
 // ClientStatus is one client's answer.
@@ -122,6 +131,8 @@ type ClientStatus struct {
 	// Node asked the client. It is blank if a broker did.
 	Node    string        `json:"node"`
 	Offsets []QueueOffset `json:"offsets"`
+	// Proxy is given for a gRPC client, which holds no offsets.
+	Proxy string `json:"proxy,omitempty"`
 }
 
 // MissedClient is a member that gave no usable answer.

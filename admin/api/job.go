@@ -10,27 +10,38 @@ type Jobs struct {
 // Job is work that the leader carries on with, whichever node that is.
 type Job struct {
 	// ID is that of the change which started it. A plan has none.
-	ID      uint64 `json:"id,omitempty"`
+	ID uint64 `json:"id,omitempty"`
+	// Kind is redrive, clone or handover. The last two go from Group to Target.
 	Kind    string `json:"kind"`
 	Group   string `json:"group"`
+	Target  string `json:"target,omitempty"`
 	Summary string `json:"summary"`
 	// State is planned, running, cancelling, cancelled, done or failed.
 	State   string    `json:"state"`
 	Actor   string    `json:"actor,omitempty"`
 	Started time.Time `json:"started,omitzero"`
 	Ended   time.Time `json:"ended,omitzero"`
-	// Read counts the dead letters that it has gone through, of Total. Sent are those that it has sent,
+	// Stage is a handover's: draining, cloning, starting, handed-over or rolling-back. PauseSeconds is
+	// how long neither group could consume.
+	Stage        string   `json:"stage,omitempty"`
+	PauseSeconds *float64 `json:"pauseSeconds,omitempty"`
+	// Until is when it stops forwarding retries.
+	Until time.Time `json:"until,omitzero"`
+	// Read counts the dead letters or retries that it has gone through, of Total. Sent are those that it has sent,
 	// or in a plan would send.
 	Read  int64 `json:"read"`
 	Total int64 `json:"total"`
 	Sent  int64 `json:"sent"`
 	Rate  int32 `json:"rate"`
-	// Problem is why its last step failed.
+	// Problem is why its last step failed, or what a handover waits for.
 	Problem string `json:"problem,omitempty"`
 }
 
 // Active reports whether it has yet to end.
 func (j Job) Active() bool { return j.State == "running" || j.State == "cancelling" }
+
+// HandedOver reports whether a handover's target may consume.
+func (j Job) HandedOver() bool { return j.Stage == "handed-over" }
 
 // CancelRequest ends a job after its present step.
 type CancelRequest struct {

@@ -22,6 +22,8 @@ type CloneRequest struct {
 	// SubscribedOnly skips, if the source is online, the topics to which it no
 	// longer subscribes.
 	SubscribedOnly bool `json:"subscribedOnly,omitempty"`
+	// OffsetsOnly leaves the source's unfinished retries behind.
+	OffsetsOnly bool `json:"offsetsOnly,omitempty"`
 }
 
 // ResetRequest moves a group.

@@ -79,11 +79,16 @@ type Channel struct {
 	// RelayRank is not 0 if this connection lists the client on that broker. Of two, the
 	// higher does.
 	RelayRank uint64 `json:"carrier,omitempty"`
+	// Proxy is the address of the one that lists a direct client.
+	Proxy string `json:"-"`
 }
 
 // Direct reports whether c stands for a connection straight to its Broker. A Registry
 // holds none of those.
 func (c *Channel) Direct() bool { return c.Node == "" }
+
+// Proxied reports whether c is behind a proxy, which passes no question on.
+func (c *Channel) Proxied() bool { return c.Proxy != "" }
 
 // Registry holds the channels of all nodes.
 type Registry struct {

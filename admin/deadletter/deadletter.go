@@ -3,11 +3,11 @@
 package deadletter
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting/record"
@@ -21,12 +21,17 @@ type Reader interface {
 	Read(ctx context.Context, topic string, queue int32, offset int64, most int32) (_ []record.Record, next int64, _ error)
 }
 
-// Scan yields the letters from one offset up to another, and holds one page at a time. It leaves
-// out those that have expired, and ends after an error. Brokers write only queue 0.
+// Scan is ScanQueue for a group's letters. Brokers write only queue 0.
 func Scan(ctx context.Context, r Reader, group string, from, to int64) iter.Seq2[record.Record, error] {
+	return ScanQueue(ctx, r, fsm.DeadLetterTopic(group), 0, from, to)
+}
+
+// ScanQueue yields the messages from one offset up to another, and holds one page at a time. It leaves
+// out those that have expired, and ends after an error.
+func ScanQueue(ctx context.Context, r Reader, topic string, queue int32, from, to int64) iter.Seq2[record.Record, error] {
 	return func(yield func(record.Record, error) bool) {
 		for from < to {
-			page, next, err := r.Read(ctx, fsm.DeadLetterTopic(group), 0, from, int32(min(pageSize, to-from)))
+			page, next, err := r.Read(ctx, topic, queue, from, int32(min(pageSize, to-from)))
 			if err != nil {
 				yield(record.Record{}, err)
 				return
@@ -46,11 +51,8 @@ func Scan(ctx context.Context, r Reader, group string, from, to int64) iter.Seq2
 
 // Topic returns the one to which a letter's producer sent it. A POP group's letters name its retry topic.
 func Topic(group string, letter record.Record) string {
-	topic := letter.OriginTopic()
-	if rest, popped := strings.CutPrefix(topic, fsm.RetryTopic(group)); popped && len(rest) > 1 {
-		return rest[1:]
-	}
-	return topic
+	topic, _ := fsm.POPRetriedTopic(group, letter.OriginTopic())
+	return cmp.Or(topic, letter.OriginTopic())
 }
 
 // Matches reports whether a filter selects a letter. A key may be the message's id.

@@ -44,6 +44,11 @@ func (c Client) Detailed() bool {
 	return slices.ContainsFunc(c.Connections, func(c Connection) bool { return c.Info != nil })
 }
 
+// Silent reports whether the client was asked, and gave no answer at all.
+func (c Client) Silent() bool {
+	return !c.Proxied() && !c.GaveOffsets && !slices.ContainsFunc(c.Connections, func(c Connection) bool { return c.Missed == "" })
+}
+
 // Claims returns the client's.
 func (c Client) Claims() map[body.MessageQueue]Claim {
 	claims := map[body.MessageQueue]Claim{}

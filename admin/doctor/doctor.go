@@ -25,6 +25,7 @@ type Facts struct {
 	Clients            []Client
 	UnreachableNodes   []string
 	UnreachableBrokers []string
+	UnreachableProxies []string
 	Now                time.Time
 	// Queues and Past are blank on a standalone cluster.
 	Queues       []lag.Queue
@@ -66,7 +67,7 @@ func Examine(facts Facts) Examination {
 	e.checkGroup(facts)
 	e.checkSubscriptions(facts.Clients)
 	for _, client := range facts.Clients {
-		e.checkClient(client)
+		e.checkClient(client, facts.State.PopsAnywhere(facts.Group))
 	}
 	e.checkBrokers(facts)
 	e.checkQueues(facts)

@@ -7,10 +7,12 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/admin/lag"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/words"
 	"github.com/gantrymq/gantry/remoting/body"
 )
 
@@ -34,14 +36,16 @@ func (e *Examination) checkReach(nodes, brokers []string) {
 
 func (e *Examination) checkGroup(facts Facts) {
 	e.checkReach(facts.UnreachableNodes, facts.UnreachableBrokers)
-	if slices.ContainsFunc(slices.Collect(facts.State.GroupsNamed(facts.Group)), func(g fsm.Group) bool { return !g.ConsumeEnable }) {
-		e.report(api.FindingDisabled, "Turn it on with `mqadmin updateSubGroup -s true`.", "the group has consumeEnable off, so its pulls are refused")
-	}
+	e.checkPause(facts)
 	const start = "Start a consumer, and check its group name and name server address."
+	pause, _ := facts.State.Pause(facts.Group)
 	switch waiting := lag.Sum(facts.Queues).Messages; {
-	case facts.pops():
-		e.report(api.FindingCannotTell, "Watch its lag in seconds, with `gantryctl group describe`.", "cannot tell how a POP or gRPC group's clients are doing: they own no queues, and their messages in flight are not shown")
-	case len(facts.Clients) > 0:
+	case facts.State.LiteTopic(facts.Group) != "" && len(facts.Clients) > 0:
+		e.report(api.FindingCannotTell, "Ask its brokers, with `mqadmin getLiteGroupInfo`.", "cannot tell how far the group is behind on the lite topics of %s", facts.State.LiteTopic(facts.Group))
+	case len(facts.Clients) > 0, pause.Successor != "":
+	case len(facts.UnreachableProxies) > 0 && (facts.State.PopsAnywhere(facts.Group) || waiting > 0):
+		e.report(api.FindingUnreachableProxy, "Bring a proxy back, or give every node the proxies' remoting addresses with --proxies.",
+			"no proxy answers, so the members behind them were not examined: %s", words.Abridge(facts.UnreachableProxies))
 	case slices.ContainsFunc(facts.UnreachableBrokers, func(broker string) bool { return facts.State.Ownership(broker, facts.Group).Direct > 0 }):
 		// Its members were last seen there, and that broker is a finding already.
 	case waiting > 0:
@@ -51,13 +55,29 @@ func (e *Examination) checkGroup(facts Facts) {
 	}
 }
 
-func (e *Examination) checkClient(client Client) {
+func (e *Examination) checkPause(facts Facts) {
+	resume := "Run `gantryctl group resume " + facts.Group + "`"
+	switch p, paused := facts.State.Pause(facts.Group); {
+	case p.Successor != "":
+		e.report(api.FindingPaused, "Delete the group once it is no longer needed, or go back with `gantryctl group handover "+p.Successor+" "+p.Group+"`.",
+			"the group is paused, since it was handed over to %s", p.Successor)
+	case p.UntilMillis != 0:
+		e.report(api.FindingPaused, resume+", or wait.", "the group is paused until %s", time.UnixMilli(p.UntilMillis).UTC().Format(time.RFC3339))
+	case paused:
+		e.report(api.FindingPaused, resume+".", "the group has been paused since %s", time.UnixMilli(p.Audit.UnixMillis).UTC().Format(time.RFC3339))
+	case facts.State.Disabled(facts.Group):
+		e.report(api.FindingDisabled, resume+".", "the group has consumeEnable off, so its pulls are refused")
+	}
+}
+
+func (e *Examination) checkClient(client Client, pops bool) {
 	answering := slices.DeleteFunc(slices.Clone(client.Connections), func(c Connection) bool { return c.Missed != "" })
 	switch {
+	case client.Proxied() && pops: // A proxy drops a client that has gone silent.
 	case client.LostAt != "":
 		e.report(api.FindingSilentClient, "Wait: it keeps its queues for 45 s in case it returns, and the others then take them.",
 			"client %s lost its connection to node %s", client.ClientID, client.LostAt)
-	case len(answering) == 0 && !client.GaveOffsets:
+	case client.Silent():
 		e.report(api.FindingSilentClient, "Look for a long pause or a deadlock in that process, or restart it: nobody else takes its queues while it stays connected.",
 			"client %s at %s gives no answer: %s", client.ClientID, client.Address, client.Connections[0].Missed)
 	case e.attached && client.Mode.MessageModel == body.Broadcasting && !client.Detailed():
@@ -136,12 +156,4 @@ func normalFilter(s body.Subscription) string {
 	}
 	slices.Sort(tags)
 	return cmp.Or(strings.Join(tags, " || "), "*")
-}
-
-// pops reports whether the brokers hand out the group's messages, to clients that own no
-// queues and may be listed nowhere.
-func (facts Facts) pops() bool {
-	return slices.ContainsFunc(slices.Collect(facts.State.Brokers()), func(b fsm.Broker) bool {
-		return facts.State.Ownership(b.Name, facts.Group).Owner == fsm.OwnerPOP
-	})
 }

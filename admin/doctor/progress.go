@@ -111,6 +111,25 @@ func (e *Examination) checkBlocked(q queueFacts, owner Claim, facts Facts) (s *s
 	return s
 }
 
+// checkPOP has only the offset to go by. That of a FIFO group waits for an acknowledgement, and any other moves with each delivery.
+func (e *Examination) checkPOP(q queueFacts, facts Facts) {
+	var s *symptom
+	switch standing := q.standing(facts, Claim{}); {
+	case !q.Known() || q.Lag() == 0:
+	case facts.State.PopsInOrder(q.Broker, q.Group):
+		s = e.checkBlocked(q, Claim{}, facts)
+	case standing >= facts.BlockedAfter:
+		s = e.suspect(q, api.FindingStalled, "Check that its consumers are receiving, and look in their logs and the proxy's. A push consumer stops while its cache is full.",
+			"messages have waited for over %s, and no client has fetched them", facts.BlockedAfter)
+	case standing >= suspectAfter:
+		s = e.suspect(q, api.FindingCannotTell, fmt.Sprintf("Run the doctor again: a queue counts as stalled after %s.", facts.BlockedAfter),
+			"cannot tell yet whether its clients have stopped receiving: none fetched a message there while it was examined")
+	}
+	if s != nil {
+		s.evidence = [2]int64{q.Offset}
+	}
+}
+
 // checkBroadcast has no stored offset to go by, and so no record of how long a client has stood.
 func (e *Examination) checkBroadcast(q queueFacts) {
 	for _, owner := range q.owners {

@@ -70,7 +70,8 @@ func (e *Examination) checkQueues(facts Facts) {
 }
 
 func (e *Examination) checkTopic(facts Facts, topic fsm.Topic, wanted bool, all claims, measured map[fsm.QueueKey]lag.Queue) {
-	row, pops := fsm.RowKey{Group: facts.Group, Broker: topic.Broker, Topic: topic.Name}, facts.pops()
+	row, pops := fsm.RowKey{Group: facts.Group, Broker: topic.Broker, Topic: topic.Name}, facts.State.PopsAnywhere(facts.Group)
+	stopped := facts.State.Disabled(facts.Group) || facts.State.LiteTopic(facts.Group) != ""
 	// Clients let go of their queues for a while to take a new position.
 	if reset := facts.State.Reset(row); reset.Open && len(reset.Moved) < len(reset.Members) {
 		wanted = false
@@ -88,7 +89,9 @@ func (e *Examination) checkTopic(facts Facts, topic fsm.Topic, wanted bool, all 
 			e.queues = append(e.queues, q.report(e.attached, all.broadcasting))
 		}
 		switch e.checkPlace(q, topic); {
-		case id >= topic.ReadQueues, pops, len(all.members) == 0 && q.lockHolder == "":
+		case id >= topic.ReadQueues, stopped, len(all.members) == 0 && q.lockHolder == "":
+		case pops:
+			e.checkPOP(q, facts)
 		case all.broadcasting:
 			e.checkBroadcast(q)
 		default:

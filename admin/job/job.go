@@ -1,7 +1,7 @@
 // Package job is the leader's duty to drive the jobs in the state.
 //
 // A job goes in steps. Each does a little work and then records it, so a new leader repeats one
-// step at most. Start with [Driver]; redrive.go has the step of the one kind so far.
+// step at most. Start with [Driver]; redrive.go, forward.go and handover.go have the steps of each kind.
 package job
 
 import (
@@ -11,32 +11,44 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/gantrymq/gantry/admin/deadletter"
+	"github.com/gantrymq/gantry/admin/channels"
+	"github.com/gantrymq/gantry/admin/retry"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/wait"
-	"github.com/gantrymq/gantry/remoting/record"
 )
 
 const (
 	findInterval = 250 * time.Millisecond
-	// A job fails after so many steps in a row have, which takes about three minutes.
-	maxFailures = 11
-	firstPause  = 500 * time.Millisecond
-	maxPause    = 30 * time.Second
+	firstPause   = 500 * time.Millisecond
+	maxPause     = 30 * time.Second
 )
 
-// Master is one connection to a broker that may be written to.
-type Master interface {
-	deadletter.Reader
-	Retry(_ context.Context, group string, _ record.Record) error
+// Site is what jobs need of the brokers and their clients.
+type Site interface {
+	// Open connects to a master that may be written to.
+	Open(_ context.Context, _ *fsm.State, broker string) (retry.Master, error)
+	Members(_ context.Context, group string) channels.Members
+	// Poll has the brokers read, and what is due delivered.
+	Poll(context.Context) (Poll, error)
+	// Interview asks a group's clients what they hold.
+	Interview(_ context.Context, group string) Interview
+	// CopyToSlaves does what it can, since they would get the offsets within a minute anyway.
+	CopyToSlaves(_ context.Context, _ *fsm.State, group string)
+}
+
+// Poll is the state after one.
+type Poll struct {
+	*fsm.State
+	// Unread says, by broker name, why the state may not be what its master has.
+	Unread map[string]string
 }
 
 // Driver drives jobs while its node leads.
 type Driver struct {
 	Node   *cluster.Node
 	Logger hclog.Logger
-	Open   func(_ context.Context, _ *fsm.State, broker string) (Master, error)
+	Site   Site
 }
 
 // Lead keeps a goroutine on each active job, until ctx ends.
@@ -58,50 +70,78 @@ func (d Driver) Lead(ctx context.Context) {
 	}
 }
 
+// worker is one leader's memory of one job.
+type worker struct {
+	redriver  redriver
+	forwarder forwarder
+	handover  handover
+	// failures counts the steps in a row that have failed.
+	failures int
+}
+
 func (d Driver) drive(ctx context.Context, id uint64) {
-	work := redriver{open: d.Open}
-	for failures := 0; ; {
+	w := worker{redriver: redriver{site: d.Site}, forwarder: forwarder{site: d.Site}, handover: handover{site: d.Site}}
+	for {
+		d.await(ctx, id, func(state *fsm.State, job fsm.Job) bool {
+			return !job.Forwarding() || forwardIsDue(state, job, time.Now())
+		})
 		state, err := d.Node.View(ctx) // It also shows that this node is not cut off.
 		if err != nil {
 			return
 		}
 		job, _ := state.Job(id)
 		if !job.Active() {
+			d.Logger.Info("a job has ended", "job", id, "state", job.State, "problem", job.Problem)
 			return
 		}
-		step := fsm.AdvanceJob{ID: id, Step: job.Step, Parts: job.Redrive.Parts, End: fsm.Cancelled}
-		if job.State == fsm.Running {
-			step, err = work.step(ctx, state, job)
-		}
-		if failures++; err == nil {
-			failures = 0
-		} else if step.Problem = err.Error(); failures >= maxFailures {
-			step.End = fsm.Failed
-		}
-		if !d.record(ctx, step) {
+		step := w.step(ctx, state, job)
+		if step == nil {
+			wait.Pause(ctx, findInterval)
+		} else if !d.record(ctx, step) {
 			return
 		}
-		if step.End != "" {
-			d.Logger.Info("a job has ended", "job", id, "state", step.End, "problem", step.Problem)
-		} else if failures > 0 {
-			d.pause(ctx, id, min(firstPause<<(failures-1), maxPause))
+		if w.failures > 0 {
+			end := time.Now().Add(min(firstPause<<min(w.failures-1, 10), maxPause))
+			d.await(ctx, id, func(*fsm.State, fsm.Job) bool { return time.Now().After(end) })
 		}
 	}
 }
 
+// step returns nil if there is nothing to record.
+func (w *worker) step(ctx context.Context, state *fsm.State, job fsm.Job) fsm.Command {
+	if job.HandingOver() {
+		return w.handover.step(ctx, job)
+	}
+	step, hopeless := fsm.AdvanceJob{ID: job.ID, Step: job.Step, Parts: job.Parts()}, false
+	var err error
+	switch {
+	case job.State == fsm.Cancelling:
+		step.End = fsm.Cancelled
+	case job.Forwarding():
+		err, hopeless = w.forwarder.step(ctx, state, job.Forward, &step), time.Since(time.UnixMilli(job.Forward.UntilMillis)) > forwardPatience
+	default:
+		err, hopeless = w.redriver.step(ctx, state, job.Redrive, &step), w.failures+1 >= maxRedriveFailures
+	}
+	if w.failures++; err == nil {
+		w.failures = 0
+	} else if step.Problem = err.Error(); hopeless {
+		step.End = fsm.Failed
+	}
+	return step
+}
+
 // record reports whether to go on. A step that a truncation has overtaken is taken again.
-func (d Driver) record(ctx context.Context, step fsm.AdvanceJob) bool {
+func (d Driver) record(ctx context.Context, step fsm.Command) bool {
 	_, err := d.Node.Propose(ctx, step)
 	return ctx.Err() == nil && (err == nil || fsm.Refused(err, fsm.StalePlan))
 }
 
-// pause ends early if the job is cancelled.
-func (d Driver) pause(ctx context.Context, id uint64, length time.Duration) {
-	running := true
-	for end := time.Now().Add(length); running && time.Now().Before(end) && wait.Pause(ctx, findInterval); {
+// await returns once a job is ready for its next step, or is no longer running. It costs the cluster nothing.
+func (d Driver) await(ctx context.Context, id uint64, ready func(*fsm.State, fsm.Job) bool) {
+	for waiting := true; waiting; waiting = waiting && wait.Pause(ctx, findInterval) {
 		d.Node.Local().Read(func(state *fsm.State) {
 			job, _ := state.Job(id)
-			running = job.State == fsm.Running
+			waiting = job.State == fsm.Running && !ready(state, job)
 		})
 	}
 }

@@ -3,91 +3,68 @@ package job
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/gantrymq/gantry/admin/deadletter"
+	"github.com/gantrymq/gantry/admin/retry"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/wait"
+	"github.com/gantrymq/gantry/remoting/record"
 )
 
-const (
-	// stepTime and maxStepLetters bound what a new leader repeats.
-	stepTime       = 250 * time.Millisecond
-	maxStepLetters = 100
-	// settleTime is by when a master's slaves and disk have the copies that it took.
-	settleTime = 5 * time.Second
-)
+// maxRedriveFailures in a row take about three minutes.
+const maxRedriveFailures = 11
 
 // redriver takes the steps of one redrive.
 type redriver struct {
-	open func(context.Context, *fsm.State, string) (Master, error)
+	site Site
+	turns
 	// due is when the next letter may be sent.
 	due time.Time
-	// turn moves on from a broker that fails, so that it does not hold up the others.
-	turn int
 }
 
-func (r *redriver) step(ctx context.Context, state *fsm.State, job fsm.Job) (step fsm.AdvanceJob, err error) {
-	step = fsm.AdvanceJob{ID: job.ID, Step: job.Step, Parts: slices.Clone(job.Redrive.Parts)}
-	var unfinished []*fsm.RedrivePart
+func (r *redriver) step(ctx context.Context, state *fsm.State, redrive fsm.Redrive, step *fsm.AdvanceJob) error {
 	for i := range step.Parts {
-		if follow(&step.Parts[i], state, time.Now()); step.Parts[i].Next() < step.Parts[i].End {
-			unfinished = append(unfinished, &step.Parts[i])
+		follow(&step.Parts[i], state, time.Now())
+	}
+	worked, err := r.work(step.Parts, func(part *fsm.Part) error {
+		if err := r.send(ctx, state, redrive, part); err != nil {
+			return fmt.Errorf("at dead letter %d on %s: %w", part.Next(), part.Broker, err)
 		}
-	}
-	if len(unfinished) == 0 {
+		return nil
+	})
+	if !worked {
 		step.End = fsm.Done
-		return step, nil
 	}
-	part := unfinished[r.turn%len(unfinished)]
-	if err = r.send(ctx, state, job.Redrive, part); err != nil {
-		r.turn++
-		err = fmt.Errorf("at dead letter %d on %s: %w", part.Next(), part.Broker, err)
-	}
-	return step, err
+	return err
 }
 
-// follow goes back to the settled cursor under a new master, which may lack the last one's last copies.
-func follow(part *fsm.RedrivePart, state *fsm.State, now time.Time) {
-	if b, _ := state.Broker(part.Broker); b.Since != part.Run {
-		part.Run, part.Now, part.Marked = b.Since, part.Settled, part.Settled
-	}
-	if now.Sub(time.UnixMilli(part.MarkedMillis)) >= settleTime {
-		part.Settled, part.Marked, part.MarkedMillis = part.Marked, part.Now, now.UnixMilli()
-	}
-}
-
-// send goes one letter at a time, so that they keep their order and a failure repeats only its own.
-func (r *redriver) send(ctx context.Context, state *fsm.State, redrive fsm.Redrive, part *fsm.RedrivePart) error {
-	master, err := r.open(ctx, state, part.Broker)
-	if err == nil {
-		err = deadletter.CheckDeliverable(state, part.Broker, redrive.Group)
-	}
+func (r *redriver) send(ctx context.Context, state *fsm.State, redrive fsm.Redrive, part *fsm.Part) error {
+	master, err := r.site.Open(ctx, state, part.Broker)
 	if err != nil {
-		part.MarkedMillis = time.Now().UnixMilli() // Nothing settles on a master that may be gone.
 		return err
 	}
-	passes, start, sentBefore := state.Passes(part.Broker, redrive.Group), time.Now(), part.Now.Sent
-	for letter, err := range deadletter.Scan(ctx, master, redrive.Group, part.Next(), part.End) {
-		if err != nil {
-			return err
-		}
-		if deadletter.Due(redrive, passes, letter) {
-			r.awaitTurn(ctx, redrive.Rate)
-			if err := master.Retry(ctx, redrive.Group, letter); err != nil {
-				return err
-			}
-			if part.Now.Sent++; deadletter.Redriven(passes, redrive.Group, letter) {
-				part.Now.Again++
-			}
-		}
-		if part.Now.Read = letter.Offset + 1 - part.From; time.Since(start) > stepTime || part.Now.Sent-sentBefore >= maxStepLetters {
-			return nil
-		}
+	route, err := retry.RouteOf(state, part.Broker, redrive.Group, "", nil)
+	if err == nil {
+		err = route.Check(ctx, state, master, nil)
 	}
-	part.Now.Read = part.End - part.From
-	return nil
+	if err != nil {
+		return err
+	}
+	passes := state.Passes(part.Broker, redrive.Group)
+	return advance(ctx, master, fsm.DeadLetterTopic(redrive.Group), part, func(letter record.Record) (bool, error) {
+		if !deadletter.Due(redrive, passes, letter) {
+			return false, nil
+		}
+		if r.awaitTurn(ctx, redrive.Rate); route.POP {
+			letter.ReconsumeTimes = 0 // The proxy would put it straight back.
+		}
+		err := route.Send(ctx, master, deadletter.Topic(redrive.Group, letter), letter)
+		if err == nil && deadletter.Redriven(passes, redrive.Group, letter) {
+			part.Now.Again++
+		}
+		return true, err
+	})
 }
 
 // awaitTurn makes up for the time between steps, but not for a longer pause.

@@ -71,12 +71,12 @@ func (b Broker) Start(topic string, queue int32) int64 {
 // messages on any topic that it has offsets on or subscribes to.
 func Queues(state *fsm.State, group string, subscribed []string, brokers map[string]Broker) (queues []Queue) {
 	topics := slices.Concat(state.TopicsWithOffsets(group), subscribed)
-	if len(topics) > 0 {
-		topics = sorted.Set(append(topics, fsm.RetryTopic(group)))
-	}
 	for b := range state.Brokers() {
-		polled := brokers[b.Name]
+		polled, read := brokers[b.Name], slices.Clone(topics)
 		for _, topic := range topics {
+			read = append(read, state.RetryTopics(b.Name, group, topic)...)
+		}
+		for _, topic := range sorted.Set(read) {
 			row, ends := state.Row(fsm.RowKey{Group: group, Broker: b.Name, Topic: topic}), state.KnownEnds(b.Name, topic)
 			for id := range int32(max(len(row.Offsets), len(ends.Offsets))) {
 				q := Queue{QueueKey: fsm.QueueKey{RowKey: row.RowKey, Queue: id}, Offset: row.At(id), Start: polled.Start(topic, id), End: ends.At(id), Current: polled.Current}

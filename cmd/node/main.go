@@ -82,6 +82,7 @@ func parse(args []string, help io.Writer) (options, error) {
 	flags.StringVar(&o.Balancer, "balancer", "", "one address that routes give in place of the nodes'; the same on every node")
 	flags.StringVar(&o.Attach, "attach", "", "real name servers, as HOST:PORT;HOST:PORT, whose brokers to watch (default: standalone)")
 	flags.BoolVar(&o.Manage, "manage", false, "write changes to the attached brokers, and relay their traffic; the same on every node")
+	flags.StringVar(&o.Proxies, "proxies", "", "the remoting addresses of RocketMQ's proxies, as host:port;host:port (default: found through the brokers)")
 	flags.DurationVar(&o.AttachInterval, "attach-interval", attach.DefaultInterval, "time between polls of each attached broker")
 	flags.StringVar(&o.RelayPorts, "relay-ports", "", "ports for the attached broker names, two for each, as FIRST-LAST (default: free ones, remembered)")
 	flags.StringVar(&o.ACLFile, "acl-file", "", "accounts for the client and HTTP ports, in the shape of RocketMQ's plain_acl.yml; reloaded on change")

@@ -48,8 +48,8 @@ type comparison struct {
 	before memory
 	// differs holds the marked values that are still wrong.
 	differs map[fsm.RecordKey]bool
-	// deleted is nil until wasDeleted has read the history.
-	deleted map[fsm.Subject]bool
+	// lastWords is nil until lastChange has read the history.
+	lastWords map[fsm.Subject]lastWord
 }
 
 // compare decides whose value wins wherever the state and a master differ.
@@ -83,8 +83,10 @@ func compare(state *fsm.State, p *poll, before memory) verdict {
 func (c *comparison) compareTables(found fsm.Findings) {
 	// Groups come first, then topics: 5.x refuses an offset without either.
 	for _, group := range found.Groups {
-		ours := c.poll.ownership(c.state, group.Name).Owner == fsm.OwnerGantry
-		if key := drift.GroupKey(group); c.carryOut(key, 0, c.ruleOnConfig(key, group.Before != nil, ours)) {
+		key := drift.GroupKey(group)
+		_, paused := c.state.Pause(group.Name)
+		ours := paused || c.poll.ownership(c.state, group.Name).Owner == fsm.OwnerGantry || group.Before != nil && c.lastChange(key.Subject).binding
+		if c.carryOut(key, 0, c.ruleOnConfig(key, group.Before != nil, ours)) {
 			c.Groups = append(c.Groups, group)
 		}
 	}
@@ -159,33 +161,42 @@ func (c *comparison) ruleOnConfig(key fsm.RecordKey, stored, restorable bool) ru
 		return lost(restorable)
 	case flagged:
 		return stillLost(stored && restorable)
-	case c.known.Unchecked && c.wasDeleted(key.Subject):
+	case c.known.Unchecked && c.lastChange(key.Subject).deleted:
 		return flag
 	default:
 		return adopt
 	}
 }
 
-// wasDeleted reports whether the last that the history has of a topic or a group is its delete.
-// A master that has it all the same may have missed that.
-func (c *comparison) wasDeleted(subject fsm.Subject) bool {
-	if c.deleted == nil {
-		c.deleted = map[fsm.Subject]bool{}
-		note := func(subject fsm.Subject, deleted bool) {
-			if _, later := c.deleted[subject]; !later {
-				c.deleted[subject] = deleted
+// lastChange returns the last that the history has of a topic or a group.
+func (c *comparison) lastChange(subject fsm.Subject) lastWord {
+	if c.lastWords == nil {
+		c.lastWords = map[fsm.Subject]lastWord{}
+		note := func(subject fsm.Subject, word lastWord) {
+			if _, later := c.lastWords[subject]; !later {
+				c.lastWords[subject] = word
 			}
 		}
 		for change := range c.state.History() {
 			for _, t := range change.Topics {
-				note(fsm.TopicSubject(t.Scope, t.Name), change.Kind == fsm.ChangeDeleteTopic)
+				note(fsm.TopicSubject(t.Scope, t.Name), lastWord{deleted: change.Kind == fsm.ChangeDeleteTopic})
 			}
 			for _, g := range change.Groups {
-				note(fsm.GroupSubject(g.Scope, g.Name), change.Kind == fsm.ChangeDeleteGroup)
+				note(fsm.GroupSubject(g.Scope, g.Name), lastWord{
+					deleted: change.Kind == fsm.ChangeDeleteGroup, binding: len(change.Pauses) > 0 || change.Kind == fsm.ChangeResume || change.Kind == fsm.ChangeClone,
+				})
 			}
 		}
 	}
-	return c.deleted[subject]
+	return c.lastWords[subject]
+}
+
+// lastWord is what a change says of a record.
+type lastWord struct {
+	// deleted means that a master which has it all the same may have missed that.
+	deleted bool
+	// binding is for a pause, its end and a clone's settings, which are written back whoever owns the group.
+	binding bool
 }
 
 // ruleOnOffset returns the offset that the state is to have, and what to do about the master's.
@@ -235,7 +246,7 @@ func (c *comparison) neverAdmitted(group string) bool {
 func (c *comparison) unused(m fsm.Move) bool {
 	d, _ := c.state.Delivery(m.Subject())
 	sent, wasSent := d.Queue(m.Queue)
-	return wasSent && d.Stage == fsm.Delivered && !d.Online && c.poll.ownership(c.state, m.Group).Direct == 0 &&
+	return wasSent && d.Stage == fsm.Delivered && !d.Online && !c.poll.ownership(c.state, m.Group).Bypassed() &&
 		m.Before == sent.Sent && (m.After < m.Before || m.After <= sent.From && c.poll.watched(d))
 }
 

@@ -26,7 +26,7 @@ type OffsetFacts struct {
 	// NewRun means that the master has restarted or changed since the two were last compared.
 	NewRun bool
 
-	held, pending, fenced bool
+	held, pending, fenced, pops bool
 	// flagged is set for a recorded loss, at which the master had flaggedAt.
 	flagged   bool
 	flaggedAt int64
@@ -56,7 +56,7 @@ func factsOf(state *fsm.State, key fsm.QueueKey, seen int64, a fsm.Ownership, no
 		Stored: state.Offset(key), Seen: seen, Proved: fsm.Unbounded, Vouched: fsm.NoOffset,
 		Ours: a.Owner == fsm.OwnerGantry && !b.IsStatic(key.Topic), NewRun: b.Unchecked,
 		held: b.Held != "", pending: state.Undelivered(key.Subject()), fenced: reset.Open && len(reset.Members) > 0,
-		flagged: flagged, flaggedAt: loss.Seen,
+		flagged: flagged, flaggedAt: loss.Seen, pops: a.Owner == fsm.OwnerPOP,
 		trusted: state.Lineage(key.OnBroker()).Trusted(seen, ""), creating: state.Undelivered(fsm.TopicSubject(key.Broker, key.Topic)),
 	}
 	d, _ := state.Delivery(key.Subject())
@@ -126,6 +126,8 @@ func (f OffsetFacts) Decide() Decision {
 		return Decision{seen, Pending}
 	case f.Seen == stored:
 		return Decision{stored, BrokerOwn}
+	case f.pops && seen != fsm.NoOffset && seen < stored && !f.moving: // Going back may be all that delivers what was in flight.
+		return Decision{seen, BrokerOwn}
 	case f.NewRun && (seen < stored || f.flagged && !vouched || rewindLost), f.flagged && (seen < stored || f.Seen == f.flaggedAt && !vouched):
 		return Decision{stored, Lost}
 	case f.overtaken():

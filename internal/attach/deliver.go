@@ -138,8 +138,8 @@ type deliveryPlanner struct {
 	poll       *poll
 	reconciler *Reconciler
 	log        hclog.Logger
-	// serverSide is nil until the broker has been asked how it resets.
-	serverSide *bool
+	// settings are nil until the broker has been asked how it resets.
+	settings *rocketmq.Settings
 }
 
 func (c *deliveryPlanner) group(d fsm.Delivery) attempt {

@@ -18,6 +18,9 @@ const settleTime = 75 * time.Second
 // maxPushes bounds the attempts to outrun the commits of live consumers.
 const maxPushes = 5
 
+// toolPause gathers a tool's commits, so that live consumers are moved once and not for each queue.
+const toolPause = 500 * time.Millisecond
+
 const replacedMeanwhile = "the master restarted or changed while the consumers were being moved; check the group, and reset it again if need be"
 
 func (c *deliveryPlanner) age(d fsm.Delivery) time.Duration {
@@ -50,7 +53,7 @@ func (c *deliveryPlanner) goneWithMaster(d fsm.Delivery) bool {
 		return false
 	}
 	// A broker keeps an online reset in memory until a consumer takes it.
-	return d.Online || c.poll.ownership(c.state, d.Group).Direct > 0 && slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool {
+	return d.Online || c.poll.ownership(c.state, d.Group).Bypassed() && slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool {
 		return c.poll.Offsets[d.Row()].At(q.ID) > q.Sent && c.rewinds(d, q)
 	})
 }
@@ -70,17 +73,18 @@ func (c *deliveryPlanner) anyLost(d fsm.Delivery) bool {
 
 func (c *deliveryPlanner) waitingRow(ctx context.Context, d fsm.Delivery) (attempt, error) {
 	a, asked := c.poll.owners[d.Group]
-	if !asked { // It was queued during this round, and the next follows at once.
+	// It was queued during this round, or more of a tool's commits may follow.
+	if age := c.age(d); !asked || d.Index != 0 && age.Abs() < toolPause {
 		return attempt{from: d, to: d}, nil
 	}
 	to := staged(d, fsm.Delivered, "")
 	// Only the broker can turn a static topic's offset into the one that its consumers know.
-	to.Online, to.Queues = a.Direct > 0 || c.poll.IsStatic(d.Topic) && len(c.poll.relayed[d.Group]) > 0, nil
+	to.Online, to.Queues = a.Bypassed() || c.poll.IsStatic(d.Topic) && len(c.poll.relayed[d.Group]) > 0, nil
 	for _, q := range d.Queues {
 		rewound := q.RaiseOnly && c.poll.replacedMillis != 0 && c.rewinds(d, q)
 		q.From, q.Sent = c.poll.Offsets[d.Row()].At(q.ID), c.state.Offset(fsm.QueueKey{RowKey: d.Row(), Queue: q.ID})
 		if rewound && q.From > q.Sent { // It arrived, but at the last master.
-			if a.Direct > 0 {
+			if a.Bypassed() {
 				return moveTo(d, fsm.Unconfirmed, replacedMeanwhile), nil
 			}
 			q.RaiseOnly = false
@@ -92,15 +96,15 @@ func (c *deliveryPlanner) waitingRow(ctx context.Context, d fsm.Delivery) (attem
 	if err := c.askHowItResets(ctx); err != nil {
 		return attempt{}, err
 	}
-	next := attempt{from: d, to: to, once: true}
-	switch {
+	next, started := attempt{from: d, to: to, once: true}, len(c.poll.Offsets[d.Row()].Offsets) > 0
+	switch obstacle := obstacleToUnlisted(*c.settings, c.poll.runtime, a, c.state.GroupOrDefaults(d.Broker, d.Group), started); {
 	case len(to.Queues) == 0:
 		return moveTo(d, fsm.Finished, ""), nil
-	case a.Owner == fsm.OwnerPOP:
-		return moveTo(d, fsm.Unconfirmed, "it was not sent: the group uses POP or gRPC, so its offsets stay with the broker"), nil
-	case !to.Online:
+	case obstacle != "":
+		return moveTo(d, fsm.Waiting, obstacle), nil
+	case !to.Online && (a.Owner != fsm.OwnerPOP || !started): // Once it has popped, the broker has positions beside the offsets.
 		next.write = c.eachQueue(to, c.store)
-	case *c.serverSide:
+	case c.settings.ResetsOnServer:
 		next.write = c.eachQueue(to, c.poll.client.ResetQueue)
 	default:
 		members, err := c.poll.client.Consumers(ctx, d.Group)
@@ -116,19 +120,19 @@ func (c *deliveryPlanner) waitingRow(ctx context.Context, d fsm.Delivery) (attem
 }
 
 func (c *deliveryPlanner) askHowItResets(ctx context.Context) error {
-	if c.serverSide != nil {
+	if c.settings != nil {
 		return nil
 	}
 	settings, err := c.poll.client.Settings(ctx)
 	if err == nil {
-		c.serverSide = &settings.ResetsOnServer
+		c.settings = &settings
 	}
 	return err
 }
 
 // mayBeUntold reports whether a push may have ended between its two halves.
 func (c *deliveryPlanner) mayBeUntold(d fsm.Delivery) bool {
-	return d.Online && !*c.serverSide && slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool {
+	return d.Online && !c.settings.ResetsOnServer && slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool {
 		return q.Sent != q.From && c.poll.Offsets[d.Row()].At(q.ID) == q.Sent
 	})
 }
@@ -198,7 +202,7 @@ func (c *deliveryPlanner) eachQueue(d fsm.Delivery, write func(context.Context, 
 // earlier reset for the queue that no consumer has taken; only another reset replaces that.
 // A relayed member has taken any, and may have committed again by now.
 func (c *deliveryPlanner) store(ctx context.Context, key fsm.QueueKey, offset int64) error {
-	if err := c.commit(ctx, key, offset); err != nil || !*c.serverSide || len(c.poll.relayed[key.Group]) > 0 {
+	if err := c.commit(ctx, key, offset); err != nil || !c.settings.ResetsOnServer || len(c.poll.relayed[key.Group]) > 0 {
 		return err
 	}
 	if stored, err := c.poll.client.Committed(ctx, key); err != nil || stored == offset {
@@ -231,7 +235,7 @@ func (c *deliveryPlanner) doubtfulRow(d fsm.Delivery) attempt {
 	a, now := c.poll.ownership(c.state, d.Group), c.poll.Offsets[d.Row()]
 	// Relayed consumers cannot come and go unnoticed, and a direct one would have moved what did arrive.
 	untouched := slices.ContainsFunc(d.Queues, func(q fsm.DeliveredQueue) bool { return q.Sent < q.From && now.At(q.ID) == q.Sent })
-	unused := !d.Online && a.Direct == 0 && (a.Owner == fsm.OwnerGantry || untouched)
+	unused := !d.Online && !a.Bypassed() && (a.Owner == fsm.OwnerGantry || untouched)
 	again := staged(d, fsm.Waiting, d.Problem)
 	again.Queues = slices.Clone(d.Queues)
 	arrived := 0

@@ -57,7 +57,7 @@ func TestARewindIsKnownByTheBrokersOffsetWhereTheStoredOneWasBehind(t *testing.T
 	d, l := s.move(stored, fsm.Waiting), s.poll(stored+30)
 	d.Queues[0].From, d.Queues[0].RaiseOnly = stored+60, true
 	l.owners, l.replacedMillis = map[string]fsm.Ownership{billing.Group: {}}, 1
-	e, err := (&deliveryPlanner{state: s.View(), poll: l, serverSide: new(false)}).row(t.Context(), d)
+	e, err := (&deliveryPlanner{state: s.View(), poll: l, settings: &rocketmq.Settings{}}).row(t.Context(), d)
 	require.NoError(t, err)
 	require.Equal(t, fsm.Delivered, e.to.Stage)
 	require.Equal(t, []fsm.DeliveredQueue{{From: stored + 30, Sent: stored}}, e.to.Queues)
@@ -102,7 +102,7 @@ func TestAQueueThatArrivedIsSentAgainOnlyToAMasterThatLacksIt(t *testing.T) {
 		if c.replaced {
 			l.replacedMillis = 1
 		}
-		e, err := (&deliveryPlanner{state: s.View(), poll: l, serverSide: new(false)}).row(t.Context(), d)
+		e, err := (&deliveryPlanner{state: s.View(), poll: l, settings: &rocketmq.Settings{}}).row(t.Context(), d)
 		require.NoError(t, err)
 		if e.to.Stage == fsm.Finished {
 			e.to.Queues = nil

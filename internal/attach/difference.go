@@ -27,7 +27,7 @@ func differences(state *fsm.State, name rocketmq.Name, tables rocketmq.Tables) f
 	}
 	found := fsm.Findings{Topics: configDifferences(name.Broker, topics, tables.Topics), Groups: configDifferences(name.Broker, groups, tables.Groups)}
 	for row := range state.RowsOn(name.Broker) {
-		if name.Adopts(row.Topic) && rocketmq.AdoptsGroup(row.Group) {
+		if (name.Adopts(row.Topic) || rocketmq.IsLite(row.Topic)) && rocketmq.AdoptsGroup(row.Group) {
 			found.Offsets = slices.AppendSeq(found.Offsets, rowDifferences(row.RowKey, row, tables.Offsets[row.RowKey]))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/rocketmq"
@@ -21,9 +22,16 @@ import (
 // directTimeout leaves a status call most of its time for the clients.
 const directTimeout = time.Second
 
-// Members asks every broker name but some.
-func (rc Brokers) Members(ctx context.Context, group channels.Group, exceptOn ...string) (_ channels.Members, missed []string) {
-	return rc.membersOnEach(ctx, rc.othersThan(exceptOn...), group)
+// Members asks the proxies, and every broker name but some.
+func (rc Brokers) Members(ctx context.Context, group channels.Group, exceptOn ...string) (channels.Members, admin.Missed) {
+	var behind proxied
+	var asking sync.WaitGroup
+	if !group.Producer {
+		asking.Go(func() { behind = rc.proxiedMembers(ctx, group.Name) })
+	}
+	members, missed := rc.membersOnEach(ctx, rc.othersThan(exceptOn...), group)
+	asking.Wait()
+	return members.With(behind.Members), admin.Missed{Brokers: missed, Proxies: behind.missed}
 }
 
 // MembersBeside asks every broker name but one, and reports whether any answered.
@@ -55,8 +63,7 @@ func (rc *Reconciler) membersOnEach(ctx context.Context, names []string, group c
 	return members, missed
 }
 
-// MembersOn asks one broker name. Each consumer gets the group's subscriptions, which is all that a
-// broker keeps.
+// MembersOn asks one broker name.
 func (rc *Reconciler) MembersOn(ctx context.Context, name string, group channels.Group) (channels.Members, error) {
 	master, err := rc.Master(ctx, name)
 	if err != nil {
@@ -68,11 +75,16 @@ func (rc *Reconciler) MembersOn(ctx context.Context, name string, group channels
 		return asMembers(template, connections), err
 	}
 	list, err := master.Consumers(ctx, group.Name)
+	return consumersOf(template, list), err
+}
+
+// consumersOf gives each the group's subscriptions, which is all that a broker or a proxy keeps.
+func consumersOf(template channels.Channel, list body.ConsumerConnections) channels.Members {
 	template.Mode = list.ConsumeMode
 	for _, topic := range sorted.Keys(list.Subscriptions) {
 		template.Subscriptions = append(template.Subscriptions, list.Subscriptions[topic])
 	}
-	return asMembers(template, list.Connections), err
+	return asMembers(template, list.Connections)
 }
 
 func asMembers(template channels.Channel, connections []body.Connection) channels.Members {
@@ -91,6 +103,9 @@ func asMembers(template channels.Channel, connections []body.Connection) channel
 
 // Ask puts a question to a direct client, through its broker.
 func (rc Brokers) Ask(ctx context.Context, member channels.Member, question channels.Question) channels.Answer {
+	if member.Proxied() {
+		return channels.Answer{Missed: "it is behind a proxy, which passes no question on"}
+	}
 	// Only the broker that CONSUME_MESSAGE_DIRECTLY names has its message.
 	master, err := rc.Master(ctx, cmp.Or(question.Fields.Get("brokerName"), member.Broker))
 	var answer channels.Answer

@@ -88,7 +88,7 @@ func (rc *Reconciler) RepairSlave(ctx context.Context, state *fsm.State, slave d
 		return err
 	}
 	due := slices.DeleteFunc(slices.Clone(slave.Offsets), func(m fsm.Move) bool {
-		return state.Offset(m.QueueKey) == fsm.NoOffset || state.Ownership(m.Broker, m.Group).Owner == fsm.OwnerPOP
+		return state.Offset(m.QueueKey) == fsm.NoOffset || state.Pops(m.Broker, m.Group) && m.After != fsm.NoOffset && m.After < m.Before
 	})
 	_, err = forEach(ctx, due, func(ctx context.Context, m fsm.Move) (bool, error) {
 		err := client.Commit(ctx, m.QueueKey, state.Offset(m.QueueKey))
@@ -98,4 +98,28 @@ func (rc *Reconciler) RepairSlave(ctx context.Context, state *fsm.State, slave d
 		return err == nil, err
 	})
 	return err
+}
+
+// CopyToSlaves keeps a failover in the next minute from leaving a new group without offsets, so that it would start at the end.
+func (rc Brokers) CopyToSlaves(ctx context.Context, state *fsm.State, group string) {
+	ctx, cancel := context.WithTimeout(ctx, directTimeout)
+	defer cancel()
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	for g := range state.GroupsNamed(group) {
+		var moves []fsm.Move
+		for _, row := range slices.DeleteFunc(state.Rows(group), func(row fsm.RowKey) bool { return row.Broker != g.Broker }) {
+			for o := range state.Offsets(row) {
+				moves = append(moves, fsm.Move{QueueKey: o.QueueKey, Before: o.Offset, After: fsm.NoOffset})
+			}
+		}
+		for _, address := range rc.listing(g.Broker).Slaves {
+			writing.Go(func() { // What fails, the slave copies from its master.
+				if slave, err := rc.Pool.Get(ctx, address); err == nil {
+					_ = slave.OfferGroup(ctx, group)
+					_ = rc.RepairSlave(ctx, state, drift.Replica{Address: address, Findings: fsm.Findings{Offsets: moves}})
+				}
+			})
+		}
+	}
 }

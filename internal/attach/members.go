@@ -45,17 +45,16 @@ func (w *watcher) pollMembers(ctx context.Context, state *fsm.State, p *poll) er
 	}
 	topics := map[string][]string{}
 	for row := range p.Offsets {
-		topics[row.Group] = append(topics[row.Group], row.Topic)
+		if _, configured := p.Topics[row.Topic]; configured && !fsm.IsRetryOf(row.Group, row.Topic) {
+			topics[row.Group] = append(topics[row.Group], row.Topic)
+		}
 	}
 	counts, err := forEach(ctx, groups, func(ctx context.Context, group string) (count memberCount, err error) {
 		count.ConsumerConnections, err = p.client.Consumers(ctx, group)
-		count.pops = setToPOP[group] || count.ConsumeType == "CONSUME_POP"
-		if p.runtime.Version5 && !count.pops && err == nil {
-			idle := len(count.Connections) == 0
-			// A group keeps its owner while it has no members, so there is nothing to ask.
-			if count.pops = idle && state.Ownership(w.name, group).Owner == fsm.OwnerPOP; !count.pops {
-				count.pops, err = popsAny(ctx, p.client, group, topics[group], idle)
-			}
+		count.pops = setToPOP[group] || count.ConsumeType == "CONSUME_POP" || p.Groups[group].LiteTopic() != ""
+		if p.runtime.Version5 && err == nil {
+			count.proxied = w.reconciler.proxiedMembers(ctx, group)
+			err = count.findUnlisted(ctx, p.client, state.Ownership(w.name, group), topics[group])
 		}
 		return count, err
 	})
@@ -65,26 +64,39 @@ func (w *watcher) pollMembers(ctx context.Context, state *fsm.State, p *poll) er
 	p.relayed, p.owners = w.relayedMembers(ctx), map[string]fsm.Ownership{}
 	for i, group := range groups {
 		known := slices.Concat(w.memberPoll.relayed[group], before[group], p.relayed[group])
-		p.owners[group] = counts[i].judge(state.Ownership(w.name, group), known, len(p.relayed[group]) > 0)
+		a := counts[i].judge(state.Ownership(w.name, group), known, len(p.relayed[group]) > 0)
+		a.Unlisted = a.Unlisted && state.Level() >= fsm.JobLevel
+		p.owners[group] = a
 	}
 	w.memberPoll.relayed = before
 	return nil
 }
 
-// popsAny goes by the distant past only for an idle group, so one that has left POP is let go.
-func popsAny(ctx context.Context, client *rocketmq.Client, group string, topics []string, idle bool) (pops bool, err error) {
-	for _, topic := range topics {
-		if _, isRetry := fsm.RetryGroup(topic); isRetry {
-			continue
+// findUnlisted works out whether a group pops, and whether it may be behind a proxy that cannot be asked.
+func (count *memberCount) findUnlisted(ctx context.Context, client *rocketmq.Client, before fsm.Ownership, topics []string) (err error) {
+	anyTopic := func(test func(context.Context, string, string) (bool, error)) (found bool) {
+		for _, topic := range topics {
+			if !found && err == nil {
+				found, err = test(ctx, before.Group, topic)
+			}
 		}
-		if pops, err = client.Pops(ctx, group, topic); idle && !pops && err == nil {
-			pops, err = client.HasPopped(ctx, group, topic)
-		}
-		if pops || err != nil {
-			break
-		}
+		return found
 	}
-	return pops, err
+	listed, behind := len(count.Connections) > 0, count.proxied.Members
+	readsRetries := len(behind.Subscribing(fsm.RetryTopic(before.Group))) > 0
+	count.unlisted = len(behind) > 0 || count.proxied.unasked && !listed && anyTopic(client.Subscribes)
+	switch {
+	case count.pops, readsRetries:
+	case len(behind) > 0 && behind[0].Mode.ConsumeType != body.Pulling && behind[0].Mode.MessageModel != body.Broadcasting:
+		count.pops = true // Only gRPC has push consumers that do not.
+	case listed:
+		count.pops = anyTopic(client.Pops)
+	case before.Owner == fsm.OwnerPOP: // It keeps that owner until it is seen to pull.
+		count.pops = len(behind) == 0 || anyTopic(client.Pops) || !anyTopic(client.Subscribes)
+	default:
+		count.pops = anyTopic(client.Pops) || anyTopic(client.HasPopped)
+	}
+	return err
 }
 
 func (c *memberPoll) due(state *fsm.State, p *poll, relayed map[string][]string) []string {
@@ -109,10 +121,11 @@ func (c *memberPoll) due(state *fsm.State, p *poll, relayed map[string][]string)
 	return slices.Sorted(maps.Keys(due))
 }
 
-// memberCount is what a broker says of one group's consumers.
+// memberCount is what a broker and the proxies say of one group's consumers.
 type memberCount struct {
 	body.ConsumerConnections
-	pops bool
+	proxied        proxied
+	pops, unlisted bool
 }
 
 // judge leaves a group that has no members with the owner that it had.
@@ -126,10 +139,13 @@ func (count memberCount) judge(a fsm.Ownership, relayedIDs []string, hasRelayed 
 			direct[c.ClientID] = true
 		}
 	}
-	switch a.Direct = len(direct); {
+	for _, id := range count.proxied.IDs() {
+		direct[id] = true
+	}
+	switch a.Direct, a.Unlisted = len(direct), count.unlisted; {
 	case count.pops:
 		a.Owner = fsm.OwnerPOP
-	case a.Direct > 0:
+	case a.Bypassed():
 		a.Owner = fsm.OwnerBroker
 	case hasRelayed:
 		a.Owner = fsm.OwnerGantry

@@ -53,7 +53,7 @@ func (p *poll) facts(state *fsm.State, key fsm.QueueKey, seen int64) OffsetFacts
 	f := factsOf(state, key, seen, a, p.at)
 	for _, c := range p.relayedReport.commits[key] {
 		// Without a quorum, a group's first commits could not make Gantry its owner.
-		f.Ours = f.Ours || a.Owner == fsm.OwnerBroker && a.Direct == 0 && f.Stored == fsm.NoOffset
+		f.Ours = f.Ours || a.Owner == fsm.OwnerBroker && !a.Bypassed() && f.Stored == fsm.NoOffset
 		if !p.reelected { // A commit does not tell one epoch from the next.
 			f.Vouch(state, c, p.master)
 		}

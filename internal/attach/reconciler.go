@@ -39,6 +39,8 @@ type Config struct {
 	Logger    hclog.Logger
 
 	NameServers []string
+	// Proxies are the remoting addresses of RocketMQ's. Without any, they are looked for.
+	Proxies []string
 	// Signer is nil for brokers without ACL.
 	Signer *auth.Signer
 	// Manage allows writes to the brokers.
@@ -58,6 +60,7 @@ type Reconciler struct {
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 	masters atomic.Pointer[map[string]datedChoice]
+	proxies atomic.Pointer[proxies]
 
 	mu       sync.Mutex
 	watchers map[string]*watcher // nil unless this node leads
@@ -74,6 +77,7 @@ func Start(cfg Config) *Reconciler {
 	methodRelayed.Handle(cfg.Transport, rc.serveRelayed)
 	rc.workers.Go(func() { rc.followNameServers(ctx) })
 	rc.workers.Go(func() { rc.followMasters(ctx) })
+	rc.workers.Go(func() { rc.followProxies(ctx) })
 	rc.workers.Go(func() { rc.pruneRelayed(ctx) })
 	rc.workers.Go(func() { cfg.Node.WhileLeading(ctx, rc.lead) })
 	rc.workers.Go(func() { rc.keepMode(ctx) })

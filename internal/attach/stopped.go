@@ -48,7 +48,7 @@ func (c *comparison) findStopped() {
 	for _, m := range c.Offsets {
 		a, asked := c.poll.owners[m.Group]
 		_, lost := c.state.Loss(m.Record())
-		idle := asked && a.Direct == 0 && a.Owner != fsm.OwnerPOP && !now.online[m.Group] && !c.before.online[m.Group]
+		idle := asked && !a.Bypassed() && a.Owner != fsm.OwnerPOP && !now.online[m.Group] && !c.before.online[m.Group]
 		seenToMove := m.Before != fsm.NoOffset && m.Before == c.before.offsets[m.RowKey].At(m.Queue) && m.After > m.Before && !lost
 		if f := now.forwards[m.Group]; idle && seenToMove && f.last != c.poll.at {
 			if now.forwards[m.Group] = (forwards{f.count + 1, c.poll.at}); f.count < maxForwards {

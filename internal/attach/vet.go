@@ -8,7 +8,6 @@ import (
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/sorted"
-	"github.com/gantrymq/gantry/internal/words"
 )
 
 // CheckManaged refuses a change rather than keep it for the day when --manage is given.
@@ -33,38 +32,17 @@ func (rc Brokers) Vet(ctx context.Context, state *fsm.State, edit fsm.Edit, dryR
 	} else if err != nil {
 		warnings = append(warnings, api.CannotApply+err.Error())
 	}
-	var direct []string // broker names
-	for _, r := range change.Rows {
-		switch a := state.Ownership(r.Broker, r.Group); {
-		case change.Kind == fsm.ChangeDeleteTopic || change.Kind == fsm.ChangeDeleteGroup:
-		case a.Owner == fsm.OwnerPOP:
-			return nil, POPRefusal(r.Group, r.Broker)
-		case a.Direct > 0:
-			direct = append(direct, r.Broker)
+	if change.Kind != fsm.ChangeDeleteTopic && change.Kind != fsm.ChangeDeleteGroup {
+		moving, err := rc.VetMoves(ctx, state, change)
+		if err != nil {
+			return nil, err
 		}
-	}
-	if pushing := rc.resettingInClients(ctx, sorted.Set(direct)); len(pushing) > 0 {
-		warnings = append(warnings, words.Abridge(pushing)+" moves direct consumers as 4.x does: push consumers pause for 10 s and repeat "+
-			"what they had not committed in any queue of the topic, and pull consumers get the change only once they have stopped")
+		warnings = append(warnings, moving...)
 	}
 	if removes(change) && change.Kind != fsm.ChangeDeleteTopic && change.Kind != fsm.ChangeDeleteGroup {
 		warnings = append(warnings, "what this removes stays on the brokers and is adopted again: only a delete is passed on")
 	}
 	return warnings, rc.checkEnds(ctx, state, change)
-}
-
-// resettingInClients returns those of some broker names that say that they do not reset on the server.
-func (rc Brokers) resettingInClients(ctx context.Context, names []string) []string {
-	ctx, cancel := context.WithTimeout(ctx, directTimeout)
-	defer cancel()
-	return slices.DeleteFunc(names, func(name string) bool {
-		master, err := rc.Master(ctx, name)
-		if err != nil {
-			return true
-		}
-		settings, err := master.Settings(ctx)
-		return err != nil || settings.ResetsOnServer
-	})
 }
 
 func (rc Brokers) checkWritable(state *fsm.State, change fsm.Change) error {
@@ -139,9 +117,4 @@ func (rc Brokers) checkEnds(ctx context.Context, state *fsm.State, change fsm.Ch
 		}
 	}
 	return nil
-}
-
-// POPRefusal is the error for moving a POP group.
-func POPRefusal(group, broker string) error {
-	return admin.Refusal("group %s uses POP or gRPC on broker %s, which keeps such offsets itself; Gantry only observes them. Use mqadmin against the real name servers", group, broker)
 }

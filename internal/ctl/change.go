@@ -28,8 +28,8 @@ type changeFlags struct {
 	options api.ChangeOptions
 	yes     bool
 	wait    time.Duration
-	// follow waits for the end of a job that the change starts.
-	follow bool
+	// follow, if set, waits for a job that the change starts.
+	follow func(context.Context, *api.Job)
 	planView
 }
 
@@ -105,8 +105,8 @@ func (a *app) makeChange(ctx context.Context, f *changeFlags, request changeRequ
 	if err != nil {
 		return change, err
 	}
-	if change.Applied && change.Job != nil && f.follow {
-		a.followJob(ctx, change.Job)
+	if change.Applied && change.Job != nil && f.follow != nil {
+		f.follow(ctx, change.Job)
 	} else if change.Applied {
 		a.awaitClients(ctx, &change, f.wait)
 	}

@@ -147,7 +147,9 @@ func (a *app) redriveCommand() *cobra.Command {
 		if request.Rate == 0 { // The API would take it for the default.
 			return invalid("--rate is 0; it must be from 1 to 10000")
 		}
-		request.Group, request.Broker, change.follow = args[0], f.broker, !detach
+		if request.Group, request.Broker = args[0], f.broker; !detach {
+			change.follow = a.followJob
+		}
 		if request.LetterFilter, err = f.filter(); err != nil {
 			return err
 		}

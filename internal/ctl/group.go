@@ -5,17 +5,24 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gantrymq/gantry/admin/api"
 )
 
-// direct stands for the node of a client that is connected to the brokers themselves.
-const direct = "direct"
+// pathOf stands for the node of a client that is connected to none.
+func pathOf(proxy string) string {
+	if proxy != "" {
+		return "proxy " + proxy
+	}
+	return "direct"
+}
 
 func (a *app) groupCommand() *cobra.Command {
-	return noun("group", "Inspect consumer groups, and clear a blocked queue", a.groupListCommand(), a.groupDescribeCommand(), a.groupStatusCommand(), a.groupDoctorCommand(), a.groupSkipCommand())
+	return noun("group", "Inspect, pause and hand over consumer groups", a.groupListCommand(), a.groupDescribeCommand(), a.groupStatusCommand(), a.groupDoctorCommand(), a.groupSkipCommand(),
+		a.groupPauseCommand(), a.groupResumeCommand(), a.groupHandoverCommand())
 }
 
 func groupPath(name string) string { return "/v1/groups/" + url.PathEscape(name) }
@@ -57,10 +64,16 @@ func (a *app) groupDescribeCommand() *cobra.Command {
 }
 
 func (a *app) printGroup(group api.Group) {
-	if len(group.Offsets)+len(group.Progress) == 0 {
+	switch {
+	case group.LiteTopic != "":
+		a.say("The group reads the lite topics of %s. Only the brokers keep its offsets.", group.LiteTopic)
+	case len(group.Offsets)+len(group.Progress) == 0:
 		a.say("No stored offsets.")
-	} else {
+	default:
 		a.printOffsets(group)
+	}
+	if p := group.Pause; p != nil {
+		a.say("The group is %s. %s paused it at %s.", pauseText(p), cmp.Or(p.Actor, "Somebody"), p.Since.Local().Format(time.RFC3339))
 	}
 	defer a.printPending(group.Pending, false)
 	if group.Losses > 0 {
@@ -75,6 +88,8 @@ func (a *app) printGroup(group api.Group) {
 		a.printMembers(group.Members)
 	case len(group.UnreachableBrokers) > 0:
 		a.say("No members found, but not every broker answered.")
+	case len(group.UnreachableProxies) > 0:
+		a.say("No members found, but no proxy answered: %s.", list(group.UnreachableProxies))
 	default:
 		a.say("No members online.")
 	}
@@ -87,7 +102,7 @@ func describeOwner(owner string) string {
 	case "broker":
 		return "the broker keeps the offsets, and Gantry follows them"
 	case "pop":
-		return "this is a POP or gRPC group: the offsets stay on the broker, and Gantry only observes them"
+		return "this is a POP or gRPC group: the broker keeps the offsets, and messages in flight are not counted"
 	default:
 		return "the offsets are kept by " + owner
 	}
@@ -98,7 +113,7 @@ func (a *app) printMembers(members []api.Member) {
 	for _, m := range members {
 		connectedTo := list(m.Nodes)
 		if m.Direct {
-			connectedTo = direct
+			connectedTo = pathOf(m.Proxy)
 		}
 		t.row(m.ClientID, m.Language, m.Address, connectedTo, list(m.Topics))
 	}
@@ -132,7 +147,7 @@ func (a *app) groupStatusCommand() *cobra.Command {
 func (a *app) printStatus(status api.ConsumerStatus) {
 	t := a.newTable("CLIENT", "ASKED BY", "TOPIC", "BROKER", "QUEUE", "OFFSET")
 	for _, client := range status.Clients {
-		client.Node = cmp.Or(client.Node, direct)
+		client.Node = cmp.Or(client.Node, pathOf(client.Proxy))
 		if len(client.Offsets) == 0 {
 			t.row(client.ClientID, client.Node, "", "", "", "")
 		}
@@ -153,6 +168,9 @@ func whatWasMissed(status api.ConsumerStatus) error {
 	}
 	for _, broker := range status.UnreachableBrokers {
 		missed = append(missed, printable(fmt.Sprintf("broker %s is unreachable", broker)))
+	}
+	for _, proxy := range status.UnreachableProxies {
+		missed = append(missed, printable(fmt.Sprintf("proxy %s is unreachable", proxy)))
 	}
 	if len(missed) == 0 {
 		return nil

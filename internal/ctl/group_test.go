@@ -30,7 +30,7 @@ orders a 0 4 10 6 1h2m
 orders b 0 5 - - -
 Total lag: at least 6; not every broker can be read.
 The oldest unread message is at least 1h2m old.
-On a, this is a POP or gRPC group: the offsets stay on the broker, and Gantry only observes them.
+On a, this is a POP or gRPC group: the broker keeps the offsets, and messages in flight are not counted.
 
 CLIENT LANGUAGE ADDRESS CONNECTED TO TOPICS
 c1 - - direct -

@@ -25,7 +25,7 @@ const (
 )
 
 func (a *app) jobCommand() *cobra.Command {
-	return noun("job", "Follow or cancel work that takes time, such as a redrive", a.jobListCommand(), a.jobShowCommand(), a.jobCancelCommand())
+	return noun("job", "Follow or cancel work that takes time, such as a redrive or a handover", a.jobListCommand(), a.jobShowCommand(), a.jobCancelCommand())
 }
 
 func jobPath(id uint64) string { return fmt.Sprint("/v1/jobs/", id) }
@@ -53,7 +53,7 @@ func (a *app) jobListCommand() *cobra.Command {
 				}
 				t := a.newTable("ID", "STARTED", "WHO", "KIND", "STATE", "PROGRESS", "SENT", "WHAT")
 				for _, j := range reply.Jobs {
-					t.row(j.ID, j.Started.Local().Format(time.RFC3339), j.Actor, j.Kind, j.State, fmt.Sprintf("%d%%", percentOf(j)), j.Sent, j.Summary)
+					t.row(j.ID, j.Started.Local().Format(time.RFC3339), j.Actor, j.Kind, j.State, progressOf(j), j.Sent, j.Summary)
 				}
 				t.print()
 			})
@@ -151,7 +151,22 @@ func percentOf(j api.Job) int {
 	return int(100 * j.Read / j.Total)
 }
 
+// progressOf gives no share for a job that waits for retries, since more may come.
+func progressOf(j api.Job) string {
+	switch {
+	case j.Kind == "handover" && !j.HandedOver():
+		return j.Stage
+	case j.Active() && !j.Until.IsZero():
+		return "until " + j.Until.Local().Format(time.RFC3339)
+	default:
+		return fmt.Sprintf("%d%%", percentOf(j))
+	}
+}
+
 func progressBar(j api.Job) string {
+	if j.Kind != "redrive" {
+		return fmt.Sprintf("Job %d: %s, %d sent", j.ID, progressOf(j), j.Sent)
+	}
 	const width = 25
 	filled := min(width, width*percentOf(j)/100)
 	return fmt.Sprintf("Job %d [%s%s] %3d%%  %d sent", j.ID, strings.Repeat("#", filled), strings.Repeat("-", width-filled), percentOf(j), j.Sent)
@@ -159,11 +174,25 @@ func progressBar(j api.Job) string {
 
 func (a *app) printJob(j api.Job) {
 	a.say("Job %d, a %s of %s: %s.", j.ID, j.Kind, j.Summary, j.State)
-	a.say("It has gone through %d of %s, and sent %d.", j.Read, count(int(j.Total), "dead letter"), j.Sent)
-	if j.State == "done" && j.Sent == 0 {
-		a.say("No dead letter was due: none matches, or those that do have been redriven.")
+	if j.Kind == "handover" {
+		a.printHandover(j)
 	}
-	if j.Problem != "" {
+	switch {
+	case j.Kind == "redrive":
+		a.say("It has gone through %d of %s, and sent %d.", j.Read, count(int(j.Total), "dead letter"), j.Sent)
+		if j.State == "done" && j.Sent == 0 {
+			a.say("No dead letter was due: none matches, or those that do have been redriven.")
+		}
+	case j.Active() && !j.Until.IsZero():
+		a.say("It forwards retries until %s, and has sent %d so far.", j.Until.Local().Format(time.RFC3339), j.Sent)
+	case !j.Until.IsZero():
+		a.say("Retries forwarded: %d.", j.Sent)
+	}
+	switch {
+	case j.Problem == "":
+	case j.Kind == "handover" && !j.HandedOver():
+		a.say("Why: %s.", j.Problem)
+	default:
 		a.say("Its last step failed %s", j.Problem)
 	}
 }
@@ -173,6 +202,8 @@ func outcomeOf(j api.Job) error {
 	switch {
 	case j.Active():
 		return incompleteError(fmt.Sprintf("job %d goes on; see `gantryctl job show %d`, or `gantryctl job cancel %d`", j.ID, j.ID, j.ID))
+	case j.State != "done" && j.Kind != "redrive":
+		return incompleteError(printable(joinGiven(": ", fmt.Sprintf("job %d is %s", j.ID, j.State), j.Problem)))
 	case j.State != "done":
 		return incompleteError(fmt.Sprintf("job %d is %s; a new redrive leaves out what it has sent, unless you pass --again", j.ID, j.State))
 	default:

@@ -57,18 +57,23 @@ func (a *app) warnUncounted(brokers []string) {
 }
 
 func (a *app) printGroups(reply api.Groups) {
-	groups, attached := reply.Groups, len(reply.UncountedBrokers) > 0
+	groups, attached, paused := reply.Groups, len(reply.UncountedBrokers) > 0, false
 	for _, g := range groups {
 		attached = attached || lagOf(g.Backlog) != "" || g.DeadLetters != nil
+		paused = paused || g.Pause != nil
 	}
 	headings := []any{"GROUP", "MEMBERS"}
 	for _, heading := range []string{"LAG", "BEHIND", "IN/S", "OUT/S", "CATCH-UP", "RETRIES", "DEAD"} {
 		headings = append(headings, columnIf(attached, heading))
 	}
-	t := a.newTable(append(headings, "OFFSETS ON")...)
+	t := a.newTable(append(headings, "OFFSETS ON", columnIf(paused, "STATE"))...)
 	for _, g := range groups {
+		topics := list(g.Topics)
+		if g.LiteTopic != "" {
+			topics = "lite topics of " + g.LiteTopic
+		}
 		t.row(g.Name, g.Members, lagOf(g.Backlog), behindOf(g.Backlog), rate(g.ArrivalRate), rate(g.ConsumeRate), catchUpOf(g.Backlog),
-			known(g.Retries), known(g.DeadLetters), list(g.Topics))
+			known(g.Retries), known(g.DeadLetters), topics, pauseText(g.Pause))
 	}
 	t.print()
 	for _, g := range groups {

@@ -37,11 +37,13 @@ func (a *app) offsetCloneCommand() *cobra.Command {
 	var request api.CloneRequest
 	command := &cobra.Command{
 		Use: "clone SOURCE TARGET", Short: "Replace a group's offsets with a copy of another's", Args: cobra.ExactArgs(2),
+		Long:    "Replaces the target's offsets with a copy of the source's. A new target also gets the source's settings.\nA job then gives the target the source's unfinished retries as they come due.",
 		Example: "  gantryctl offset clone billing audit --dry-run\n  gantryctl offset clone billing audit --topic orders --yes",
 	}
 	flags := addChangeFlags(command)
 	command.Flags().StringVar(&request.Topic, "topic", "", "this topic only")
 	command.Flags().BoolVar(&request.SubscribedOnly, "subscribed-only", false, "if the source is online, skip the topics it no longer subscribes to")
+	command.Flags().BoolVar(&request.OffsetsOnly, "offsets-only", false, "leave the source's unfinished retries behind")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		request.Source, request.Target = args[0], args[1]
 		return a.runChange(command.Context(), flags, jsonChange("/v1/offsets/clone", &request, &request.ChangeOptions))

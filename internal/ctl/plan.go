@@ -81,10 +81,17 @@ func (a *app) printPlan(change api.Change, view planView) {
 	switch j := change.Job; {
 	case change.Message != nil:
 		a.say("Message %d: %s.", change.Message.Offset, describeEnvelope(*change.Message))
+	case change.Pause != nil:
+		a.say("The group %s %s.", map[bool]string{false: "would be", true: "is"}[change.Applied], pauseText(change.Pause))
+	case j != nil && !change.Applied && j.Kind == "handover":
+		a.say("Group %s gets the offsets at which %s stops, and is then resumed. Those above are where it stands now.", j.Target, j.Group)
 	case j != nil && !change.Applied:
 		a.say("Of %s, %d would be sent, at %d a second. That cannot be undone.", j.Summary, j.Sent, j.Rate)
 	case j == nil && len(configs)+len(moves) == 0:
 		a.say("Nothing differs from what is stored.")
+	}
+	if r := change.Retries; r != nil {
+		a.say("%s", describeRetries(*r))
 	}
 	for _, topic := range change.Skipped {
 		a.say("Skipped %s: %s.", onBroker(topic.Topic, topic.Broker, byBroker), topic.Explanation)
@@ -105,6 +112,14 @@ func (a *app) sayOmitted(omitted int, what string, all bool) {
 	case omitted > 0:
 		a.say("... and %d more %s; --all lists up to %d.", omitted, what, api.MaxListed)
 	}
+}
+
+func describeRetries(r api.Retries) string {
+	fate := "The target does not get them."
+	if r.Forwarded {
+		fate = "A job forwards them to the target as they come due."
+	}
+	return fmt.Sprintf("Unfinished retries: %d, and more may be delayed or in flight for up to %s. %s", r.Waiting, age(new(float64(r.DelaySeconds))), fate)
 }
 
 func describeTotals(t api.Totals) string {
@@ -177,7 +192,7 @@ func (a *app) printOutcome(change api.Change) {
 		return
 	case change.Repeated:
 		a.say("This request was applied earlier, as change %d, and was not applied again.", change.ID)
-	case change.Job != nil:
+	case change.Job != nil && change.Job.Kind != "clone":
 	case len(change.Moves)+len(change.Configs) == 0:
 		a.say("Applied as change %d.", change.ID) // Such as the release of a broker on hold: there is no value to put back.
 	default:

@@ -14,8 +14,10 @@ import (
 
 const minAttachInterval = 100 * time.Millisecond
 
-func (c Config) nameServers() []string {
-	return strings.FieldsFunc(c.Attach, func(r rune) bool { return r == ';' || r == ',' || r == ' ' })
+func (c Config) nameServers() []string { return addressesIn(c.Attach) }
+
+func addressesIn(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ';' || r == ',' || r == ' ' })
 }
 
 func (c Config) checkAttach() error {
@@ -25,12 +27,17 @@ func (c Config) checkAttach() error {
 			return fmt.Errorf("--attach: %w", err)
 		}
 	}
+	for _, address := range addressesIn(c.Proxies) {
+		if err := cluster.CheckAddress(address); err != nil {
+			return fmt.Errorf("--proxies: %w", err)
+		}
+	}
 	relayPorts, err := ports.ParseRange(c.RelayPorts)
 	switch {
 	case err != nil:
 		return fmt.Errorf("--relay-ports: %w", err)
-	case len(addresses) == 0 && (c.Attach != "" || c.Manage || c.RelayPorts != ""):
-		return errors.New("--attach names no name server, and --manage and --relay-ports need one")
+	case len(addresses) == 0 && (c.Attach != "" || c.Manage || c.RelayPorts != "" || c.Proxies != ""):
+		return errors.New("--attach names no name server, and --manage, --relay-ports and --proxies need one")
 	case slices.ContainsFunc(addresses, c.isOwn):
 		return errors.New("--attach names Gantry's own address; give it the real name servers, and --listen another port")
 	case c.AttachInterval != 0 && c.AttachInterval < minAttachInterval:

@@ -24,7 +24,9 @@ type Config struct {
 	Peers    string
 	Balancer string
 	// Attach is "host:port;…", the real name servers. Blank means standalone.
-	Attach         string
+	Attach string
+	// Proxies is "host:port;…", the remoting ports of RocketMQ's proxies. Blank means that they are looked for.
+	Proxies        string
 	AttachInterval time.Duration
 	Manage         bool
 	RelayPorts     string

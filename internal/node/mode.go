@@ -50,7 +50,7 @@ func (c Config) in(agreed modeRecord) (Config, error) {
 	case agreed.Epoch == 0 || agreed.Mode == c.mode():
 		return c, nil
 	case !agreed.Attached:
-		c.Attach, c.RelayPorts, c.BrokerCredentials = "", "", ""
+		c.Attach, c.RelayPorts, c.Proxies, c.BrokerCredentials = "", "", "", ""
 	case agreed.Attach == "":
 		return c, errors.New("it has never had --attach")
 	case agreed.Signs && c.BrokerCredentials == "":

@@ -72,7 +72,7 @@ func TestABrokerIsAskedWhoItIsOncePerConnection(t *testing.T) {
 	for range 2 {
 		identity, err := client.Identity(t.Context())
 		require.NoError(t, err)
-		require.Equal(t, Runtime{BootMillis: 7, Version5: true}, identity)
+		require.Equal(t, Runtime{BootMillis: 7, Version5: true, Version55: true}, identity)
 	}
 	require.EqualValues(t, 1, asked.Load())
 }

@@ -53,22 +53,26 @@ func (c *Client) GroupsSetToPOP(ctx context.Context) (map[string]bool, error) {
 	return groups, err
 }
 
-// Pops reports whether a group has asked a 5.x broker for POP in the last ten minutes. A
-// gRPC proxy does not register its clients, but each POP leaves a subscription to the POP
-// retry topic, under one of two names.
-func (c *Client) Pops(ctx context.Context, group, topic string) (bool, error) {
-	for _, separator := range []string{"_", "+"} {
-		found, err := fetch[struct {
-			Subscription *body.Subscription `json:"subscriptionData"`
-		}](ctx, c, request(remoting.GetSubscription, field("group", group), field("topic", fsm.RetryTopic(group+separator+topic))))
-		if Refused(err, remoting.NotSupported) {
-			return false, nil
-		}
-		if err != nil || found.Subscription != nil {
-			return err == nil, err
+// Subscribes reports whether a group has members on a topic, or on 5.x has pulled or popped there in the
+// last ten minutes. A proxy does not register its clients, but their requests leave a subscription.
+func (c *Client) Subscribes(ctx context.Context, group, topic string) (bool, error) {
+	found, err := fetch[struct {
+		Subscription *body.Subscription `json:"subscriptionData"`
+	}](ctx, c, request(remoting.GetSubscription, field("group", group), field("topic", topic)))
+	if Refused(err, remoting.NotSupported) {
+		return false, nil
+	}
+	return found.Subscription != nil, err
+}
+
+// Pops reports whether it has popped in that time, which leaves one to the POP retry topic too.
+func (c *Client) Pops(ctx context.Context, group, topic string) (pops bool, err error) {
+	for _, retries := range fsm.POPRetryTopics(group, topic) {
+		if pops, err = c.Subscribes(ctx, group, retries); pops || err != nil {
+			break
 		}
 	}
-	return false, nil
+	return pops, err
 }
 
 // HasPopped reports whether a 5.x broker has stored a POP checkpoint for a group since it

@@ -83,19 +83,3 @@ func (c *Client) pull(ctx context.Context, topic string, queue int32, offset int
 		return nil, offset, ErrBeyondEnd
 	}
 }
-
-// Park copies a message that was read on this connection to a group's dead letters.
-func (c *Client) Park(ctx context.Context, group string, m record.Record) error {
-	return c.sendBack(ctx, group, m, -1)
-}
-
-// Retry copies it to the group's retry topic, after the shortest delay.
-func (c *Client) Retry(ctx context.Context, group string, m record.Record) error {
-	return c.sendBack(ctx, group, m, 1)
-}
-
-// sendBack reports success, and stores nothing, for a group without retry queues.
-func (c *Client) sendBack(ctx context.Context, group string, m record.Record, delayLevel int32) error {
-	return c.do(ctx, request(remoting.SendMessageBack, field("group", group), field("offset", m.CommitLogOffset), field("delayLevel", delayLevel),
-		field("maxReconsumeTimes", m.ReconsumeTimes+1), field("originTopic", m.OriginTopic()), field("unitMode", false)))
-}

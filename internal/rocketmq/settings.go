@@ -15,7 +15,11 @@ type Settings struct {
 	// ResetsOnServer means that the broker can move a live consumer to any offset.
 	ResetsOnServer bool
 
-	reservedHours string
+	// PopsByKV means that it keeps POP deliveries in RocksDB, not in its log.
+	PopsByKV bool
+
+	reservedHours, delayLevels       string
+	createsGroups, readsRetryTopicV1 bool
 }
 
 // Settings asks for GET_BROKER_CONFIG.
@@ -32,6 +36,8 @@ func (c *Client) Settings(ctx context.Context) (Settings, error) {
 	}
 	return Settings{
 		Broker: value("brokerName"), Master: value("brokerId") == "0" && value("brokerRole") != "SLAVE",
-		ResetsOnServer: value("useServerSideResetOffset") == "true", reservedHours: value("fileReservedTime"),
+		ResetsOnServer: value("useServerSideResetOffset") == "true", PopsByKV: value("popConsumerKVServiceEnable") == "true",
+		reservedHours: value("fileReservedTime"), delayLevels: value("messageDelayLevel"), createsGroups: value("autoCreateSubscriptionGroup") != "false",
+		readsRetryTopicV1: value("enableRetryTopicV2") != "true" || value("retrieveMessageFromPopRetryTopicV1") != "false",
 	}, nil
 }

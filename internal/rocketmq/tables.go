@@ -16,8 +16,8 @@ import (
 // Runtime identifies a broker process, and how far its store has come.
 type Runtime struct {
 	BootMillis int64
-	// Version5 is set from RocketMQ 5.0 on.
-	Version5 bool
+	// Version5 is set from RocketMQ 5.0 on, and Version55 from 5.5.
+	Version5, Version55 bool
 	// StoreMark changes when a queue's end may have. It is blank while that cannot be told.
 	StoreMark string
 }
@@ -32,7 +32,8 @@ func (c *Client) Runtime(ctx context.Context) (Runtime, error) {
 		return Runtime{}, fmt.Errorf("%s is Gantry node %.64q, not a broker; attach to the real name servers", c.Address, node)
 	}
 	// 5.x leaves out the version's number, and gives only its name.
-	runtime := Runtime{Version5: !strings.HasPrefix(info.Table["brokerVersionDesc"], "V4_")}
+	version := info.Table["brokerVersionDesc"]
+	runtime := Runtime{Version5: !strings.HasPrefix(version, "V4_"), Version55: version >= "V5_5" || strings.HasPrefix(version, "HIGHER")}
 	if runtime.BootMillis, err = strconv.ParseInt(info.Table["bootTimestamp"], 10, 64); err != nil {
 		return runtime, fmt.Errorf("%s does not say when it started: %w", c.Address, err)
 	}
@@ -157,8 +158,11 @@ func (n Name) Reserves(topic string) bool {
 
 // Adopts reports whether Gantry keeps a record of a topic.
 func (n Name) Adopts(topic string) bool {
-	return !n.Reserves(topic) && fsm.CheckText("topic", topic) == nil
+	return !n.Reserves(topic) && !IsLite(topic) && fsm.CheckText("topic", topic) == nil
 }
+
+// IsLite reports whether a name in the offset table is a lite topic's. Those come and go by the thousand, with no config.
+func IsLite(topic string) bool { return strings.HasPrefix(topic, "%LMQ%$") }
 
 // AdoptsGroup is false for the groups that a broker runs itself, and for the offsets that
 // it keeps under "group@broadcast".

@@ -93,7 +93,7 @@ func TestChangesAndDumpsNeedAnAdminAndUnlistedCodesAreDeniedToAll(t *testing.T) 
 		require.ErrorIs(t, new(guarded).authorize(account(t, "open"), r), auth.ErrNotAdmin, "code %d", code)
 		require.NoError(t, new(guarded).authorize(account(t, "ops"), r))
 	}
-	for _, code := range []remoting.Code{25, 50, 103, 906, 200050, -1} {
+	for _, code := range []remoting.Code{25, 50, 103, 906, 200056, -1} {
 		require.ErrorIs(t, new(guarded).authorize(account(t, "ops"), request(code)), errNoRule, "code %d", code)
 	}
 	tool, commit := new(guarded), request(15, "consumerGroup", "g", "topic", "t")

@@ -9,16 +9,20 @@ type permission struct {
 }
 
 var (
-	anyAccount     = &permission{auth.AnyAccount, "Nothing more"}
-	adminOnly      = &permission{auth.AdminOnly, "`admin`"}
-	maySend        = &permission{auth.MaySend, "Topic `PUB`"}
-	mayRead        = &permission{auth.OnTopic(auth.Sub), "Topic `SUB`"}
-	mayUseTopic    = &permission{auth.OnTopic(auth.Pub | auth.Sub), "Topic `PUB` or `SUB`"}
-	mayConsume     = &permission{auth.MayConsume, groupAndTopic}
-	mayJoin        = &permission{auth.MayJoin, groupAndTopic}
-	mayLock        = &permission{auth.MayLock, groupAndTopic}
-	mayCheckFilter = &permission{auth.MayCheckFilter, groupAndTopic}
-	mayLeave       = &permission{auth.MayLeave, groupOnly}
+	anyAccount       = &permission{auth.AnyAccount, "Nothing more"}
+	adminOnly        = &permission{auth.AdminOnly, "`admin`"}
+	maySend          = &permission{auth.MaySend, "Topic `PUB`"}
+	mayRead          = &permission{auth.OnTopic(auth.Sub), "Topic `SUB`"}
+	mayUseTopic      = &permission{auth.OnTopic(auth.Pub | auth.Sub), "Topic `PUB` or `SUB`"}
+	mayConsume       = &permission{auth.MayConsume, groupAndTopic}
+	mayJoin          = &permission{auth.MayJoin, groupAndTopic}
+	mayLock          = &permission{auth.MayLock, groupAndTopic}
+	mayCheckFilter   = &permission{auth.MayCheckFilter, groupAndTopic}
+	mayPop           = &permission{auth.MayPop, groupAndTopic}
+	mayAckBatch      = &permission{auth.MayAckBatch, groupAndTopic}
+	mayBeAssigned    = &permission{auth.MayBeAssigned, groupAndTopic}
+	maySubscribeLite = &permission{auth.MaySubscribeLite, groupAndTopic}
+	mayLeave         = &permission{auth.MayLeave, groupOnly}
 )
 
 const groupOnly, groupAndTopic = "Group `SUB`", "Group and topic `SUB`"

@@ -120,6 +120,7 @@ func started[S kind](start func(S, *remoting.Request, session.Handler), handle h
 var (
 	pass    = inOrder(relayed.Pass, relayedAsIs)
 	send    = inOrder(relayed.Send, relayedAsIs)
+	pop     = inOrder(relayed.Pop, relayedAsIs)
 	askOne  = spawn(names.AskOne, "Passed to one real name server")
 	tellAll = spawn(names.TellAll, "Passed to every real name server")
 )

@@ -68,10 +68,26 @@ var fromClients = []row{
 		relay:      send},
 	{code: remoting.SendReplyMessage, name: "SEND_REPLY_MESSAGE", permission: maySend, relay: send},
 	{code: remoting.SendReplyMessageV2, name: "SEND_REPLY_MESSAGE_V2", permission: maySend, relay: send},
+	// A proxy sends these two, on the connections that carry its consumers' commits.
+	{code: remoting.GetTopicConfig, name: "GET_TOPIC_CONFIG", permission: mayUseTopic,
+		standalone: afterCommits(alone.TopicConfig, served),
+		relay:      pass},
+	{code: remoting.GetGroupConfig, name: "GET_SUBSCRIPTIONGROUP_CONFIG", permission: onGroup("group"),
+		standalone: afterCommits(alone.GroupConfig, served),
+		relay:      afterCommits(relayed.GroupConfig, fromState)},
 	{code: remoting.LitePullMessage, name: "LITE_PULL_MESSAGE", permission: mayConsume,
 		standalone: inOrder(alone.Pull, "Suspended, then nothing new. Its commit is stored"),
 		relay:      inOrder(relayed.Pull, "Relayed. Its commit is stored too")},
 	{code: remoting.RecallMessage, name: "RECALL_MESSAGE", permission: maySend, relay: send},
+	{code: remoting.QueryAssignment, name: "QUERY_ASSIGNMENT", permission: mayBeAssigned, relay: pass},
+	{code: remoting.PopMessage, name: "POP_MESSAGE", permission: mayPop, relay: pop},
+	{code: remoting.AckMessage, name: "ACK_MESSAGE", permission: mayPop, relay: pass},
+	{code: remoting.PeekMessage, name: "PEEK_MESSAGE", permission: mayPop, relay: pass},
+	{code: remoting.ChangeInvisibleTime, name: "CHANGE_MESSAGE_INVISIBLETIME", permission: mayPop, relay: pass},
+	{code: remoting.Notification, name: "NOTIFICATION", permission: mayPop, relay: pass},
+	{code: remoting.PopLiteMessage, name: "POP_LITE_MESSAGE", permission: mayPop, relay: pop},
+	{code: remoting.ControlLiteSubscription, name: "LITE_SUBSCRIPTION_CTL", permission: maySubscribeLite, relay: pass},
+	{code: remoting.BatchAckMessage, name: "BATCH_ACK_MESSAGE", permission: mayAckBatch, relay: pass},
 }
 
 // fromTools is what only admin tools send.
@@ -190,12 +206,6 @@ var fromTools = []row{
 		standalone: afterCommits(alone.ConsumerTopics, served),
 		relay:      pass},
 	{code: remoting.GetSubscription, name: "QUERY_SUBSCRIPTION_BY_CONSUMER", permission: onGroup("group"), relay: pass},
-	{code: remoting.GetTopicConfig, name: "GET_TOPIC_CONFIG", permission: mayUseTopic,
-		standalone: afterCommits(alone.TopicConfig, served),
-		relay:      pass},
-	{code: remoting.GetGroupConfig, name: "GET_SUBSCRIPTIONGROUP_CONFIG", permission: onGroup("group"),
-		standalone: afterCommits(alone.GroupConfig, served),
-		relay:      afterCommits(relayed.GroupConfig, fromState)},
 	{code: remoting.GetAllRequestModes, name: "GET_ALL_MESSAGE_REQUEST_MODE", permission: adminOnly, relay: pass},
 }
 
@@ -206,4 +216,5 @@ var fromBrokers = []row{
 	{code: remoting.ResetClientOffset, name: "RESET_CONSUMER_CLIENT_OFFSET", toClient: relayed.PassResetBack},
 	{code: remoting.GetClientConsumerStatus, name: "GET_CONSUMER_STATUS_FROM_CLIENT", toClient: relayed.PassBack},
 	{code: remoting.PushReplyMessage, name: "PUSH_REPLY_MESSAGE_TO_CLIENT", toClient: relayed.PassBack},
+	{code: remoting.NotifyUnsubscribeLite, name: "NOTIFY_UNSUBSCRIBE_LITE", toClient: relayed.PassBack},
 }

@@ -94,6 +94,9 @@ func tableRoutes() []route {
 		plain("GET /v1/groups/{group}/doctor", "Find out why a group is stuck", longTimeout, diagnosing(func(r request, after time.Duration) (api.Diagnosis, error) {
 			return r.service.Diagnose(r.Context(), r.PathValue("group"), after)
 		}), "blockedAfter"),
+		change("POST /v1/groups/pause", "Stop a group from fetching messages", longTimeout, (*admin.Service).Pause),
+		change("POST /v1/groups/resume", "Let a paused group go on", longTimeout, (*admin.Service).Resume),
+		change("POST /v1/groups/handover", "Start a job that stops one group, and lets another go on from there", longTimeout, (*admin.Service).Handover),
 		plain("GET /v1/doctor", "Examine every group", longTimeout, diagnosing(func(r request, after time.Duration) (api.Checkup, error) {
 			return r.service.DiagnoseAll(r.Context(), after)
 		}), "blockedAfter"),
@@ -102,7 +105,7 @@ func tableRoutes() []route {
 
 func offsetRoutes() []route {
 	return []route{
-		change("POST /v1/offsets/clone", "Clone a group's offsets", longTimeout, (*admin.Service).Clone),
+		change("POST /v1/offsets/clone", "Clone a group's offsets, settings and retries", longTimeout, (*admin.Service).Clone),
 		change("POST /v1/offsets/reset", "Reset a group's offsets", longTimeout, (*admin.Service).Reset),
 		change("POST /v1/offsets/restore", "Put a group where it stood at a time", longTimeout, (*admin.Service).Restore),
 		plain("GET /v1/history", "List recorded changes, newest first", readTimeout, history, "group", "topic", "kind", "actor", "since", "until", "limit"),

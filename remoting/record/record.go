@@ -9,11 +9,13 @@ import (
 	"iter"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 // Head is the part of a record that has a fixed size.
 type Head struct {
+	Queue, Flag             int32
 	Offset, CommitLogOffset int64
 	SysFlag                 uint32
 	BornMillis, StoreMillis int64
@@ -73,7 +75,8 @@ func (c *cursor) host(ipv6 bool) netip.AddrPort {
 func (c *cursor) head() (h Head, magic uint64) {
 	c.take(4) // size
 	magic = c.number(4)
-	c.take(12) // checksum, queue id, flag
+	c.take(4) // checksum
+	h.Queue, h.Flag = int32(c.number(4)), int32(c.number(4))
 	h.Offset, h.CommitLogOffset, h.SysFlag = int64(c.number(8)), int64(c.number(8)), uint32(c.number(4))
 	h.BornMillis, h.BornHost = int64(c.number(8)), c.host(h.SysFlag&bornHostIPv6 != 0)
 	h.StoreMillis, h.StoreHost = int64(c.number(8)), c.host(h.SysFlag&storeHostIPv6 != 0)
@@ -163,6 +166,13 @@ func (h Head) OffsetID() string {
 
 // OriginID is the OffsetID of the message of which this is a retry or a dead letter, or else its own.
 func (r Record) OriginID() string { return cmp.Or(r.property("ORIGIN_MESSAGE_ID"), r.OffsetID()) }
+
+// OriginPosition returns the place in a commit log that OriginID names, if it is of another message.
+func (r Record) OriginPosition() (_ int64, named bool) {
+	id := r.property("ORIGIN_MESSAGE_ID")
+	position, err := strconv.ParseInt(id[max(0, len(id)-16):], 16, 64)
+	return position, err == nil
+}
 
 // OriginTopic is the topic to which the producer sent it.
 func (r Record) OriginTopic() string { return cmp.Or(r.property("RETRY_TOPIC"), r.Topic) }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/attach"
 	"github.com/gantrymq/gantry/internal/attach/lineage"
 	"github.com/gantrymq/gantry/internal/rocketmq"
 	"github.com/gantrymq/gantry/internal/serve/wire"
@@ -26,17 +25,6 @@ type commitFate struct {
 	commit fsm.Commit
 }
 
-func (f commitFate) refusal(commit fsm.Commit) error {
-	switch {
-	case f.fenced:
-		return cluster.ErrFenced
-	case f.pop && commit.Sender.Tool:
-		return attach.POPRefusal(commit.Group, commit.Broker)
-	default:
-		return nil
-	}
-}
-
 // fateOf keeps out of the log what the stored offsets could not be compared with: a topic
 // that has yet to be adopted, or the messages of a master that has yet to be registered.
 func (s *Session) fateOf(commit fsm.Commit, inTurn bool) (fate commitFate) {
@@ -46,7 +34,7 @@ func (s *Session) fateOf(commit fsm.Commit, inTurn bool) (fate commitFate) {
 	s.Node.Local().Read(func(state *fsm.State) {
 		_, adopted := state.Topic(commit.Broker, commit.Topic)
 		fate.fenced = state.EffectOf(commit) == fsm.Fenced
-		fate.pop = state.Ownership(commit.Broker, commit.Group).Owner == fsm.OwnerPOP
+		fate.pop = state.Pops(commit.Broker, commit.Group)
 		fate.stored = adopted && verified && !fate.pop && rocketmq.AdoptsGroup(commit.Group)
 		claimed = !claim.Needed(state)
 	})
@@ -74,18 +62,18 @@ func (s *Session) CommitOffset(request *remoting.Request) {
 	commit, ok := s.ReadCommit(request)
 	switch {
 	case !ok:
-	case s.isStatic(commit.Topic):
+	case s.IsUntracked(commit.QueueKey):
 		s.Pass(request)
 	default:
 		s.noteCommit(commit.QueueKey, request)
-		s.UnlessOvertaken(request, commit, func() { s.storeAndPass(request, commit) })
+		s.UnlessMove(request, commit, func() { s.storeAndPass(request, commit) })
 	}
 }
 
 func (s *Session) storeAndPass(request *remoting.Request, commit fsm.Commit) {
 	fate := s.fateOf(commit, false)
-	if err := fate.refusal(commit); err != nil {
-		request.Reply(wire.ErrorReply(err))
+	if fate.fenced {
+		request.Reply(wire.ErrorReply(cluster.ErrFenced))
 		return
 	}
 	// The broker is asked for a reply even to a one-way commit, so that a query can wait for it.

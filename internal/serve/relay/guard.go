@@ -77,13 +77,3 @@ func (s *Session) passOn(verdict lineage.Verdict, request *remoting.Command, don
 	client, _ := verdict.Conn.Broker.(*rocketmq.Client)
 	s.link.PassOn(client, request, done)
 }
-
-// isStatic reports whether a topic's clients count offsets otherwise than the state does, so
-// that their pulls, commits and queries are the broker's alone.
-func (s *Session) isStatic(topic string) (static bool) {
-	s.Node.Local().Read(func(state *fsm.State) {
-		b, _ := state.Broker(s.Broker)
-		static = b.IsStatic(topic)
-	})
-	return static
-}

@@ -24,6 +24,12 @@ func (s *Session) Send(request *remoting.Request) {
 	s.pass(request, remoting.ServiceNotAvailable)
 }
 
+// Pop is Pass for a request that shows which node relays a client. The broker keeps all of a POP group's state.
+func (s *Session) Pop(request *remoting.Request) {
+	s.link.NoteTraffic()
+	s.Pass(request)
+}
+
 // Lock serves LOCK_BATCH_MQ and UNLOCK_BATCH_MQ, whose bodies name the broker.
 func (s *Session) Lock(request *remoting.Request) {
 	var locks body.LockRequest

@@ -24,7 +24,7 @@ func (s *Session) Pull(request *remoting.Request) {
 		return
 	}
 	view := s.ViewQueue(pull.Key)
-	if view.Static {
+	if view.Untracked {
 		s.link.Pass(&request.Command, func(reply *remoting.Command, err error) { request.Reply(s.pullReplyFrom(reply, err)) })
 		return
 	}

@@ -31,7 +31,7 @@ func (s *Session) QueryOffset(c *session.Call) (*remoting.Command, error) {
 	if c.Header.Err != nil {
 		return nil, c.Header.Err
 	}
-	if s.isStatic(key.Topic) {
+	if s.IsUntracked(key) {
 		return s.link.Call(c.Ctx, &c.Command)
 	}
 	ordered, cancel := context.WithTimeout(c.Ctx, orderTimeout)

@@ -46,8 +46,8 @@ func (s *Session) ReadPull(request *remoting.Request) (_ Pull, ok bool) {
 
 // QueueView is what a pull's reply depends on, read at one moment.
 type QueueView struct {
-	// Static means that clients count the topic's offsets otherwise than the state does.
-	Static bool
+	// Untracked is as for IsUntracked.
+	Untracked bool
 
 	stored, end int64
 	fence       fsm.Fence
@@ -62,14 +62,27 @@ func (s *Session) ViewQueue(key fsm.QueueKey) QueueView { return s.viewQueueAs(k
 func (s *Session) viewQueueAs(key fsm.QueueKey, by fsm.Sender) QueueView {
 	local, view := s.Node.Local(), QueueView{early: !s.Node.CaughtUp()}
 	local.Read(func(state *fsm.State) {
-		b, _ := state.Broker(key.Broker)
-		view.Static, view.lastReset = b.IsStatic(key.Topic), local.LastReset()
+		view.Untracked, view.lastReset = untracked(state, key, by), local.LastReset()
 		view.stored, view.end = state.Offset(key), state.QueueEnd(key.Broker, key.Topic, key.Queue)
 		if !view.early { // Its log has fences that clients passed long ago.
 			view.fence = state.Fence(key, by)
 		}
 	})
 	return view
+}
+
+// IsUntracked reports whether this connection's pulls, commits and queries of a queue are the broker's alone.
+func (s *Session) IsUntracked(key fsm.QueueKey) (is bool) {
+	by := s.sender(key)
+	s.Node.Local().Read(func(state *fsm.State) { is = untracked(state, key, by) })
+	return is
+}
+
+// untracked holds for a static topic, whose clients count offsets otherwise than the state does, and for
+// a proxy, whose clients no fence can tell apart.
+func untracked(state *fsm.State, key fsm.QueueKey, by fsm.Sender) bool {
+	b, _ := state.Broker(key.Broker)
+	return b.IsStatic(key.Topic) || by.Client == "" && !by.Tool && state.Ownership(key.Broker, key.Group).Unlisted
 }
 
 // AdmitPull answers a pull that a fence keeps back.
@@ -85,7 +98,7 @@ func (s *Session) AdmitPull(p Pull, view QueueView) bool {
 // and the client has yet to learn of it. The caller must then tell it.
 func (s *Session) MeetFence(key fsm.QueueKey, epoch uint64) (stored int64, unmet bool) {
 	view := s.ViewQueue(key)
-	return view.stored, !view.Static && view.fence.Blocks && view.fence.Epoch <= epoch && s.Passes.Meet(key, view.fence.Epoch)
+	return view.stored, !view.Untracked && view.fence.Blocks && view.fence.Epoch <= epoch && s.Passes.Meet(key, view.fence.Epoch)
 }
 
 // moved sends a client to the stored offset. PULL_NOT_FOUND would not do: a client takes

@@ -45,7 +45,9 @@ type Session struct {
 	// address is the peer's, and namedAddress has its last client id in front, once it has had one.
 	address, namedAddress string
 	// toolAddress is the peer's, once it has shown itself to be an admin tool.
-	toolAddress  string
+	toolAddress string
+	// examined is the group whose progress a tool last asked for.
+	examined     string
 	waiting      int
 	waitingSince time.Time // when a waiting request last ended, or the first began
 }
@@ -86,15 +88,6 @@ func (s *Session) storeLastCommits() {
 	s.late.Wait(ctx)
 	s.Relaying.Wait(ctx)
 	_ = s.AwaitCommits(ctx) // The next owner then repeats a few messages.
-}
-
-// MarkAsTool notes a request that only admin tools send. That is how a fence tells a tool from a
-// consumer that has yet to send a heartbeat. The account goes in front of the address, since a
-// commit has no other place for it.
-func (s *Session) MarkAsTool(request *remoting.Request) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.toolAddress = s.addressAfter(request.Fields.Get("AccessKey"))
 }
 
 // addressAfter returns an fsm.Sender's Address.

@@ -41,6 +41,11 @@ func (Brokers) Vet(context.Context, *fsm.State, fsm.Edit, bool) (warnings []stri
 	return nil, nil
 }
 
+// VetMoves allows them all.
+func (Brokers) VetMoves(context.Context, *fsm.State, fsm.Change) (warnings []string, _ error) {
+	return nil, nil
+}
+
 // AwaitDelivery has nothing to wait for.
 func (Brokers) AwaitDelivery(context.Context) {}
 
@@ -70,8 +75,8 @@ func offsetAt(state *fsm.State, key fsm.QueueKey, at admin.Position) int64 {
 }
 
 // Members returns none: every client is on a node.
-func (Brokers) Members(context.Context, channels.Group, ...string) (_ channels.Members, missed []string) {
-	return nil, nil
+func (Brokers) Members(context.Context, channels.Group, ...string) (channels.Members, admin.Missed) {
+	return nil, admin.Missed{}
 }
 
 // Ask is never given a member.
@@ -86,6 +91,9 @@ func (Brokers) Drift(context.Context, *fsm.State, drift.Selection) ([]drift.Repl
 
 // RepairSlave refuses.
 func (Brokers) RepairSlave(context.Context, *fsm.State, drift.Replica) error { return errStandalone }
+
+// CopyToSlaves has none to copy to.
+func (Brokers) CopyToSlaves(context.Context, *fsm.State, string) {}
 
 // CheckStores refuses.
 func (Brokers) CheckStores() error { return errStandalone }

@@ -15,7 +15,7 @@ import (
 // consumers never see a refusal. Go's -1, for "none yet", is not stored.
 func (s *Session) CommitOffset(request *remoting.Request) {
 	if commit, ok := s.ReadCommit(request); ok {
-		s.UnlessOvertaken(request, commit, func() { s.CommitFor(request, commit, func(err error) { request.Reply(wire.ReplyTo(err)) }) })
+		s.UnlessMove(request, commit, func() { s.CommitFor(request, commit, func(err error) { request.Reply(wire.ReplyTo(err)) }) })
 	}
 }
 

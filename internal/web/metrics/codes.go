@@ -11,13 +11,14 @@ import (
 // would otherwise choose how many series there are.
 const otherCode = "other"
 
-// replyCodes are sorted. The numbers are replies that only a relayed broker sends: a send's timeouts and refusals,
-// a pull's stale subscription, and flow control.
+// replyCodes are sorted. The numbers are replies that only a relayed broker sends: an illegal message,
+// a pull's stale subscription, too many waiting pops, and flow control.
 var replyCodes = [...]remoting.Code{
-	remoting.Success, remoting.SystemError, remoting.SystemBusy, remoting.NotSupported, 10, 11, 12, 13,
+	remoting.Success, remoting.SystemError, remoting.SystemBusy, remoting.NotSupported,
+	remoting.FlushDiskTimeout, remoting.SlaveNotAvailable, remoting.FlushSlaveTimeout, 13,
 	remoting.ServiceNotAvailable, remoting.NoPermission, remoting.TopicNotExist, remoting.PullNotFound,
 	remoting.PullRetryImmediately, remoting.PullOffsetMoved, remoting.QueryNotFound, 24, 25, remoting.GroupNotExist,
-	remoting.InvalidParameter, remoting.ConsumerNotOnline, remoting.ConsumeTimeout, 215,
+	remoting.InvalidParameter, remoting.ConsumerNotOnline, remoting.ConsumeTimeout, 209, remoting.PollingTimeout, 215,
 }
 
 // replyPlace returns a code's index, or len(replyCodes) for one that is not listed.

@@ -9,6 +9,7 @@ import (
 // first starts a new series, and so restarts an alert's timer, whenever a member comes or goes.
 func collectGroups(out sink, shared admin.Figures, visible func(group, topic string) bool) {
 	members := out.gauge("gantry_group_members", "Clients in a consumer group.", "group")
+	paused := out.gauge("gantry_group_paused", "1 for a group that is paused; others have no series.", "group")
 	offsets := out.gauge("rocketmq_consumer_offset", "A group's offsets, summed over a topic's queues.", "cluster", "broker", "topic", "group")
 	lags := out.gauge("rocketmq_group_diff", "Messages of a topic that a group has yet to commit.", "group", "topic")
 	retryLags := out.gauge("rocketmq_group_retrydiff", "Retries that a group has yet to commit.", "group", "topic")
@@ -16,6 +17,9 @@ func collectGroups(out sink, shared admin.Figures, visible func(group, topic str
 	for _, group := range shared.Groups {
 		if visible(group.Name, "") {
 			members.add(float64(group.Members), group.Name)
+		}
+		if group.Paused && visible(group.Name, "") {
+			paused.add(1, group.Name)
 		}
 		for _, sum := range group.Offsets {
 			if visible(group.Name, sum.Topic) {
