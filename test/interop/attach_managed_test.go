@@ -26,7 +26,7 @@ func (s *site) managed(t *testing.T) {
 	t.Run("topics are created and deleted", s.managesTopics)
 	t.Run("mqadmin works through Gantry", s.servesMqadmin)
 	if s.release == v5 {
-		t.Run("POP groups are only observed", s.leavesPOPAlone)
+		t.Run("POP groups are known, and moved only when asked", s.movesPOP)
 	}
 }
 
@@ -202,7 +202,7 @@ func (s *site) requireDirectMember(t *testing.T, group, id string, offset int64)
 	})
 }
 
-func (s *site) leavesPOPAlone(t *testing.T) {
+func (s *site) movesPOP(t *testing.T) {
 	t.Parallel()
 	const popMessage, setRequestMode remoting.Code = 200050, 401
 	// A Java consumer pops once setConsumeMode tells it to. The gRPC proxy pops without that.
@@ -224,9 +224,9 @@ func (s *site) leavesPOPAlone(t *testing.T) {
 		})
 		awaitEqual(t, "the authors of "+group, asJSON([]api.Ownership{{Broker: brokerA, Owner: "pop"}, {Broker: brokerB, Owner: "pop"}}),
 			func() string { return asJSON(read[api.Group](t, s, "/v1/groups/"+group).Owners) })
-		s.requireRefused(t, "offset reset "+group+" --to-latest --yes", "POP")
-		s.requireRefused(t, "offset clone veteran "+group+" --yes", "POP")
 		require.Empty(t, s.spy.written(group))
+		require.Contains(t, s.change(t, "offset reset "+group+" --to-offset 3").Warnings[0], "pops")
+		s.awaitActual(t, group, all(3))
 	}
 }
 
