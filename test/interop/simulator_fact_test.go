@@ -26,6 +26,7 @@ var unsimulated = map[remoting.Code]*regexp.Regexp{
 	remoting.GetBrokerConfig:      regexp.MustCompile(`^(body|field\.version)`),
 	remoting.GetBrokerRuntimeInfo: regexp.MustCompile(`^body`),
 	remoting.GetConsumeTimeSpan:   regexp.MustCompile(`TimeStampStr$`),
+	remoting.PopMessage:           regexp.MustCompile(`^field\.orderCountInfo`),
 	// 4.9 creates this topic when it first checks transactions.
 	remoting.GetAllTopicConfig: regexp.MustCompile(`^body\.(mappingDataVersion|topicConfigTable\.RMQ_SYS_TRANS_HALF_TOPIC)`),
 	// The broker's own groups keep offsets in its own topics.
@@ -37,7 +38,7 @@ func isUnsimulated(code remoting.Code, path string) bool {
 }
 
 // measuredPath matches the facts that depend on speed, or on what a broker writes for itself.
-var measuredPath = regexp.MustCompile(`Tps$|\.(commitLogMaxOffset|dispatchBehindBytes|dataVersion\.(counter|timestamp))$`)
+var measuredPath = regexp.MustCompile(`Tps$|\.(commitLogMaxOffset|dispatchBehindBytes|indexLastUpdatePhyoffset|reviveQid|dataVersion\.(counter|timestamp))$`)
 
 // glossary names the values of one cluster that cannot equal the other's: addresses, places in
 // the commit log, message ids and times. A value keeps its first name, so its reuse shows.
@@ -78,8 +79,9 @@ func (g *glossary) spellOut(req *remoting.Command) *remoting.Command {
 }
 
 var (
-	storeTimePath = regexp.MustCompile(`(storeTime|lastUpdateTimestamp|lastTimestamp|TimeStamp|field\.timestamp)$`)
-	anyUnixMillis = regexp.MustCompile(`^\d{13}$`)
+	storeTimePath    = regexp.MustCompile(`(storeTime|lastUpdateTimestamp|lastTimestamp|TimeStamp|field\.timestamp)$`)
+	receiptVariables = regexp.MustCompile(` \d{13} (\d+) \d+ `)
+	anyUnixMillis    = regexp.MustCompile(`^\d{13}$`)
 )
 
 // name returns a value as it is compared.
@@ -90,6 +92,8 @@ func (g *glossary) name(path, value string) string {
 		kinds = []string{"place"}
 	case storeTimePath.MatchString(path):
 		kinds = []string{"time"}
+	case strings.HasSuffix(path, ".POP_CK"):
+		return receiptVariables.ReplaceAllString(value, " <time> $1 <revive queue> ")
 	case strings.HasSuffix(path, ".listenPort"):
 		value = "127.0.0.1:" + value
 	}
@@ -132,7 +136,7 @@ func (g *glossary) facts(t *testing.T, req, reply *remoting.Command) map[string]
 	}
 	switch {
 	case len(reply.Body) == 0:
-	case pulled, req.Code == remoting.ViewMessage, reply.Code == remoting.ConsumeMessageDirectly:
+	case pulled, req.Code == remoting.ViewMessage, req.Code == remoting.QueryMessage, req.Code == remoting.PopMessage, reply.Code == remoting.ConsumeMessageDirectly:
 		for i, r := range readRecords(t, reply.Body) {
 			r.flatten(fmt.Sprint("record", i), note)
 		}

@@ -33,6 +33,7 @@ func pairSet(t *testing.T, elected bool, members ...*realBroker) *twinSet {
 		{Name: brokerName, Version: f.release.simulated(), Slaves: len(members) - 1, Controller: elected},
 	}})
 	s := &twinSet{twins: newTwins(f.release), farm: f, simulated: sim.Broker(brokerName)}
+	s.waived = "body.messageDelayLevel" // Replica sets run with the default levels, which the simulator lacks.
 	s.nameServer = s.server("name server", f.nameServer, sim.NameServerList())
 	for i, r := range s.simulated.Replicas() {
 		s.replicas = append(s.replicas, twinReplica{s.server(fmt.Sprint("replica ", i), members[i].Addr, r.Addr()), members[i], r})

@@ -88,3 +88,30 @@ func (b *twinBroker) playSendBacks(t *testing.T) {
 	c.settle(pullAt(group, "%DLQ%"+group, 0, 0))
 	c.ask(request(remoting.GetAllTopicConfig), request(remoting.GetAllGroupConfig))
 }
+
+func (b *twinBroker) playKeyQueries(t *testing.T) {
+	const topic = "Keyed"
+	c := b.dial(t, b.broker)
+	c.ask(topicRequest(topic, 1))
+	for _, name := range []string{"k0", "k1", "k2"} {
+		c.store(name, withFields(namedMessage(topic, 0, name), "properties", "UNIQ_KEY\x01"+name+"\x02KEYS\x01shared own-"+name))
+	}
+	query := func(key string, more ...any) *remoting.Command {
+		return withFields(request(remoting.QueryMessage, "topic", topic, "key", key, "maxNum", 32, "beginTimestamp", 0, "endTimestamp", int64(1)<<62), more...)
+	}
+	c.settle(query("own-k2"))
+	c.ask(query("shared"), query("shared", "maxNum", 2), query("k1"), query("k1", "_UNIQUE_KEY_QUERY", true), query("own"),
+		query("shared", "topic", "Absent"), query("shared", "endTimestamp", 1))
+}
+
+func (b *twinBroker) playRetrySends(t *testing.T) {
+	const group = "resent_Any"
+	c := b.dial(t, b.broker)
+	for count, name := range []string{"below the limit", "at the limit", "over the limit"} {
+		c.store(name, withFields(namedMessage("%RETRY%"+group, 0, name), "reconsumeTimes", count, "maxReconsumeTimes", 1))
+	}
+	c.ask(request(remoting.GetAllGroupConfig), lockRequest(remoting.LockQueues, "holder", group, "Any", 0))
+	c.store("locked", namedMessage("%RETRY%"+group, 0, "locked"))
+	c.settle(queueRequest(remoting.GetMaxOffset, "%RETRY%"+group, 0))
+	c.settle(queueRequest(remoting.GetMaxOffset, "%DLQ%"+group, 0))
+}

@@ -37,7 +37,8 @@ func (b *twinBroker) playRefusals(t *testing.T) {
 	c.ask(sendRequest(topic, 0), topicRequest(topic, 1))
 	c.send(topic, 0, "guarded")
 	c.ask(heartbeatOf("client", group, topic), request(remoting.GetConsumerList, "consumerGroup", group), pullAt(group, topic, 0, 0),
-		commitRequest(group, topic, 0, 1), queryRequest(group, topic, 0), sendBackOf(group, "guarded"), request(remoting.GetGroupConfig, "group", group),
+		commitRequest(group, topic, 0, 1), queryRequest(group, topic, 0), sendBackOf(group, "guarded"), sendRequest("%RETRY%"+group, 0), popOf(group, topic),
+		request(remoting.GetGroupConfig, "group", group),
 		request(remoting.GetAllTopicConfig), request(remoting.GetAllGroupConfig), request(remoting.GetAllConsumerOffset))
 }
 

@@ -79,6 +79,9 @@ func playDefaultBroker(t *testing.T, r release) { //nolint:thelper // It is the 
 	t.Run("send-backs", b.playSendBacks)
 	t.Run("deletes", b.playDeletes)
 	t.Run("static topics", b.playStaticTopics)
+	t.Run("key queries", b.playKeyQueries)
+	t.Run("sends to a retry topic", b.playRetrySends)
+	t.Run("pops", b.playPops) // Late, since its timers go on writing.
 	t.Run("a wrong simulator is found out", b.findsOutWrongTwins)
 }
 

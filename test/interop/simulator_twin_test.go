@@ -30,6 +30,8 @@ type twins struct {
 	release release
 	// glossaries name what is bound to differ between the two.
 	glossaries [2]*glossary
+	// waived is the path of a fact that is not compared.
+	waived string
 }
 
 // twinServer is a server's address in each cluster.
@@ -104,6 +106,8 @@ func (c *twinConn) exchange(req *remoting.Command) (replies [2]*remoting.Command
 func (c *twinConn) differences(req *remoting.Command, replies [2]*remoting.Command) (lines []string) {
 	c.t.Helper()
 	want, got := c.glossaries[onReal].facts(c.t, req, replies[onReal]), c.glossaries[onSimulator].facts(c.t, req, replies[onSimulator])
+	delete(want, c.waived)
+	delete(got, c.waived)
 	for path, value := range want {
 		if _, found := got[path]; !found && !isUnsimulated(req.Code, path) {
 			lines = append(lines, fmt.Sprintf("%s: real %q, simulated none", path, value))

@@ -17,6 +17,8 @@ type BrokerConfig struct {
 	FlushInterval time.Duration
 	// SyncInterval is how often slaves copy tables and offsets. 0 leaves it to SyncMetadata.
 	SyncInterval time.Duration
+	// RetryDelay is how long a send-back of any level takes to reach the retry topic.
+	RetryDelay time.Duration
 
 	NoAutoCreateTopic bool // autoCreateTopicEnable=false
 	NoAutoCreateGroup bool // autoCreateSubscriptionGroup=false
@@ -34,10 +36,12 @@ type Broker struct {
 
 	master *Replica
 	epoch  int64
+	// unacked has the latest delivery of each message that its group has yet to acknowledge.
+	unacked map[groupMessage]*deferral
 }
 
 func newBroker(c *Cluster, cfg BrokerConfig) *Broker {
-	b := &Broker{cluster: c, cfg: cfg, epoch: 1}
+	b := &Broker{cluster: c, cfg: cfg, epoch: 1, unacked: map[groupMessage]*deferral{}}
 	for i := range cfg.Slaves + 1 {
 		slaveID := i
 		if cfg.Controller {
@@ -120,6 +124,7 @@ func (b *Broker) settle() {
 		}
 	}
 	b.master.register()
+	b.releaseDue()
 }
 
 func (b *Broker) replicate() {

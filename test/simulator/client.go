@@ -14,7 +14,7 @@ import (
 type clientTable struct {
 	consumers map[string]*onlineGroup
 	producers map[string]members
-	// pullers are the subscriptions that came with pulls, by row.
+	// pullers are the subscriptions that came with pulls and pops, by row.
 	pullers map[OffsetKey]body.Subscription
 	locks   map[lockKey]queueLock
 }

@@ -2,11 +2,10 @@
 // own process, which speak the real protocol on loopback. Learn Cluster, Broker and Replica
 // first. A test in test/interop holds its replies to those of 4.9.7 and 5.5.0.
 //
-// Nothing happens by itself unless an interval is configured, and any goroutine may call any
-// method. One lock guards a whole cluster.
+// Nothing happens by itself unless an interval is configured or a retry comes due, and any
+// goroutine may call any method. One lock guards a whole cluster.
 //
-// It leaves out ACLs, POP, transactions, SQL filters and delays: a message that is sent back
-// is in its retry topic at once.
+// It leaves out ACLs, transactions, SQL filters, delayed sends and POP's KV engine.
 package simulator
 
 import (

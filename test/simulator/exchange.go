@@ -18,6 +18,7 @@ const (
 	messageIllegal        remoting.Code = 13
 	subscriptionNotExist  remoting.Code = 24
 	subscriptionNotLatest remoting.Code = 25
+	noMessage             remoting.Code = 208
 	notLeaderForQueue     remoting.Code = 501
 )
 

@@ -19,6 +19,15 @@ type queueLock struct {
 	untilMillis int64
 }
 
+func (r *Replica) holdsLock(group string) bool {
+	for key, held := range r.clients.locks {
+		if key.group == group && held.untilMillis >= r.nowMillis() {
+			return true
+		}
+	}
+	return false
+}
+
 func (r *Replica) lockQueues(x *exchange) *remoting.Command {
 	var request body.LockRequest
 	if err := fastjson.Unmarshal(x.Body, &request); err != nil {

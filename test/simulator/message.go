@@ -27,6 +27,9 @@ type Message struct {
 	BornHost       string
 	Flag, SysFlag  int32
 	ReconsumeTimes int32
+
+	// opens and closes name the deferral that the record begins or ends, if any.
+	opens, closes *deferral
 }
 
 const (
@@ -89,6 +92,13 @@ func (m *Message) appendRecord(data []byte) []byte {
 	data = append(order.AppendUint32(data, uint32(len(m.Body))), m.Body...)
 	data = append(append(data, byte(len(m.Topic))), m.Topic...)
 	return append(order.AppendUint16(data, uint16(len(m.Properties))), m.Properties...)
+}
+
+func encodeRecords(messages []*Message) (data []byte) {
+	for _, m := range messages {
+		data = m.appendRecord(data)
+	}
+	return data
 }
 
 func appendHost(data []byte, address string) []byte {

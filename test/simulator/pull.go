@@ -35,9 +35,9 @@ type heldPull struct {
 type reading struct {
 	code remoting.Code
 	// status is RocketMQ's GetMessageStatus.
-	status  string
-	next    int64
-	records []byte
+	status   string
+	next     int64
+	messages []*Message
 }
 
 func (r *Replica) pull(x *exchange) *remoting.Command {
@@ -86,7 +86,7 @@ func (r *Replica) tryPull(x *exchange, arriving bool) *remoting.Command {
 		r.holdPull(x, offset)
 		return nil
 	}
-	reply := &remoting.Command{Code: read.code, Remark: read.status, Body: read.records, Fields: remoting.Fields{
+	reply := &remoting.Command{Code: read.code, Remark: read.status, Body: encodeRecords(read.messages), Fields: remoting.Fields{
 		field("nextBeginOffset", base+read.next), field("minOffset", base+q.min), field("maxOffset", base+q.max()), field("suggestWhichBrokerId", 0),
 	}}
 	if r.version == V5 {
@@ -163,7 +163,7 @@ func (q *queue) read(offset, most int64, expression string) reading {
 		if m := q.at(read.next); m == nil {
 			read.status = "MESSAGE_WAS_REMOVING"
 		} else if hasTag(expression, m) {
-			read.code, read.status, read.records = remoting.Success, "FOUND", m.appendRecord(read.records)
+			read.code, read.status, read.messages = remoting.Success, "FOUND", append(read.messages, m)
 			room--
 		}
 	}

@@ -2,6 +2,9 @@ package simulator
 
 import (
 	"maps"
+	"math"
+	"slices"
+	"strings"
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
@@ -74,6 +77,7 @@ func (r *Replica) destroyQueues(doomed func(queueKey, *queue) bool) {
 }
 
 // LoseTail takes from a replica that is down its last messages, as a power cut would.
+// A delivery by POP, its ack and a delayed send-back each count as one.
 func (r *Replica) LoseTail(messages int) {
 	defer r.cluster.lock()()
 	if r.process == nil {
@@ -116,6 +120,33 @@ func (r *Replica) viewMessage(x *exchange) *remoting.Command {
 		return refusal(remoting.SystemError, "can not find message by the offset, %d", x.number("offset"))
 	}
 	return &remoting.Command{Body: m.appendRecord(nil)}
+}
+
+// queryMessages returns the latest messages with a key, oldest first.
+func (r *Replica) queryMessages(x *exchange) *remoting.Command {
+	const mostByKey, mostByID = 64, 32
+	key, most := x.Fields.Get("key"), int(min(max(x.number("maxNum"), 0), mostByKey))
+	if x.flag("_UNIQUE_KEY_QUERY") {
+		most = mostByID
+	}
+	var found []*Message
+	var indexed Message
+	for _, m := range r.store.log {
+		keys := strings.Fields(m.Property("UNIQ_KEY") + " " + m.Property("KEYS"))
+		if len(keys) > 0 {
+			indexed = *m
+		}
+		if m.Topic == x.Topic() && slices.Contains(keys, key) && r.store.find(m.PhysicalOffset) != nil &&
+			x.number("beginTimestamp") <= m.StoreMillis && m.StoreMillis <= x.numberOr("endTimestamp", math.MaxInt64) {
+			found = append(found, m)
+		}
+	}
+	if found = found[max(0, len(found)-most):]; len(found) == 0 {
+		return refusal(remoting.QueryNotFound, "can not find message, maybe time range not correct")
+	}
+	return &remoting.Command{Body: encodeRecords(found), Fields: remoting.Fields{
+		field("indexLastUpdateTimestamp", indexed.StoreMillis), field("indexLastUpdatePhyoffset", indexed.PhysicalOffset),
+	}}
 }
 
 func (r *Replica) messageQueue(key queueKey) body.MessageQueue {

@@ -30,10 +30,11 @@ type Replica struct {
 	// A crash loses these.
 	bootMillis int64
 	offsets    map[OffsetKey]int64
-	// resets wait for their queue's next pull.
+	// resets wait for their queue's next pull or pop.
 	resets  map[OffsetKey]int64
 	pulled  map[OffsetKey]int64
 	pulls   []*heldPull
+	batches map[OffsetKey]*orderedBatch
 	clients clientTable
 }
 
@@ -109,7 +110,7 @@ func (r *Replica) forget() {
 		p.timer.Stop()
 	}
 	r.offsets, r.resets, r.pulled = maps.Clone(r.flushed), map[OffsetKey]int64{}, map[OffsetKey]int64{}
-	r.pulls, r.clients = nil, newClientTable()
+	r.pulls, r.batches, r.clients = nil, map[OffsetKey]*orderedBatch{}, newClientTable()
 }
 
 // Stop is a clean shutdown.
@@ -172,6 +173,9 @@ func (r *Replica) learnRole() {
 		if r.epoch = b.epoch; r.showsEpoch() {
 			r.advance(&r.topics.version)
 		}
+	}
+	if r.leads {
+		r.adoptDeliveries()
 	}
 }
 

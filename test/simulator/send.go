@@ -85,6 +85,9 @@ func (r *Replica) send(x *exchange) *remoting.Command {
 		BornMillis: call.number("bornTimestamp"), BornHost: x.conn.RemoteAddr().String(),
 		Flag: int32(call.number("flag")), SysFlag: int32(call.number("sysFlag")), ReconsumeTimes: int32(call.number("reconsumeTimes")),
 	}
+	if refused := r.screenRetry(call, &sent); refused != nil {
+		return refused
+	}
 	messages := r.unpack(sent, call.flag("batch"))
 	if messages == nil {
 		return refusal(messageIllegal, "the message is illegal")
@@ -100,6 +103,28 @@ func (r *Replica) send(x *exchange) *remoting.Command {
 		reply.Fields = append(reply.Fields, field("transactionId", id))
 	}
 	return reply
+}
+
+// screenRetry takes all of a retry topic's name after the prefix for a group, even in a POP
+// retry topic. It diverts a message that is out of attempts to that group's dead letters.
+func (r *Replica) screenRetry(call Call, m *Message) *remoting.Command {
+	name, retry := strings.CutPrefix(m.Topic, fsm.RetryTopic(""))
+	if !retry {
+		return nil
+	}
+	group, found := r.findGroup(name)
+	if !found {
+		return refusal(remoting.GroupNotExist, "subscription group not exist, %s", name)
+	}
+	count, limit := int64(m.ReconsumeTimes), call.numberOr("maxReconsumeTimes", int64(group.RetryMaxTimes))
+	if byVersion(r.version, count >= limit, count > limit || r.holdsLock(name)) {
+		m.Topic, m.Queue = r.deadLetterTopic(name), 0
+	}
+	return nil
+}
+
+func (r *Replica) deadLetterTopic(group string) string {
+	return r.ensureTopic(fsm.NewTopicConfig("%DLQ%"+group, 1)).Name
 }
 
 const region = "DefaultRegion"
@@ -165,11 +190,15 @@ func (r *Replica) sendBack(x *exchange) *remoting.Command {
 	m := *original
 	m.Topic, m.Queue = topic.Name, rand.Int32N(group.RetryQueues)
 	if int64(m.ReconsumeTimes) >= x.numberOr("maxReconsumeTimes", int64(group.RetryMaxTimes)) || x.number("delayLevel") < 0 {
-		m.Topic, m.Queue = r.ensureTopic(fsm.NewTopicConfig("%DLQ%"+group.Name, 1)).Name, 0
+		m.Topic, m.Queue = r.deadLetterTopic(group.Name), 0
 	}
 	m.ReconsumeTimes++
 	m.setProperty("RETRY_TOPIC", cmp.Or(m.Property("RETRY_TOPIC"), original.Topic))
 	m.setProperty("ORIGIN_MESSAGE_ID", cmp.Or(m.Property("ORIGIN_MESSAGE_ID"), original.ID()))
-	r.put([]Message{m})
+	if m.closes = nil; m.Topic == topic.Name && r.cfg.RetryDelay > 0 {
+		r.postpone(r.cfg.RetryDelay, &deferral{retry: m})
+	} else {
+		r.put([]Message{m})
+	}
 	return success()
 }

@@ -3,6 +3,8 @@ package simulator
 import (
 	"fmt"
 	"net/netip"
+	"strings"
+	"time"
 
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
@@ -26,7 +28,10 @@ func (r *Replica) settings(*exchange) *remoting.Command {
 	if r.cfg.NoReservedTime {
 		reservedHours = 0
 	}
+	const delayLevels = 18
+	level := fmt.Sprintf("%ds ", max(1, (r.cfg.RetryDelay+time.Second-1)/time.Second))
 	settings := remoting.Fields{
+		field("messageDelayLevel", strings.TrimSpace(strings.Repeat(level, delayLevels))),
 		field("brokerClusterName", ClusterName), field("brokerName", r.cfg.Name), field("brokerId", r.id()), field("brokerRole", r.role()),
 		field("brokerIP1", address.Addr().String()), field("listenPort", int(address.Port())), field("brokerPermission", permRead|permWrite),
 		field("autoCreateTopicEnable", !r.cfg.NoAutoCreateTopic), field("autoCreateSubscriptionGroup", !r.cfg.NoAutoCreateGroup),
@@ -34,7 +39,8 @@ func (r *Replica) settings(*exchange) *remoting.Command {
 	}
 	if r.version == V5 {
 		settings = append(settings, field("enableControllerMode", r.cfg.Controller), field("timerWheelEnable", !r.cfg.NoTimerWheel),
-			field("useServerSideResetOffset", r.resetsOnServer()))
+			field("useServerSideResetOffset", r.resetsOnServer()),
+			field("enableRetryTopicV2", false), field("retrieveMessageFromPopRetryTopicV1", true), field("popConsumerKVServiceEnable", false))
 	}
 	reply := success()
 	for _, setting := range settings {

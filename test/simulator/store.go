@@ -12,6 +12,8 @@ type store struct {
 	queues map[queueKey]*queue
 	// lastFile is the physical offset at which the log's last file begins.
 	lastFile int64
+	// waiting are the deferrals that the log opens and does not close, oldest first.
+	waiting []*deferral
 }
 
 type queueKey struct {
@@ -66,7 +68,7 @@ func (s *store) end() int64 {
 // find returns the record at a physical offset, or nil.
 func (s *store) find(physical int64) *Message {
 	i, found := slices.BinarySearchFunc(s.log, physical, func(m *Message, at int64) int { return cmp.Compare(m.PhysicalOffset, at) })
-	if !found {
+	if !found || s.log[i].Topic == "" {
 		return nil
 	}
 	m := s.log[i]
@@ -85,11 +87,15 @@ func (s *store) put(m *Message) {
 func (s *store) add(m *Message) {
 	s.log = append(s.log, m)
 	s.index(m)
+	s.track(m)
 }
 
 // index follows RocketMQ's rules. They matter on a slave that has kept a deleted topic's
 // queue: it appends the new message 0, and takes the next for repeats.
 func (s *store) index(m *Message) {
+	if m.Topic == "" { // The record of a deferral is in no queue.
+		return
+	}
 	key := queueKey{m.Topic, m.Queue}
 	q := s.queue(key)
 	switch s.queues[key] = q; {
@@ -120,7 +126,10 @@ func (s *store) truncate(records int) {
 	if records == len(s.log) {
 		return
 	}
-	s.log = s.log[:records]
+	s.log, s.waiting = s.log[:records], nil
+	for _, m := range s.log {
+		s.track(m)
+	}
 	s.lastFile = min(s.lastFile, s.end())
 	for _, q := range s.queues {
 		kept := len(q.entries)
