@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
 	"github.com/gantrymq/gantry/remoting/fastjson"
@@ -29,17 +30,25 @@ type Config struct {
 	Java4 bool
 	// Answer, if set, gets first the requests that a server makes, and reports whether it took one.
 	Answer func(*remoting.Request) bool
+	// Retries makes a Consumer read its group's retry topic too.
+	Retries bool
+	// Fail, if set, picks the deliveries that are not consumed. A Consumer sends those back,
+	// and a Popper leaves them unacknowledged. The first attempt is 0. Calls may be concurrent.
+	Fail func(number int64, attempt int32) bool
+	// Ordered makes a Popper ask for each queue in order. Every attempt then counts as 0.
+	Ordered bool
 }
+
+func (cfg Config) fails(r record) bool { return cfg.Fail != nil && cfg.Fail(r.Number, r.attempt) }
 
 // Consumer is a push consumer that starts from the first offset and consumes at once. Its
 // places outlive connections, and are lost with the Consumer.
 type Consumer struct {
 	instance
 	Config
+	history
 
-	state  sync.Mutex
 	places map[Queue]*place
-	events []Event
 }
 
 // place is where a consumer stands in a queue.
@@ -58,6 +67,9 @@ type place struct {
 func NewConsumer(cfg Config, path Path) *Consumer {
 	c := &Consumer{Config: cfg, places: map[Queue]*place{}}
 	c.id, c.topic, c.path, c.greeting, c.serve = cfg.ID, cfg.Topic, path, c.heartbeat, c.answer
+	if cfg.Retries {
+		c.retryTopic = fsm.RetryTopic(cfg.Group)
+	}
 	return c
 }
 
@@ -88,9 +100,12 @@ func (c *Consumer) heartbeat() *remoting.Command {
 	if c.Broadcasting {
 		mode.MessageModel = body.Broadcasting
 	}
+	subscriptions := []body.Subscription{{Topic: c.Topic, ExpressionType: "TAG", Expression: "*", Version: subscriptionVersion}}
+	if c.Retries {
+		subscriptions = append(subscriptions, body.Subscription{Topic: c.retryTopic, ExpressionType: "TAG", Expression: "*", Version: subscriptionVersion})
+	}
 	data, _ := fastjson.Marshal(body.Heartbeat{ClientID: c.ID, Consumers: []body.Consumer{{ // These types always encode.
-		Group: c.Group, ConsumeMode: mode,
-		Subscriptions: []body.Subscription{{Topic: c.Topic, ExpressionType: "TAG", Expression: "*", Version: subscriptionVersion}},
+		Group: c.Group, ConsumeMode: mode, Subscriptions: subscriptions,
 	}}})
 	return &remoting.Command{Code: remoting.Heartbeat, Body: data}
 }
@@ -126,7 +141,7 @@ func (c *Consumer) tellAll(ctx context.Context, request *remoting.Command) error
 	var failures []error
 	var mu sync.Mutex
 	for _, q := range c.Queues() {
-		if q.QueueID != 0 {
+		if q.QueueID != 0 || q.Topic != c.Topic {
 			continue
 		}
 		for id, address := range c.addresses(q.BrokerName) {

@@ -3,6 +3,7 @@ package client
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -45,16 +46,23 @@ func (e Event) String() string {
 	return text
 }
 
+// history is a consumer's events.
+type history struct {
+	// state also guards the places of a Consumer.
+	state  sync.Mutex
+	events []Event
+}
+
 // Events returns everything that has happened to the consumer, in order.
-func (c *Consumer) Events() []Event {
-	c.state.Lock()
-	defer c.state.Unlock()
-	return slices.Clone(c.events)
+func (h *history) Events() []Event {
+	h.state.Lock()
+	defer h.state.Unlock()
+	return slices.Clone(h.events)
 }
 
 // Got returns every message consumed so far, in order and with repeats.
-func (c *Consumer) Got() (messages []Message) {
-	for _, e := range c.Events() {
+func (h *history) Got() (messages []Message) {
+	for _, e := range h.Events() {
 		if e.Kind == Got {
 			messages = append(messages, e.Message)
 		}
@@ -68,7 +76,7 @@ type exchange struct {
 	address string
 }
 
-// note needs c.state.
-func (c *Consumer) note(kind EventKind, x exchange, m Message) {
-	c.events = append(c.events, Event{Kind: kind, Asked: x.asked, At: time.Now(), Message: m, From: x.address})
+// note needs h.state.
+func (h *history) note(kind EventKind, x exchange, m Message) {
+	h.events = append(h.events, Event{Kind: kind, Asked: x.asked, At: time.Now(), Message: m, From: x.address})
 }

@@ -55,15 +55,17 @@ var errClosed = errors.New("the client is closed")
 // instance is one topic's cached route, and a connection for each address.
 type instance struct {
 	id, topic string
+	// retryTopic, if set, is read too.
+	retryTopic string
 	// greeting returns the request that opens each connection to a broker, if there is one.
 	greeting func() *remoting.Command
 	serve    func(*remoting.Request)
 
-	mu     sync.Mutex
-	path   Path
-	route  body.Route
-	conns  map[string]*remoting.Conn
-	closed bool
+	mu                sync.Mutex
+	path              Path
+	route, retryRoute body.Route
+	conns             map[string]*remoting.Conn
+	closed            bool
 }
 
 // SetPath sends later requests another way. The old connections close, and positions stay.
@@ -100,13 +102,21 @@ func (in *instance) Close() {
 
 // Refresh fetches the route. After any failure the old one stays in use.
 func (in *instance) Refresh(ctx context.Context) error {
+	err := in.fetchRoute(ctx, in.topic, &in.route)
+	if in.retryTopic != "" {
+		_ = in.fetchRoute(ctx, in.retryTopic, &in.retryRoute) // There is none before the first heartbeat.
+	}
+	return err
+}
+
+func (in *instance) fetchRoute(ctx context.Context, topic string, cached *body.Route) error {
 	in.mu.Lock()
 	servers := in.path.NameServers
 	in.mu.Unlock()
 	err := errors.New("no name server")
 	for i, address := range servers {
 		var reply *remoting.Command
-		if reply, err = in.call(ctx, address, callTimeout, harness.Request(remoting.GetRoute, "topic", in.topic)); err != nil {
+		if reply, err = in.call(ctx, address, callTimeout, harness.Request(remoting.GetRoute, "topic", topic)); err != nil {
 			continue // Only a transport error moves a client on.
 		}
 		var route body.Route
@@ -117,7 +127,7 @@ func (in *instance) Refresh(ctx context.Context) error {
 		}
 		in.mu.Lock()
 		defer in.mu.Unlock()
-		if in.route = route; slices.Equal(in.path.NameServers, servers) {
+		if *cached = route; slices.Equal(in.path.NameServers, servers) {
 			in.path.NameServers = slices.Concat(servers[i:], servers[:i])
 		}
 		return nil
@@ -125,13 +135,17 @@ func (in *instance) Refresh(ctx context.Context) error {
 	return err
 }
 
-// Queues returns the readable queues of the cached route.
-func (in *instance) Queues() (queues []Queue) {
+// Queues returns the readable queues of the cached routes.
+func (in *instance) Queues() []Queue {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	for _, on := range in.route.Queues {
+	return append(queuesOf(in.topic, in.route), queuesOf(in.retryTopic, in.retryRoute)...)
+}
+
+func queuesOf(topic string, route body.Route) (queues []Queue) {
+	for _, on := range route.Queues {
 		for id := range on.ReadQueues {
-			queues = append(queues, Queue{BrokerName: on.Broker, Topic: in.topic, QueueID: id})
+			queues = append(queues, Queue{BrokerName: on.Broker, Topic: topic, QueueID: id})
 		}
 	}
 	return queues
@@ -144,8 +158,9 @@ func (in *instance) addresses(broker string) map[int64]string {
 	if address, pinned := in.path.Pinned[broker]; pinned {
 		return map[int64]string{0: address}
 	}
-	if i := slices.IndexFunc(in.route.Brokers, func(b body.Broker) bool { return b.Name == broker }); i >= 0 {
-		return in.route.Brokers[i].Addresses
+	brokers := slices.Concat(in.route.Brokers, in.retryRoute.Brokers)
+	if i := slices.IndexFunc(brokers, func(b body.Broker) bool { return b.Name == broker }); i >= 0 {
+		return brokers[i].Addresses
 	}
 	return nil
 }

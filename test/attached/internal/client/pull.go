@@ -8,6 +8,7 @@ import (
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
 	"github.com/gantrymq/gantry/remoting/fastjson"
+	"github.com/gantrymq/gantry/test/harness"
 )
 
 // Bits of a pull's sysFlag.
@@ -22,7 +23,8 @@ const subscriptionVersion = 1700000000000
 // Pulled is what one pull brought.
 type Pulled struct {
 	// Code is Success, PullNotFound, PullRetryImmediately or PullOffsetMoved.
-	Code     remoting.Code
+	Code remoting.Code
+	// Messages leaves out those that were sent back.
 	Messages []Message
 	// Next is the reply's nextBeginOffset.
 	Next int64
@@ -54,33 +56,51 @@ func (c *Consumer) Pull(ctx context.Context, q Queue, most int, wait time.Durati
 	if err != nil {
 		return Pulled{}, err
 	}
-	pulled, err := readPulled(q, reply)
+	pulled, records, err := readPulled(q, reply)
 	if err != nil {
 		return Pulled{}, err
 	}
-	if !c.absorb(q, before, x, pulled) {
+	for i, r := range records {
+		if !c.fails(r) {
+			pulled.Messages = append(pulled.Messages, r.Message)
+		} else if err = c.sendBack(ctx, r); err != nil {
+			records, pulled.Next = records[:i], r.Offset // The next pull brings it again.
+			break
+		}
+	}
+	if !c.absorb(q, before, x, pulled, records) {
 		return Pulled{Code: remoting.PullRetryImmediately, Next: before.next}, nil
 	}
 	c.payDebts(ctx, q)
-	return pulled, nil
-}
-
-func readPulled(q Queue, reply *remoting.Command) (pulled Pulled, err error) {
-	switch pulled.Code = reply.Code; reply.Code {
-	case remoting.Success:
-		if pulled.Messages, err = decodeMessages(q, reply.Body); err != nil {
-			return Pulled{}, err
-		}
-	case remoting.PullNotFound, remoting.PullRetryImmediately, remoting.PullOffsetMoved:
-	default:
-		return Pulled{}, refusal(remoting.PullMessage, reply)
-	}
-	pulled.Next, err = strconv.ParseInt(reply.Fields.Get("nextBeginOffset"), 10, 64)
 	return pulled, err
 }
 
+// sendBack names no limit, so the group's retryMaxTimes applies.
+func (c *Consumer) sendBack(ctx context.Context, r record) error {
+	address, _, err := c.locate(ctx, r.Queue.BrokerName)
+	if err != nil {
+		return err
+	}
+	return c.succeed(ctx, address, harness.Request(remoting.SendMessageBack, "group", c.Group, "offset", r.physicalOffset,
+		"delayLevel", 0, "originTopic", c.Topic, "unitMode", false, "bname", r.Queue.BrokerName))
+}
+
+func readPulled(q Queue, reply *remoting.Command) (pulled Pulled, records []record, err error) {
+	switch pulled.Code = reply.Code; reply.Code {
+	case remoting.Success:
+		if records, err = decodeRecords(q, reply.Body); err != nil {
+			return Pulled{}, nil, err
+		}
+	case remoting.PullNotFound, remoting.PullRetryImmediately, remoting.PullOffsetMoved:
+	default:
+		return Pulled{}, nil, refusal(remoting.PullMessage, reply)
+	}
+	pulled.Next, err = strconv.ParseInt(reply.Fields.Get("nextBeginOffset"), 10, 64)
+	return pulled, records, err
+}
+
 // absorb acts on a pull's reply, unless the queue has been dropped since the pull left.
-func (c *Consumer) absorb(q Queue, before place, x exchange, pulled Pulled) bool {
+func (c *Consumer) absorb(q Queue, before place, x exchange, pulled Pulled, handled []record) bool {
 	c.state.Lock()
 	defer c.state.Unlock()
 	p := c.at(q)
@@ -90,11 +110,11 @@ func (c *Consumer) absorb(q Queue, before place, x exchange, pulled Pulled) bool
 	case pulled.Code == remoting.PullOffsetMoved:
 		c.move(q, x, pulled.Next)
 		return true
-	case len(pulled.Messages) > 0:
+	case len(handled) > 0:
 		for _, m := range pulled.Messages {
 			c.note(Got, x, m)
-			p.consumed = max(p.consumed, m.Offset+1)
 		}
+		p.consumed = max(p.consumed, handled[len(handled)-1].Offset+1)
 	case pulled.Code != remoting.Success:
 		if p.consumed = max(p.consumed, pulled.Next); pulled.Next != p.next {
 			c.note(Steered, x, Message{Queue: q, Offset: pulled.Next})
