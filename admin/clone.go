@@ -74,8 +74,8 @@ func (s *Service) MoveForTool(ctx context.Context, commit fsm.Commit) (moved boo
 	command := fsm.MoveByTool{Address: commit.Sender.Address, Offset: fsm.QueueOffset{QueueKey: commit.QueueKey, Offset: commit.Offset}}
 	live := len(members.Subscribing(commit.Topic)) > 0 || state.Pops(commit.Broker, commit.Group) || state.Ownership(commit.Broker, commit.Group).Unlisted
 	_, isRetry := fsm.RetryGroup(commit.Topic)
-	change, refused := state.Preview(command)
-	if !live || isRetry || refused.Refusal != nil || state.Level() < fsm.JobLevel {
+	change, result := state.Preview(command)
+	if possible := result.Refusal == nil && state.Level() >= fsm.JobLevel; !possible || !live || isRetry {
 		return false, nil
 	}
 	online := s.onlineMembers(state, []string{commit.Group}, nil)

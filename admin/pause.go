@@ -26,7 +26,7 @@ func (s *Service) Pause(ctx context.Context, by Actor, request api.PauseRequest)
 	}
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
-	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), prepare: func(*fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), pins: true, prepare: func(*fsm.State) (prepared, error) {
 		command, note := pausing(by, request.Group, length), request.Group+" until it is resumed"
 		if command.Like = request.Like; length > 0 {
 			note = fmt.Sprintf("%s for %s", request.Group, length)

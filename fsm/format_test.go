@@ -116,6 +116,31 @@ func everyOperatorCommand() []Command {
 	}
 }
 
+// everyHandoverCommand is everyCommand for level 3's pauses, handovers and whole clones.
+func everyHandoverCommand() []Command {
+	by, q, retries := Audit{UnixMillis: 1700000000000, Actor: "ops"}, key("blue", "orders", 1), key("blue", RetryTopic("blue"), 0)
+	blue := NewGroupConfig("blue")
+	blue.RetryMaxTimes = 3
+	return []Command{
+		RaiseLevel{Level: JobLevel},
+		RegisterMaster{Audit: by, Broker: broker, Master: Master{masterAddress, 1}, ClusterID: "k"},
+		Observe{
+			Audit: by, Broker: broker, Revision: 2, Offsets: []Move{{retries, NoOffset, 2}, {q, NoOffset, 50}},
+			Topics: []ConfigChange[TopicConfig]{{Scope: broker, Name: "orders", After: new(NewTopicConfig("orders", 2))}, {Scope: broker, Name: retries.Topic, After: new(blue.RetryTopicConfig())}},
+			Groups: []ConfigChange[GroupConfig]{{Scope: broker, Name: "blue", After: &blue}}, Owners: []Ownership{{Group: "blue", Broker: broker, Unlisted: true}},
+		},
+		PauseGroup{Pause: Pause{Group: "spare", Audit: by, UntilMillis: 9}, Like: "blue"},
+		ResumeGroup{Audit: by, Group: "spare", UntilMillis: 9},
+		CloneOffsets{Audit: by, Source: "blue", Target: "copy", Settings: true, RetryMillis: 5},
+		MoveByTool{Address: "10.0.0.1:5000", Offset: QueueOffset{key("copy", "orders", 1), 20}, Members: []string{"c@1"}},
+		StartHandover{Audit: by, Handover: Handover{Source: "blue", Target: "green", GiveUpMillis: 7, RetryMillis: 5}},
+		AdvanceHandover{ID: 5, To: Cloning, Problem: "p", Members: []string{"c@2"}, Subscribed: []string{"orders"}},
+		AdvanceHandover{ID: 5, Step: 1, To: Starting},
+		AdvanceHandover{ID: 5, Step: 2, To: HandedOver},
+		AdvanceJob{ID: 5, Step: 3, UntilMillis: 1800000000000, Parts: []Part{{Broker: broker, Topic: retries.Topic, From: 2, End: 4, POP: true, Now: Cursor{Read: 2, Sent: 1}}}},
+	}
+}
+
 func entriesOf(commands []Command) (entries [][]byte) {
 	for i, command := range commands {
 		entries = append(entries, Entry{Stamp{"n1", 1, uint64(i + 1)}, 1700000000000, []Command{command}}.Encode())
@@ -186,6 +211,22 @@ func TestTheJobsAndRecordsOfLevel3StillMeanTheSame(t *testing.T) {
 	require.Equal(t, []ChangeKind{ChangeCancel, ChangeRedrive, ChangeForward, ChangeRewind, ChangeSkip, ChangeTopics}, kinds)
 }
 
+func TestTheHandoversOfLevel3StillMeanTheSame(t *testing.T) {
+	stored, kinds := openGolden(t, "level3-handovers", everyHandoverCommand())
+	for k := kindPauseGroup; k <= kindMoveByTool; k++ {
+		require.True(t, kinds[k], "command %d", k)
+	}
+	pause, _ := stored.Pause("blue")
+	require.Equal(t, "green", pause.Successor)
+	require.Equal(t, []int64{0, 50}, stored.Row(key("green", "orders", 0).RowKey).Offsets)
+	require.Equal(t, []int64{NoOffset, 20}, stored.Row(key("copy", "orders", 0).RowKey).Offsets)
+	for _, name := range []string{"spare", "copy", "green"} {
+		g, _ := stored.Group(broker, name)
+		require.Equal(t, []any{int32(3), true}, []any{g.RetryMaxTimes, g.ConsumeEnable}, name)
+	}
+	require.Len(t, slices.DeleteFunc(stored.ActiveJobs(), func(j Job) bool { return !j.Forwarding() }), 2)
+}
+
 func TestTheLogAndSnapshotOfLevel2StillMeanTheSame(t *testing.T) {
 	stored, kinds := openGolden(t, "level2", everyAttachedCommand())
 	for k := kindRegisterMaster; k <= kindForgetBroker; k++ {
@@ -249,7 +290,7 @@ func TestWhatALaterVersionWroteIsNeverSkipped(t *testing.T) {
 
 // An entry that panics would do so on every node, at every start.
 func FuzzApplyNeverPanicsAndItsStateCanBeRestored(f *testing.F) {
-	entries := entriesOf(slices.Concat(everyCommand(), everyAttachedCommand()))
+	entries := entriesOf(slices.Concat(everyCommand(), everyAttachedCommand(), everyHandoverCommand()))
 	for _, entry := range entries {
 		f.Add(entry)
 	}

@@ -157,7 +157,7 @@ func (c AdvanceHandover) Validate() error {
 
 func (c AdvanceHandover) apply(s *State) Result {
 	job, _ := s.Job(c.ID)
-	cancelled := job.State == Cancelling && job.Handover.Stage != Starting && (c.To == Cloning || c.To == Starting)
+	cancelled := job.State == Cancelling && (c.To == Cloning || c.To == Starting)
 	if !job.HandingOver() || job.Step != c.Step || cancelled {
 		return Result{Refusal: movedOn(c.ID)}
 	}

@@ -195,6 +195,9 @@ func (c CancelJob) apply(s *State) Result {
 	if job.State != Running {
 		return Result{Refusal: missing}
 	}
+	if job.Handover.Stage == Starting {
+		return Result{Refusal: refuse(Irreversible, "job %d has resumed group %s already, so it is too late to roll back; hand that group back once it runs", job.ID, job.Handover.Target)}
+	}
 	job.State = Cancelling
 	s.jobs.Set(job)
 	note := fmt.Sprintf("job %d: %s", job.ID, job.Note)

@@ -76,7 +76,8 @@ func (s *State) extendPauses(adopted []ConfigChange[GroupConfig], by Audit) {
 type PauseGroup struct {
 	Options ChangeOptions `json:"terms"`
 	Pause   Pause         `json:"pause"`
-	// Like is a group whose settings this one gets wherever it does not exist yet.
+	// Like is a group whose settings this one gets wherever it does not exist yet. A group without
+	// offsets gets that one's too, so that a consumer which waits does not take its place at the end.
 	Like string `json:"like,omitempty"`
 }
 
@@ -93,6 +94,9 @@ func (c PauseGroup) plan(s *State) (Change, Result) {
 	old, _ := s.Pause(group)
 	c.Pause.Successor = old.Successor
 	change.createLike(s, group, c.Like, false)
+	if c.Like != "" && len(s.Rows(group)) == 0 {
+		change.Rows = c.Options.pinned(s.HandoverClone(c.Like, group, nil)).Rows
+	}
 	switch change.setPause(s, group, &c.Pause); {
 	case c.Like != "" && !s.IsConfigured(c.Like):
 		return change, Result{Refusal: refuse(NotFound, "group %s does not exist", c.Like)}

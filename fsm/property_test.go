@@ -93,9 +93,40 @@ func anyAttachedCommand(t *rapid.T, s *State) Command {
 			StartJob{Redrive: Redrive{Group: k.Group, Rate: 1, Parts: []Part{{Broker: broker, End: offset + 1}}}}, CancelJob{ID: s.meta.LastChange},
 			AdvanceJob{ID: s.meta.LastChange, End: Done, Parts: []Part{{Broker: broker, End: 9, Now: Cursor{Read: offset, Sent: 1}}}},
 		}).Draw(t, "other")
+	case 5, 6:
+		return anyHandoverCommand(t, s)
 	default:
 		return anyCommand(t, s)
 	}
+}
+
+func anyHandoverCommand(t *rapid.T, s *State) Command {
+	k := anyKey(t)
+	other := rapid.SampledFrom(slices.DeleteFunc([]string{"a", "b", "c"}, func(g string) bool { return g == k.Group })).Draw(t, "other group")
+	job, _ := s.HandoverOf(k.Group)
+	next := map[HandoverStage]HandoverStage{Draining: Cloning, Cloning: Starting, Starting: HandedOver}[job.Handover.Stage]
+	if job.HandingOver() && next != "" {
+		return AdvanceHandover{ID: job.ID, Step: job.Step, To: rapid.SampledFrom([]HandoverStage{next, next, RollingBack}).Draw(t, "stage"), Members: []string{"m1"}, Subscribed: []string{k.Topic}}
+	}
+	return rapid.SampledFrom([]Command{
+		StartHandover{Handover: Handover{Source: k.Group, Target: other, RetryMillis: 1}}, RaiseLevel{JobLevel}, EnsureGroup{Broker: broker, Name: k.Group},
+		PauseGroup{Pause: Pause{Group: k.Group}, Like: other}, ResumeGroup{Group: k.Group}, putTopic(RetryTopic(k.Group), 1),
+		CloneOffsets{Source: k.Group, Target: other, Settings: true, RetryMillis: 1}, MoveByTool{Address: "h:1", Offset: QueueOffset{k, 3}, Members: []string{"m1"}},
+	}).Draw(t, "other")
+}
+
+func TestAGroupIsListedAsPausedOnlyWhileItMayNotConsume(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r := newReplica(t)
+		r.must(RaiseLevel{JobLevel})
+		for range 30 {
+			r.apply(anyHandoverCommand(t, r.View()))
+			r.apply(anyAttachedCommand(t, r.View()))
+			for p := range r.View().Pauses() {
+				require.True(t, r.View().Disabled(p.Group), p.Group)
+			}
+		}
+	})
 }
 
 func anyReplica(t *rapid.T) *replica {

@@ -8,7 +8,7 @@ type PauseRequest struct {
 	Group string `json:"group"`
 	// ForMillis, if given, makes the pause end by itself.
 	ForMillis *int64 `json:"forMillis,omitempty"`
-	// Like creates the group, paused, with the settings of another.
+	// Like creates the group, paused, with the settings and the offsets of another.
 	Like string `json:"like,omitempty"`
 }
 

@@ -92,7 +92,7 @@ func unfinished(key fsm.QueueKey, claim doctor.Claim, stored int64) string {
 	case holds:
 		return fmt.Sprintf("client %s still holds message %d in %s", claim.ClientID, offset, where)
 	case claim.Offset > max(0, stored):
-		return fmt.Sprintf("client %s has yet to commit in %s", claim.ClientID, where)
+		return fmt.Sprintf("client %s has yet to commit in %s, or to take a reset there, which it does only while it runs", claim.ClientID, where)
 	default:
 		return ""
 	}

@@ -24,6 +24,7 @@ func TestWhoseOffsetWins(t *testing.T) {
 	trusted := func(offset int64) fact { return func(f *OffsetFacts) { f.trusted = offset } }
 	creating := func(f *OffsetFacts) { f.creating = true }
 	vouched := func(offset int64) fact { return func(f *OffsetFacts) { f.Vouched = offset } }
+	pops := func(f *OffsetFacts) { f.pops = true }
 	unsettled := func(f *OffsetFacts) { f.unsettled = true }
 	flaggedAt := func(offset int64) fact { return func(f *OffsetFacts) { f.flagged, f.flaggedAt = true, offset } }
 	for name, c := range map[string]struct {
@@ -41,6 +42,7 @@ func TestWhoseOffsetWins(t *testing.T) {
 		"a change is pending":                  {10, 100, []fact{pending}, Decision{10, Pending}},
 		"the broker is on hold":                {60, 50, []fact{ours, held, newRun}, Decision{50, BrokerOwn}},
 		"a crash lost a commit":                {60, 50, []fact{newRun}, Decision{60, Lost}},
+		"a crash took a POP group back":        {60, 50, []fact{pops, newRun}, Decision{50, BrokerOwn}},
 		"a crash lost the row":                 {60, none, []fact{newRun}, Decision{60, Lost}},
 		"a crash lost a rewind":                {10, 100, []fact{newRun, unsettled}, Decision{10, Lost}},
 		"the rewind was replayed since":        {10, 100, []fact{ours, newRun, unsettled, vouched(100)}, Decision{100, BrokerOwn}},

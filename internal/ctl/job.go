@@ -185,6 +185,8 @@ func (a *app) printJob(j api.Job) {
 		}
 	case j.Active() && !j.Until.IsZero():
 		a.say("It forwards retries until %s, and has sent %d so far.", j.Until.Local().Format(time.RFC3339), j.Sent)
+	case j.State != "done" && !j.Until.IsZero():
+		a.say("Retries forwarded: %d. Any others stay with group %s.", j.Sent, j.Group)
 	case !j.Until.IsZero():
 		a.say("Retries forwarded: %d.", j.Sent)
 	}

@@ -23,7 +23,7 @@ func (a *app) groupPauseCommand() *cobra.Command {
 	}
 	change, flags := addPlanFlags(command), command.Flags()
 	flags.DurationVar(&length, "for", 0, "resume by itself after so long (default: only with `group resume`)")
-	flags.StringVar(&request.Like, "like", "", "create the group, paused, with this group's settings")
+	flags.StringVar(&request.Like, "like", "", "create the group, paused, with this group's settings and offsets")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if request.Group = args[0]; flags.Changed("for") {
 			if length < time.Second {

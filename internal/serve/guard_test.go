@@ -75,6 +75,16 @@ func TestEachRequestNeedsItsOwnPermission(t *testing.T) {
 		{request(208, "consumerGroup", "billing", "topicList", "orders;hidden"), `on topic "hidden"`},
 		{request(223, "group", "billing"), ""},
 		{request(307, "consumerGroup", "other"), `SUB on group "other"`},
+		{request(200050, "consumerGroup", "billing", "topic", "orders"), ""},
+		{request(200050, "consumerGroup", "other", "topic", "orders"), `SUB on group "other"`},
+		{request(200070, "consumerGroup", "billing", "topic", "audit"), `SUB on topic "audit"`},
+		{request(200051, "consumerGroup", "billing", "topic", "%RETRY%billing_orders"), ""},
+		{request(200053, "consumerGroup", "billing", "topic", "%RETRY%billing+audit"), `SUB on topic "audit"`},
+		{request(200051, "consumerGroup", "billing", "topic", "%RETRY%other_orders"), "SUB on topic"},
+		{withBody(200151, `{"acks":[{"c":"billing","t":"orders"}]}`), ""},
+		{withBody(200151, `{"acks":[{"c":"billing","t":"orders"},{"c":"other","t":"orders"}]}`), `SUB on group "other"`},
+		{withBody(400, `{"consumerGroup":"billing","topic":"audit"}`), `SUB on topic "audit"`},
+		{withBody(200071, `{"subscriptionSet":[{"group":"other","topic":"orders"}]}`), `SUB on group "other"`},
 	} {
 		if err := new(guarded).authorize(account(t, "billing-app"), c.request); c.lacks == "" {
 			require.NoError(t, err, "case %d", i)
@@ -106,6 +116,13 @@ func TestABrokerGetsOnlyWhatWasChecked(t *testing.T) {
 	beat := withBody(34, `{"clientID":"c","consumer_data_set":[{"groupName":"other"}]}`)
 	require.NoError(t, new(guarded).authorize(account(t, "billing-app"), beat))
 	require.NotContains(t, string(beat.Body), "other")
+}
+
+func TestABrokerGetsAllOfABatchOfAcks(t *testing.T) {
+	const acks = `{"brokerName":"b","acks":[{"c":"billing","t":"orders","r":"1","so":5,"q":2,"rq":3,"pt":1700000000000,"it":60000,"b":"Bw=="}]}`
+	batch := withBody(200151, acks)
+	require.NoError(t, new(guarded).authorize(account(t, "billing-app"), batch))
+	require.JSONEq(t, acks, string(batch.Body))
 }
 
 func TestABrokerGetsNoOrdinalInQuotes(t *testing.T) {
