@@ -31,24 +31,40 @@ var (
 )
 
 func TestPromisesBesideBrokersHoldUnderChaos(t *testing.T) {
+	suite{schedule.New, verdict.Delivery, verdict.All}.run(t, *schedules)
+}
+
+// Each of these takes about three times as long.
+func TestHandoversHoldUnderChaos(t *testing.T) {
+	suite{schedule.NewHandovers, verdict.PairDelivery, verdict.Handovers}.run(t, (*schedules+2)/3)
+}
+
+// suite is a kind of schedule, with the verdict that its consumers are given time to meet, and all its verdicts.
+type suite struct {
+	schedule      func(seed uint64) schedule.Schedule
+	delivery, all func(history.History) []verdict.Violation
+}
+
+func (kind suite) run(t *testing.T, count int) {
+	t.Helper()
 	first := *firstSeed
 	if first == 0 {
 		first = 1 + rand.Uint64N(1e9)
 	}
 	without, err := parseSteps(*leftOut)
 	require.NoError(t, err, "-chaos.without")
-	t.Logf("seeds %d to %d", first, first+uint64(*schedules)-1)
+	t.Logf("seeds %d to %d", first, first+uint64(count)-1)
 
 	seeds, work := make(chan uint64), tally{counts: map[string]int{}}
 	var players sync.WaitGroup
 	for range *atOnce {
 		players.Go(func() {
 			for seed := range seeds {
-				t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { work.add(playAndJudge(t, schedule.New(seed).Without(without))) })
+				t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { work.add(kind.playAndJudge(t, kind.schedule(seed).Without(without))) })
 			}
 		})
 	}
-	for i := range uint64(*schedules) {
+	for i := range uint64(count) {
 		seeds <- first + i
 	}
 	close(seeds)
@@ -56,13 +72,13 @@ func TestPromisesBesideBrokersHoldUnderChaos(t *testing.T) {
 
 	for _, name := range slices.Sorted(maps.Keys(work.counts)) {
 		t.Logf("%9d %s", work.counts[name], name)
-		if *schedules >= 10 && len(without) == 0 {
+		if count >= 10 && len(without) == 0 {
 			assert.Positive(t, work.counts[name], "the verdicts had no %s to judge", name)
 		}
 	}
 }
 
-func playAndJudge(t *testing.T, s schedule.Schedule) history.History {
+func (kind suite) playAndJudge(t *testing.T, s schedule.Schedule) history.History {
 	t.Helper()
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -71,9 +87,9 @@ func playAndJudge(t *testing.T, s schedule.Schedule) history.History {
 	})
 	p := play.New(t, s)
 	defer keepEvidence(t, s, p)
-	p.Play(func(h history.History) bool { return len(verdict.Delivery(h)) == 0 })
+	p.Play(func(h history.History) bool { return len(kind.delivery(h)) == 0 })
 	h := p.History()
-	for _, violation := range verdict.All(h) {
+	for _, violation := range kind.all(h) {
 		t.Errorf("seed %d: %v", s.Seed, violation)
 	}
 	return h
@@ -132,6 +148,10 @@ func (t *tally) add(h history.History) {
 	}
 	t.counts["messages on final masters"] += len(h.Final)
 	t.counts["writes by Gantry"] += len(h.Writes)
+	for _, pair := range h.Pairs {
+		t.counts["handovers of "+pair.Name+" groups"] += pair.HandedOver
+		t.counts["handovers that were rolled back"] += pair.RolledBack
+	}
 	for _, g := range h.Groups {
 		for _, e := range g.Events {
 			count("acknowledged relayed commits", g.Relayed && e.Kind == client.Committed)

@@ -168,14 +168,17 @@ func TestNoGroupIsCreatedThatTheBrokerKeepsOut(t *testing.T) {
 	require.NoError(t, stranger.Refresh(t.Context()))
 	stranger.Resume(s.q)
 	stranger.Save(s.q)
-	clone := s.Ctl("offset", "clone", "billing", "audit", "--yes")
+	reset := s.Ctl("offset", "reset", "audit", "--topic", "orders", "--to-latest", "--yes")
 	s.AwaitPoll()
 	s.AwaitPoll()
 
 	require.Len(t, s.master().Groups(), 1)
-	require.Contains(t, clone.Stdout, "create audit first")
+	require.Contains(t, reset.Stdout, "create audit first")
 	s.master().PutGroup(fsm.NewGroupConfig("audit"))
 	scene.AwaitValue(t, 50, func() int64 { return s.master().Offset("audit", "orders", 0) })
+
+	require.Len(t, s.mustCtl("offset", "clone", "billing", "copy").Configs, 1, "a clone's plan shows the group that it creates")
+	scene.AwaitValue(t, 50, func() int64 { return s.master().Offset("copy", "orders", 0) })
 }
 
 func TestAStaticTopicsOffsetsSurviveACloneAndAnUndo(t *testing.T) {

@@ -119,6 +119,9 @@ func TestEveryDocumentedOperationAnswersAsDocumented(t *testing.T) {
 	api.call(ok, "GET /v1/history?kind=reset&limit=1", "", "")
 	api.call(ok, "GET /v1/history/{id}", "4", "")
 	api.call(ok, "POST /v1/undo", "", `{"id":3}`)
+	api.call(ok, "POST /v1/groups/pause", "", `{"group":"audit-v2","like":"audit","forMillis":60000}`)
+	api.call(ok, "POST /v1/groups/resume", "", `{"group":"audit-v2"}`)
+	api.call(ok, "POST /v1/groups/handover", "", `{"source":"audit","target":"audit-v2","giveUpMillis":1000}`)
 
 	api.call(http.StatusBadRequest, "POST /v1/offsets/clone", "", `{"source":"billing","target":"audit","dry_run":true}`)
 	api.call(http.StatusBadRequest, "POST /v1/backup/restore?dryrun=true", "", backup)

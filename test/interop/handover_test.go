@@ -69,6 +69,8 @@ func (f feed) flow(t *testing.T, first int) *stream {
 	conn := dial(t, f.d.broker(brokerName).Addr, nil)
 	return startStream(t, first, func(n int) error {
 		_, send := f.placeOf(n)
+		born := slices.IndexFunc(send.Fields, func(f remoting.Field) bool { return f.Key == "bornTimestamp" })
+		send.Fields[born].Value = fmt.Sprint(time.Now().UnixMilli()) // A gRPC consumer counts its delay from this.
 		_, err := conn.Call(t.Context(), send)
 		return err
 	})

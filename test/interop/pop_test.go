@@ -68,9 +68,9 @@ func awaitGot(t *testing.T, a *application, runs ...[]int) {
 	awaitEqual(t, "what "+a.group+" has consumed", asJSON(slices.Sorted(slices.Values(slices.Concat(runs...)))), func() string { return asJSON(received(t, a)) })
 }
 
-func (d *deployment) awaitLag(t *testing.T, group string, lag int) {
+func (d *deployment) awaitNoLag(t *testing.T, group string) {
 	t.Helper()
-	awaitEqual(t, "the lag of "+group, strconv.Itoa(lag), func() string { return asJSON(d.describe(group).Lag) })
+	awaitEqual(t, "the lag of "+group, "0", func() string { return asJSON(d.describe(group).Lag) })
 }
 
 func (k grpcKind) isMoved(t *testing.T) {
@@ -80,7 +80,7 @@ func (k grpcKind) isMoved(t *testing.T) {
 	a := k.start(t, "g")
 	startProducer(t, grpcDriver, k.proxy.Endpoint, k.topic).send(t, map[bool]string{false: "normal", true: "ordered"}[k.fifo], 0, 8)
 	awaitGot(t, a, span(0, 8))
-	d.awaitLag(t, a.group, 0)
+	d.awaitNoLag(t, a.group)
 	eventually(t, func(c *assert.CollectT) {
 		g := d.describe(a.group)
 		assert.Equal(c, []api.Ownership{{Broker: brokerName, Owner: "pop"}}, g.Owners)
@@ -92,7 +92,7 @@ func (k grpcKind) isMoved(t *testing.T) {
 	reset := d.change(t, "offset reset %s --to-earliest", a.group)
 	require.Contains(t, strings.Join(reset.Warnings, ""), "pops")
 	awaitGot(t, a, span(0, 8), span(0, 8))
-	d.awaitLag(t, a.group, 0)
+	d.awaitNoLag(t, a.group)
 	awaitEqual(t, "its pause", "null", func() string { return asJSON(d.describe(a.group).Pause) })
 
 	d.change(t, "group pause %s", a.group)
@@ -122,12 +122,12 @@ func (k grpcKind) isHandedOver(t *testing.T) {
 // getsPastAFailure skips what blocks a FIFO group. Any other hands its retry over, and is given its dead letter again.
 func (k grpcKind) getsPastAFailure(t *testing.T) {
 	t.Helper()
-	d, others := k.d, slices.DeleteFunc(span(0, 12), func(n int) bool { return n == poison })
+	d := k.d
 	if k.fifo {
 		k.create(t, "g", 1000)
 		a := k.start(t, "g", "stuck="+strconv.Itoa(poison))
-		k.put(t, 0, 12)
-		awaitReceived(t, others, a)
+		awaitReceived(t, k.put(t, 0, poison), a)
+		k.put(t, poison, poison+1) // By itself, since it holds back the rest of its batch.
 		eventually(t, func(c *assert.CollectT) {
 			assert.Contains(c, d.gantryctl(t, "group doctor --blocked-after 5s "+a.group).Stdout, fmt.Sprintf("stuck on message %d", poisonOffset))
 		})
@@ -138,8 +138,9 @@ func (k grpcKind) getsPastAFailure(t *testing.T) {
 	}
 	k.create(t, "blue", 2)
 	blue := k.start(t, "blue", "hang="+strconv.Itoa(poison))
-	awaitReceived(t, k.put(t, 0, 10), blue)
-	d.awaitLag(t, blue.group, 0)
+	awaitReceived(t, k.put(t, 0, poison), blue)
+	awaitReceived(t, k.put(t, poison, poison+1), blue)
+	d.awaitNoLag(t, blue.group)
 	d.change(t, "group handover %s %s-green", blue.group, k.topic)
 	blue.stop(t)
 	green := k.start(t, "green", "fail="+strconv.Itoa(poison))
@@ -152,7 +153,7 @@ func (k grpcKind) getsPastAFailure(t *testing.T) {
 	await(t, "the dead letter is consumed", func() bool {
 		return slices.ContainsFunc(green.receipts(t), func(r receipt) bool { return r.number == poison && r.retries == 0 })
 	})
-	d.awaitLag(t, green.group, 0)
+	d.awaitNoLag(t, green.group)
 	require.Equal(t, api.SkippedTopic{Broker: brokerName, Topic: "%RETRY%" + green.group + "_" + k.topic, Reason: "retry-topic", Explanation: "it is the group's own retry topic"},
 		d.change(t, "offset reset %s --to-latest", green.group).Skipped[0])
 }

@@ -97,7 +97,7 @@ func (d *deployment) refusesCodes(t *testing.T) { //nolint:thelper // It is the 
 	const (
 		updateConfig, updateACL, createUser = 25, 50, 3001
 		exchangeHAInfo, replicationStatus   = 906, 905
-		pop, ack, assignment, requestMode   = 200050, 200051, 400, 401
+		requestMode                         = 401
 	)
 	f := d.newFeed(t, "refused", brokerName)
 	f.put(t, 0, 1)
@@ -107,11 +107,8 @@ func (d *deployment) refusesCodes(t *testing.T) { //nolint:thelper // It is the 
 	}
 	before := config()
 	for _, addr := range []string{d.relayFor(t, brokerName), d.cluster.Leader().Addr} {
-		for _, code := range []remoting.Code{
-			updateConfig, updateACL, createUser, exchangeHAInfo, replicationStatus, pop, ack, assignment, requestMode,
-		} {
-			req := request(code, "consumerGroup", "refused", "topic", f.topic, "queueId", 0, "maxMsgNums", 1,
-				"invisibleTime", 60000, "pollTime", 0, "bornTime", 1, "initMode", 0)
+		for _, code := range []remoting.Code{updateConfig, updateACL, createUser, exchangeHAInfo, replicationStatus, requestMode} {
+			req := request(code, "consumerGroup", "refused", "topic", f.topic)
 			req.Body = []byte("fileReservedTime=1\n")
 			reply := callOnce(t, addr, req)
 			require.Contains(t, []remoting.Code{remoting.NotSupported, remoting.NoPermission}, reply.Code,

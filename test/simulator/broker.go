@@ -3,6 +3,8 @@ package simulator
 import (
 	"slices"
 	"time"
+
+	"github.com/gantrymq/gantry/remoting"
 )
 
 // BrokerConfig describes a broker name. Its zero value has RocketMQ's default settings.
@@ -26,6 +28,9 @@ type BrokerConfig struct {
 	NoServerSideReset bool // useServerSideResetOffset=false, as 4.9 always behaves
 	NoReservedTime    bool // fileReservedTime=0; messages still expire only by Expire
 	SlaveRead         bool // slaveReadEnable=true
+
+	// Reported changes what GET_BROKER_CONFIG says of other settings, and nothing else.
+	Reported remoting.Fields
 }
 
 // Broker is a broker name: a master and its slaves. The test is their controller.

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -44,7 +45,7 @@ func (r *Replica) settings(*exchange) *remoting.Command {
 	}
 	reply := success()
 	for _, setting := range settings {
-		reply.Body = fmt.Appendf(reply.Body, "%s=%s\n", setting.Key, setting.Value)
+		reply.Body = fmt.Appendf(reply.Body, "%s=%s\n", setting.Key, cmp.Or(r.cfg.Reported.Get(setting.Key), setting.Value))
 	}
 	return reply
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/test/attached/internal/client"
+	"github.com/gantrymq/gantry/test/attached/internal/schedule"
 )
 
 // Queue names a queue.
@@ -15,6 +16,8 @@ type Queue = client.Queue
 
 // History lists everything in the order of time, but Changes in the order of Gantry's log.
 type History struct {
+	// Faults is set only for a schedule of handovers.
+	Faults schedule.Faults
 	// Topics existed before Gantry started.
 	Topics        []string
 	Groups        []Group
@@ -24,6 +27,7 @@ type History struct {
 	BrokerFaults  []BrokerFault
 	// ClockSetbacks are when a running master's clock was set back.
 	ClockSetbacks []BrokerFault
+	Pairs         []Pair
 	Checks        []Check
 	Writes        []Write
 	// Sent says when each message number was drawn, which is before any broker stored it.
@@ -46,6 +50,20 @@ type Group struct {
 	Relayed, Broadcasting bool
 	Online                []Span
 	Events                []client.Event
+}
+
+// Pair is two groups, of which one hands over to the other.
+type Pair struct {
+	schedule.Pair
+	// Events go by group.
+	Events map[string][]client.Event
+	// Running is the one to which the last handover went, and Enabled those that some master lets consume at the end.
+	Running string
+	Enabled []string
+	// HandedOver and RolledBack count its jobs.
+	HandedOver, RolledBack int
+	// Abandoned means that a cancel came after the handover, and so stopped the forwarding of retries.
+	Abandoned bool
 }
 
 // ChangeKind is what an operator asked for.

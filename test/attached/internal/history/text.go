@@ -32,6 +32,11 @@ func (h History) String() string {
 	for _, g := range h.Groups {
 		notes = append(notes, g.notes()...)
 	}
+	for _, p := range h.Pairs {
+		for name, events := range p.Events {
+			notes = append(notes, Group{Name: name, Events: events}.notes()...)
+		}
+	}
 	for _, c := range h.Changes {
 		add(c.From, "change %d: %s until %s, acknowledged %t: %v, created %v, deleted %v", c.ID, c.Kind, Clock(c.To), c.Acknowledged, c.Moves, c.Created, c.Deleted)
 	}

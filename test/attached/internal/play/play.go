@@ -22,6 +22,7 @@ type Player struct {
 	schedule schedule.Schedule
 
 	groups map[string]*group
+	pairs  []*pair
 	nodes  nodeFaults
 	// frozen are the replicas that cannot be promoted for that reason.
 	frozen map[*simulator.Replica]bool
@@ -52,6 +53,9 @@ func New(tb testing.TB, s schedule.Schedule) *Player {
 		if b.V4 {
 			broker.Version = simulator.V4
 		}
+		if s.Pairs != nil {
+			broker.RetryDelay = retryDelay
+		}
 		if b.Timers {
 			broker.FlushInterval, broker.SyncInterval = time.Second, time.Second
 		}
@@ -61,7 +65,7 @@ func New(tb testing.TB, s schedule.Schedule) *Player {
 		Scene: scene.Start(tb, cfg), tb: tb, schedule: s,
 		groups: map[string]*group{}, frozen: map[*simulator.Replica]bool{}, skews: map[*simulator.Replica]time.Duration{}, requests: map[string]history.Change{},
 		replaced: map[*simulator.Replica]history.MasterChange{},
-		record:   history.History{Topics: []string{schedule.Orders, schedule.Scratch}, Sent: map[int64]time.Time{}},
+		record:   history.History{Faults: s.Faults, Topics: []string{schedule.Orders, schedule.Scratch}, Sent: map[int64]time.Time{}},
 	}
 	for _, g := range schedule.Groups() {
 		p.groups[g.Name] = &group{Group: g}
@@ -74,6 +78,7 @@ func New(tb testing.TB, s schedule.Schedule) *Player {
 // history, or for harness.Patience.
 func (p *Player) Play(delivered func(history.History) bool) {
 	p.tb.Helper()
+	p.startPairs()
 	stopProducer := p.produce()
 	for i, step := range p.schedule.Steps {
 		if step.Action != "" {
@@ -82,8 +87,11 @@ func (p *Player) Play(delivered func(history.History) bool) {
 			time.Sleep(step.Pause)
 		}
 	}
-	stopProducer()
-	p.finish(delivered)
+	if stopProducer(); p.pairs != nil {
+		p.finishPairs(delivered)
+	} else {
+		p.finish(delivered)
+	}
 }
 
 func (p *Player) take(step schedule.Step) {
@@ -92,7 +100,7 @@ func (p *Player) take(step schedule.Step) {
 		p.settle()
 		return
 	}
-	parts := []func(schedule.Step) (known bool){p.traffic, p.operate, p.faultNodes, p.faultNameServers, p.faultBroker}
+	parts := []func(schedule.Step) (known bool){p.traffic, p.operate, p.operatePair, p.faultNodes, p.faultNameServers, p.faultBroker}
 	if !slices.ContainsFunc(parts, func(take func(schedule.Step) bool) bool { return take(step) }) {
 		p.tb.Fatalf("nothing carries out %q", step.Action)
 	}

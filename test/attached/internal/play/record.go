@@ -26,6 +26,9 @@ func (p *Player) History() (h history.History) {
 	for _, g := range schedule.Groups() {
 		h.Groups = append(h.Groups, p.groups[g.Name].history())
 	}
+	for _, pair := range p.pairs {
+		h.Pairs = append(h.Pairs, p.historyOf(pair))
+	}
 	for _, q := range p.queues() {
 		h.Final = append(h.Final, p.Held(q)...)
 	}

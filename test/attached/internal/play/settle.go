@@ -20,6 +20,7 @@ func (p *Player) settle() {
 	p.healNameServers()
 	p.healNodes()
 	p.calls.Wait()
+	p.settlePairs()
 	p.AwaitPoll()
 	p.Await("a report of drift", func() bool { return p.drift(p.Leader(), true) })
 	p.write(func(h *history.History) {

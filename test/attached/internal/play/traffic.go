@@ -77,6 +77,11 @@ func (p *Player) caughtUp() bool {
 				return false
 			}
 		}
+		if slices.ContainsFunc(p.pairs, func(pair *pair) bool {
+			return q.Topic == schedule.Orders && master.Offset(pair.Running, q.Topic, q.QueueID) < end
+		}) {
+			return false
+		}
 	}
 	return true
 }

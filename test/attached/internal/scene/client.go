@@ -104,6 +104,14 @@ func (s *Scene) ConsumerWith(cfg client.Config, path client.Path) Consumer {
 	return c
 }
 
+// Popper returns a POP consumer that has yet to connect. It is closed when the test ends.
+func (s *Scene) Popper(cfg client.Config, path client.Path) *client.Popper {
+	cfg.ID = s.clientID()
+	p := client.NewPopper(cfg, path)
+	s.tb.Cleanup(p.Close)
+	return p
+}
+
 // retry refreshes the route before each attempt, so that no test waits for a timer.
 func (c Consumer) retry(what string, attempt func(context.Context) error) {
 	c.scene.tb.Helper()

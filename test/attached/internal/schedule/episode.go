@@ -54,7 +54,11 @@ func (g *generator) episode() []Step {
 			strands = append(strands, chance.strand())
 		}
 	}
-	var steps []Step
+	return g.weave(strands)
+}
+
+// weave also adds a fault of the nodes, mostly, and lets all settle.
+func (g *generator) weave(strands [][]Step) (steps []Step) {
 	for len(strands) > 0 {
 		i := g.IntN(len(strands))
 		steps = append(steps, strands[i][0])

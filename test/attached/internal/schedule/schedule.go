@@ -53,24 +53,32 @@ type Schedule struct {
 	Queues int32
 	Java4  bool
 	Steps  []Step
+	// Pairs and Faults are set only in a schedule of handovers.
+	Pairs  []Pair
+	Faults Faults
 }
 
 // New returns the schedule of a seed.
 func New(seed uint64) Schedule {
-	g := generator{Rand: rand.New(rand.NewPCG(seed, 0)), online: map[string]bool{}}
+	g := layOut(seed)
+	g.Steps = g.opening()
+	for range episodes {
+		g.Steps = append(g.Steps, g.episode()...)
+	}
+	return g.Schedule
+}
+
+func layOut(seed uint64) *generator {
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), online: map[string]bool{}}
 	g.Seed, g.Java4, g.Queues = seed, g.oneIn(3), 2
 	names := []string{"broker-a"}
 	if g.oneIn(4) {
 		names, g.Queues = append(names, "broker-b"), 1
 	}
 	for _, name := range names {
-		g.Brokers = append(g.Brokers, Broker{Name: name, V4: g.oneIn(3), Slaves: pick(&g, 0, 1, 1, 1, 1, 1, 2, 2), Timers: g.oneIn(3)})
+		g.Brokers = append(g.Brokers, Broker{Name: name, V4: g.oneIn(3), Slaves: pick(g, 0, 1, 1, 1, 1, 1, 2, 2), Timers: g.oneIn(3)})
 	}
-	g.Steps = g.opening()
-	for range episodes {
-		g.Steps = append(g.Steps, g.episode()...)
-	}
-	return g.Schedule
+	return g
 }
 
 // Without returns the schedule with some steps, counted from 1, made blank.
@@ -87,6 +95,9 @@ func (s Schedule) Without(numbers []int) Schedule {
 func (s Schedule) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "seed %d: %+v, %d queues each, Java 4 clients %t\n", s.Seed, s.Brokers, s.Queues, s.Java4)
+	if s.Pairs != nil {
+		fmt.Fprintf(&text, "faults of %s, and the pairs %+v\n", s.Faults, s.Pairs)
+	}
 	for i, step := range s.Steps {
 		if step.Action != "" {
 			fmt.Fprintf(&text, "%3d %v\n", i+1, step)

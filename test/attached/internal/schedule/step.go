@@ -31,6 +31,13 @@ const (
 	CreateTopic Action = "create-topic"
 	DeleteTopic Action = "delete-topic"
 	Drift       Action = "drift"
+
+	// Handover, CancelHandover and Pause are for whichever group of the pair Group is running.
+	Handover       Action = "handover"
+	CancelHandover Action = "cancel-handover"
+	Pause          Action = "pause"
+	// RewindPair goes back by Count messages.
+	RewindPair Action = "rewind-pair"
 )
 
 // Faults of the nodes. Node is the victim, or the one that is spared.

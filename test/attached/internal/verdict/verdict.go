@@ -25,6 +25,9 @@ const (
 	Created      Kind = "created"
 	Deleted      Kind = "deleted"
 	DirectMoved  Kind = "direct group moved"
+	Repeated     Kind = "repeated"
+	WrongRunner  Kind = "wrong group running"
+	POPRaised    Kind = "POP offset raised"
 )
 
 // Violation is one broken promise.
