@@ -124,13 +124,13 @@ groups:
         annotations:
           summary: "{{ $labels.group }} is over 10,000 messages behind on {{ $labels.topic }}."
       - alert: GantryGroupBehind
-        expr: max by (job, group, topic) (gantry_group_lag_seconds) > 900 and on (job, group) gantry_group_members > 0
+        expr: max by (job, group, topic) (gantry_group_lag_seconds) > 900 and on (job, group) gantry_group_members > 0 unless on (job, group) gantry_group_paused
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.group }} is over 15 minutes behind on {{ $labels.topic }}. See gantryctl group describe."
       - alert: GantryGroupStalled
-        expr: max by (job, group, topic) (gantry_group_stalled_seconds) > 300
+        expr: max by (job, group, topic) (gantry_group_stalled_seconds) > 300 unless on (job, group) gantry_group_paused
         for: 1m
         labels: {severity: warning}
         annotations:

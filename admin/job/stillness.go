@@ -73,6 +73,9 @@ func (s *stillness) motion(state *fsm.State, group string, asked Interview, now 
 			if offsets[place{key, client.ClientID}] = claim.Offset; problem == "" {
 				problem = unfinished(key, claim, state.Offset(key))
 			}
+			if claim.Offset >= state.Offset(key) && !asked.Unlisted { // A commit that only catches up is no motion.
+				delete(offsets, place{QueueKey: key})
+			}
 		}
 	}
 	if !maps.Equal(offsets, s.offsets) || s.since.IsZero() {

@@ -205,6 +205,10 @@ tests:
       - {series: 'gantry_group_stalled_seconds{job="gantry", instance="n1", group="stuck", topic="t", broker="a"}', values: 0+60x40}
       - {series: 'gantry_group_members{job="gantry", instance="n1", group="stuck"}', values: 1x40}
       - {series: 'rocketmq_topic_dlq_offset{job="gantry", instance="n1", group="stuck", broker="a"}', values: 0x16 1x24}
+      - {series: 'gantry_group_paused{job="gantry", instance="n1", group="paused"}', values: 1x40}
+      - {series: 'gantry_group_members{job="gantry", instance="n1", group="paused"}', values: 1x40}
+      - {series: 'gantry_group_lag_seconds{job="gantry", instance="n1", group="paused", topic="t", broker="a"}', values: 0+60x40}
+      - {series: 'gantry_group_stalled_seconds{job="gantry", instance="n1", group="paused", topic="t", broker="a"}', values: 0+60x40}
       - {series: 'gantry_group_stalled_seconds{job="gantry", instance="n1", group="busy", topic="t", broker="a"}', values: 4x40}
       - {series: 'rocketmq_topic_dlq_offset{job="gantry", instance="n1", group="busy", broker="a"}', values: 0+3x40}
     alert_rule_test:

@@ -136,7 +136,7 @@ func (k grpcKind) getsPastAFailure(t *testing.T) {
 		require.Contains(t, d.gantryctl(t, "dlq redrive --yes "+a.group).Stderr, "is FIFO")
 		return
 	}
-	k.create(t, "blue", 2)
+	k.create(t, "blue", 1)
 	blue := k.start(t, "blue", "hang="+strconv.Itoa(poison))
 	awaitReceived(t, k.put(t, 0, poison), blue)
 	awaitReceived(t, k.put(t, poison, poison+1), blue)
@@ -144,7 +144,7 @@ func (k grpcKind) getsPastAFailure(t *testing.T) {
 	d.change(t, "group handover %s %s-green", blue.group, k.topic)
 	blue.stop(t)
 	green := k.start(t, "green", "fail="+strconv.Itoa(poison))
-	awaitEqual(t, "the dead letters", "1", func() string { return asJSON(d.describe(green.group).DeadLetters) })
+	eventually(t, func(c *assert.CollectT) { assert.Equal(c, "1", asJSON(d.describe(green.group).DeadLetters)) })
 	attempts := len(slices.DeleteFunc(received(t, green), func(n int) bool { return n != poison }))
 	require.Positive(t, attempts, "the message in flight was not forwarded")
 
