@@ -1,8 +1,10 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/gantrymq/gantry/admin/channels"
@@ -16,6 +18,8 @@ const (
 	shortQuiet = 500 * time.Millisecond
 	// longQuiet is for clients that cannot say what they hold. It outlasts the 5 s between their commits.
 	longQuiet = 6500 * time.Millisecond
+	// firstCommit is for those that do not give their offsets either. One that has just started commits only after 10 s.
+	firstCommit = 11 * time.Second
 )
 
 // Interview is what a group's clients said.
@@ -41,29 +45,21 @@ type place struct {
 // stillness tells, from one look to the next, whether a paused group has stopped.
 type stillness struct {
 	offsets map[place]int64
-	since   time.Time
+	// began is the time of the first look, and since that of the last motion.
+	began, since time.Time
 }
 
 // motion says why a group may not have stopped yet, or is blank.
 func (s *stillness) motion(state *fsm.State, group string, asked Interview, now time.Time) (problem string) {
-	offsets, quiet := map[place]int64{}, shortQuiet
+	offsets := map[place]int64{}
 	for _, row := range state.Rows(group) {
 		for o := range state.Offsets(row) {
 			offsets[place{QueueKey: o.QueueKey}] = o.Offset
 		}
-		if state.PopsInOrder(row.Broker, group) { // Its offset moves with the last acknowledgement.
-			quiet = longQuiet
-		}
-	}
-	if asked.Unlisted {
-		quiet = longQuiet
 	}
 	for _, client := range asked.Clients {
 		if state.PopsAnywhere(group) { // What it leaves unacknowledged comes back as a retry.
 			break
-		}
-		if !client.Detailed() || client.Mode.ConsumeType == body.Pulling {
-			quiet = longQuiet
 		}
 		if client.Silent() {
 			problem = fmt.Sprintf("client %s gives no answer", client.ClientID)
@@ -79,12 +75,36 @@ func (s *stillness) motion(state *fsm.State, group string, asked Interview, now 
 		}
 	}
 	if !maps.Equal(offsets, s.offsets) || s.since.IsZero() {
-		s.offsets, s.since = offsets, now
+		s.offsets, s.began, s.since = offsets, cmp.Or(s.began, now), now
 	}
-	if problem == "" && now.Sub(s.since) < quiet {
+	switch quiet, least := patienceWith(state, group, asked); {
+	case problem != "":
+		return problem
+	case now.Sub(s.since) < quiet:
 		return fmt.Sprintf("the offsets of group %s have not stood still for %s", group, quiet)
+	case now.Sub(s.began) < least:
+		return fmt.Sprintf("the clients of group %s do not give their offsets, and may take %s to commit", group, least)
+	default:
+		return ""
 	}
-	return problem
+}
+
+// patienceWith returns for how long a group must stand still, and for how long it must be watched.
+func patienceWith(state *fsm.State, group string, asked Interview) (quiet, least time.Duration) {
+	switch {
+	case slices.ContainsFunc(state.Rows(group), func(row fsm.RowKey) bool { return state.PopsInOrder(row.Broker, group) }):
+		return longQuiet, 0 // Its offset moves with the last acknowledgement.
+	case state.PopsAnywhere(group):
+		return shortQuiet, 0
+	case asked.Unlisted || slices.ContainsFunc(asked.Clients, func(c doctor.Client) bool {
+		return c.Mode.ConsumeType == body.Pulling || !c.Detailed() && !c.GaveOffsets
+	}):
+		return longQuiet, firstCommit
+	case slices.ContainsFunc(asked.Clients, func(c doctor.Client) bool { return !c.Detailed() }):
+		return longQuiet, 0
+	default:
+		return shortQuiet, 0
+	}
 }
 
 func unfinished(key fsm.QueueKey, claim doctor.Claim, stored int64) string {

@@ -173,7 +173,10 @@ func (d *deployment) resetsBehindAProxy(t *testing.T, topic string, proxy rocket
 
 	d.change(t, "group handover %s %s-green", a.group, topic)
 	later := f.put(t, 8, 12)
-	awaitGot(t, f.consume(t, java5, proxy.Addr, "green"), later)
+	green := f.consume(t, java5, proxy.Addr, "green")
+	awaitGot(t, green, later)
+	d.change(t, "group handover %s %s-next", green.group, topic)
+	require.Equal(t, 12, f.inGantry(topic+"-next"), "a client's first commit comes 10 s after its start")
 }
 
 func (d *deployment) recognisesLiteTopics(t *testing.T, proxy rocketmq.Proxy) {
