@@ -19,6 +19,19 @@ import (
 
 const maxImportFiles = 64
 
+func fileRoutes() []route {
+	return []route{
+		upload("POST /v1/import", "Import a broker's files, one part each", mediaForm, importFiles, "broker"),
+		plain("GET /v1/export", "The files from which a broker starts", bulkTimeout, exportFiles, "broker"),
+		{pattern: "GET /v1/backup", summary: "Download a backup", replyMedia: mediaBinary, timeout: bulkTimeout, serve: saveBackup},
+		taking(mediaBinary, plain("POST /v1/backup/inspect", "Verify a backup", bulkTimeout, func(r request) (api.Backup, error) {
+			contents, _, err := backup.Read(r.Body)
+			return contents, err
+		})),
+		upload("POST /v1/backup/restore", "Restore a backup", mediaBinary, restoreBackup),
+	}
+}
+
 func importFiles(r request, options api.ChangeOptions) (api.Change, error) {
 	files, err := readParts(r)
 	if err != nil {

@@ -14,7 +14,6 @@ import (
 	"github.com/gantrymq/gantry/admin/drift"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/internal/files/backup"
 )
 
 const (
@@ -143,19 +142,6 @@ func brokerRoutes() []route {
 		}, "broker", "group", "topic"),
 		change("POST /v1/drift/repair", "Make the brokers match Gantry", bulkTimeout, (*admin.Service).RepairDrift),
 		change("POST /v1/drift/accept", "Make Gantry match the masters", bulkTimeout, (*admin.Service).AcceptDrift),
-	}
-}
-
-func fileRoutes() []route {
-	return []route{
-		upload("POST /v1/import", "Import a broker's files, one part each", mediaForm, importFiles, "broker"),
-		plain("GET /v1/export", "The files from which a broker starts", bulkTimeout, exportFiles, "broker"),
-		{pattern: "GET /v1/backup", summary: "Download a backup", replyMedia: mediaBinary, timeout: bulkTimeout, serve: saveBackup},
-		taking(mediaBinary, plain("POST /v1/backup/inspect", "Verify a backup", bulkTimeout, func(r request) (api.Backup, error) {
-			contents, _, err := backup.Read(r.Body)
-			return contents, err
-		})),
-		upload("POST /v1/backup/restore", "Restore a backup", mediaBinary, restoreBackup),
 	}
 }
 
