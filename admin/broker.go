@@ -49,13 +49,19 @@ func (s *Service) Brokers(ctx context.Context) (api.Brokers, error) {
 	}
 	health := s.brokers.Health(ctx, state)
 	list.Problem = health.Problem
+	topicsOn := map[string]int{}
+	for t := range state.Topics() {
+		if !fsm.IsGroupsOwn(t.Name) {
+			topicsOn[t.Broker]++
+		}
+	}
 	for _, name := range sorted.Keys(health.Brokers) {
 		b := health.Brokers[name]
 		pending := pendingDeliveries(state, name, func(fsm.Delivery) bool { return true })
 		described := api.Broker{
 			Name: name, Cluster: b.Cluster, Master: b.Master.Address, Slaves: append([]string{}, b.Slaves...), Slot: b.Slot, Relays: append([]string{}, s.brokers.Relays(name)...),
 			LastPoll: b.LastPoll.UTC(), Problem: b.Problem, Warning: b.slaveWarning(), Held: string(b.Hold),
-			Pending: len(pending), Losses: b.Losses,
+			Pending: len(pending), Losses: b.Losses, Note: noteOn(state, name, topicsOn),
 		}
 		list.Brokers, list.Pending = append(list.Brokers, described), bounded(append(list.Pending, pending...))
 	}
@@ -97,9 +103,11 @@ func (s *Service) ForgetBroker(ctx context.Context, by Actor, request api.Forget
 	if err := s.brokers.CheckRetired(request.Broker); err != nil {
 		return api.Change{}, err
 	}
-	return s.carryOut(ctx, move{options: request.ChangeOptions, subject: subjectOf(request.Broker), local: true, prepare: func(*fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: request.ChangeOptions, subject: subjectOf(request.Broker), local: true, prepare: func(state *fsm.State) (prepared, error) {
 		return prepared{groups: []string{}, note: request.Broker, edit: func(options fsm.ChangeOptions) fsm.Edit {
 			return fsm.ForgetBroker{Audit: by.Audit(), Options: options, Broker: request.Broker}
+		}, explain: func(reply *api.Change) {
+			reply.Warnings = append(reply.Warnings, s.surveyOf(state, s.brokers.Health(ctx, state)).leftOn(request.Broker)...)
 		}}, nil
 	}})
 }

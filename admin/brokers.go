@@ -5,8 +5,8 @@ import (
 
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/admin/drift"
+	"github.com/gantrymq/gantry/admin/job"
 	"github.com/gantrymq/gantry/admin/lag"
-	"github.com/gantrymq/gantry/admin/retry"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/remoting/body"
 	"github.com/gantrymq/gantry/remoting/record"
@@ -74,7 +74,9 @@ type Stores interface {
 // Store is one connection, and so one run of a master. Nothing that it reads moves a group.
 type Store interface {
 	lag.Clock
-	retry.Master
+	job.Master
+	// Traits returns the fields of that type.
+	Traits(context.Context) (version5, recreatesGroups bool, _ error)
 	End(ctx context.Context, topic string, queue int32) (int64, error)
 	Committed(context.Context, fsm.QueueKey) (int64, error)
 	Range(ctx context.Context, topic string, queue int32) (body.QueueRange, error)

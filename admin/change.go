@@ -27,6 +27,8 @@ type move struct {
 	local bool
 	// pins means that the targets move with traffic or time, so that a plan keeps those of its preview.
 	pins bool
+	// remapKeys is the consent that a change to an ordered topic's queues needs.
+	remapKeys bool
 	// ask names the groups whose clients are asked what they hold, before prepare. heard, if set, gets their answers.
 	ask   []string
 	heard *audience
@@ -97,11 +99,9 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 	if state.Level() < fsm.JobLevel && fsm.LevelOf(p.edit(options)) >= fsm.JobLevel {
 		return api.Change{}, Refusal("this needs every node to be upgraded first")
 	}
-	var warnings []string
-	if !m.local {
-		if warnings, err = s.brokers.Vet(ctx, state, p.edit(options), m.options.DryRun); err != nil {
-			return api.Change{}, err
-		}
+	warnings, err := s.vet(ctx, state, p.edit(options), m)
+	if err != nil {
+		return api.Change{}, err
 	}
 	var reply api.Change
 	if m.options.DryRun {
@@ -118,6 +118,18 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 	s.recount(&reply, state, clients)
 	reply.Warnings = slices.Concat(reply.Warnings, stale, warnings)
 	return reply, nil
+}
+
+func (s *Service) vet(ctx context.Context, state *fsm.State, edit fsm.Edit, m move) ([]string, error) {
+	if m.local {
+		return nil, nil
+	}
+	warnings, err := s.brokers.Vet(ctx, state, edit, m.options.DryRun)
+	if err != nil || !s.attached() {
+		return warnings, err
+	}
+	more, err := s.vetTopics(ctx, state, edit, m)
+	return append(more, warnings...), err
 }
 
 // doFirst returns the plan that the command must keep to. After a first step, which takes time,

@@ -21,6 +21,11 @@ func (v survey) deadLetterSpan(broker, group string) (start, end int64) {
 	return min(v.brokers[broker].Start(fsm.DeadLetterTopic(group), 0), end), end
 }
 
+// deadLettersOn counts those that have not been redriven.
+func (v survey) deadLettersOn(broker, group string) int64 {
+	return v.state.PassesSoFar(broker, group, v.jobs).Unsent(v.deadLetterSpan(broker, group))
+}
+
 // deadLetters costs the brokers no request.
 func (v survey) deadLetters(group string) api.DeadLetterCount {
 	count := api.DeadLetterCount{Group: group}
@@ -30,7 +35,7 @@ func (v survey) deadLetters(group string) api.DeadLetterCount {
 			return count
 		}
 		start, end := v.deadLetterSpan(topic.Broker, group)
-		held, waiting = held+end-start, waiting+v.state.PassesSoFar(topic.Broker, group, v.jobs).Unsent(start, end)
+		held, waiting = held+end-start, waiting+v.deadLettersOn(topic.Broker, group)
 	}
 	if v.anyCurrent {
 		count.Held, count.Waiting = &held, &waiting

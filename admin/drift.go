@@ -43,7 +43,7 @@ func (s *Service) Drift(ctx context.Context, query drift.Selection) (api.Drift, 
 		return report, err
 	}
 	replicas, err := s.readDrift(ctx, state, query)
-	if len(replicas) == 0 {
+	if report.Disagreements = disagreements(state, query); len(replicas) == 0 {
 		report.InSync, report.Unreachable = false, append(report.Unreachable, api.BrokerNote{Reason: "no broker is attached yet; see `gantryctl broker list`"})
 	}
 	for _, r := range replicas {

@@ -104,6 +104,9 @@ func (s *Service) DescribeGroup(ctx context.Context, name string) (api.Group, er
 	group.Owners, _ = ownersOf(state, name)
 	group.Pause, group.LiteTopic, group.UnreachableProxies = pauseOf(state, name), state.LiteTopic(name), missed.Proxies
 	group.Pending, group.Losses = driftOf(state, name)
+	for g := range state.GroupsNamed(name) {
+		group.Settings = append(group.Settings, api.StoredConfig{Broker: g.Broker, Config: rawJSON(&g.GroupConfig)})
+	}
 	for _, member := range members {
 		group.Members = append(group.Members, describeMember(member))
 	}
@@ -126,28 +129,6 @@ func describeMember(m channels.Member) api.Member {
 		ClientID: m.ClientID, Address: m.Address, Language: m.Language, Direct: m.Direct(), Proxy: m.Proxy,
 		Nodes: sorted.Set(nodes), Topics: append([]string{}, channels.Members{m}.Topics()...),
 	}
-}
-
-// PutGroups creates or replaces groups on one broker name.
-func (s *Service) PutGroups(ctx context.Context, by Actor, broker string, groups []fsm.GroupConfig) (Configured, error) {
-	for _, group := range groups {
-		if err := checkAttributes(group.Attributes, groupAttributeRules()); err != nil {
-			return Configured{}, err
-		}
-		if !s.brokers.Keeps(group.Name) {
-			return Configured{}, fsm.Invalid("groupName", "%q is not one that Gantry keeps", group.Name)
-		}
-	}
-	return s.configure(ctx, func(*fsm.State) (fsm.Edit, error) {
-		return fsm.PutGroups{Audit: by.Audit(), Broker: broker, Groups: groups}, nil
-	})
-}
-
-// DeleteGroup deletes a group on one broker name. An unknown group is no error.
-func (s *Service) DeleteGroup(ctx context.Context, by Actor, broker, name string, withOffsets bool) (Configured, error) {
-	return s.configure(ctx, func(*fsm.State) (fsm.Edit, error) {
-		return fsm.DeleteGroup{Audit: by.Audit(), Broker: broker, Name: name, DeleteOffsets: withOffsets}, nil
-	})
 }
 
 // WantsNotices reports whether a group's members are to be told when they change.

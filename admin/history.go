@@ -50,6 +50,7 @@ func changeKinds() []string {
 		fsm.ChangeRewind, fsm.ChangeTopics, fsm.ChangeDeleteTopic, fsm.ChangeGroups, fsm.ChangeDeleteGroup, fsm.ChangeSetting,
 		fsm.ChangeObserved, fsm.ChangeClamp, fsm.ChangeRepair, fsm.ChangeAccept, fsm.ChangeForget,
 		fsm.ChangeForward, fsm.ChangeSkip, fsm.ChangeRedrive, fsm.ChangeCancel, fsm.ChangePause, fsm.ChangeResume, fsm.ChangeHandover,
+		fsm.ChangeAddBroker, fsm.ChangeDrainBroker,
 	} {
 		names = append(names, string(kind))
 	}
@@ -93,7 +94,7 @@ func (s *Service) Change(ctx context.Context, id uint64) (api.Change, error) {
 // Undo puts back what a change replaced. It is a change itself, and can be undone.
 func (s *Service) Undo(ctx context.Context, by Actor, request api.UndoRequest) (api.Change, error) {
 	known, _ := s.node.Local().View().Change(request.ID)
-	return s.carryOut(ctx, move{options: request.ChangeOptions, subject: subjectOf(request.ID), ask: by.asking(groupsOf(known)...), prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: request.ChangeOptions, subject: subjectOf(request.ID), remapKeys: request.RemapKeys, ask: by.asking(groupsOf(known)...), prepare: func(state *fsm.State) (prepared, error) {
 		done, refusal := state.Change(request.ID)
 		if refusal != nil {
 			return prepared{}, refusal
@@ -101,14 +102,20 @@ func (s *Service) Undo(ctx context.Context, by Actor, request api.UndoRequest) (
 		if err := checkUndoSkipsNothing(state, done); err != nil {
 			return prepared{}, err
 		}
+		command := fsm.Undo{Audit: by.Audit(), ID: request.ID, Deletes: state.Level() >= fsm.JobLevel && undoDeletes(done.Kind)}
+		removals, destroys := s.undoRemovals(ctx, state, done, command)
+		if destroys && !request.Destroy && !request.DryRun && request.Plan == "" {
+			return prepared{}, Refusal("this undo deletes more than change %d made: messages, or offsets stored since. See its plan and name that, or consent with destroy", done.ID)
+		}
 		return prepared{
 			groups: append([]string{}, groupsOf(done)...), note: fmt.Sprintf("change %d (%s)", done.ID, done.Kind),
 			edit: func(options fsm.ChangeOptions) fsm.Edit {
-				return fsm.Undo{Audit: by.Audit(), Options: options, ID: request.ID}
+				command.Options = options
+				return command
 			},
 			explain: func(reply *api.Change) {
 				reply.Overlaps = state.Overlaps(done)
-				reply.Warnings = append(undoWarnings(state, done, reply.Overlaps), truncationWarnings(truncatedSince(state, done))...)
+				reply.Warnings = slices.Concat(removals, undoWarnings(state, done, reply.Overlaps), truncationWarnings(truncatedSince(state, done)))
 			},
 		}, nil
 	}})

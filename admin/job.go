@@ -50,7 +50,7 @@ func (s *Service) CancelJob(ctx context.Context, by Actor, request api.CancelReq
 func describeJob(j fsm.Job) api.Job {
 	described := api.Job{
 		ID: j.ID, Kind: string(j.Kind()), Group: j.Group(), Target: cmp.Or(j.Forward.Target, j.Handover.Target), Stage: string(j.Handover.Stage), Summary: j.Note, State: string(j.State),
-		Actor: j.Audit.Actor, Rate: j.Redrive.Rate, Problem: j.Problem,
+		Broker: j.Reshape.Broker, Total: j.Reshape.Most, Read: j.Reshape.Most - j.Reshape.Left, Actor: j.Audit.Actor, Rate: j.Redrive.Rate, Problem: j.Problem,
 	}
 	if j.ID != 0 {
 		described.Started = timeOf(j.Audit.UnixMillis)

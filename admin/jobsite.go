@@ -7,7 +7,6 @@ import (
 
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/admin/job"
-	"github.com/gantrymq/gantry/admin/retry"
 	"github.com/gantrymq/gantry/fsm"
 )
 
@@ -18,7 +17,7 @@ func (s *Service) driveJobs(ctx context.Context) {
 // jobSite is a Service as its jobs see it.
 type jobSite struct{ s *Service }
 
-func (site jobSite) Open(ctx context.Context, state *fsm.State, broker string) (retry.Master, error) {
+func (site jobSite) Open(ctx context.Context, state *fsm.State, broker string) (job.Master, error) {
 	if err := site.s.brokers.CheckWritable(state, broker); err != nil {
 		return nil, err
 	}
@@ -33,7 +32,7 @@ func (site jobSite) Members(ctx context.Context, group string) channels.Members 
 func (site jobSite) Poll(ctx context.Context) (job.Poll, error) {
 	asked := time.Now()
 	v, err := site.s.surveyNow(ctx)
-	poll := job.Poll{State: v.state, Unread: map[string]string{}}
+	poll := job.Poll{State: v.state, Unread: map[string]string{}, Brokers: v.brokers, DeadLetters: v.deadLettersLeft}
 	for name, b := range v.health {
 		if !b.lagIsKnown() || b.LastPoll.Before(asked) {
 			poll.Unread[name] = "is not up to date: " + cmp.Or(b.Problem, string(b.Hold), "it is being read")

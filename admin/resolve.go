@@ -114,6 +114,14 @@ func (p *resolution) addMaster(state *fsm.State, r drift.Replica) {
 		p.warn("a repair deletes no messages, so those of a deleted topic stay on broker %s", r.Broker)
 	}
 	var popping, pending []string
+	due.Topics = slices.DeleteFunc(due.Topics, func(t fsm.ConfigChange[fsm.TopicConfig]) bool {
+		shrinks := t.Before != nil && t.After != nil && t.Before.ReadQueues < t.After.ReadQueues && !state.Undelivered(drift.TopicKey(t).Subject)
+		if shrinks {
+			p.Take.Topics = append(p.Take.Topics, t)
+			p.warn("a repair lowers no read count, so topic %s stays as broker %s has it; `gantryctl topic update` shrinks it safely", t.Name, r.Broker)
+		}
+		return shrinks
+	})
 	push, _ := drift.Split(due, func(key fsm.RecordKey, v drift.Values) bool {
 		switch {
 		case state.Undelivered(key.Subject):

@@ -3,9 +3,11 @@ package admin
 import (
 	"cmp"
 	"context"
-	"strings"
+	"slices"
+	"time"
 
 	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/admin/lag"
 	"github.com/gantrymq/gantry/fsm"
 )
 
@@ -15,72 +17,89 @@ func (s *Service) Topics(ctx context.Context) (api.Topics, error) {
 	if err != nil {
 		return api.Topics{}, err
 	}
-	list := api.Topics{Topics: []api.Topic{}}
-	for topic := range state.Topics() {
-		list.Topics = append(list.Topics, describeTopic(topic))
+	return api.Topics{Topics: s.surveyOf(state, s.brokers.Health(ctx, state)).describeTopics(slices.Collect(state.Topics()))}, nil
+}
+
+func (v survey) describeTopics(topics []fsm.Topic) []api.Topic {
+	list, readers := make([]api.Topic, len(topics)), v.state.Readers()
+	for i, t := range topics {
+		list[i] = describeTopic(t)
+		for _, group := range readers[t.Name] {
+			if v.state.HasOffsets(fsm.RowKey{Group: group, Broker: t.Broker, Topic: t.Name}) {
+				list[i].Groups++
+			}
+		}
+		for _, q := range v.ranges(t) {
+			if list[i].Messages = new(q.End - q.Start + *cmp.Or(list[i].Messages, new(int64))); q.LastMessage.After(list[i].LastMessage) {
+				list[i].LastMessage = q.LastMessage
+			}
+		}
 	}
-	return list, nil
+	return list
 }
 
 func describeTopic(t fsm.Topic) api.Topic {
 	return api.Topic{
 		Name: t.Name, Broker: t.Broker, ReadQueues: t.ReadQueues, WriteQueues: t.WriteQueues,
-		Perm: t.Perm, Order: t.Order, Attributes: t.Attributes,
+		Perm: t.Perm, Order: t.Order, FilterType: t.FilterType, SysFlag: t.SysFlag, Attributes: t.Attributes,
 	}
 }
 
-// CreateTopic creates a topic, and refuses to change one that exists.
-func (s *Service) CreateTopic(ctx context.Context, by Actor, request api.NewTopic) (api.Topic, error) {
-	if request.Queues < 1 || request.Queues > fsm.MaxQueues {
-		return api.Topic{}, fsm.Invalid("queues", "is %d; it must be from 1 to %d", request.Queues, fsm.MaxQueues)
+// ranges costs the brokers no request: a queue's newest anchor is its last message.
+func (v survey) ranges(t fsm.Topic) (ranges []api.QueueRange) {
+	for id, end := range v.state.KnownEnds(t.Broker, t.Name).Offsets {
+		queue := fsm.Queue{Broker: t.Broker, Topic: t.Name, ID: int32(id)}
+		r := api.QueueRange{
+			Queue: api.Queue{Broker: t.Broker, Topic: t.Name, ID: queue.ID}, Start: min(end, v.brokers[t.Broker].Start(t.Name, queue.ID)), End: end,
+			Written: t.Writable() && queue.ID < t.WriteQueues,
+		}
+		if newest := v.state.Lineage(queue).Newest(); newest.StoreMillis > 0 {
+			r.LastMessage = time.UnixMilli(newest.StoreMillis).UTC()
+		}
+		ranges = append(ranges, r)
 	}
-	config := fsm.NewTopicConfig(request.Name, request.Queues)
-	config.Order, config.Attributes = request.Order, request.Attributes
-	outcome, err := s.putTopics(ctx, fsm.PutTopics{Audit: by.Audit(), Topics: []fsm.TopicConfig{config}, MustBeNew: true})
-	if err != nil {
-		return api.Topic{}, err
-	}
-	topic := describeTopic(fsm.Topic{Broker: strings.Join(s.brokers.Names(s.node.Local().View()), ","), TopicConfig: config})
-	topic.Pending = outcome.Pending
-	return topic, nil
+	return ranges
 }
 
-// PutTopics creates or replaces topics on one broker name, or with "" on all.
-func (s *Service) PutTopics(ctx context.Context, by Actor, broker string, topics []fsm.TopicConfig) (Configured, error) {
-	return s.putTopics(ctx, fsm.PutTopics{Audit: by.Audit(), Broker: broker, Topics: topics})
+// held counts a topic's messages on a broker name.
+func (v survey) held(broker, topic string) (count int64) {
+	for _, r := range v.ranges(fsm.Topic{Broker: broker, TopicConfig: fsm.TopicConfig{Name: topic}}) {
+		count += r.End - r.Start
+	}
+	return count
 }
 
-func (s *Service) putTopics(ctx context.Context, command fsm.PutTopics) (Configured, error) {
-	for _, topic := range command.Topics {
-		if err := cmp.Or(s.checkNotSystemTopic(topic.Name), checkAttributes(topic.Attributes, topicAttributeRules())); err != nil {
-			return Configured{}, err
+func (v survey) unread(selected func(fsm.Queue) bool) lag.Unread {
+	return lag.UnreadIn(v.state, v.brokers, selected)
+}
+
+// DescribeTopic returns a topic's settings, queues and groups.
+func (s *Service) DescribeTopic(ctx context.Context, name string) (api.TopicDescription, error) {
+	state, err := s.node.View(ctx)
+	if err := cmp.Or(fsm.CheckText("topic", name), err); err != nil {
+		return api.TopicDescription{}, err
+	}
+	topics := slices.Collect(state.TopicsNamed(name))
+	if len(topics) == 0 {
+		return api.TopicDescription{}, fsm.NoTopic(name)
+	}
+	v := s.surveyOf(state, s.brokers.Health(ctx, state))
+	d := api.TopicDescription{Name: name, Brokers: v.describeTopics(topics), Queues: []api.QueueRange{}, Groups: []api.TopicReader{}, Differences: topicDisagreements(topics)}
+	for _, t := range topics {
+		d.Queues = append(d.Queues, v.ranges(t)...)
+		d.Pending = append(d.Pending, pendingDeliveries(state, t.Broker, func(d fsm.Delivery) bool { return d.Subject == fsm.TopicSubject(t.Broker, name) })...)
+	}
+	for _, group := range state.Readers()[name] {
+		reader := api.TopicReader{Name: group, Members: s.countMembers(state, group)}
+		if total := lag.Sum(slices.DeleteFunc(v.queuesOf(group, nil), func(q lag.Queue) bool { return q.Topic != name })); total.Counted.Whole() {
+			reader.Lag = &total.Messages
+		}
+		d.Groups = append(d.Groups, reader)
+	}
+	for _, j := range v.jobs {
+		if slices.ContainsFunc(j.Reshape.Shrinks, func(k fsm.Shrink) bool { return k.Topic == name && k.Due(state) }) {
+			d.Jobs = append(d.Jobs, describeJob(j))
 		}
 	}
-	return s.configureOn(ctx, command.Broker, func(names []string) fsm.Edit {
-		command.Broker, command.AlsoOn = names[0], names[1:]
-		return command
-	})
-}
-
-// DeleteTopic deletes a topic with every group's offsets on it.
-func (s *Service) DeleteTopic(ctx context.Context, by Actor, name string) (api.DeletedTopic, error) {
-	outcome, err := s.DeleteTopicOn(ctx, by, "", name, false)
-	return api.DeletedTopic{Name: name, Change: outcome.Change, Pending: outcome.Pending}, err
-}
-
-// DeleteTopicOn deletes a topic on one broker name, or with "" on all.
-func (s *Service) DeleteTopicOn(ctx context.Context, by Actor, broker, name string, keepOffsets bool) (Configured, error) {
-	if err := s.checkNotSystemTopic(name); err != nil {
-		return Configured{}, err
-	}
-	return s.configureOn(ctx, broker, func(names []string) fsm.Edit {
-		return fsm.DeleteTopic{Audit: by.Audit(), Broker: names[0], AlsoOn: names[1:], Name: name, KeepOffsets: keepOffsets}
-	})
-}
-
-func (s *Service) checkNotSystemTopic(name string) error {
-	if s.brokers.Reserves(name) {
-		return fsm.Invalid("topic", "%q is reserved by RocketMQ", name)
-	}
-	return nil
+	return d, nil
 }

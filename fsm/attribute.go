@@ -48,6 +48,12 @@ func (a Attributes) validate() error {
 	return nil
 }
 
+// Applied returns stored with the change made, as a command would.
+func (a Attributes) Applied(stored Attributes, exists bool) (Attributes, error) {
+	merged, refusal := a.applyTo(stored, exists)
+	return merged, cmp.Or(a.validate(), Result{Refusal: refusal}.Err())
+}
+
 // applyTo returns stored with the change made. exists says whether the topic
 // or group does.
 func (a Attributes) applyTo(stored Attributes, exists bool) (Attributes, *Refusal) {

@@ -30,12 +30,17 @@ const (
 	ChangePause       ChangeKind = "pause"
 	ChangeResume      ChangeKind = "resume"
 	ChangeHandover    ChangeKind = "handover"
+	ChangeAddBroker   ChangeKind = "add-broker"
+	ChangeDrainBroker ChangeKind = "drain-broker"
 	ChangeCancel      ChangeKind = "cancel-job"
 	ChangeObserved    ChangeKind = "observed"
 	ChangeClamp       ChangeKind = "clamp"
 	ChangeRepair      ChangeKind = "drift-repair"
 	ChangeAccept      ChangeKind = "drift-accept"
 	ChangeForget      ChangeKind = "forget-broker"
+
+	// ChangeShrink is only the kind of a job. Any change that lowers a read count starts one.
+	ChangeShrink ChangeKind = "shrink"
 )
 
 // Change is everything that one operation alters, with the values before and
@@ -55,8 +60,11 @@ type Change struct {
 	Settings []ConfigChange[string]      `json:"settings,omitempty"`
 	Pauses   []ConfigChange[Pause]       `json:"pauses,omitempty"`
 	Redrive  *Redrive                    `json:"redrive,omitempty"`
-	// Forward is only in a plan. Its job has it from then on.
+	// Forward and Reshape are only in a plan. Its job has them from then on.
 	Forward *Forward `json:"-"`
+	Reshape *Reshape `json:"-"`
+	// Deletes, in a plan, means that what it removes is deleted on the brokers too.
+	Deletes bool `json:"-"`
 	// Raised lets an undo take back what the change did to a standalone cluster's queue ends.
 	Raised []RaisedEnd `json:"raised,omitempty"`
 }
@@ -126,7 +134,9 @@ func (c *Change) Moves() iter.Seq[Move] {
 }
 
 // empty reports whether c touches nothing.
-func (c *Change) empty() bool { return len(c.Rows)+len(c.Topics)+len(c.Groups)+len(c.Settings) == 0 }
+func (c *Change) empty() bool {
+	return len(c.Rows)+len(c.Topics)+len(c.Groups)+len(c.Settings) == 0 && c.Reshape == nil
+}
 
 // move adds a queue. A row's queues must be added together.
 func (c *Change) move(key QueueKey, before, after int64) {

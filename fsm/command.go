@@ -60,6 +60,8 @@ const (
 	kindStartHandover
 	kindAdvanceHandover
 	kindMoveByTool
+	kindConfigure
+	kindAdvanceReshape
 )
 
 // decodeCommand is the table of all commands.
@@ -139,6 +141,10 @@ func decodeCommand(k kind, payload []byte) (Command, error) {
 		return decodeStrictly[AdvanceHandover](payload)
 	case kindMoveByTool:
 		return decodeStrictly[MoveByTool](payload)
+	case kindConfigure:
+		return decodeStrictly[Configure](payload)
+	case kindAdvanceReshape:
+		return decodeStrictly[AdvanceReshape](payload)
 	default:
 		return nil, fmt.Errorf("command %d: %w", k, ErrNewerFormat)
 	}

@@ -19,7 +19,7 @@ type Delivery struct {
 	Problem     string `json:"problem,omitempty"`
 
 	Delete      bool `json:"delete,omitempty"`
-	DropOffsets bool `json:"dropOffsets,omitempty"` // with a deleted group
+	DropOffsets bool `json:"dropOffsets,omitempty"` // all of a group's
 
 	Queues []DeliveredQueue `json:"queues,omitempty"` // by id
 	// AtMillis is the time to which a reset of level 2 went. Only a node of that level acts on it.
@@ -98,11 +98,12 @@ func (s *State) dispatch(change Change, options ChangeOptions) {
 	if change.Kind == ChangeToolCommit {
 		base.Index = s.meta.Index
 	}
-	config := func(subject Subject, removed, explicit bool) {
+	emptied := s.Emptied(change, options.Members)
+	config := func(subject Subject, removed bool) {
 		d := base
 		d.Subject, d.Delete = subject, removed
-		d.DropOffsets = removed && change.Kind == ChangeDeleteGroup && options.dropOffsets
-		if s.clearLoss(subject.Config()); removed && !explicit {
+		d.DropOffsets = removed && subject.Kind() == SubjectGroup && (slices.Contains(options.dropOffsetsOn, subject.Broker) || change.Kind == ChangeUndo) || emptied[subject]
+		if s.clearLoss(subject.Config()); removed && !change.Deletes {
 			s.deliveries.Delete(d)
 		} else if s.attached(subject.Broker) {
 			s.deliveries.Set(d)
@@ -110,14 +111,15 @@ func (s *State) dispatch(change Change, options ChangeOptions) {
 		}
 	}
 	for _, t := range change.Topics {
-		config(TopicSubject(t.Scope, t.Name), t.After == nil, change.Kind == ChangeDeleteTopic)
+		config(TopicSubject(t.Scope, t.Name), t.After == nil)
 	}
 	for _, g := range change.Groups {
-		config(GroupSubject(g.Scope, g.Name), g.After == nil, change.Kind == ChangeDeleteGroup)
+		config(GroupSubject(g.Scope, g.Name), g.After == nil)
 	}
 	for _, r := range change.Rows {
-		if change.Kind == ChangeDeleteGroup { // The group may have had offsets and no config.
-			config(GroupSubject(r.Broker, r.Group), true, true)
+		if group := GroupSubject(r.Broker, r.Group); emptied[group] || slices.Contains(options.dropOffsetsOn, r.Broker) && s.Level() < JobLevel {
+			_, configured := s.Group(r.Broker, r.Group) // It may have had offsets and no config.
+			config(group, !configured)
 		}
 		if s.attached(r.Broker) {
 			d := base
@@ -126,6 +128,43 @@ func (s *State) dispatch(change Change, options ChangeOptions) {
 			s.outdatePolls(r.Broker)
 		}
 	}
+}
+
+// Emptied returns the groups that a change leaves without any offset on a broker name, and that are to lose them
+// there too. A broker removes only all of a group's at once, and consumers that are running would put them back.
+// It gives the same before and after the change.
+func (s *State) Emptied(change Change, members map[string][]string) map[Subject]bool {
+	if !change.Deletes || s.Level() < JobLevel || change.Kind == ChangeDeleteTopic {
+		return nil
+	}
+	deleted, after, emptied := map[Subject]bool{}, map[QueueKey]int64{}, map[Subject]bool{}
+	for _, t := range change.Topics {
+		deleted[TopicSubject(t.Scope, t.Name)] = t.After == nil
+	}
+	for _, g := range change.Groups {
+		deleted[GroupSubject(g.Scope, g.Name)] = g.After == nil
+	}
+	for m := range change.Moves() {
+		if after[m.QueueKey] = m.After; !deleted[TopicSubject(m.Broker, m.Topic)] {
+			group := GroupSubject(m.Broker, m.Group)
+			emptied[group] = deleted[group] || len(members[m.Group]) == 0 && !s.Ownership(m.Broker, m.Group).Bypassed()
+		}
+	}
+	for key, offset := range after {
+		if offset != NoOffset {
+			delete(emptied, GroupSubject(key.Broker, key.Group))
+		}
+	}
+	for group := range emptied {
+		for r := range filter(s.offsets.ofGroup(group.Group), func(r row) bool { return r.Broker == group.Broker }) {
+			for o := range r.stored {
+				if _, moved := after[o.QueueKey]; !moved {
+					delete(emptied, group)
+				}
+			}
+		}
+	}
+	return emptied
 }
 
 // outdatePolls is for a change that a poll which is under way knows nothing of.

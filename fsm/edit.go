@@ -22,18 +22,38 @@ type ChangeOptions struct {
 	Note string `json:"note,omitempty"`
 	// Members are the online clients of each group that is moved.
 	Members map[string][]string `json:"members,omitempty"`
+	// QuietMillis is for a shrink that the change starts.
+	QuietMillis int64 `json:"quietMillis,omitempty"`
 	// AtMillis is set only in entries of level 2, and is copied to their deliveries.
 	AtMillis *int64 `json:"atMillis,omitempty"`
 
-	dropOffsets bool
+	dropOffsetsOn []string
 }
 
 // Preview returns what e would change in s, and the result that it would have.
-func (s *State) Preview(e Edit) (Change, Result) { return e.plan(s) }
+func (s *State) Preview(e Edit) (Change, Result) { return s.planned(e.plan, ChangeOptions{}) }
+
+func (s *State) planned(plan func(*State) (Change, Result), options ChangeOptions) (Change, Result) {
+	change, result := plan(s)
+	return s.holdReadQueues(change, result, options)
+}
+
+// binding reports whether an edit of level 1 has options that only a later level knows for it.
+func (o ChangeOptions) binding() bool { return o.RequestID != "" || o.Plan != "" }
+
+func (o ChangeOptions) level() int {
+	if o.binding() {
+		return JobLevel
+	}
+	return 1
+}
 
 // applyConfig applies an edit that leaves no record if it changes nothing.
 func (s *State) applyConfig(e Edit, by Audit, options ChangeOptions) Result {
-	change, result := e.plan(s)
+	if options.binding() {
+		return s.applyWithOptions(e.plan, by, options)
+	}
+	change, result := s.planned(e.plan, options)
 	if result.Refusal == nil && !change.empty() {
 		result.Change = s.enact(change, by, options)
 	}
@@ -50,7 +70,7 @@ func (s *State) withOptions(options ChangeOptions, plan func(*State) (Change, Re
 	if first, repeated := s.Requested(options.RequestID); repeated {
 		return Result{Change: first.ID, Repeated: true}
 	}
-	change, result := plan(s)
+	change, result := s.planned(plan, options)
 	if result.Refusal != nil {
 		return result
 	}
@@ -72,6 +92,9 @@ func (s *State) enact(change Change, by Audit, options ChangeOptions) (id uint64
 	s.enactRows(change.Rows, options.Members)
 	if change.ID = s.record(change); s.brokers.Len() > 0 {
 		s.dispatch(change, options)
+	}
+	if change.Reshape != nil {
+		s.addJob(change.ID, by, options, Job{Reshape: *change.Reshape})
 	}
 	return change.ID
 }

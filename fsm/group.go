@@ -69,12 +69,22 @@ func (c GroupConfig) RetryTopicConfig() TopicConfig {
 	return NewTopicConfig(RetryTopic(c.Name), c.RetryQueues)
 }
 
+// As4 returns c as a 4.x broker keeps it.
+func (c GroupConfig) As4() GroupConfig {
+	d := NewGroupConfig(c.Name)
+	c.Orderly, c.RetryPolicy, c.SysFlag, c.ConsumeTimeoutMinutes, c.Subscriptions, c.Attributes = d.Orderly, d.RetryPolicy, d.SysFlag, d.ConsumeTimeoutMinutes, nil, nil
+	return c
+}
+
 // LiteTopic returns the parent of the lite topics that the group is bound to, or "".
 func (c GroupConfig) LiteTopic() string { return c.Attributes["lite.bind.topic"] }
 
 func (c GroupConfig) validate() error {
+	return cmp.Or(CheckGroup("groupName", c.Name), c.checkSettings())
+}
+
+func (c GroupConfig) checkSettings() error {
 	return cmp.Or(
-		CheckGroup("groupName", c.Name),
 		checkRange("retryQueueNums", int64(c.RetryQueues), 0, MaxQueues),
 		c.Attributes.validate(),
 	)
@@ -226,11 +236,15 @@ func (c DeleteGroup) Validate() error {
 }
 
 func (c DeleteGroup) apply(s *State) Result {
-	return s.applyConfig(c, c.Audit, ChangeOptions{dropOffsets: c.DeleteOffsets})
+	var options ChangeOptions
+	if c.DeleteOffsets {
+		options.dropOffsetsOn = []string{c.Broker}
+	}
+	return s.applyConfig(c, c.Audit, options)
 }
 
 func (c DeleteGroup) plan(s *State) (Change, Result) {
-	change := Change{Kind: ChangeDeleteGroup}
+	change := Change{Kind: ChangeDeleteGroup, Deletes: true}
 	change.setGroup(s, c.Broker, c.Name, nil)
 	for _, key := range s.Rows(c.Name) {
 		if c.DeleteOffsets && key.Broker == c.Broker {

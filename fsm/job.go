@@ -34,9 +34,10 @@ type Job struct {
 	Redrive  Redrive  `json:"redrive,omitzero"`
 	Forward  Forward  `json:"forward,omitzero"`
 	Handover Handover `json:"handover,omitzero"`
+	Reshape  Reshape  `json:"reshape,omitzero"`
 }
 
-// Kind is that of the change which started it.
+// Kind is that of the change which started it, but for a shrink.
 func (j Job) Kind() ChangeKind {
 	switch {
 	case j.Handover.Source != "":
@@ -44,7 +45,7 @@ func (j Job) Kind() ChangeKind {
 	case j.Forward.Source != "":
 		return ChangeClone
 	default:
-		return ChangeRedrive
+		return cmp.Or(j.Reshape.Kind, ChangeRedrive)
 	}
 }
 
@@ -87,7 +88,11 @@ func (s *State) Jobs() iter.Seq[Job] { return s.jobs.Reverse }
 func (s *State) ActiveJobs() []Job { return slices.Collect(filter(s.Jobs(), Job.Active)) }
 
 func (s *State) startJob(change Change, by Audit, options ChangeOptions, job Job) (id uint64) {
-	job.ID, job.Audit, job.Note, job.State = s.enact(change, by, options), by, options.Note, Running
+	return s.addJob(s.enact(change, by, options), by, options, job)
+}
+
+func (s *State) addJob(id uint64, by Audit, options ChangeOptions, job Job) uint64 {
+	job.ID, job.Audit, job.Note, job.State = id, by, options.Note, Running
 	s.jobs.Set(job)
 	for oldest := range filter(s.jobs.all(), func(j Job) bool { return !j.Active() && s.jobs.Len() > maxJobs }) {
 		s.jobs.Delete(oldest)
@@ -104,7 +109,7 @@ func (s *State) endJob(job Job, end JobState) {
 
 func (s *State) checkRoomToForward() *Refusal {
 	if len(s.ActiveJobs()) >= maxForwards {
-		return refuse(AlreadyExists, "%d jobs are running, which is the limit; wait for some, or leave the retries out", maxForwards)
+		return refuse(AlreadyExists, "%d jobs are running, which is the limit; wait for some, or cancel them", maxForwards)
 	}
 	return nil
 }

@@ -23,6 +23,9 @@ func (s *State) PlanID(c Change) string {
 		digest.Write(binary.AppendUvarint(data, s.lastTruncation(move.OnBroker(), c)))
 	}
 	digest.Write(appendJSON(nil, Change{ID: s.lastOverlap(c), Kind: c.Kind, Topics: c.Topics, Groups: c.Groups, Settings: c.Settings, Redrive: c.Redrive}))
+	if c.Reshape != nil {
+		digest.Write(appendJSON(nil, c.Reshape.Shrinks))
+	}
 	return hex.EncodeToString(digest.Sum(nil)[:6])
 }
 

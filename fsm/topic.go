@@ -41,12 +41,24 @@ func (c TopicConfig) Readable() bool { return c.Perm&permRead != 0 }
 // Writable reports whether producers are routed to the topic.
 func (c TopicConfig) Writable() bool { return c.Perm&permWrite != 0 }
 
-func (c TopicConfig) validate() error {
+// WithWrites returns c with its write permission on or off.
+func (c TopicConfig) WithWrites(on bool) TopicConfig {
+	if c.Perm &^= permWrite; on {
+		c.Perm |= permWrite
+	}
+	return c
+}
+
+// Ordered reports whether its producers keep each key to one queue.
+func (c TopicConfig) Ordered() bool { return c.Order || c.Attributes["message.type"] == "FIFO" }
+
+func (c TopicConfig) validate() error { return cmp.Or(CheckTopic("topic", c.Name), c.checkSettings()) }
+
+func (c TopicConfig) checkSettings() error {
 	if c.FilterType != "SINGLE_TAG" && c.FilterType != "MULTI_TAG" {
 		return Invalid("topicFilterType", "is %.40q; it must be SINGLE_TAG or MULTI_TAG", c.FilterType)
 	}
 	return cmp.Or(
-		CheckTopic("topic", c.Name),
 		c.checkQueues(),
 		checkRange("perm", int64(c.Perm), 0, 15),
 		c.Attributes.validate(),
@@ -85,6 +97,48 @@ func (s *State) TopicsNamed(name string) iter.Seq[Topic] {
 	return s.topics.span(topicKey("", name), func(t Topic) bool { return t.Name == name })
 }
 
+// IsGroupsOwn reports whether a topic holds some group's retries or dead letters.
+func IsGroupsOwn(topic string) bool {
+	return strings.HasPrefix(topic, retryPrefix) || strings.HasPrefix(topic, deadLetterPrefix)
+}
+
+// OwnTopics returns a group's retry and dead-letter topics on a broker name.
+func (s *State) OwnTopics(broker, group string) (topics []Topic) {
+	names := []string{RetryTopic(group), DeadLetterTopic(group)}
+	for _, topic := range s.TopicsWithOffsets(group) {
+		if names = append(names, s.RetryTopics(broker, group, topic)...); IsRetryOf(group, topic) {
+			names = append(names, topic)
+		}
+	}
+	for _, name := range sortedCopy(names) {
+		// A POP retry topic's name can also be that of another group's plain one.
+		other, _ := RetryGroup(name)
+		if t, exists := s.Topic(broker, name); exists && (other == group || !s.HasOffsets(RowKey{Group: other, Broker: broker, Topic: name})) {
+			topics = append(topics, t)
+		}
+	}
+	return topics
+}
+
+// WritableTopics returns those to which producers are routed on a broker name.
+func (s *State) WritableTopics(broker string) (names []string) {
+	for t := range filter(s.Topics(), func(t Topic) bool { return t.Broker == broker && t.Writable() && !IsGroupsOwn(t.Name) }) {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
+// Readers returns, by topic, the sorted groups that have offsets on it on any broker name.
+func (s *State) Readers() map[string][]string {
+	readers := map[string][]string{}
+	for r := range s.offsets.all() {
+		if groups := readers[r.Topic]; len(groups) == 0 || groups[len(groups)-1] != r.Group {
+			readers[r.Topic] = append(groups, r.Group)
+		}
+	}
+	return readers
+}
+
 // TopicsVersion changes whenever a topic does.
 func (s *State) TopicsVersion() ConfigVersion { return s.meta.TopicsVersion }
 
@@ -96,18 +150,19 @@ type PutTopics struct {
 	// MustBeNew refuses the command if one of the topics exists.
 	MustBeNew bool `json:"mustBeNew,omitempty"`
 	// AlsoOn names further attached brokers.
-	AlsoOn []string `json:"alsoOn,omitempty"`
+	AlsoOn  []string      `json:"alsoOn,omitempty"`
+	Options ChangeOptions `json:"terms,omitzero"`
 }
 
-func (PutTopics) kind() kind { return kindPutTopics }
-func (PutTopics) level() int { return 1 }
+func (PutTopics) kind() kind   { return kindPutTopics }
+func (c PutTopics) level() int { return c.Options.level() }
 
 // Validate implements Command.
 func (c PutTopics) Validate() error {
 	return cmp.Or(CheckText("broker", c.Broker), checkEach(c.Topics, TopicConfig.validate))
 }
 
-func (c PutTopics) apply(s *State) Result { return s.applyConfig(c, c.Audit, ChangeOptions{}) }
+func (c PutTopics) apply(s *State) Result { return s.applyConfig(c, c.Audit, c.Options) }
 
 func (c PutTopics) plan(s *State) (Change, Result) {
 	change := Change{Kind: ChangeTopics}
@@ -117,11 +172,10 @@ func (c PutTopics) plan(s *State) (Change, Result) {
 			if exists && c.MustBeNew {
 				return change, Result{Refusal: refuse(AlreadyExists, "topic %s already exists", config.Name)}
 			}
-			// It would take the delete's place, and the old messages would stay.
-			if d, _ := s.Delivery(TopicSubject(broker, config.Name)); d.Delete && s.Undelivered(d.Subject) && s.Level() >= LineageLevel {
-				return change, Result{Refusal: refuse(AlreadyExists, "broker %s still has topic %s, since its delete is pending; wait for that, or undo change %d", broker, config.Name, d.Change)}
+			refusal := s.checkNoPendingDelete(broker, config.Name)
+			if refusal != nil {
+				return change, Result{Refusal: refusal}
 			}
-			var refusal *Refusal
 			if config.Attributes, refusal = config.Attributes.applyTo(old.Attributes, exists); refusal != nil {
 				return change, Result{Refusal: refusal}
 			}
@@ -129,6 +183,14 @@ func (c PutTopics) plan(s *State) (Change, Result) {
 		}
 	}
 	return change, Result{}
+}
+
+// checkNoPendingDelete is for a put, which would take the delete's place, so that the old messages would stay.
+func (s *State) checkNoPendingDelete(broker, topic string) *Refusal {
+	if d, _ := s.Delivery(TopicSubject(broker, topic)); d.Delete && s.Undelivered(d.Subject) && s.Level() >= LineageLevel {
+		return refuse(AlreadyExists, "broker %s still has topic %s, since its delete is pending; wait for that, or undo change %d", broker, topic, d.Change)
+	}
+	return nil
 }
 
 // DeleteTopic removes a topic with every group's offsets on it. A topic of the
@@ -140,11 +202,12 @@ type DeleteTopic struct {
 	// KeepOffsets removes the configuration alone.
 	KeepOffsets bool `json:"keepOffsets,omitempty"`
 	// AlsoOn names further attached brokers.
-	AlsoOn []string `json:"alsoOn,omitempty"`
+	AlsoOn  []string      `json:"alsoOn,omitempty"`
+	Options ChangeOptions `json:"terms,omitzero"`
 }
 
-func (DeleteTopic) kind() kind { return kindDeleteTopic }
-func (DeleteTopic) level() int { return 1 }
+func (DeleteTopic) kind() kind   { return kindDeleteTopic }
+func (c DeleteTopic) level() int { return c.Options.level() }
 
 // Validate implements Command.
 func (c DeleteTopic) Validate() error {
@@ -152,15 +215,15 @@ func (c DeleteTopic) Validate() error {
 }
 
 func (c DeleteTopic) apply(s *State) Result {
-	result := s.applyConfig(c, c.Audit, ChangeOptions{})
-	if !c.KeepOffsets {
+	result := s.applyConfig(c, c.Audit, c.Options)
+	if !c.KeepOffsets && !result.Repeated && !Refused(result.Err(), StalePlan) {
 		s.highest.delete(highestKey(c.Broker, c.Name))
 	}
 	return result
 }
 
 func (c DeleteTopic) plan(s *State) (Change, Result) {
-	change := Change{Kind: ChangeDeleteTopic}
+	change := Change{Kind: ChangeDeleteTopic, Deletes: true}
 	for _, broker := range append([]string{c.Broker}, c.AlsoOn...) {
 		if change.setTopic(s, broker, c.Name, nil); c.KeepOffsets {
 			continue

@@ -10,10 +10,18 @@ type Undo struct {
 	Audit   Audit         `json:"audit"`
 	Options ChangeOptions `json:"terms"`
 	ID      uint64        `json:"id"`
+	// Deletes makes the removal of a topic or a group a delete, which takes its offsets and reaches the brokers.
+	Deletes bool `json:"deletes,omitempty"`
 }
 
 func (Undo) kind() kind { return kindUndo }
-func (Undo) level() int { return 1 }
+
+func (c Undo) level() int {
+	if c.Deletes {
+		return JobLevel
+	}
+	return 1
+}
 
 // Validate implements Command.
 func (Undo) Validate() error { return nil }
@@ -32,7 +40,7 @@ func (c Undo) apply(s *State) Result {
 
 func (c Undo) plan(s *State) (Change, Result) {
 	done, refusal := s.Change(c.ID)
-	change := Change{Kind: ChangeUndo, Undoes: c.ID}
+	change := Change{Kind: ChangeUndo, Undoes: c.ID, Deletes: c.Deletes}
 	if done.Redrive != nil {
 		return change, Result{Refusal: refuse(Irreversible, "change %d concerns a job, and messages that were sent cannot be recalled; `gantryctl job cancel` stops one that is running", c.ID)}
 	}
@@ -63,6 +71,13 @@ func (c Undo) plan(s *State) (Change, Result) {
 	}
 	for _, e := range done.Settings {
 		change.setSetting(s, e.Scope, e.Name, e.Before)
+	}
+	if c.Deletes {
+		removed := map[Subject]bool{}
+		for _, g := range change.Groups {
+			removed[GroupSubject(g.Scope, g.Name)] = g.After == nil
+		}
+		change.dropRows(s, func(row RowKey) bool { return removed[GroupSubject(row.Broker, row.Group)] })
 	}
 	return change, Result{Refusal: refusal}
 }

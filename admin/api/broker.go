@@ -28,6 +28,27 @@ type ForgetRequest struct {
 	Broker string `json:"broker"`
 }
 
+// AddBrokerRequest gives a broker name the topics and groups of another.
+type AddBrokerRequest struct {
+	ChangeOptions
+	Broker string `json:"broker"`
+	Like   string `json:"like"`
+	// RemapKeys consents to an ordered topic's keys going to other queues.
+	RemapKeys bool `json:"remapKeys,omitempty"`
+}
+
+// DrainBrokerRequest starts a job that ends once a broker name is safe to stop.
+type DrainBrokerRequest struct {
+	ChangeOptions
+	Broker    string `json:"broker"`
+	RemapKeys bool   `json:"remapKeys,omitempty"`
+	// Force goes ahead though some topic can be written nowhere else.
+	Force            bool `json:"force,omitempty"`
+	LeaveDeadLetters bool `json:"leaveDeadLetters,omitempty"`
+	// QuietMillis is how long it waits for producers to drop their old routes, by default 35 s.
+	QuietMillis *int64 `json:"quietMillis,omitempty"`
+}
+
 // Mode is how a node stands to real brokers.
 type Mode string
 
@@ -53,6 +74,8 @@ type Broker struct {
 	Problem  string    `json:"problem,omitempty"`
 	// Warning names the slaves that the leader cannot read.
 	Warning string `json:"warning,omitempty"`
+	// Note says that it has no topics, or how far its addition or drain has come.
+	Note string `json:"note,omitempty"`
 	// Held says why Gantry neither writes to it nor adopts from it.
 	Held string `json:"held,omitempty"`
 	// Pending counts undelivered changes, and Losses the records that it has lost.
@@ -90,6 +113,8 @@ type Drift struct {
 	Pending     []Delivery   `json:"pending"`
 	Held        []BrokerNote `json:"held"`
 	Unreachable []BrokerNote `json:"unreachable"`
+	// Disagreements are between broker names. They may be meant, so they do not count for InSync.
+	Disagreements []Disagreement `json:"disagreements,omitempty"`
 }
 
 // BrokerNote says something of a broker name, or of its replica at Address.

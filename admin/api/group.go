@@ -49,8 +49,9 @@ type Group struct {
 	Offsets          []QueueOffset `json:"offsets"`
 	UnreachableNodes []string      `json:"unreachableNodes,omitempty"`
 
-	Pause     *Pause `json:"paused,omitempty"`
-	LiteTopic string `json:"liteTopic,omitempty"`
+	Settings  []StoredConfig `json:"settings,omitempty"`
+	Pause     *Pause         `json:"paused,omitempty"`
+	LiteTopic string         `json:"liteTopic,omitempty"`
 	// The rest is known only of attached brokers.
 	Backlog
 	Progress []Progress  `json:"progress,omitempty"`

@@ -67,6 +67,10 @@ type RestoreRequest struct {
 type UndoRequest struct {
 	ChangeOptions
 	ID uint64 `json:"id"`
+	// Destroy consents to losing messages or offsets that the change did not make. So does naming the Plan.
+	Destroy bool `json:"destroy,omitempty"`
+	// RemapKeys consents to an ordered topic's keys going to other queues.
+	RemapKeys bool `json:"remapKeys,omitempty"`
 }
 
 // Export holds the files from which a broker can start.

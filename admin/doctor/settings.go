@@ -29,7 +29,7 @@ func (e *Examination) checkSettings(facts Facts, topics []string) {
 			settings = append(settings, setting{name + " of the group", value, g.Broker})
 		}
 	}
-	e.compare(settings, "mqadmin updateSubGroup -c CLUSTER")
+	e.compare(settings, "gantryctl group update")
 	settings = nil
 	for _, name := range topics {
 		for t := range facts.State.TopicsNamed(name) {
@@ -39,7 +39,7 @@ func (e *Examination) checkSettings(facts Facts, topics []string) {
 			}
 		}
 	}
-	e.compare(settings, "mqadmin updateTopic -c CLUSTER")
+	e.compare(settings, "gantryctl topic update")
 }
 
 func (e *Examination) compare(settings []setting, command string) {
@@ -76,7 +76,7 @@ func (e *Examination) checkBrokers(facts Facts) {
 		e.report(api.FindingCannotTell, "Run `gantryctl broker list`.", "cannot tell how the group is doing on %s, which is down, on hold or being checked", words.Abridge(sorted.Set(stale)))
 	}
 	if len(missing) > 0 { // A heartbeat usually creates it.
-		e.report(api.FindingSettings, "Create it there with `mqadmin updateSubGroup`.", "the group does not exist on %s, so its pulls there are refused", words.Abridge(sorted.Set(missing))).looks = looksPastRebalance
+		e.report(api.FindingSettings, "Create it there with `gantryctl group create "+facts.Group+"`.", "the group does not exist on %s, so its pulls there are refused", words.Abridge(sorted.Set(missing))).looks = looksPastRebalance
 	}
 }
 

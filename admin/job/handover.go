@@ -123,7 +123,7 @@ func (p Poll) differs(key fsm.RecordKey, what string) string {
 	d, pending := p.Delivery(key.Subject)
 	switch _, lost := p.Loss(key); {
 	case p.Unread[key.Broker] != "":
-		return fmt.Sprintf("broker %s %s", key.Broker, p.Unread[key.Broker])
+		return p.unreadable(key.Broker)
 	case pending && d.Stage != fsm.Delivered:
 		return fmt.Sprintf("broker %s has yet to take the %s of group %s: %s", key.Broker, what, key.Group, cmp.Or(d.Problem, "that is "+string(d.Stage)))
 	case lost:

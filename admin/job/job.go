@@ -1,7 +1,7 @@
 // Package job is the leader's duty to drive the jobs in the state.
 //
 // A job goes in steps. Each does a little work and then records it, so a new leader repeats one
-// step at most. Start with [Driver]; redrive.go, forward.go and handover.go have the steps of each kind.
+// step at most. Start with [Driver]; redrive.go, forward.go, handover.go and reshape.go have the steps of each kind.
 package job
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/gantrymq/gantry/admin/channels"
+	"github.com/gantrymq/gantry/admin/lag"
 	"github.com/gantrymq/gantry/admin/retry"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
@@ -27,7 +28,7 @@ const (
 // Site is what jobs need of the brokers and their clients.
 type Site interface {
 	// Open connects to a master that may be written to.
-	Open(_ context.Context, _ *fsm.State, broker string) (retry.Master, error)
+	Open(_ context.Context, _ *fsm.State, broker string) (Master, error)
 	Members(_ context.Context, group string) channels.Members
 	// Poll has the brokers read, and what is due delivered.
 	Poll(context.Context) (Poll, error)
@@ -37,11 +38,22 @@ type Site interface {
 	CopyToSlaves(_ context.Context, _ *fsm.State, group string)
 }
 
+// Master is one connection to a broker.
+type Master interface {
+	retry.Master
+	// Withheld counts the messages that no consumer can see yet, and DelayedFor those for a topic's queues from one id on.
+	Withheld(context.Context) (delayed, undecided int64, _ error)
+	DelayedFor(_ context.Context, topic string, first int32) (int64, error)
+}
+
 // Poll is the state after one.
 type Poll struct {
 	*fsm.State
 	// Unread says, by broker name, why the state may not be what its master has.
-	Unread map[string]string
+	Unread  map[string]string
+	Brokers map[string]lag.Broker
+	// DeadLetters counts those of a broker name that have not been redriven.
+	DeadLetters func(broker string) lag.Unread
 }
 
 // Driver drives jobs while its node leads.
@@ -75,15 +87,16 @@ type worker struct {
 	redriver  redriver
 	forwarder forwarder
 	handover  handover
+	reshaper  reshaper
 	// failures counts the steps in a row that have failed.
 	failures int
 }
 
 func (d Driver) drive(ctx context.Context, id uint64) {
-	w := worker{redriver: redriver{site: d.Site}, forwarder: forwarder{site: d.Site}, handover: handover{site: d.Site}}
+	w := worker{redriver: redriver{site: d.Site}, forwarder: forwarder{site: d.Site}, handover: handover{site: d.Site}, reshaper: reshaper{site: d.Site}}
 	for {
 		d.await(ctx, id, func(state *fsm.State, job fsm.Job) bool {
-			return !job.Forwarding() || forwardIsDue(state, job, time.Now())
+			return time.Now().After(w.reshaper.due) && (!job.Forwarding() || forwardIsDue(state, job, time.Now()))
 		})
 		state, err := d.Node.View(ctx) // It also shows that this node is not cut off.
 		if err != nil {
@@ -111,6 +124,9 @@ func (d Driver) drive(ctx context.Context, id uint64) {
 func (w *worker) step(ctx context.Context, state *fsm.State, job fsm.Job) fsm.Command {
 	if job.HandingOver() {
 		return w.handover.step(ctx, job)
+	}
+	if job.Reshape.Kind != "" {
+		return w.reshaper.step(ctx, job)
 	}
 	step, hopeless := fsm.AdvanceJob{ID: job.ID, Step: job.Step, Parts: job.Parts()}, false
 	var err error

@@ -140,25 +140,31 @@ type deliveryPlanner struct {
 	log        hclog.Logger
 	// settings are nil until the broker has been asked how it resets.
 	settings *rocketmq.Settings
+	// readers are nil until a topic gets new queues.
+	readers map[string][]string
 }
 
 func (c *deliveryPlanner) group(d fsm.Delivery) attempt {
 	theirs, onBroker := c.poll.Groups[d.Group]
 	ours, exists := c.state.Group(d.Broker, d.Group)
 	return configAttempt(d, exists, onBroker, func(ctx context.Context) error {
-		if d.Delete {
-			return c.poll.client.DeleteGroup(ctx, d.Group, d.DropOffsets)
+		if d.Delete || d.DropOffsets { // Only with the group does a broker remove offsets.
+			if err := c.poll.client.DeleteGroup(ctx, d.Group, d.DropOffsets); err != nil || d.Delete {
+				return err
+			}
+			theirs.Attributes = nil
 		}
 		return c.poll.client.PutGroup(ctx, ours.GroupConfig, theirs.Attributes)
 	})
 }
 
 func (c *deliveryPlanner) topic(d fsm.Delivery) attempt {
-	theirs, onBroker := c.poll.Topics[d.Topic]
+	_, onBroker := c.poll.Topics[d.Topic]
 	ours, exists := c.state.Topic(d.Broker, d.Topic)
+	seeds := c.seeds(ours)
 	a := configAttempt(d, exists, onBroker, func(ctx context.Context) error {
 		if !d.Delete {
-			return c.poll.client.PutTopic(ctx, ours.TopicConfig, theirs.Attributes)
+			return c.putTopic(ctx, ours, seeds)
 		}
 		if err := c.poll.client.DeleteTopic(ctx, d.Topic); err != nil {
 			return err
@@ -225,7 +231,7 @@ func restoreOne(ctx context.Context, state *fsm.State, p *poll, key fsm.RecordKe
 			return p.client.PutGroup(ctx, group.GroupConfig, p.Groups[key.Group].Attributes)
 		}
 	case fsm.SubjectTopic:
-		if topic, stored := state.Topic(key.Broker, key.Topic); stored {
+		if topic, stored := state.Topic(key.Broker, key.Topic); stored && !p.strands(topic.TopicConfig) {
 			return p.client.PutTopic(ctx, topic.TopicConfig, p.Topics[key.Topic].Attributes)
 		}
 	case fsm.SubjectOffsets:

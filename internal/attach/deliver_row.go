@@ -218,7 +218,13 @@ func (c *deliveryPlanner) commit(ctx context.Context, key fsm.QueueKey, offset i
 	if !rocketmq.Refused(missing, remoting.GroupNotExist) {
 		return missing
 	}
-	if group, stored := c.state.Group(key.Broker, key.Group); stored {
+	group, stored := c.state.Group(key.Broker, key.Group)
+	for elsewhere := range c.state.GroupsNamed(key.Group) {
+		if !stored {
+			group, stored = elsewhere, true
+		}
+	}
+	if stored {
 		if err := client.PutGroup(ctx, group.GroupConfig, nil); err != nil {
 			return err
 		}

@@ -39,8 +39,8 @@ func (rc Brokers) Vet(ctx context.Context, state *fsm.State, edit fsm.Edit, dryR
 		}
 		warnings = append(warnings, moving...)
 	}
-	if removes(change) && change.Kind != fsm.ChangeDeleteTopic && change.Kind != fsm.ChangeDeleteGroup {
-		warnings = append(warnings, "what this removes stays on the brokers and is adopted again: only a delete is passed on")
+	if removes(change) && !change.Deletes {
+		warnings = append(warnings, "what this removes stays on the brokers and is adopted again: only a delete or an undo is passed on")
 	}
 	return warnings, rc.checkEnds(ctx, state, change)
 }

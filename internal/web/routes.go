@@ -75,9 +75,16 @@ func tableRoutes() []route {
 	return []route{
 		plain("GET /v1/topics", "List topics", readTimeout, func(r request) (api.Topics, error) { return r.service.Topics(r.Context()) }),
 		change("POST /v1/topics", "Create a topic", changeTimeout, (*admin.Service).CreateTopic),
-		plain("DELETE /v1/topics/{topic}", "Delete a topic and the offsets on it", changeTimeout, func(r request) (api.DeletedTopic, error) {
-			return r.service.DeleteTopic(r.Context(), r.actor(), r.PathValue("topic"))
+		plain("GET /v1/topics/{topic}", "A topic's settings, queues and groups", readTimeout, func(r request) (api.TopicDescription, error) {
+			return r.service.DescribeTopic(r.Context(), r.PathValue("topic"))
 		}),
+		change("POST /v1/topics/update", "Change a topic's settings or its number of queues", longTimeout, (*admin.Service).UpdateTopic),
+		withOptions("DELETE /v1/topics/{topic}", "Delete a topic and the offsets on it", longTimeout, func(r request, options api.ChangeOptions) (api.DeletedTopic, error) {
+			return r.service.DeleteTopic(r.Context(), r.actor(), options, r.query("broker"), r.PathValue("topic"))
+		}, "broker"),
+		change("POST /v1/groups", "Create a group", longTimeout, (*admin.Service).CreateGroup),
+		change("POST /v1/groups/update", "Change a group's settings", longTimeout, (*admin.Service).UpdateGroup),
+		change("POST /v1/groups/delete", "Delete a group, and if asked its offsets and its own topics", longTimeout, (*admin.Service).DeleteGroup),
 		plain("GET /v1/groups", "List groups, sorted by name, or worst first by lagSeconds, lag or deadLetters", readTimeout, func(r request) (api.Groups, error) {
 			return r.service.Groups(r.Context(), cmp.Or(r.query("sort"), "name"))
 		}, "sort"),
@@ -136,6 +143,8 @@ func brokerRoutes() []route {
 		plain("GET /v1/brokers", "The attached brokers, and the changes that have yet to reach them", readTimeout, func(r request) (api.Brokers, error) {
 			return r.service.Brokers(r.Context())
 		}),
+		change("POST /v1/brokers/add", "Start a job that gives a broker name the topics and groups of another", bulkTimeout, (*admin.Service).AddBroker),
+		change("POST /v1/brokers/drain", "Start a job that ends once a broker name is safe to stop", bulkTimeout, (*admin.Service).DrainBroker),
 		change("POST /v1/brokers/forget", "Drop a broker name that has been retired", bulkTimeout, (*admin.Service).ForgetBroker),
 		plain("GET /v1/drift", "Where masters and slaves differ from Gantry", longTimeout, func(r request) (api.Drift, error) {
 			return r.service.Drift(r.Context(), drift.Selection{Broker: r.query("broker"), Group: r.query("group"), Topic: r.query("topic")})
@@ -172,15 +181,20 @@ func change[Body, Reply any](pattern, summary string, timeout time.Duration, ope
 	return r
 }
 
-// upload is a change whose body is a file, and whose options are in the query.
+// upload is a change whose body is a file.
 func upload(pattern, summary, media string, operation func(request, api.ChangeOptions) (api.Change, error), parameters ...string) route {
-	return taking(media, plain(pattern, summary, bulkTimeout, func(r request) (api.Change, error) {
+	return taking(media, withOptions(pattern, summary, bulkTimeout, operation, parameters...))
+}
+
+// withOptions is a change whose options are in the query.
+func withOptions[Reply any](pattern, summary string, timeout time.Duration, operation func(request, api.ChangeOptions) (Reply, error), parameters ...string) route {
+	return plain(pattern, summary, timeout, func(r request) (reply Reply, _ error) {
 		dryRun, err := r.flag("dryRun")
 		if err != nil {
-			return api.Change{}, err
+			return reply, err
 		}
 		return operation(r, api.ChangeOptions{DryRun: dryRun, Plan: r.query("plan"), RequestID: r.query("requestId")})
-	}, append([]string{"dryRun", "plan", "requestId"}, parameters...)...))
+	}, append([]string{"dryRun", "plan", "requestId"}, parameters...)...)
 }
 
 // taking gives a route a body that is not JSON.

@@ -139,7 +139,8 @@ func (r Record) Properties() iter.Seq2[string, string] {
 	}
 }
 
-func (r Record) property(wanted string) string {
+// Property returns one's value, or "".
+func (r Record) Property(wanted string) string {
 	for name, value := range r.Properties() {
 		if name == wanted {
 			return value
@@ -149,15 +150,15 @@ func (r Record) property(wanted string) string {
 }
 
 // Tags returns the tag by which consumers filter.
-func (r Record) Tags() string { return r.property("TAGS") }
+func (r Record) Tags() string { return r.Property("TAGS") }
 
 // Keys returns those by which the producer indexed the message.
 func (r Record) Keys() []string {
-	return slices.DeleteFunc(strings.Split(r.property("KEYS"), " "), func(key string) bool { return key == "" })
+	return slices.DeleteFunc(strings.Split(r.Property("KEYS"), " "), func(key string) bool { return key == "" })
 }
 
 // ID returns the one that the producer logged, which a retry keeps.
-func (r Record) ID() string { return cmp.Or(r.property("UNIQ_KEY"), r.OriginID()) }
+func (r Record) ID() string { return cmp.Or(r.Property("UNIQ_KEY"), r.OriginID()) }
 
 // OffsetID names the broker and the place in its commit log.
 func (h Head) OffsetID() string {
@@ -165,14 +166,14 @@ func (h Head) OffsetID() string {
 }
 
 // OriginID is the OffsetID of the message of which this is a retry or a dead letter, or else its own.
-func (r Record) OriginID() string { return cmp.Or(r.property("ORIGIN_MESSAGE_ID"), r.OffsetID()) }
+func (r Record) OriginID() string { return cmp.Or(r.Property("ORIGIN_MESSAGE_ID"), r.OffsetID()) }
 
 // OriginPosition returns the place in a commit log that OriginID names, if it is of another message.
 func (r Record) OriginPosition() (_ int64, named bool) {
-	id := r.property("ORIGIN_MESSAGE_ID")
+	id := r.Property("ORIGIN_MESSAGE_ID")
 	position, err := strconv.ParseInt(id[max(0, len(id)-16):], 16, 64)
 	return position, err == nil
 }
 
 // OriginTopic is the topic to which the producer sent it.
-func (r Record) OriginTopic() string { return cmp.Or(r.property("RETRY_TOPIC"), r.Topic) }
+func (r Record) OriginTopic() string { return cmp.Or(r.Property("RETRY_TOPIC"), r.Topic) }

@@ -33,7 +33,7 @@ func (s *Session) DeleteGroup(c *session.Call) (*remoting.Command, error) {
 	if c.Header.Err != nil {
 		return nil, c.Header.Err
 	}
-	return configured(s.Admin.DeleteGroup(c.Ctx, c.Actor(), s.Broker, name, withOffsets))
+	return configured(s.Admin.DeleteGroupOn(c.Ctx, c.Actor(), s.Broker, name, withOffsets))
 }
 
 // GroupConfig serves GET_SUBSCRIPTIONGROUP_CONFIG. A broker would create the group, though this is a read.
