@@ -10,6 +10,7 @@ import (
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/words"
 	"github.com/gantrymq/gantry/remoting/body"
 )
 
@@ -64,6 +65,22 @@ func (s *Service) Handover(ctx context.Context, by Actor, request api.HandoverRe
 	}})
 }
 
+// checkSuccessor refuses a target that does other work than the source, and returns the source's topics that it would leave unread.
+func checkSuccessor(state *fsm.State, h fsm.Handover, members, running channels.Members, topics []string) (unsubscribed []string, _ error) {
+	other := slices.DeleteFunc(state.TopicsWithOffsets(h.Target), func(topic string) bool { return fsm.IsRetryOf(h.Target, topic) || slices.Contains(topics, topic) })
+	if p, _ := state.Pause(h.Target); p.Successor != "" && len(other) > 0 {
+		return nil, Refusal("group %s has been handed over to %s, and would repeat what that has consumed of %s, which %s does not read", h.Target, p.Successor, words.Abridge(other), h.Source)
+	}
+	if len(running.Topics()) == 0 {
+		return nil, nil
+	}
+	unsubscribed = slices.DeleteFunc(slices.Clone(topics), func(topic string) bool { return len(running.Subscribing(topic)) > 0 })
+	if len(unsubscribed) == len(topics) {
+		return nil, Refusal("the consumers of group %s subscribe to none of the topics of %s: %s", h.Target, h.Source, words.Abridge(topics))
+	}
+	return slices.DeleteFunc(unsubscribed, func(topic string) bool { return len(members) > 0 && len(members.Subscribing(topic)) == 0 }), nil
+}
+
 // checkHandover is given the clone as it would be now.
 func (s *Service) checkHandover(ctx context.Context, state *fsm.State, h fsm.Handover, members channels.Members, clone fsm.Change) (warnings []string, _ error) {
 	if err := checkNotLite(state, h.Source, h.Target); err != nil {
@@ -75,7 +92,12 @@ func (s *Service) checkHandover(ctx context.Context, state *fsm.State, h fsm.Han
 	if len(clone.Rows) == 0 {
 		return nil, Refusal("nothing to hand over: group %s has no offsets, and no consumer online", h.Source)
 	}
-	warnings, err := s.brokers.VetMoves(ctx, state, clone)
+	running, _ := s.Consumers(ctx, h.Target)
+	unsubscribed, err := checkSuccessor(state, h, members, running, topicsOf(clone))
+	if err != nil {
+		return nil, err
+	}
+	warnings, err = s.brokers.VetMoves(ctx, state, clone)
 	unknown := 0
 	for m := range clone.Moves() {
 		if m.Group = h.Source; state.Offset(m.QueueKey) == fsm.NoOffset && state.QueueEnd(m.Broker, m.Topic, m.Queue) > 0 {
@@ -87,7 +109,8 @@ func (s *Service) checkHandover(ctx context.Context, state *fsm.State, h fsm.Han
 			warnings = append(warnings, fmt.Sprintf(format, args...))
 		}
 	}
-	running, _ := s.Consumers(ctx, h.Target)
+	warn(len(running) == 0, "group %s has no consumer online, so messages wait until one starts", h.Target)
+	warn(len(unsubscribed) > 0, "the consumers of group %s do not subscribe to %s", h.Target, words.Abridge(unsubscribed))
 	warn(unknown > 0, "group %s has no offset yet in %d of the queues with messages; unless it gets one, %s starts at the first message there", h.Source, unknown, h.Target)
 	warn(len(running) > 0 && !state.Disabled(h.Target), "group %s is consuming already, and is moved to where %s stops", h.Target, h.Source)
 	warn(state.PopsAnywhere(h.Source), "a POP group's clients cannot be asked what they hold: a message that %s is still working on may reach %s too, and out of order", h.Source, h.Target)

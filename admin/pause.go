@@ -66,6 +66,9 @@ func (s *Service) Resume(ctx context.Context, by Actor, request api.ResumeReques
 		return prepared{groups: []string{}, note: request.Group, edit: func(options fsm.ChangeOptions) fsm.Edit {
 			return fsm.ResumeGroup{Audit: by.Audit(), Options: options, Group: request.Group}
 		}, explain: func(reply *api.Change) {
+			if _, losses := driftOf(state, request.Group); losses > 0 {
+				reply.Warnings = append(reply.Warnings, "a broker has lost some of the group's records; see `gantryctl drift --group "+request.Group+"`")
+			}
 			if p, _ := state.Pause(request.Group); p.Successor != "" {
 				reply.Warnings = append(reply.Warnings, fmt.Sprintf("group %s repeats all that %s has consumed since the handover; `gantryctl group handover %s %s` goes back without that",
 					p.Group, p.Successor, p.Successor, p.Group))

@@ -69,7 +69,7 @@ func (s *Service) checkRedrive(ctx context.Context, v survey, r fsm.Redrive, for
 		}
 	}
 	if v.state.PopsAnywhere(r.Group) {
-		warnings = append(warnings, standInWarning(r.Group))
+		warnings = append(warnings, standInWarning(r.Group, v.state.TopicsWithOffsets(r.Group)))
 	} else if len(members) == 0 && retry.NeverRead(v.state, r.Group) && !force {
 		return nil, Refusal("group %s has never read topic %s, through which a redrive goes, so it may have only pull consumers; "+
 			"start one of its push consumers first, or force the redrive", r.Group, fsm.RetryTopic(r.Group))

@@ -12,6 +12,7 @@ import (
 	"github.com/gantrymq/gantry/admin/retry"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/sorted"
+	"github.com/gantrymq/gantry/internal/words"
 )
 
 const (
@@ -68,7 +69,7 @@ func (s *Service) planRetries(ctx context.Context, state *fsm.State, source, tar
 	case closed != nil:
 		plan.warnings = []string{fmt.Sprintf("no retry waits now, but one that is delayed or in flight could not be forwarded yet: %v", closed)}
 	case state.PopsAnywhere(source) || state.PopsAnywhere(target):
-		plan.warnings = []string{standInWarning(target)}
+		plan.warnings = []string{standInWarning(target, topicsOf(clone))}
 	}
 	if plan.counted.Forwarded = state.Level() >= fsm.JobLevel; plan.counted.Forwarded {
 		plan.wait = longest + retryMargin
@@ -76,8 +77,14 @@ func (s *Service) planRetries(ctx context.Context, state *fsm.State, source, tar
 	return plan, nil
 }
 
-func standInWarning(group string) string {
-	return fmt.Sprintf("a broker creates an unused group named %s with the first copy that goes to a POP retry topic", retry.Route{Group: group}.StandIn("TOPIC"))
+func standInWarning(group string, topics []string) string {
+	var names []string
+	for _, topic := range topics {
+		if !fsm.IsRetryOf(group, topic) {
+			names = append(names, retry.Route{Group: group}.StandIn(topic))
+		}
+	}
+	return "with the first copy that goes to a POP retry topic, a broker creates an unused group: " + words.Abridge(names)
 }
 
 // checkRetries returns how long one can take to come due on a broker name, and why the target could not get it.

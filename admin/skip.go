@@ -63,6 +63,9 @@ func (s *Service) Skip(ctx context.Context, by Actor, request api.SkipRequest) (
 				if state.Pops(key.Broker, key.Group) && !state.PopsInOrder(key.Broker, key.Group) {
 					reply.Warnings = append(reply.Warnings, "no message blocks a POP group that is not FIFO: this is only the next one that it would be given")
 				}
+				if reply.NoRedrive = state.PopsInOrder(key.Broker, key.Group); reply.NoRedrive {
+					reply.Warnings = append(reply.Warnings, "a FIFO group cannot be redriven: to get the message back, send it anew, or reset the queue to it")
+				}
 				if claim.Orderly && claim.Working > 0 {
 					reply.Warnings = append(reply.Warnings, "client "+claim.ClientID+" consumes in order, and is inside its listener: if that call never returns, restart the client after the skip")
 				}

@@ -74,7 +74,8 @@ func (c StartHandover) Validate() error {
 }
 
 func (c StartHandover) plan(s *State) (Change, Result) {
-	change, h := Change{Kind: ChangeHandover}, c.Handover
+	h := c.Handover
+	change := Change{Kind: ChangeHandover, Note: h.Source + " to " + h.Target}
 	if p, _ := s.Pause(h.Source); p.Successor != "" {
 		return change, Result{Refusal: refuse(AlreadyExists,
 			"group %s has been handed over to %s already, so its offsets are old; hand %s over instead, or resume %s first", h.Source, p.Successor, p.Successor, h.Source)}

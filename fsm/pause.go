@@ -92,7 +92,9 @@ func (c PauseGroup) Validate() error {
 func (c PauseGroup) plan(s *State) (Change, Result) {
 	change, group := Change{Kind: ChangePause}, c.Pause.Group
 	old, _ := s.Pause(group)
-	c.Pause.Successor = old.Successor
+	if c.Pause.Successor = old.Successor; old.Audit.UnixMillis != 0 { // It goes on, with another deadline.
+		c.Pause.Audit = old.Audit
+	}
 	change.createLike(s, group, c.Like, false)
 	if c.Like != "" && len(s.Rows(group)) == 0 {
 		change.Rows = c.Options.pinned(s.HandoverClone(c.Like, group, nil)).Rows
@@ -102,6 +104,10 @@ func (c PauseGroup) plan(s *State) (Change, Result) {
 		return change, Result{Refusal: refuse(NotFound, "group %s does not exist", c.Like)}
 	case c.Like == "" && !s.IsConfigured(group):
 		return change, Result{Refusal: refuse(NotFound, "group %s does not exist; to create it paused, name the group that it is to be like", group)}
+	case c.Like != "" && !s.Disabled(group) && len(s.Rows(group)) > 0:
+		return change, Result{Refusal: refuse(AlreadyExists, "group %s is in use, so it cannot be created like %s; check the order of the names, or pause it by itself", group, c.Like)}
+	case old.Successor != "" && c.Pause.UntilMillis != 0:
+		return change, Result{Refusal: refuse(AlreadyExists, "group %s has been handed over to %s, and at the end of this pause would repeat all that %s has consumed", group, old.Successor, old.Successor)}
 	}
 	return change, Result{Refusal: s.checkNoHandover(group)}
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"slices"
 )
 
@@ -23,6 +24,12 @@ func (s *State) PlanID(c Change) string {
 		digest.Write(binary.AppendUvarint(data, s.lastTruncation(move.OnBroker(), c)))
 	}
 	digest.Write(appendJSON(nil, Change{ID: s.lastOverlap(c), Kind: c.Kind, Topics: c.Topics, Groups: c.Groups, Settings: c.Settings, Redrive: c.Redrive}))
+	for _, p := range c.Pauses { // A deadline counts from when the plan is applied.
+		digest.Write(fmt.Append(nil, p.Name, p.After != nil && p.After.UntilMillis != 0))
+	}
+	if c.Kind == ChangeHandover {
+		digest.Write([]byte(c.Note))
+	}
 	return hex.EncodeToString(digest.Sum(nil)[:6])
 }
 

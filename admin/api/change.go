@@ -35,6 +35,8 @@ type Change struct {
 	// Message is the one that a skip moves past, and Parked its dead letter.
 	Message *Envelope `json:"message,omitempty"`
 	Parked  *Envelope `json:"parked,omitempty"`
+	// NoRedrive means that the group reads no retry topic, so the parked message cannot be sent to it again.
+	NoRedrive bool `json:"noRedrive,omitempty"`
 	// Job is the one that the change starts.
 	Job *Job `json:"job,omitempty"`
 	// Retries are given for a clone or a handover whose source can have some.

@@ -57,14 +57,18 @@ func (e *Examination) checkGroup(facts Facts) {
 
 func (e *Examination) checkPause(facts Facts) {
 	resume := "Run `gantryctl group resume " + facts.Group + "`"
+	job, handingOver := facts.State.HandoverOf(facts.Group)
 	switch p, paused := facts.State.Pause(facts.Group); {
+	case handingOver:
+		e.report(api.FindingPaused, fmt.Sprintf("Wait for it, or roll it back with `gantryctl job cancel %d`.", job.ID), "%s", words.Sentences(
+			fmt.Sprintf("the group is paused while job %d hands %s over to %s", job.ID, job.Handover.Source, job.Handover.Target), job.Problem))
 	case p.Successor != "":
 		e.report(api.FindingPaused, "Delete the group once it is no longer needed, or go back with `gantryctl group handover "+p.Successor+" "+p.Group+"`.",
 			"the group is paused, since it was handed over to %s", p.Successor)
 	case p.UntilMillis != 0:
 		e.report(api.FindingPaused, resume+", or wait.", "the group is paused until %s", time.UnixMilli(p.UntilMillis).UTC().Format(time.RFC3339))
 	case paused:
-		e.report(api.FindingPaused, resume+".", "the group has been paused since %s", time.UnixMilli(p.Audit.UnixMillis).UTC().Format(time.RFC3339))
+		e.report(api.FindingPaused, resume+", unless it waits for a handover.", "the group has been paused since %s", time.UnixMilli(p.Audit.UnixMillis).UTC().Format(time.RFC3339))
 	case facts.State.Disabled(facts.Group):
 		e.report(api.FindingDisabled, resume+".", "the group has consumeEnable off, so its pulls are refused")
 	}

@@ -89,7 +89,7 @@ func (e *Examination) checkBlocked(q queueFacts, owner Claim, facts Facts) (s *s
 	unwatched := facts.Past.Watched(facts.Now) < suspectAfter && (q.Age == nil || *q.Age >= suspectAfter)
 	who := "client " + owner.ClientID
 	if owner.ClientID == "" {
-		who = "a client that does not say which queues it has"
+		who = "its consumer"
 	}
 	switch {
 	case standing < min(suspectAfter, facts.BlockedAfter) && !unwatched:

@@ -62,8 +62,16 @@ func factsOf(state *fsm.State, key fsm.QueueKey, seen int64, a fsm.Ownership, no
 	d, _ := state.Delivery(key.Subject())
 	if _, wasSent := d.Queue(key.Queue); wasSent && d.Stage == fsm.Delivered {
 		f.unsettled, f.moving = true, d.Online && now.Sub(time.UnixMilli(d.StageMillis)) < moveTime
+		f.pending = f.pending || f.NewRun && untaken(state, d)
 	}
 	return f
+}
+
+// untaken reports whether a delivery went to direct consumers that have been paused ever since. A
+// broker keeps it for them in memory, and they go on committing their old offsets.
+func untaken(state *fsm.State, d fsm.Delivery) bool {
+	pause, paused := state.Pause(d.Group)
+	return d.Online && paused && pause.Audit.UnixMillis <= d.StageMillis
 }
 
 // Vouch takes a relayed commit into account, unless it was made to another master, or without

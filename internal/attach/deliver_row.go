@@ -36,6 +36,10 @@ func (c *deliveryPlanner) row(ctx context.Context, d fsm.Delivery) (attempt, err
 			return c.doubtfulRow(d), err
 		}
 		return moveTo(d, fsm.Unconfirmed, "the broker has the offsets, but may not have told the consumers; check the group, and reset it again if need be"), nil
+	case d.Stage == fsm.Delivered && untaken(c.state, d) && c.poll.replacedMillis != 0:
+		return moveTo(d, fsm.Waiting, ""), nil
+	case d.Stage == fsm.Delivered && untaken(c.state, d):
+		return attempt{from: d, to: d}, nil
 	case d.Stage == fsm.Delivered && c.goneWithMaster(d):
 		return moveTo(d, fsm.Unconfirmed, replacedMeanwhile), nil
 	case d.Stage == fsm.Delivered && c.overtaken(d):
@@ -96,6 +100,7 @@ func (c *deliveryPlanner) waitingRow(ctx context.Context, d fsm.Delivery) (attem
 	if err := c.askHowItResets(ctx); err != nil {
 		return attempt{}, err
 	}
+	to.Online = to.Online || c.settings.ResetsOnServer && untaken(c.state, d) // They may have yet to find the new master.
 	next, started := attempt{from: d, to: to, once: true}, len(c.poll.Offsets[d.Row()].Offsets) > 0
 	switch obstacle := obstacleToUnlisted(*c.settings, c.poll.runtime, a, c.state.GroupOrDefaults(d.Broker, d.Group), started); {
 	case len(to.Queues) == 0:

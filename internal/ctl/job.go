@@ -100,6 +100,9 @@ func (a *app) jobCancelCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if !job.Active() && job.State != "cancelled" {
+				a.toStderr().say("Job %d had ended already, so nothing was cancelled.", id)
+			}
 			ctx, cancel := context.WithTimeout(command.Context(), cancelWait)
 			defer cancel()
 			a.awaitJob(ctx, &job, func() {})
@@ -154,6 +157,8 @@ func percentOf(j api.Job) int {
 // progressOf gives no share for a job that waits for retries, since more may come.
 func progressOf(j api.Job) string {
 	switch {
+	case j.Kind == "handover" && !j.HandedOver() && !j.Active():
+		return "rolled back"
 	case j.Kind == "handover" && !j.HandedOver():
 		return j.Stage
 	case j.Active() && !j.Until.IsZero():

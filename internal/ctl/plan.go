@@ -201,7 +201,9 @@ func (a *app) printOutcome(change api.Change) {
 	if change.Job != nil {
 		a.printJob(*change.Job)
 	}
-	if p := change.Parked; p != nil {
+	if p := change.Parked; p != nil && change.NoRedrive {
+		a.say("The message is parked as dead letter %d on %s.", p.Offset, p.Broker)
+	} else if p != nil {
 		a.say("The message is parked as dead letter %d on %s. `gantryctl dlq redrive %s --key %s` sends it again.", p.Offset, p.Broker, change.Moves[0].Group, shellWord(p.MessageID))
 	}
 	a.printClients(change.Clients)

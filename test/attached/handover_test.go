@@ -84,6 +84,40 @@ func TestAPauseEndsWhenSomebodyEnablesTheGroupOnTheBroker(t *testing.T) {
 	scene.AwaitValue(t, nil, func() *api.Pause { return described(s.Scene, "billing").Pause })
 }
 
+func TestAResetOfAPausedGroupOutlastsARestart(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.Append(s.q, 5)
+	c := s.joined("billing", s.Direct())
+	c.Go()
+	scene.AwaitValue(t, 5, func() int64 { return s.Stored("billing", s.q) })
+	s.mustCtl("group", "pause", "billing")
+	scene.AwaitValue(t, 0, s.master().HeldPulls)
+	s.mustCtl("offset", "reset", "billing", "--to-offset", "3", "--wait=0s")
+	s.master().Restart()
+	s.AwaitPoll()
+	s.awaitInSync()
+	s.mustCtl("group", "resume", "billing")
+	s.awaitGot([]int64{1, 2, 3, 4, 4, 5, 5}, c)
+}
+
+func TestSlipsThatWouldRepeatMessagesAreRefused(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.stoppedWithRetries()
+	s.Simulator.CreateTopic("refunds", 1)
+	refunds := s.Consumer("refunding", "refunds", s.Direct())
+	refunds.Go()
+	scene.AwaitValue(t, 0, func() int64 { return s.Stored("refunding", s.Queue("refunds", 0)) })
+	refused := func(reason, command string) {
+		require.Contains(t, s.Ctl(append(strings.Fields(command), "--yes")...).Stderr, reason)
+	}
+	refused("subscribe to none of the topics", "group handover blue refunding")
+	refused("check the order of the names", "group pause blue --like refunding")
+	s.mustCtl("group", "handover", "refunding", "refunding-v2")
+	refused("would repeat all that refunding-v2 has consumed", "group pause refunding --for 1d")
+	refunds.Close()
+	refused("would repeat what that has consumed of refunds", "group handover blue refunding")
+}
+
 func TestAHandoverLosesAndRepeatsNothingIfItsLeaderIsKilled(t *testing.T) {
 	configures := func(c simulator.Call, group string) bool { return c.Code == remoting.UpdateGroup && c.Group() == group }
 	for step, rule := range map[string]simulator.Rule{
