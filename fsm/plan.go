@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"slices"
 )
 
@@ -25,6 +26,12 @@ func (s *State) PlanID(c Change) string {
 	digest.Write(appendJSON(nil, Change{ID: s.lastOverlap(c), Kind: c.Kind, Topics: c.Topics, Groups: c.Groups, Settings: c.Settings, Redrive: c.Redrive}))
 	if c.Reshape != nil {
 		digest.Write(appendJSON(nil, c.Reshape.Shrinks))
+	}
+	for _, p := range c.Pauses { // A deadline counts from when the plan is applied.
+		digest.Write(fmt.Append(nil, p.Name, p.After != nil && p.After.UntilMillis != 0))
+	}
+	if c.Kind == ChangeHandover {
+		digest.Write([]byte(c.Note))
 	}
 	return hex.EncodeToString(digest.Sum(nil)[:6])
 }
