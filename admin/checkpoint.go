@@ -93,7 +93,8 @@ func (s *Service) findCheckpoint(ctx context.Context, query checkpointQuery) (be
 
 // Restore puts a group where it stood at the last checkpoint before a time.
 func (s *Service) Restore(ctx context.Context, by Actor, request api.RestoreRequest) (api.Change, error) {
-	if err := cmp.Or(fsm.CheckGroup("group", request.Group), checkOptionalTopic(request.Topic)); err != nil {
+	topics, err := readTopicSet(request.Topic, request.Topics)
+	if err := cmp.Or(fsm.CheckExistingGroup("group", request.Group), err); err != nil {
 		return api.Change{}, err
 	}
 	when, err := pastTime(request)
@@ -102,16 +103,21 @@ func (s *Service) Restore(ctx context.Context, by Actor, request api.RestoreRequ
 	}
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
-	subject := onTopic(request.Group, request.Topic)
+	subject := topics.of(request.Group)
 	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), pins: true, ask: by.asking(request.Group), prepare: func(state *fsm.State) (prepared, error) {
 		found := s.findCheckpoint(ctx, checkpointQuery{Group: request.Group, At: when})
-		unselected := func(row fsm.Row) bool { return request.Topic != "" && row.Topic != request.Topic }
+		unselected := func(row fsm.Row) bool { return !topics.covers(row.Topic) }
 		then, at := slices.DeleteFunc(found.Rows, unselected), found.Time.UTC().Format(time.RFC3339)
 		switch {
 		case found.Time.IsZero():
 			return prepared{}, NotFound(words.Sentences(append([]string{"no checkpoint is that old", describeOldest(found.Oldest)}, found.missed...)...))
 		case len(then) == 0:
 			return prepared{}, NotFound(fmt.Sprintf("group %s had no offsets at the last checkpoint before that time, %s", subject, at))
+		}
+		for _, topic := range topics {
+			if !slices.ContainsFunc(then, func(row fsm.Row) bool { return row.Topic == topic }) {
+				return prepared{}, NotFound(fmt.Sprintf("group %s had no offsets at the last checkpoint before that time, %s", onTopic(request.Group, topic), at))
+			}
 		}
 		lowered := stopAtTruncations(state, fsm.Moment{UnixMillis: found.Time.UnixMilli()}, then)
 		// Rows that did not exist then come first, empty, and the others override them.

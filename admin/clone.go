@@ -13,8 +13,12 @@ import (
 // the target's online clients. That entry gives a new target the source's settings, and starts the
 // job that forwards the source's retries.
 func (s *Service) Clone(ctx context.Context, by Actor, request api.CloneRequest) (api.Change, error) {
-	command := fsm.CloneOffsets{Audit: by.Audit(), Source: request.Source, Target: request.Target, Topic: request.Topic}
-	if err := command.Validate(); err != nil {
+	command := fsm.CloneOffsets{Audit: by.Audit(), Source: request.Source, Target: request.Target}
+	topics, err := readTopicSet(request.Topic, *cmp.Or(request.Topics, new([]string)))
+	if len(topics) > 0 {
+		command.Topic, command.AlsoTopics = topics[0], topics[1:]
+	}
+	if err := cmp.Or(err, command.Validate()); err != nil {
 		return api.Change{}, err
 	}
 	options := request.ChangeOptions
@@ -28,7 +32,7 @@ func (s *Service) Clone(ctx context.Context, by Actor, request api.CloneRequest)
 		retries, err := s.planRetries(ctx, state, request.Source, request.Target, offsets, request.OffsetsOnly)
 		command.Settings, command.RetryMillis = state.Level() >= fsm.JobLevel && s.brokers.Keeps(request.Target), retries.wait.Milliseconds()
 		return prepared{
-			groups: []string{request.Target}, source: request.Source, note: request.Source + " to " + onTopic(request.Target, request.Topic),
+			groups: []string{request.Target}, source: request.Source, note: request.Source + " to " + topics.of(request.Target),
 			edit: func(options fsm.ChangeOptions) fsm.Edit {
 				command.Options = options
 				return command

@@ -16,18 +16,19 @@ import (
 // Reset moves a group in one log entry, whether or not it is online.
 func (s *Service) Reset(ctx context.Context, by Actor, request api.ResetRequest) (api.Change, error) {
 	to, err := readDestination(request.To)
-	if err := cmp.Or(fsm.CheckGroup("group", request.Group), checkOptionalTopic(request.Topic), err); err != nil {
+	named, badTopic := readTopicSet(request.Topic, request.Topics)
+	if err := cmp.Or(fsm.CheckExistingGroup("group", request.Group), badTopic, err); err != nil {
 		return api.Change{}, err
 	}
-	if len(request.Queues) > 0 && request.Topic == "" {
+	if len(request.Queues) > 0 && len(named) == 0 {
 		return api.Change{}, fsm.Invalid("topic", "is missing; queue ids mean nothing without one")
 	}
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
 	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), pins: true, ask: by.asking(request.Group), prepare: func(state *fsm.State) (prepared, error) {
-		plan, err := s.planReset(ctx, state, request, to)
+		plan, err := s.planReset(ctx, state, request, named, to)
 		return prepared{
-			groups: []string{request.Group}, note: onTopic(request.Group, request.Topic) + " " + to.words,
+			groups: []string{request.Group}, note: named.of(request.Group) + " " + to.words,
 			edit: func(options fsm.ChangeOptions) fsm.Edit {
 				return fsm.ResetOffsets{Audit: by.Audit(), Options: options, Offsets: plan.offsets, Relative: request.To.Shift != nil, BackOnly: request.BackOnly}
 			},
@@ -48,20 +49,19 @@ type resetPlan struct {
 	warnings []string
 }
 
-func (s *Service) planReset(ctx context.Context, state *fsm.State, request api.ResetRequest, to destination) (plan resetPlan, _ error) {
+func (s *Service) planReset(ctx context.Context, state *fsm.State, request api.ResetRequest, named topicSet, to destination) (plan resetPlan, _ error) {
 	brokers, err := s.selectBrokers(state, request.Broker)
-	if err := cmp.Or(err, checkNotLite(state, request.Group)); err != nil {
+	if err := cmp.Or(state.CheckGroupToWrite("group", request.Group), err, checkNotLite(state, request.Group)); err != nil {
 		return plan, err
 	}
 	if to.at == nil && to.offset == nil {
-		plan.offsets, err = s.listedOffsets(state, request)
-		return plan, err
+		return s.planListed(state, request, named)
 	}
-	topics, skipped, err := topicsToReset(state, request, brokers)
+	topics, skipped, err := topicsToReset(state, request.Group, named, brokers)
 	if err != nil {
 		return plan, err
 	}
-	if len(topics) > 1 && len(request.Queues) > 0 {
+	if len(topics) > len(named) && len(request.Queues) > 0 {
 		return plan, fsm.Invalid("broker", "is missing; each broker name has its own queues with those ids")
 	}
 	queues := queuesToReset(request, topics)
@@ -114,51 +114,36 @@ func queuesToReset(request api.ResetRequest, topics []fsm.Topic) (keys []fsm.Que
 
 // topicsToReset takes a topic on every broker name, if the group has offsets on it on any. It leaves
 // a retry topic out unless it is named: its offsets have nothing to do with those of the other topics.
-func topicsToReset(state *fsm.State, request api.ResetRequest, brokers []string) (topics []fsm.Topic, skipped []fsm.SkippedTopic, _ error) {
+func topicsToReset(state *fsm.State, group string, named topicSet, brokers []string) (topics []fsm.Topic, skipped []fsm.SkippedTopic, _ error) {
 	placed := func(name string) []fsm.Topic {
 		return slices.DeleteFunc(slices.Collect(state.TopicsNamed(name)), func(t fsm.Topic) bool { return !slices.Contains(brokers, t.Broker) })
 	}
-	if request.Topic != "" {
-		if topics = placed(request.Topic); len(topics) == 0 {
-			return nil, nil, fsm.NoTopic(request.Topic)
+	for _, name := range named {
+		found := placed(name)
+		if len(found) == 0 {
+			return nil, nil, fsm.NoTopic(name)
 		}
+		topics = append(topics, found...)
+	}
+	if len(named) > 0 {
 		return topics, nil, nil
 	}
-	for _, row := range state.Rows(request.Group) {
+	for _, row := range state.Rows(group) {
 		switch _, exists := state.Topic(row.Broker, row.Topic); {
 		case !slices.Contains(brokers, row.Broker):
-		case fsm.IsRetryOf(request.Group, row.Topic):
+		case fsm.IsRetryOf(group, row.Topic):
 			skipped = append(skipped, fsm.SkippedTopic{Broker: row.Broker, Topic: row.Topic, Reason: fsm.SkipRetryTopic})
 		case !exists:
 			skipped = append(skipped, fsm.SkippedTopic{Broker: row.Broker, Topic: row.Topic, Reason: fsm.SkipNoConfig})
 		}
 	}
-	for _, name := range state.TopicsWithOffsets(request.Group) {
-		if !fsm.IsRetryOf(request.Group, name) {
+	for _, name := range state.TopicsWithOffsets(group) {
+		if !fsm.IsRetryOf(group, name) {
 			topics = append(topics, placed(name)...)
 		}
 	}
 	if len(topics) == 0 {
-		return nil, nil, NotFound("group " + request.Group + " has no offsets on any topic that could be reset; name a topic")
+		return nil, nil, NotFound("group " + group + " has no offsets on any topic that could be reset; name a topic")
 	}
 	return topics, skipped, nil
-}
-
-// listedOffsets keeps the listed queues that the request selects.
-func (s *Service) listedOffsets(state *fsm.State, request api.ResetRequest) ([]fsm.QueueOffset, error) {
-	var offsets []fsm.QueueOffset
-	for _, o := range request.To.Offsets {
-		broker, err := s.oneBroker(state, cmp.Or(o.Broker, request.Broker))
-		if err != nil {
-			return nil, err
-		}
-		key := fsm.NewQueueKey(broker, request.Group, cmp.Or(o.Topic, request.Topic), o.ID)
-		if (request.Broker == "" || broker == request.Broker) && (request.Topic == "" || key.Topic == request.Topic) && (len(request.Queues) == 0 || slices.Contains(request.Queues, key.Queue)) {
-			offsets = append(offsets, fsm.QueueOffset{QueueKey: key, Offset: o.Offset})
-		}
-	}
-	if len(offsets) == 0 {
-		return nil, fsm.Invalid("offsets", "lists none of the selected queues")
-	}
-	return offsets, nil
 }

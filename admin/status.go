@@ -35,7 +35,7 @@ type StatusQuery struct {
 // through whichever nodes they are connected to. It needs no quorum.
 func (s *Service) ConsumerStatus(ctx context.Context, query StatusQuery) (api.ConsumerStatus, error) {
 	deadline := time.Now().Add(statusTimeout)
-	if err := cmp.Or(fsm.CheckGroup("group", query.Group), checkOptionalTopic(query.Topic)); err != nil {
+	if err := cmp.Or(fsm.CheckExistingGroup("group", query.Group), checkOptionalTopic(query.Topic)); err != nil {
 		return api.ConsumerStatus{}, err
 	}
 	members, missed := s.Consumers(ctx, query.Group)

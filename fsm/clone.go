@@ -14,8 +14,9 @@ type CloneOffsets struct {
 	Options ChangeOptions `json:"terms"`
 	Source  string        `json:"source"`
 	Target  string        `json:"target"`
-	// Topic limits the clone to one topic, unless it is blank.
-	Topic string `json:"topic,omitempty"`
+	// Topic limits the clone to one topic, unless it is blank. AlsoTopics names further ones.
+	Topic      string   `json:"topic,omitempty"`
+	AlsoTopics []string `json:"alsoTopics,omitempty"`
 	// Subscribed limits the clone to these topics, unless it is empty.
 	Subscribed []string `json:"subscribed,omitempty"`
 	// Settings gives a new target the source's.
@@ -58,24 +59,29 @@ func (r SkipReason) Explain() string {
 func (CloneOffsets) kind() kind { return kindCloneOffsets }
 
 func (c CloneOffsets) level() int {
-	if c.Settings || c.RetryMillis > 0 {
+	if c.Settings || c.RetryMillis > 0 || len(c.AlsoTopics) > 0 {
 		return JobLevel
 	}
-	return 1
+	return levelToName(c.Source, c.Topic)
+}
+
+// topics returns those that are named.
+func (c CloneOffsets) topics() []string {
+	if c.Topic == "" {
+		return c.AlsoTopics
+	}
+	return append([]string{c.Topic}, c.AlsoTopics...)
 }
 
 // Validate implements Command.
 func (c CloneOffsets) Validate() error {
-	if err := cmp.Or(CheckGroup("source", c.Source), CheckGroup("target", c.Target)); err != nil {
+	if err := cmp.Or(CheckExistingGroup("source", c.Source), CheckGroup("target", c.Target)); err != nil {
 		return err
 	}
 	if c.Source == c.Target {
 		return Invalid("the destination group", "is the source group, %s", c.Source)
 	}
-	if c.Topic == "" {
-		return nil
-	}
-	return CheckTopic("topic", c.Topic)
+	return checkEach(c.topics(), func(topic string) error { return CheckExistingTopic("topic", topic) })
 }
 
 func (c CloneOffsets) apply(s *State) Result {
@@ -97,7 +103,13 @@ func (c CloneOffsets) apply(s *State) Result {
 // just before the clone is part of the copy.
 func (c CloneOffsets) plan(s *State) (change Change, result Result) {
 	change.Kind = ChangeClone
-	named := func(r row) bool { return c.Topic == "" || r.Topic == c.Topic }
+	topics, read := c.topics(), s.TopicsWithOffsets(c.Source)
+	for _, topic := range topics {
+		if !slices.Contains(read, topic) {
+			return change, Result{Refusal: refuse(NothingToClone, "nothing to clone: group %s has no offsets on topic %s", c.Source, topic)}
+		}
+	}
+	named := func(r row) bool { return len(topics) == 0 || slices.Contains(topics, r.Topic) }
 	for source := range filter(s.offsets.ofGroup(c.Source), named) {
 		if reason := c.skipReason(s, source.RowKey); reason != "" {
 			result.Skipped = append(result.Skipped, SkippedTopic{source.Broker, source.Topic, reason})
@@ -136,14 +148,10 @@ func (c CloneOffsets) skipReason(s *State, source RowKey) SkipReason {
 }
 
 func (c CloneOffsets) nothingToClone(skipped []SkippedTopic) *Refusal {
-	switch {
-	case len(skipped) > 0:
+	if len(skipped) > 0 {
 		return refuse(NothingToClone, "nothing to clone from group %s: %s", c.Source, describeSkipped(skipped))
-	case c.Topic != "":
-		return refuse(NothingToClone, "nothing to clone: group %s has no offsets on topic %s", c.Source, c.Topic)
-	default:
-		return refuse(NothingToClone, "nothing to clone: group %s has no offsets", c.Source)
 	}
+	return refuse(NothingToClone, "nothing to clone: group %s has no offsets", c.Source)
 }
 
 // describeSkipped says in one bounded line what was skipped and why.

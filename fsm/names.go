@@ -77,16 +77,35 @@ func CheckTopic(field, name string) error {
 	return checkName(field, name, limit)
 }
 
-// CheckExistingTopic is CheckTopic, but allows the plus sign that only a broker can put in a retry topic's name.
-func CheckExistingTopic(field, name string) error {
-	if strings.HasPrefix(name, retryPrefix) && CheckTopic(field, strings.Replace(name, "+", "_", 1)) == nil {
-		return nil
-	}
-	return CheckTopic(field, name)
-}
-
 // CheckGroup reports a name that RocketMQ would not accept for a group.
 func CheckGroup(field, name string) error { return checkName(field, name, maxGroupLength) }
+
+// CheckExistingTopic is for an operation that creates no topic. It takes any name that can be
+// listed: brokers name topics after their host, and put a plus sign in a POP retry topic's.
+func CheckExistingTopic(field, name string) error { return CheckText(field, name) }
+
+// CheckExistingGroup is for an operation that creates no group. A 4.x broker takes any name for one.
+func CheckExistingGroup(field, name string) error { return CheckText(field, name) }
+
+// CheckGroupToWrite is for an operation that creates the group if there is none.
+func (s *State) CheckGroupToWrite(field, name string) error {
+	if s.HasGroup(name) {
+		return nil
+	}
+	return CheckGroup(field, name)
+}
+
+// NamesLevel is the first Level whose commands may bear a name that only the checks for existing
+// ones accept. An older member would take such an entry for damaged.
+const NamesLevel = 3
+
+// levelToName returns the level of a command that is otherwise of level 1. A blank name is not given.
+func levelToName(group, topic string) int {
+	if group != "" && CheckGroup("", group) != nil || topic != "" && CheckTopic("", topic) != nil {
+		return NamesLevel
+	}
+	return 1
+}
 
 // CheckQueueID reports a queue id that no topic can have.
 func CheckQueueID(field string, id int64) error { return checkRange(field, id, 0, MaxQueues-1) }

@@ -37,7 +37,7 @@ func anyEdit(t *rapid.T, s *State) Edit {
 	case 4:
 		return DeleteGroup{Broker: broker, Name: k.Group, DeleteOffsets: offset > 0}
 	case 5:
-		return CloneOffsets{Options: options, Source: map[string]string{"a": "b", "b": "c", "c": "a"}[k.Group], Target: k.Group}
+		return CloneOffsets{Options: options, Source: map[string]string{"a": "b", "b": "c", "c": "a"}[k.Group], Target: k.Group, AlsoTopics: []string{k.Topic}[:offset&1]}
 	case 6:
 		return ResetOffsets{Options: options, Offsets: []QueueOffset{{k, offset}}, Relative: offset%2 == 0}
 	case 7:

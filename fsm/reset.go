@@ -26,10 +26,14 @@ func (c ResetOffsets) level() int {
 	if c.Parked {
 		return JobLevel
 	}
-	return 1
+	level := 1
+	for _, o := range c.Offsets {
+		level = max(level, levelToName(o.Group, ""))
+	}
+	return level
 }
 
-// Validate implements Command. Any topic that exists will do, imported ones too.
+// Validate implements Command. Any group or topic that exists will do, imported ones too.
 func (c ResetOffsets) Validate() error {
 	var lowest int64
 	if c.Relative {
@@ -37,7 +41,7 @@ func (c ResetOffsets) Validate() error {
 	}
 	offsets := c.sorted()
 	for i, o := range offsets {
-		if err := cmp.Or(CheckGroup("group", o.Group), CheckText("topic", o.Topic), CheckQueueID("queue", int64(o.Queue)), checkRange("offset", o.Offset, lowest, math.MaxInt64)); err != nil {
+		if err := cmp.Or(CheckExistingGroup("group", o.Group), CheckExistingTopic("topic", o.Topic), CheckQueueID("queue", int64(o.Queue)), checkRange("offset", o.Offset, lowest, math.MaxInt64)); err != nil {
 			return err
 		}
 		if i > 0 && o.QueueKey == offsets[i-1].QueueKey {

@@ -1,6 +1,11 @@
 package api
 
-import "time"
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
 
 // ChangeOptions say how a change is to be made. Every request that moves offsets has them.
 type ChangeOptions struct {
@@ -17,8 +22,9 @@ type CloneRequest struct {
 	ChangeOptions
 	Source string `json:"source"`
 	Target string `json:"target"`
-	// Topic limits the clone to one topic.
-	Topic string `json:"topic,omitempty"`
+	// Topic and Topics add up, and limit the clone. The pointer lets a request be a map's key.
+	Topic  string    `json:"topic,omitempty"`
+	Topics *[]string `json:"topics,omitempty"`
 	// SubscribedOnly skips, if the source is online, the topics to which it no
 	// longer subscribes.
 	SubscribedOnly bool `json:"subscribedOnly,omitempty"`
@@ -30,15 +36,19 @@ type CloneRequest struct {
 type ResetRequest struct {
 	ChangeOptions
 	Group string `json:"group"`
-	// Topic is blank for every topic on which the group has offsets.
-	Topic string `json:"topic,omitempty"`
+	// Topic and Topics add up. None means every topic on which the group has offsets.
+	Topic  string   `json:"topic,omitempty"`
+	Topics []string `json:"topics,omitempty"`
 	// Broker limits the move to one broker name.
 	Broker string `json:"broker,omitempty"`
-	// Queues limits the move to these queues of Topic.
+	// Queues limits the move to these queues of each named topic.
 	Queues []int32 `json:"queues,omitempty"`
 	To     Target  `json:"to"`
 	// BackOnly leaves a queue where it is rather than skip its messages.
 	BackOnly bool `json:"backOnly,omitempty"`
+	// Saved means that To.Offsets record where a group once stood. Queues that are gone, and other
+	// groups' retry topics, are then left out with a warning.
+	Saved bool `json:"saved,omitempty"`
 }
 
 // Target says where a reset goes. Exactly one field is set.
@@ -57,7 +67,9 @@ type Target struct {
 type RestoreRequest struct {
 	ChangeOptions
 	Group string `json:"group"`
-	Topic string `json:"topic,omitempty"`
+	// Topic and Topics add up, and limit the restore.
+	Topic  string   `json:"topic,omitempty"`
+	Topics []string `json:"topics,omitempty"`
 	// Exactly one of At and AgoMillis is set.
 	At        time.Time `json:"at,omitzero"`
 	AgoMillis *int64    `json:"agoMillis,omitempty"`
@@ -69,6 +81,40 @@ type UndoRequest struct {
 	ID uint64 `json:"id"`
 }
 
+// Table is one of the three that are imported and exported.
+type Table string
+
+// The tables.
+const (
+	TableTopics  Table = "topics"
+	TableGroups  Table = "groups"
+	TableOffsets Table = "offsets"
+)
+
+// Only selects tables. If it is empty, it selects all.
+type Only []Table
+
+// ParseOnly reads the names of tables between commas. Its error continues a sentence about the list.
+func ParseOnly(list string) (only Only, _ error) {
+	if list == "" {
+		return nil, nil
+	}
+	for name := range strings.SplitSeq(list, ",") {
+		table := Table(strings.ToLower(strings.TrimSpace(name)))
+		if table != TableTopics && table != TableGroups && table != TableOffsets {
+			return nil, fmt.Errorf("names %.40q; the tables are topics, groups and offsets", name)
+		}
+		only = append(only, table)
+	}
+	return only, nil
+}
+
+// Has reports whether a table is selected.
+func (o Only) Has(table Table) bool { return len(o) == 0 || slices.Contains(o, table) }
+
+// BrokerPart, and then a broker name, is the name of an import's part that is for that name alone.
+const BrokerPart = "broker:"
+
 // Export holds the files from which a broker can start.
 type Export struct {
 	Files []File `json:"files"`
@@ -76,6 +122,8 @@ type Export struct {
 
 // File is a text file.
 type File struct {
+	// Broker is given in an export of all broker names.
+	Broker  string `json:"broker,omitempty"`
 	Name    string `json:"name"`
 	Content string `json:"content"`
 }

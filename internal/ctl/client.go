@@ -53,7 +53,7 @@ func newClient(endpoints string, timeout time.Duration, access accessFlags) (_ *
 		}
 		scheme = "https://"
 	}
-	for endpoint := range strings.FieldsFuncSeq(endpoints, func(r rune) bool { return r == ',' || r == ' ' }) {
+	for _, endpoint := range splitList(endpoints) {
 		if !strings.Contains(endpoint, "://") {
 			endpoint = scheme + endpoint
 		}

@@ -31,20 +31,11 @@ func addLetterFlags(flags *pflag.FlagSet) *letterFlags {
 	return f
 }
 
-// filter leaves a duration ago to the node, so that a plan and its command stay the same request.
-func (f letterFlags) filter() (api.LetterFilter, error) {
-	read := func(flag, text string) (at time.Time, agoMillis *int64, err error) {
-		if ago, isAgo := parseAgo(text); isAgo {
-			agoMillis = new(ago.Milliseconds())
-		} else if text != "" {
-			at, err = parseTime(flag, text, time.Now())
-		}
-		return at, agoMillis, err
-	}
+func (a *app) letterFilter(f letterFlags) (api.LetterFilter, error) {
 	filter := api.LetterFilter{Topic: f.topic, Key: f.key}
 	var badSince, badUntil error
-	filter.Since, filter.SinceAgoMillis, badSince = read("--since", f.since)
-	filter.Until, filter.UntilAgoMillis, badUntil = read("--until", f.until)
+	filter.Since, filter.SinceAgoMillis, badSince = a.timeFields("--since", f.since)
+	filter.Until, filter.UntilAgoMillis, badUntil = a.timeFields("--until", f.until)
 	return filter, cmp.Or(badSince, badUntil)
 }
 
@@ -65,8 +56,8 @@ func (a *app) deadLetterListCommand() *cobra.Command {
 		} else if len(args) == 0 {
 			return a.listDeadLetterGroups(command.Context())
 		}
-		since, badSince := timeParameter("--since", f.since)
-		until, badUntil := timeParameter("--until", f.until)
+		since, badSince := a.timeParameter("--since", f.since)
+		until, badUntil := a.timeParameter("--until", f.until)
 		if err := cmp.Or(badSince, badUntil); err != nil {
 			return err
 		}
@@ -150,7 +141,7 @@ func (a *app) redriveCommand() *cobra.Command {
 		if request.Group, request.Broker = args[0], f.broker; !detach {
 			change.follow = a.followJob
 		}
-		if request.LetterFilter, err = f.filter(); err != nil {
+		if request.LetterFilter, err = a.letterFilter(*f); err != nil {
 			return err
 		}
 		done, err := a.makeChange(command.Context(), change, jsonChange("/v1/dead-letters/redrive", &request, &request.ChangeOptions))

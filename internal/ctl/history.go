@@ -48,7 +48,7 @@ func (a *app) historyCommand() *cobra.Command {
 			value := flags.Lookup(name).Value.String()
 			if name == "since" || name == "until" {
 				var err error
-				if value, err = timeParameter("--"+name, value); err != nil {
+				if value, err = a.timeParameter("--"+name, value); err != nil {
 					return err
 				}
 			}

@@ -2,11 +2,11 @@ package ctl
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -38,19 +38,20 @@ func (a *app) offsetResetCommand() *cobra.Command {
 			"  gantryctl offset reset billing --from-file offsets.csv --yes",
 	}
 	change, flags := addChangeFlags(command), command.Flags()
-	flags.StringVar(&request.Topic, "topic", "", "this topic only")
+	topics := addTopicsFlag(flags)
 	flags.StringVar(&request.Broker, "broker", "", "this broker name only")
-	flags.Int32SliceVar(&request.Queues, "queue", nil, "these queues of --topic only")
+	flags.Int32SliceVar(&request.Queues, "queue", nil, "these queues of --topic only, such as 0,1 or 0-3")
 	flags.BoolVar(&request.BackOnly, "back-only", false, "leave a queue where it is rather than skip messages")
 	flags.BoolVar(&to.earliest, "to-earliest", false, "to the start of each queue")
 	flags.BoolVar(&to.latest, "to-latest", false, "to the end of each queue")
 	flags.StringVar(&to.at, "to-time", "", "to a time, or to a duration ago")
 	flags.Int64Var(&to.offset, "to-offset", 0, "to this offset")
 	flags.Int64Var(&to.shift, "shift", 0, "by this many messages; negative replays them")
-	flags.StringVar(&to.file, "from-file", "", "to the offsets in a CSV or JSON file with topic, queue and offset, and broker if there are several")
-	command.RunE = func(command *cobra.Command, args []string) (err error) {
+	flags.StringVar(&to.file, "from-file", "", "to the offsets in a CSV or JSON list, a saved table, or a client's offsets.json")
+	command.RunE = func(command *cobra.Command, args []string) error {
 		request.Group, change.byBroker = args[0], request.Broker != ""
-		if request.To, err = to.target(flags, request); err != nil {
+		request.Topic, request.Topics = topics.fields()
+		if err := a.aim(&request, to, flags); err != nil {
 			return err
 		}
 		return a.runChange(command.Context(), change, jsonChange(resetPath, &request, &request.ChangeOptions))
@@ -58,56 +59,62 @@ func (a *app) offsetResetCommand() *cobra.Command {
 	return command
 }
 
-func (f resetFlags) target(flags *pflag.FlagSet, request api.ResetRequest) (api.Target, error) {
+// aim fills in where a reset goes.
+func (a *app) aim(request *api.ResetRequest, f resetFlags, flags *pflag.FlagSet) error {
 	targets := []string{"to-earliest", "to-latest", "to-time", "to-offset", "shift", "from-file"}
 	switch given := slices.DeleteFunc(slices.Clone(targets), func(name string) bool { return !flags.Changed(name) }); {
 	case len(given) != 1:
-		return api.Target{}, invalid("say where to with exactly one of --%s", strings.Join(targets, ", --"))
+		return invalid("say where to with exactly one of --%s", strings.Join(targets, ", --"))
 	case flags.Changed("to-time"):
-		if ago, ok := parseAgo(f.at); ok {
-			return api.Target{AgoMillis: new(ago.Milliseconds())}, nil
+		at, agoMillis, err := a.readTime("--to-time", f.at)
+		if request.To.AgoMillis = agoMillis; agoMillis == nil {
+			request.To.Time = &at
 		}
-		at, err := parseTime("--to-time", f.at, time.Now())
-		return api.Target{Time: &at}, err
+		return err
 	case flags.Changed("to-offset"):
-		return api.Target{Offset: &f.offset}, nil
+		request.To.Offset = &f.offset
 	case flags.Changed("shift"):
-		return api.Target{Shift: &f.shift}, nil
+		request.To.Shift = &f.shift
 	case flags.Changed("from-file"):
-		offsets, err := readOffsetFile(f.file, request.Group, request.Topic, request.Broker)
-		return api.Target{Offsets: offsets}, err
+		return aimAtFile(request, f.file)
 	default:
-		return api.Target{Earliest: f.earliest, Latest: f.latest}, nil
+		request.To.Earliest, request.To.Latest = f.earliest, f.latest
 	}
+	return nil
 }
 
-// readOffsetFile refuses rows of another group rather than guess what they are for.
-func readOffsetFile(path, group, topic, broker string) ([]api.QueueOffset, error) {
+// aimAtFile refuses rows of another group rather than guess what they are for.
+func aimAtFile(request *api.ResetRequest, path string) error {
+	list, err := readOffsetFile(path)
+	if err != nil {
+		return invalid("%v", err)
+	}
+	request.Saved = list.Saved
+	for _, row := range list.Offsets {
+		if row.Group != "" && row.Group != request.Group {
+			return invalid("%s has rows for group %q, but the group to reset is %s; remove those rows or the group column, or add a header if that is no group", path, row.Group, request.Group)
+		}
+		if row.Topic == "" && request.Topic == "" {
+			return invalid("%s names no topic; add a topic column, or pass one --topic", path)
+		}
+		queue := api.Queue{Broker: cmp.Or(row.Broker, request.Broker), Topic: row.Topic, ID: row.Queue}
+		request.To.Offsets = append(request.To.Offsets, api.QueueOffset{Queue: queue, Offset: row.Offset})
+	}
+	return nil
+}
+
+func readOffsetFile(path string) (offsetfile.List, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, invalid("%v", err)
+		return offsetfile.List{}, err
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxOffsetFileBytes+1))
 	if err != nil {
-		return nil, invalid("%v", err)
+		return offsetfile.List{}, err
 	}
 	if len(data) > maxOffsetFileBytes {
-		return nil, invalid("%s is over the limit of %d bytes; `gantryctl import` takes larger tables", path, maxOffsetFileBytes)
+		return offsetfile.List{}, fmt.Errorf("%s is over the limit of %d bytes; `gantryctl import` takes larger tables", path, maxOffsetFileBytes)
 	}
-	rows, err := offsetfile.Read(path, data)
-	if err != nil {
-		return nil, invalid("%v", err)
-	}
-	offsets := make([]api.QueueOffset, len(rows))
-	for i, row := range rows {
-		if row.Group != "" && row.Group != group {
-			return nil, invalid("%s has rows for group %q, but the group to reset is %s; remove those rows or the group column", path, row.Group, group)
-		}
-		if row.Topic == "" && topic == "" {
-			return nil, invalid("%s names no topic; add a topic column, or pass --topic", path)
-		}
-		offsets[i] = api.QueueOffset{Queue: api.Queue{Broker: cmp.Or(row.Broker, broker), Topic: row.Topic, ID: row.Queue}, Offset: row.Offset}
-	}
-	return offsets, nil
+	return offsetfile.Read(path, data)
 }

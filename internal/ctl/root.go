@@ -48,11 +48,12 @@ type Streams struct {
 // app is what all commands share.
 type app struct {
 	Streams
-	endpoints string
-	output    string
-	timeout   time.Duration
-	access    accessFlags
-	client    *client
+	commandLine []string
+	endpoints   string
+	output      string
+	timeout     time.Duration
+	access      accessFlags
+	client      *client
 	// running is set once the arguments have been accepted.
 	running bool
 }
@@ -64,7 +65,7 @@ func (e incompleteError) Error() string { return string(e) }
 
 // Run runs gantryctl and returns its exit code.
 func Run(ctx context.Context, args []string, streams Streams) int {
-	a := &app{Streams: streams}
+	a := &app{Streams: streams, commandLine: args}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
@@ -115,7 +116,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetErr(a.Err)
 	flags := root.PersistentFlags()
 	endpoints := cmp.Or(os.Getenv("GANTRY_ENDPOINTS"), strings.Join(localcluster.Endpoints(localcluster.DefaultBasePort), ","))
-	flags.StringVar(&a.endpoints, "endpoints", endpoints, "comma-separated node URLs, tried in turn; also GANTRY_ENDPOINTS")
+	flags.StringVar(&a.endpoints, "endpoints", endpoints, "node URLs between commas or semicolons, tried in turn; also GANTRY_ENDPOINTS")
 	a.access.add(flags)
 	flags.StringVarP(&a.output, "output", "o", "table", "table or json")
 	flags.DurationVar(&a.timeout, "timeout", 0, "how long to wait for one node's answer (default: as long as the operation may take)")
@@ -141,8 +142,10 @@ func (a *app) prepare(command *cobra.Command, args []string) (err error) {
 	if a.output != "table" && a.output != "json" {
 		return fmt.Errorf("--output is %q; it must be table or json", a.output)
 	}
-	if err := cmp.Or(checkNothingEmpty(command, args), command.ValidateRequiredFlags()); err != nil {
-		return err
+	if command.Name() != cobra.ShellCompRequestCmd {
+		if err := cmp.Or(checkNothingEmpty(args), checkFlags(command.Flags(), a.commandLine), command.ValidateRequiredFlags()); err != nil {
+			return err
+		}
 	}
 	if command.Annotations[offlineMark] == "" {
 		a.client, err = newClient(a.endpoints, a.timeout, a.access)

@@ -167,7 +167,7 @@ func IsLite(topic string) bool { return strings.HasPrefix(topic, "%LMQ%$") }
 // AdoptsGroup is false for the groups that a broker runs itself, and for the offsets that
 // it keeps under "group@broadcast".
 func AdoptsGroup(group string) bool {
-	return fsm.CheckGroup("group", group) == nil && !strings.HasPrefix(group, "CID_RMQ_SYS_") && !slices.Contains([]string{
+	return fsm.CheckExistingGroup("group", group) == nil && !strings.Contains(group, "@") && !strings.HasPrefix(group, "CID_RMQ_SYS_") && !slices.Contains([]string{
 		toolsGroup, "FILTERSRV_CONSUMER", "SELF_TEST_C_GROUP", "SCHEDULE_CONSUMER",
 		"CID_ONS-HTTP-PROXY", "CID_ONSAPI_PULL", "CID_ONSAPI_PERMISSION", "CID_ONSAPI_OWNER",
 	}, group)

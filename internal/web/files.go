@@ -2,12 +2,12 @@ package web
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"mime"
 	"net/http"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/gantrymq/gantry/admin"
@@ -15,14 +15,15 @@ import (
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/files/backup"
 	"github.com/gantrymq/gantry/internal/files/brokerfile"
+	"github.com/gantrymq/gantry/internal/sorted"
 )
 
-const maxImportFiles = 64
+const maxImportFiles = 1024
 
 func fileRoutes() []route {
 	return []route{
-		upload("POST /v1/import", "Import a broker's files, one part each", mediaForm, importFiles, "broker"),
-		plain("GET /v1/export", "The files from which a broker starts", bulkTimeout, exportFiles, "broker"),
+		upload("POST /v1/import", "Import a broker's files, one part each; with allBrokers, a part named broker:NAME is for that name alone", mediaForm, importFiles, "broker", "allBrokers", "only"),
+		plain("GET /v1/export", "The files from which a broker starts", bulkTimeout, exportFiles, "broker", "allBrokers", "only"),
 		{pattern: "GET /v1/backup", summary: "Download a backup", replyMedia: mediaBinary, timeout: bulkTimeout, serve: saveBackup},
 		taking(mediaBinary, plain("POST /v1/backup/inspect", "Verify a backup", bulkTimeout, func(r request) (api.Backup, error) {
 			contents, _, err := backup.Read(r.Body)
@@ -32,7 +33,20 @@ func fileRoutes() []route {
 	}
 }
 
+func readScope(r request) (scope admin.Scope, err error) {
+	if scope.Only, err = api.ParseOnly(r.query("only")); err != nil {
+		return scope, fsm.Invalid("only", "%v", err)
+	}
+	scope.Broker = r.query("broker")
+	scope.AllBrokers, err = r.flag("allBrokers")
+	return scope, err
+}
+
 func importFiles(r request, options api.ChangeOptions) (api.Change, error) {
+	scope, err := readScope(r)
+	if err != nil {
+		return api.Change{}, err
+	}
 	files, err := readParts(r)
 	if err != nil {
 		return api.Change{}, fsm.Invalid("the body", "must be multipart/form-data with a part for each file: %v", err)
@@ -40,35 +54,52 @@ func importFiles(r request, options api.ChangeOptions) (api.Change, error) {
 	if len(files) == 0 {
 		return api.Change{}, fsm.Invalid("the import", "has no files")
 	}
-	read, err := brokerfile.Read(files)
+	byBroker, err := brokerfile.ReadByBroker(files)
 	if err != nil {
 		return api.Change{}, fsm.Invalid("nothing was imported:", "%v", err)
 	}
-	from := admin.Import{Broker: r.query("broker"), Warnings: read.Warnings}
-	from.Tables = admin.Tables{Topics: read.Topics, Groups: read.Groups, Rows: make([]fsm.Row, len(read.Rows))}
-	for i, row := range read.Rows {
-		from.Rows[i] = fsm.Row{RowKey: fsm.RowKey{Group: row.Group, Topic: row.Topic}, Offsets: row.Offsets}
+	from := admin.Import{Scope: scope, Tables: map[string]admin.Tables{}}
+	for _, broker := range sorted.Keys(byBroker) {
+		read := byBroker[broker]
+		rows := make([]fsm.Row, len(read.Rows))
+		for i, row := range read.Rows {
+			rows[i] = fsm.Row{RowKey: fsm.RowKey{Group: row.Group, Topic: row.Topic}, Offsets: row.Offsets}
+		}
+		from.Tables[broker], from.Warnings = admin.Tables{Topics: read.Topics, Groups: read.Groups, Rows: rows}, append(from.Warnings, read.Warnings...)
 	}
 	for _, file := range files {
-		from.Files = append(from.Files, fmt.Sprintf("%.100s", path.Base(file.Name)))
+		from.Files = append(from.Files, fmt.Sprintf("%.100s", path.Join(file.Broker, path.Base(file.Name))))
 	}
 	return r.service.Import(r.Context(), r.actor(), options, from)
 }
 
 func exportFiles(r request) (export api.Export, _ error) {
-	stored, err := r.service.Export(r.Context(), r.query("broker"))
+	scope, err := readScope(r)
 	if err != nil {
 		return export, err
 	}
-	tables := brokerfile.Tables{Topics: stored.Topics, Groups: stored.Groups}
-	for _, row := range stored.Rows {
-		tables.Rows = append(tables.Rows, brokerfile.Row{Group: row.Group, Topic: row.Topic, Offsets: row.Offsets})
+	byBroker, err := r.service.Export(r.Context(), scope)
+	if err != nil {
+		return export, err
 	}
-	files, err := brokerfile.Write(tables, time.Now().UnixMilli())
-	for _, file := range files {
-		export.Files = append(export.Files, api.File{Name: file.Name, Content: string(file.Data)})
+	for _, broker := range sorted.Keys(byBroker) {
+		stored := byBroker[broker]
+		tables := brokerfile.Tables{Topics: stored.Topics, Groups: stored.Groups}
+		for _, row := range stored.Rows {
+			tables.Rows = append(tables.Rows, brokerfile.Row{Group: row.Group, Topic: row.Topic, Offsets: row.Offsets})
+		}
+		files, err := brokerfile.Write(tables, scope.Only)
+		if err != nil {
+			return export, err
+		}
+		if !scope.AllBrokers {
+			broker = ""
+		}
+		for _, file := range files {
+			export.Files = append(export.Files, api.File{Broker: broker, Name: file.Name, Content: string(file.Data)})
+		}
 	}
-	return export, err
+	return export, nil
 }
 
 func restoreBackup(r request, options api.ChangeOptions) (api.Change, error) {
@@ -102,9 +133,13 @@ func readParts(r request) (files []brokerfile.File, _ error) {
 		if parameters["filename"] == "" {
 			return nil, fmt.Errorf("part %.40q is not a file, and options go in the query", parameters["name"])
 		}
-		files = append(files, brokerfile.File{Name: parameters["filename"], Data: data})
+		file := brokerfile.File{Name: parameters["filename"], Data: data}
+		if broker, forOne := strings.CutPrefix(parameters["name"], api.BrokerPart); forOne {
+			file.Broker = broker
+		}
+		files = append(files, file)
 	}
-	return nil, errors.New("there are too many parts")
+	return nil, fmt.Errorf("there are more than %d parts", maxImportFiles)
 }
 
 func saveBackup(w http.ResponseWriter, r request) error {

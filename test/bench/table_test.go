@@ -83,7 +83,7 @@ func (t *table) importInto(b *testing.B, gantry *harness.Cluster) {
 
 func writeBrokerFiles(b *testing.B, dir string, tables brokerfile.Tables) {
 	b.Helper()
-	files, err := brokerfile.Write(tables, time.Now().UnixMilli())
+	files, err := brokerfile.Write(tables, nil)
 	require.NoError(b, err)
 	for _, file := range files {
 		require.NoError(b, os.WriteFile(filepath.Join(dir, file.Name), file.Data, 0o600))

@@ -155,7 +155,7 @@ func TestAnImportLargerThanALogEntryIsOneChangeOnEveryNode(t *testing.T) {
 		}
 		want.Rows = append(want.Rows, row)
 	}
-	files, err := brokerfile.Write(want, 0)
+	files, err := brokerfile.Write(want, nil)
 	require.NoError(t, err)
 
 	c := harness.StartCluster(t, 3, "--election-timeout", "1s")

@@ -19,6 +19,8 @@ const (
 type File struct {
 	Name string
 	Data []byte
+	// Broker is the broker name that it is for, if the import is for several.
+	Broker string
 }
 
 // Row is a group's offsets on a topic. The key topic@group@broadcast of a 5.x

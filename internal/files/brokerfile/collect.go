@@ -15,13 +15,22 @@ const backupSuffix = ".bak"
 // folder, its store root, or a folder written by mqadmin exportMetadata. The notes
 // say what was left out of a folder, and where a .bak stands in for its file.
 func Collect(paths []string) (files []File, notes []string, err error) {
+	return collect(paths, (*collector).addStore)
+}
+
+// CollectByBroker is Collect, but a path may also be a folder that has one for each broker name.
+func CollectByBroker(paths []string) (files []File, notes []string, err error) {
+	return collect(paths, (*collector).addBrokers)
+}
+
+func collect(paths []string, addFolder func(*collector, string) error) (files []File, notes []string, err error) {
 	c := collector{}
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		switch {
 		case err != nil:
 		case info.IsDir():
-			err = c.addFolder(configFolder(filepath.Clean(path)))
+			err = addFolder(&c, filepath.Clean(path))
 		default:
 			_, err = c.addFile(path)
 		}
@@ -36,6 +45,37 @@ type collector struct {
 	files []File
 	notes []string
 	size  int
+	// broker is the name whose folder is being read, or blank.
+	broker string
+}
+
+func (c *collector) addStore(dir string) error { return c.addFolder(configFolder(dir)) }
+
+// addBrokers takes each folder in dir for a broker name's, unless dir is one broker's itself.
+func (c *collector) addBrokers(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, entry := range entries {
+		if info, err := os.Stat(filepath.Join(dir, entry.Name())); err == nil && info.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, entry.Name())
+		}
+	}
+	if hasUsualFile(configFolder(dir)) || len(names) == 0 {
+		if i := slices.IndexFunc(names, func(name string) bool { return name != "config" && hasUsualFile(filepath.Join(dir, name)) }); i >= 0 {
+			return fmt.Errorf("%s: the folder is ambiguous: it has a broker's files, and so has %s in it; remove one of the two", dir, names[i])
+		}
+		return c.addStore(dir)
+	}
+	defer func() { c.broker = "" }()
+	for _, c.broker = range names {
+		if err := c.addStore(filepath.Join(dir, c.broker)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *collector) notef(format string, args ...any) {
@@ -57,7 +97,7 @@ func (c *collector) load(path string) (File, error) {
 	if int64(len(data)) > room {
 		return File{}, tooLarge(path)
 	}
-	return File{Name: path, Data: data}, err
+	return File{Name: path, Data: data, Broker: c.broker}, err
 }
 
 func (c *collector) keep(file File) {
@@ -175,12 +215,14 @@ func usualNames() []string {
 	return []string{offsetFile, topicFile, groupFile, "lmqConsumerOffset.json", "metadata.json", "topic.json"}
 }
 
+func hasUsualFile(dir string) bool {
+	return slices.ContainsFunc(usualNames(), func(name string) bool { return hasContent(filepath.Join(dir, name)) })
+}
+
 // configFolder steps from a store root into its config folder.
 func configFolder(dir string) string {
-	for _, name := range usualNames() {
-		if hasContent(filepath.Join(dir, name)) {
-			return dir
-		}
+	if hasUsualFile(dir) {
+		return dir
 	}
 	config := filepath.Join(dir, "config")
 	if info, err := os.Stat(config); err == nil && info.IsDir() {

@@ -55,6 +55,8 @@ func (d *document) recognise(property string, value textfile.Value) error {
 		case !strings.EqualFold(property, string(k)):
 		case !value.IsObject() && !value.IsNull():
 			return value.Errorf("%s must be an object, not %.40s", k, value.Compact())
+		case k == offsetTable && holdsQueues(value):
+			return value.Errorf("this is a client's own file, which names no group; `gantryctl offset reset GROUP --from-file` takes it")
 		case k == offsetTable && holdsDelayLevels(value):
 			d.other = "the progress of delayed messages"
 		default:
@@ -81,6 +83,14 @@ func (d *document) recognise(property string, value textfile.Value) error {
 		d.other = "metrics"
 	}
 	return nil
+}
+
+// holdsQueues tells a broadcasting client's offsets.json by its first key, which is an object.
+func holdsQueues(entries textfile.Value) bool {
+	for key := range entries.Members() {
+		return strings.HasPrefix(key.Text(), "{")
+	}
+	return false
 }
 
 // holdsDelayLevels tells delayOffset.json, which also has an offsetTable, by its

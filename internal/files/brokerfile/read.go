@@ -7,6 +7,7 @@ import (
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/files/textfile"
+	"github.com/gantrymq/gantry/internal/sorted"
 )
 
 // maxEntries bounds memory, since an entry can take far more of it than of a file.
@@ -15,14 +16,38 @@ const maxEntries = 2_000_000
 // Read merges the tables of files from RocketMQ 3.x to 5.x. Topics and groups
 // are sorted by name, and rows by group and then topic. An entry may be repeated,
 // in one file or in several, only with the same content.
-func Read(files []File) (Tables, error) {
-	size := 0
+func Read(files []File) (Tables, error) { return new(usage).read(files) }
+
+// ReadByBroker is Read for each broker name's files. The limits hold for all together.
+func ReadByBroker(files []File) (_ map[string]Tables, err error) {
+	own := map[string][]File{}
 	for _, file := range files {
-		if size += len(file.Data); size > MaxBytes {
+		own[file.Broker] = append(own[file.Broker], file)
+	}
+	var used usage
+	tables := map[string]Tables{}
+	for _, broker := range sorted.Keys(own) {
+		if tables[broker], err = used.read(own[broker]); err != nil {
+			return nil, err
+		}
+	}
+	return tables, nil
+}
+
+// usage is what an import has taken of its limits.
+type usage struct {
+	bytes   int
+	entries int // Of all tables, repeats included.
+	queues  int // The length of all rows, gaps included.
+}
+
+func (u *usage) read(files []File) (Tables, error) {
+	for _, file := range files {
+		if u.bytes += len(file.Data); u.bytes > MaxBytes {
 			return Tables{}, tooLarge(file.Name)
 		}
 	}
-	var r reader
+	r := reader{usage: u}
 	nothing := errors.New("there are no files to import")
 	for _, file := range files {
 		d, err := parse(file)
@@ -64,11 +89,10 @@ func compareRows(a, b Row) int {
 }
 
 type reader struct {
+	*usage
 	topics   merged[fsm.TopicConfig]
 	groups   merged[fsm.GroupConfig]
 	rows     merged[Row]
-	entries  int // Of all tables, repeats included.
-	queues   int // The length of all rows, gaps included.
 	warnings []string
 }
 

@@ -5,17 +5,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/fsm"
-	"github.com/gantrymq/gantry/remoting/body"
 	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 // Write returns consumerOffset.json, topics.json and subscriptionGroup.json, from
 // which 4.x and 5.x brokers start. They are standard JSON, sorted, with an entry
-// on each line so that two exports can be compared.
-func Write(t Tables, unixMillis int64) ([]File, error) {
-	version := body.DataVersion{Counter: 1, UnixMillis: unixMillis}
-	offsets, topics, groups := newWriter(offsetTable, version), newWriter(topicTable, version), newWriter(groupTable, version)
+// on each line, and the same tables always give the same bytes.
+func Write(t Tables, only api.Only) (files []File, _ error) {
+	offsets, topics, groups := newWriter(offsetTable), newWriter(topicTable), newWriter(groupTable)
 	queues := map[int]int64{}
 	for _, row := range slices.SortedFunc(slices.Values(t.Rows), compareRows) {
 		if strings.Contains(row.Topic, "@") {
@@ -35,13 +34,17 @@ func Write(t Tables, unixMillis int64) ([]File, error) {
 	for _, group := range slices.SortedFunc(slices.Values(t.Groups), compareGroups) {
 		groups.entry(group.Name, group)
 	}
-	files := []File{{Name: offsetFile}, {Name: topicFile}, {Name: groupFile}}
-	for i, w := range []*writer{offsets, topics, groups} {
-		if w.err != nil {
-			return nil, fmt.Errorf("write %s: %w", files[i].Name, w.err)
+	for _, file := range []struct {
+		table api.Table
+		name  string
+		*writer
+	}{{api.TableOffsets, offsetFile, offsets}, {api.TableTopics, topicFile, topics}, {api.TableGroups, groupFile, groups}} {
+		if file.err != nil {
+			return nil, fmt.Errorf("write %s: %w", file.name, file.err)
 		}
-		w.out = append(w.out, "\n\t}\n}\n"...)
-		files[i].Data = w.out
+		if only.Has(file.table) {
+			files = append(files, File{Name: file.name, Data: append(file.out, "\n\t}\n}\n"...)})
+		}
 	}
 	return files, nil
 }
@@ -53,9 +56,12 @@ type writer struct {
 	err     error
 }
 
-func newWriter(k kind, version body.DataVersion) *writer {
-	w := &writer{}
-	w.put("{\n\t\"dataVersion\":", version)
+// dataVersion has no timestamp. A broker then takes the time at which it loads the file, so its
+// slaves see a new version. One that uses RocksDB ignores a file whose counter is 0.
+const dataVersion = `"dataVersion":{"counter":1,"stateVersion":0}`
+
+func newWriter(k kind) *writer {
+	w := &writer{out: []byte("{\n\t" + dataVersion)}
 	w.put(",\n\t", k)
 	w.out = append(w.out, ":{"...)
 	return w

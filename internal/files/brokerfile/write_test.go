@@ -14,10 +14,10 @@ func TestOffsetsAreWrittenSortedAndWithoutGaps(t *testing.T) {
 	files, err := brokerfile.Write(brokerfile.Tables{Rows: []brokerfile.Row{
 		{Group: "billing@broadcast", Topic: "orders", Offsets: []int64{1}},
 		{Group: "audit", Topic: "orders", Offsets: []int64{0, fsm.NoOffset, 40}},
-	}}, 1700000000000)
+	}}, nil)
 	require.NoError(t, err)
 	const layout = `{
-	"dataVersion":{"counter":1,"stateVersion":0,"timestamp":1700000000000},
+	"dataVersion":{"counter":1,"stateVersion":0},
 	"offsetTable":{
 		"orders@audit":{"0":0,"2":40},
 		"orders@billing@broadcast":{"0":1}
@@ -28,7 +28,7 @@ func TestOffsetsAreWrittenSortedAndWithoutGaps(t *testing.T) {
 }
 
 func TestAllThreeFilesAreWrittenEvenIfEmpty(t *testing.T) {
-	files, err := brokerfile.Write(brokerfile.Tables{}, 1)
+	files, err := brokerfile.Write(brokerfile.Tables{}, nil)
 	require.NoError(t, err)
 	require.Len(t, files, 3)
 	for i, name := range []string{"consumerOffset.json", "topics.json", "subscriptionGroup.json"} {
@@ -52,7 +52,7 @@ func FuzzWhatIsReadSurvivesAnExport(f *testing.F) {
 			require.Regexp(t, "^a: ", err.Error())
 			return
 		}
-		files, err := brokerfile.Write(want, 1)
+		files, err := brokerfile.Write(want, nil)
 		require.NoError(t, err)
 		got, err := brokerfile.Read(files)
 		require.NoError(t, err)

@@ -22,11 +22,7 @@ func (p cellPlace) Place() string {
 	return fmt.Sprintf("%s: line %d, column %d", p.file, p.line, p.column+1)
 }
 
-func readCSV(file *textfile.File, l *list) error {
-	format, err := findLayout(file)
-	if err != nil {
-		return err
-	}
+func readCSV(file *textfile.File, format layout, l *list) error {
 	skipped := format.firstLine - 1
 	in := newReader(strings.SplitAfterN(file.Text, "\n", skipped+1)[skipped], format.separator)
 	for {

@@ -1,8 +1,12 @@
 package offsetfile
 
-import "github.com/gantrymq/gantry/internal/files/textfile"
+import (
+	"strings"
 
-// readJSON takes records one after another, in an array, or under "offsets".
+	"github.com/gantrymq/gantry/internal/files/textfile"
+)
+
+// readJSON takes records one after another, in an array, under "offsets", or as a client keeps them.
 func readJSON(file *textfile.File, l *list) error {
 	roots, err := file.JSONSequence()
 	if err != nil {
@@ -22,11 +26,13 @@ func (l *list) addRoot(root textfile.Value) error {
 	if root.IsArray() {
 		return l.addArray(root)
 	}
-	wraps := false
+	wraps, described := false, false
 	for key, value := range root.Members() {
 		switch lettersOf(key.Text()) {
 		case "offsettable":
-			return key.Errorf("this is a broker's file, which gantryctl import takes")
+			return l.addClientTable(key, value)
+		case "members":
+			described = true
 		case "offsets":
 			if !value.IsArray() && !value.IsNull() {
 				return value.Errorf("offsets must be an array")
@@ -41,9 +47,35 @@ func (l *list) addRoot(root textfile.Value) error {
 		}
 	}
 	if wraps {
+		l.saved = l.saved || described
 		return nil
 	}
 	return l.addObject(root)
+}
+
+// addClientTable reads a broadcasting client's offsets.json. Its keys are queues: objects from Java,
+// and from Go strings that hold them.
+func (l *list) addClientTable(name, table textfile.Value) error {
+	l.saved = true
+	for key, offset := range table.Members() {
+		if !strings.HasPrefix(key.Text(), "{") {
+			return name.Errorf("this is a broker's file, which gantryctl import takes")
+		}
+		queue := key
+		if !key.IsObject() {
+			var err error
+			if queue, err = (&textfile.File{Name: key.Place() + ", in the key", Text: key.Text()}).JSON(); err != nil {
+				return err
+			}
+		}
+		if offset.Text() == "-1" { // The client has yet to find its place there.
+			continue
+		}
+		if err := l.addFields(queue, record{offsetField: {text: offset.Text(), place: offset}}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *list) addArray(array textfile.Value) error {
@@ -55,11 +87,16 @@ func (l *list) addArray(array textfile.Value) error {
 	return nil
 }
 
-func (l *list) addObject(object textfile.Value) error {
-	var r record
+func (l *list) addObject(object textfile.Value) error { return l.addFields(object, record{}) }
+
+// addFields completes a record from an object.
+func (l *list) addFields(object textfile.Value, r record) error {
+	var fallback cell
 	for key, value := range object.Members() {
 		f, known := fieldNamed(key.Text())
 		switch {
+		case isFallback(key.Text()):
+			fallback = cell{text: value.Text(), place: value}
 		case !known || value.IsNull():
 		case value.IsObject() || value.IsArray():
 			return value.Errorf("the %s must be a single value, not %.40s", f, value.Compact())
@@ -68,6 +105,9 @@ func (l *list) addObject(object textfile.Value) error {
 		default:
 			r[f] = cell{text: value.Text(), place: value}
 		}
+	}
+	if r[offsetField].place == nil {
+		r[offsetField] = fallback
 	}
 	for _, f := range []field{queueField, offsetField} {
 		if r[f].place == nil {

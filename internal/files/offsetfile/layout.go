@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gantrymq/gantry/internal/files/textfile"
@@ -71,6 +72,9 @@ func (f *layout) takeHeader(cells []string, file string) (ambiguous error) {
 			f.columns[name] = column
 		}
 	}
+	if _, found := f.columns[offsetField]; !found && slices.ContainsFunc(cells, isFallback) {
+		f.columns[offsetField] = slices.IndexFunc(cells, isFallback)
+	}
 	return ambiguous
 }
 
@@ -89,9 +93,14 @@ func (f layout) withoutHeader(file string, incomplete *layout) (layout, error) {
 	if incomplete != nil {
 		return f, fmt.Errorf("%s: line %d: the header has no %s column", file, incomplete.firstLine, incomplete.lacks())
 	}
+	first := f.header
 	f.header, f.columns = nil, map[field]int{topicField: 0, queueField: 1, offsetField: 2}
+	// So Kafka exports several groups. A number in the second cell is rather a queue, before an offset with a comma.
+	if f.width == 4 && numbersIn(first[:2]) == 0 {
+		f.columns = map[field]int{groupField: 0, topicField: 1, queueField: 2, offsetField: 3}
+	}
 	if f.width != len(f.columns) {
-		return f, fmt.Errorf("%s: line %d: with no header above it, a row must be topic,queue,offset, but this has %d cells", file, f.firstLine, f.width)
+		return f, fmt.Errorf("%s: line %d: with no header above it, a row must be topic,queue,offset or group,topic,queue,offset, but this has %d cells", file, f.firstLine, f.width)
 	}
 	return f, nil
 }

@@ -1,5 +1,5 @@
 // Package offsetfile reads a list of offsets that a person wrote or exported, as
-// CSV or JSON. It takes what spreadsheets make of a file, and refuses with the
+// CSV, JSON or a tool's table. It takes what spreadsheets make of a file, and refuses with the
 // line and the cause whatever could mean two things.
 package offsetfile
 
@@ -21,24 +21,44 @@ type Offset struct {
 	Offset               int64
 }
 
-// Read returns a file's offsets in its order, each queue once. There is at least one.
-func Read(name string, data []byte) ([]Offset, error) {
+// List is a file's offsets in its order, each queue once.
+type List struct {
+	Offsets []Offset
+	// Saved means that a program wrote down where a group stood, so that a queue which does not exist is no slip.
+	Saved bool
+}
+
+// Read returns a list of at least one offset.
+func Read(name string, data []byte) (List, error) {
 	file, err := textfile.Decode(name, data)
 	if err != nil {
-		return nil, err
+		return List{}, err
 	}
-	read := readCSV
+	read := readLines
 	if file.LooksLikeJSON() {
 		read = readJSON
 	}
 	l := list{first: map[Offset]listed{}}
 	if err := read(file, &l); err != nil {
-		return nil, err
+		return List{}, err
 	}
 	if len(l.offsets) == 0 {
-		return nil, fmt.Errorf("%s: the file lists no offsets", name)
+		return List{}, fmt.Errorf("%s: the file lists no offsets", name)
 	}
-	return l.offsets, nil
+	return List{Offsets: l.offsets, Saved: l.saved}, nil
+}
+
+// readLines tries CSV first, since a title above it can look like a table's header.
+func readLines(file *textfile.File, l *list) error {
+	format, err := findLayout(file)
+	switch {
+	case err == nil:
+		return readCSV(file, format, l)
+	case isTable(file):
+		return readTable(file, l)
+	default:
+		return err
+	}
 }
 
 // field is a column of CSV or a property of JSON.
@@ -73,6 +93,9 @@ func fieldNamed(name string) (field, bool) {
 	return 0, false
 }
 
+// isFallback reports a name that means the offset only where no other does: beside "new offset" it is the old one.
+func isFallback(name string) bool { return lettersOf(name) == "currentoffset" }
+
 func lettersOf(text string) string {
 	return strings.Map(func(r rune) rune {
 		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
@@ -99,6 +122,7 @@ type record [fieldCount]cell
 
 type list struct {
 	offsets []Offset
+	saved   bool
 	first   map[Offset]listed // By queue: the keys' Offset is 0.
 }
 
@@ -109,9 +133,9 @@ type listed struct {
 
 // add takes a record that has a queue and an offset.
 func (l *list) add(r record) error {
-	group, badGroup := r.name(groupField, fsm.CheckGroup)
+	group, badGroup := r.name(groupField, fsm.CheckExistingGroup)
 	broker, badBroker := r.name(brokerField, fsm.CheckText)
-	topic, badTopic := r.name(topicField, fsm.CheckTopic)
+	topic, badTopic := r.name(topicField, fsm.CheckExistingTopic)
 	id, badID := r.number(queueField)
 	offset, badOffset := r.number(offsetField)
 	if err := cmp.Or(badGroup, badBroker, badTopic, badID, badOffset); err != nil {

@@ -14,7 +14,10 @@ import (
 	"github.com/gantrymq/gantry/internal/files/offsetfile"
 )
 
-func read(text string) ([]offsetfile.Offset, error) { return offsetfile.Read("f", []byte(text)) }
+func read(text string) ([]offsetfile.Offset, error) {
+	list, err := offsetfile.Read("f", []byte(text))
+	return list.Offsets, err
+}
 
 func markedUTF16(text string) string {
 	var data []byte
@@ -52,6 +55,55 @@ func TestEveryFormOfAListGivesTheSameOffsets(t *testing.T) {
 		got, err := read(text)
 		require.NoError(t, err, name)
 		assert.Equal(t, want, got, name)
+	}
+}
+
+func TestWhatToolsSaveIsReadFromTheConsumersColumn(t *testing.T) {
+	onA := []offsetfile.Offset{{Broker: "a", Topic: "shop.sales", Offset: 7}, {Broker: "a", Topic: "shop.sales", Queue: 2, Offset: 8}}
+	ofTill := []offsetfile.Offset{{Group: "till", Topic: "sales", Offset: 7}, {Group: "till", Topic: "sales", Queue: 2, Offset: 8}}
+	for name, c := range map[string]struct {
+		text  string
+		want  []offsetfile.Offset
+		saved bool
+	}{
+		"mqadmin": {`RocketMQLog:WARN No appenders could be found for logger.
+#Topic        #Broker Name  #QID  #Broker Offset  #Consumer Offset  #Client IP   #Diff  #Inflight #LastTime
+shop.sales    a             0     50              7                 10.0.0.7     43     0         2026-01-30 09:00:00
+shop.sales    a             2     50              8                 N/A          42     0         N/A
+
+Consume TPS: 0.00
+Consume Diff Total: 85
+`, onA, true},
+		"mqadmin, pasted": {"#Topic #Broker Name #QID #Broker Offset #Consumer Offset #Diff #LastTime\n" +
+			"shop.sales a 0 50 7 43 2026-01-30 09:00:00\n\nshop.sales a 2 50 8 42\n", onA, true},
+		"group describe": {`TOPIC       BROKER  QUEUE  OFFSET  END  LAG  BEHIND  NOTE
+shop.sales  a       0      7       50   43   5s      3 expired unread
+shop.sales  a       1      none    50   50   -       -
+shop.sales  a       2      8       50   42   5s      as last read
+Total lag: 135.
+On a, the broker keeps the offsets, and Gantry follows them.
+
+CLIENT      LANGUAGE  ADDRESS      CONNECTED TO  TOPICS
+10.0.0.7@1  JAVA      10.0.0.7:50  n1,n2         %RETRY%till,shop.sales
+`, onA, true},
+		"Java client": {`{"offsetTable":{{"brokerName":"a","queueId":0,"topic":"shop.sales"}:7,{"brokerName":"a","queueId":1,"topic":"shop.sales"}:-1,
+			{"brokerName":"a","queueId":2,"topic":"shop.sales"}:8}}`, onA, true},
+		"Go client": {`{"offsetTable":{"{\"topic\":\"shop.sales\",\"brokerName\":\"a\",\"queueId\":0}":7,
+			"{\"topic\":\"shop.sales\",\"brokerName\":\"a\",\"queueId\":2}":8}}`, onA, true},
+		"Kafka's table": {`
+GROUP TOPIC PARTITION  CURRENT-OFFSET  LOG-END-OFFSET  LAG  CONSUMER-ID  HOST  CLIENT-ID
+till  sales 0          7               50              43   -            -     -
+till  sales 1          -               50              -    -            -     -
+till  sales 2          8               50              42   -            -     -
+`, ofTill, true},
+		"Kafka's export":     {"till,sales,0,7\ntill,sales,2,8\n", ofTill, false},
+		"Kafka's columns":    {"GROUP,TOPIC,PARTITION,CURRENT-OFFSET,LOG-END-OFFSET\ntill,sales,0,7,50\ntill,sales,2,8,50\n", ofTill, false},
+		"current beside new": {"group,topic,queue,current offset,new offset\ntill,sales,0,1,7\ntill,sales,2,1,8\n", ofTill, false},
+		"current in JSON":    {`[{group:"till",topic:"sales",partition:0,currentOffset:7},{group:"till",topic:"sales",partition:2,currentOffset:1,offset:8}]`, ofTill, false},
+	} {
+		got, err := offsetfile.Read("f", []byte(c.text))
+		require.NoError(t, err, name)
+		assert.Equal(t, offsetfile.List{Offsets: c.want, Saved: c.saved}, got, name)
 	}
 }
 
@@ -96,22 +148,26 @@ func TestDoubtfulFilesAreRefusedWithTheLineAndCause(t *testing.T) {
 		header + "t,0,9223372036854775808": `line 2, column 3: the offset "9223372036854775808" is too large`,
 		header + "t,0,1\nt,1":              "line 3, column 3: the offset is missing",
 		header + "t,0,1\n,1,2":             "line 3, column 1: the topic is missing",
-		header + "t.,0,1":                  `line 2, column 1: the topic "t." may hold only`,
-		`[{topic:"t",qid:0,new:1},{qid:1,new:1}]`: "line 1, column 31: only one of this entry and the first has a topic",
-		header + "t,16384,1":                      "line 2, column 2: the queue is 16384; it must be from 0 to 16383",
-		header + "t,0,1\n\nt,0,2":                 "line 4, column 3: queue 0 is ambiguous: it is given 2 here and 1 in f: line 2",
-		header + "t,0,1\n\"t,1,2\nt,2,3":          "line 3: a quote is misplaced or never closed",
-		"queue,offset\n0,1\n#REF!,2":              `line 3, column 1: the queue "#REF!" is not`,
-		"topic,queue,offset,new offset\n":         `line 1, column 4: the offset is ambiguous: both "offset" and "new offset"`,
-		"topic,queue,broker offset\nt,0,1":        "line 1: the header has no offset column",
-		"t,0\nt,1,5":                              "line 1: with no header above it, a row must be topic,queue,offset",
-		"t,0,1.234\nt,1,5":                        `line 1, column 3: the offset "1.234" is ambiguous`,
-		"t,0,1\n" + header + "t,1,2":              `line 2, column 2: the queue "queue" is not`,
-		`[{"queue":0}]`:                           "line 1, column 2: found no offset",
-		`[{"queue":0,"offset":1e3}]`:              `line 1, column 22: the offset "1e3" may have lost digits`,
-		`[{"queue":0,"offset":1,"offset":2}]`:     "line 1, column 24: the offset is ambiguous",
-		`[{"queue":0,"offset":1}`:                 "line 1, column 24: the file is cut off",
-		`{"offsetTable":{"t@billing":{"0":1}}}`:   "line 1, column 2: this is a broker's file",
+		"orders,0,1,234":                   "line 1: with no header above it",
+		"TOPIC  QUEUE  OFFSET  LAG\nt  0  1  2\nt  1  3": "line 3, column 1: the row has 3 cells, but the header on line 1 has 4",
+		"topic queue offset\nt 0 1 234":                  "line 2, column 1: the row has 4 cells",
+		"TOPIC  QUEUE  OFFSET\nt  x  1":                  `line 2, column 2: the queue "x" is not`,
+		"#Topic  #QID  #Broker Offset\nt  0  90":         "line 1: found neither a header",
+		`[{topic:"t",qid:0,new:1},{qid:1,new:1}]`:        "line 1, column 31: only one of this entry and the first has a topic",
+		header + "t,16384,1":                             "line 2, column 2: the queue is 16384; it must be from 0 to 16383",
+		header + "t,0,1\n\nt,0,2":                        "line 4, column 3: queue 0 is ambiguous: it is given 2 here and 1 in f: line 2",
+		header + "t,0,1\n\"t,1,2\nt,2,3":                 "line 3: a quote is misplaced or never closed",
+		"queue,offset\n0,1\n#REF!,2":                     `line 3, column 1: the queue "#REF!" is not`,
+		"topic,queue,offset,new offset\n":                `line 1, column 4: the offset is ambiguous: both "offset" and "new offset"`,
+		"topic,queue,broker offset\nt,0,1":               "line 1: the header has no offset column",
+		"t,0\nt,1,5":                                     "line 1: with no header above it, a row must be topic,queue,offset",
+		"t,0,1.234\nt,1,5":                               `line 1, column 3: the offset "1.234" is ambiguous`,
+		"t,0,1\n" + header + "t,1,2":                     `line 2, column 2: the queue "queue" is not`,
+		`[{"queue":0}]`:                                  "line 1, column 2: found no offset",
+		`[{"queue":0,"offset":1e3}]`:                     `line 1, column 22: the offset "1e3" may have lost digits`,
+		`[{"queue":0,"offset":1,"offset":2}]`:            "line 1, column 24: the offset is ambiguous",
+		`[{"queue":0,"offset":1}`:                        "line 1, column 24: the file is cut off",
+		`{"offsetTable":{"t@billing":{"0":1}}}`:          "line 1, column 2: this is a broker's file",
 	} {
 		_, err := read(text)
 		assert.ErrorContains(t, err, "f: "+want, text)
@@ -127,6 +183,7 @@ func FuzzAcceptedOffsetsAreUsable(f *testing.F) {
 	f.Add("title\nsep=;\ntopic;queue;offset\nt;0;1 000\n")
 	f.Add("sep=,\nt,0,\"1,234.00\"\n")
 	f.Add(`{"offsets":[{"topic":"t","queue":0,"offset":1}]}`)
+	f.Add("#Topic #QID #Consumer Offset #LastTime\nt 0 1 N/A\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		offsets, err := read(text)
 		if err != nil {

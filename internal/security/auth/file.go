@@ -90,6 +90,12 @@ func (m *mapping) text(key string) string {
 	return value.Value
 }
 
+// filled reports whether a key has a value or a list that is not empty.
+func (m *mapping) filled(key string) bool {
+	value := m.values[key]
+	return value != nil && (value.Value != "" || len(value.Content) > 0)
+}
+
 func (m *mapping) list(key string) []*yaml.Node {
 	value := m.values[key]
 	if value == nil {
@@ -147,7 +153,7 @@ func parseAccounts(data []byte) (*accountSet, error) {
 		return nil, err
 	}
 	file := readMapping(root, "accounts", "globalWhiteRemoteAddresses", "dataVersion")
-	set := &accountSet{byKey: map[string]*Account{}, listsAddresses: len(file.list("globalWhiteRemoteAddresses")) > 0}
+	set := &accountSet{byKey: map[string]*Account{}, listsAddresses: file.filled("globalWhiteRemoteAddresses")}
 	for _, item := range file.list("accounts") {
 		m := readMapping(item, "accessKey", "secretKey", "admin", "defaultTopicPerm", "defaultGroupPerm", "topicPerms", "groupPerms", "whiteRemoteAddress")
 		account := &Account{
@@ -161,7 +167,7 @@ func parseAccounts(data []byte) (*accountSet, error) {
 		if set.byKey[account.AccessKey] != nil {
 			m.note(fault(item, "an earlier account has this accessKey"))
 		}
-		set.byKey[account.AccessKey], set.listsAddresses = account, set.listsAddresses || m.text("whiteRemoteAddress") != ""
+		set.byKey[account.AccessKey], set.listsAddresses = account, set.listsAddresses || m.filled("whiteRemoteAddress")
 		file.note(m.err)
 	}
 	if len(set.byKey) == 0 {
