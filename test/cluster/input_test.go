@@ -41,7 +41,7 @@ func TestEveryNamedTopicIsMoved(t *testing.T) {
 	requireExit(t, node.Ctl("offset", "clone", "till", "audit", "--topic", "stock,typo", "--yes"), 1, "no offsets on topic typo")
 	requireExit(t, node.Ctl("offset", "reset", "till", "--shift", "1", "--topic", "stock,typo", "--yes"), 1, "topic typo does not exist")
 	requireExit(t, node.Ctl("offset", "reset", "till", "--from-file", savedAs(t, "stock,0,1"), "--topic", "stock,sales", "--yes"), 2, "of topic sales")
-	requireExit(t, node.Ctl("offset", "reset", "till", "--shift", "1", "--topic", " ", "--yes"), 2, "topic is missing")
+	requireExit(t, node.Ctl("offset", "reset", "till", "--shift", "1", "--topic", " ", "--yes"), 2, "topics is empty")
 }
 
 func TestASavedDescriptionOutlastsQueuesAndTopics(t *testing.T) {

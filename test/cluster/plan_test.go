@@ -167,7 +167,7 @@ func TestBadResetsAreRefusedWithTheirCause(t *testing.T) {
 	requireExit(t, reset("--to-earliest", s.topic), 2, "the usage is: gantryctl offset reset GROUP")
 	requireExit(t, s.node.Ctl("offset", "rest"), 2, "did you mean")
 	requireExit(t, reset("--to-offset", "-1"), 2, "offset is -1")
-	requireExit(t, reset("--to-time", "1700000000"), 2, "write a time as")
+	requireExit(t, reset("--to-time", "170000000"), 2, "write a time as")
 	csv := filepath.Join(t.TempDir(), "offsets.csv")
 	require.NoError(t, os.WriteFile(csv, []byte("queue,offset\n1,45\n"), 0o600))
 	requireExit(t, reset("--from-file", csv), 2, csv+" names no topic")
