@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/gantrymq/gantry/internal/files/offsetfile"
 )
 
 // startWithHistory is a target on which billing has read part of orders, and archive all of it.
@@ -25,8 +27,15 @@ func startWithHistory(t *testing.T, _ ...string) *target {
 func TestMqadminShowsProgress(t *testing.T) {
 	eachRelease(t, startWithHistory, func(t *testing.T, a tools) {
 		t.Helper()
-		a.run(t, "consumerProgress -g billing").
-			has(t, "orders broker-a 0 100 40 60", "orders broker-a 1 101 41 60", "Diff Total: 120")
+		progress := a.run(t, "consumerProgress -g billing")
+		progress.has(t, "orders broker-a 0 100 40 60", "orders broker-a 1 101 41 60", "Diff Total: 120")
+		for _, table := range []output{progress, a.run(t, "consumerProgress -g billing -s true")} {
+			saved, err := offsetfile.Read("progress", []byte(table))
+			require.NoError(t, err)
+			require.Equal(t, []offsetfile.Offset{
+				{Broker: "broker-a", Topic: "orders", Offset: 40}, {Broker: "broker-a", Topic: "orders", Queue: 1, Offset: 41},
+			}, saved.Offsets)
+		}
 		a.run(t, "consumerProgress").has(t, "billing 0 OFFLINE 0 120", "archive 0 OFFLINE 0 0")
 		a.run(t, "topicStatus -t orders").has(t, "broker-a 0 0 100", "broker-a 1 0 101")
 		a.run(t, "statsAll").has(t, "orders billing 120", "orders archive 0")

@@ -50,9 +50,12 @@ func readGroup(e entry) (fsm.GroupConfig, error) {
 	if custom := group.RetryPolicy.Customized; custom != nil && len(custom.NextMillis) == 0 {
 		custom.NextMillis = nil
 	}
+	var badPolicy error
+	group.RetryPolicy.Type, badPolicy = policyType(group.RetryPolicy.Type)
 	return group, e.locate("group", cmp.Or(
 		e.checkName("groupName", group.Name),
 		checkRange("retryQueueNums", group.RetryQueues, fsm.MaxQueues),
+		badPolicy,
 	))
 }
 
@@ -114,6 +117,17 @@ func filterType(text string) (string, error) {
 		return "MULTI_TAG", nil
 	}
 	return "", fsm.Invalid("topicFilterType", "is %.40q; it must be SINGLE_TAG or MULTI_TAG", text)
+}
+
+// policyType does the same for a group's retry policy.
+func policyType(text string) (string, error) {
+	switch strings.ToUpper(text) {
+	case "EXPONENTIAL", "0":
+		return "EXPONENTIAL", nil
+	case "CUSTOMIZED", "1", "":
+		return "CUSTOMIZED", nil
+	}
+	return "", fsm.Invalid("groupRetryPolicy", "has the type %.40q; it must be CUSTOMIZED or EXPONENTIAL", text)
 }
 
 // checkName is laxer than a create request: brokers make topics named after hosts.

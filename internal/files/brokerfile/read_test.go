@@ -180,3 +180,11 @@ func BenchmarkReadAMillionOffsets(b *testing.B) {
 		})
 	}
 }
+
+func TestARetryPolicysTypeIsOneThatRocketMQHas(t *testing.T) {
+	tables, err := read(`{"subscriptionGroupTable":{"g":{"groupRetryPolicy":{"type":"exponential"}}}}`)
+	require.NoError(t, err)
+	require.Equal(t, "EXPONENTIAL", tables.Groups[0].RetryPolicy.Type)
+	_, err = read(`{"subscriptionGroupTable":{"g":{"groupRetryPolicy":{"type":"LINEAR"}}}}`)
+	require.ErrorContains(t, err, `line 1, column 52: group g: groupRetryPolicy has the type "LINEAR"`)
+}

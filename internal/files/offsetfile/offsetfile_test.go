@@ -86,6 +86,7 @@ On a, the broker keeps the offsets, and Gantry follows them.
 CLIENT      LANGUAGE  ADDRESS      CONNECTED TO  TOPICS
 10.0.0.7@1  JAVA      10.0.0.7:50  n1,n2         %RETRY%till,shop.sales
 `, onA, true},
+		"by hand": {"Topic\u00a0\u00a0Broker name  Queue id  Offset  Note\n-----\nshop.sales  a  0  7  why: stuck.\nshop.sales  a  2  8  -\n", onA, false},
 		"Java client": {`{"offsetTable":{{"brokerName":"a","queueId":0,"topic":"shop.sales"}:7,{"brokerName":"a","queueId":1,"topic":"shop.sales"}:-1,
 			{"brokerName":"a","queueId":2,"topic":"shop.sales"}:8}}`, onA, true},
 		"Go client": {`{"offsetTable":{"{\"topic\":\"shop.sales\",\"brokerName\":\"a\",\"queueId\":0}":7,

@@ -20,9 +20,12 @@ var (
 	rule = regexp.MustCompile(`^[-=+\s]+$`)
 )
 
+// tidy undoes what a chat or a web page does to a table's padding.
+func tidy(line string) string { return strings.TrimSpace(strings.ReplaceAll(line, "\u00a0", " ")) }
+
 func isTable(file *textfile.File) bool {
 	for line := range strings.Lines(file.Text) {
-		if header, _ := tableHeader(strings.TrimSpace(line), cellPlace{}); header != nil {
+		if header, _ := tableHeader(tidy(line), cellPlace{}); header != nil {
 			return true
 		}
 	}
@@ -49,13 +52,12 @@ func tableHeader(line string, at cellPlace) (*layout, error) {
 
 // readTable passes over the text around each table. Inside one, every line must be a row.
 func readTable(file *textfile.File, l *list) error {
-	l.saved = true
 	var format *layout
 	inside, at := false, cellPlace{file: file.Name}
 	for line := range strings.Lines(file.Text) {
 		at.line++
-		line = strings.TrimSpace(line)
-		if line == "" || remark.MatchString(line) {
+		line = tidy(line)
+		if line == "" || remark.MatchString(line) && !format.fits(line) {
 			inside = false
 			continue
 		}
@@ -63,6 +65,7 @@ func readTable(file *textfile.File, l *list) error {
 			return err
 		} else if header != nil {
 			format, inside = header, true
+			l.saved = strings.HasPrefix(line, "#") || line == strings.ToUpper(line) // As the tools write titles.
 			continue
 		}
 		if format == nil || rule.MatchString(line) || strings.HasPrefix(line, "#") {
@@ -87,6 +90,15 @@ func (f layout) split(line string) []string {
 		return cells
 	}
 	return append(cells[:f.width-1], "") // mqadmin's time has two words, or none.
+}
+
+// fits reports whether a line has the shape of a row.
+func (f *layout) fits(line string) bool {
+	if f == nil {
+		return false
+	}
+	cells := f.split(line)
+	return len(cells) == f.width && f.hasQueue(cells)
 }
 
 func (f layout) hasQueue(cells []string) bool {
