@@ -112,7 +112,7 @@ func ParseOnly(list string) (only Only, _ error) {
 // Has reports whether a table is selected.
 func (o Only) Has(table Table) bool { return len(o) == 0 || slices.Contains(o, table) }
 
-// BrokerPart, and then a broker name, is the name of an import's part that is for that name alone.
+// BrokerPart goes before a broker name, to name a part of an import that is for that name alone.
 const BrokerPart = "broker:"
 
 // Export holds the files from which a broker can start.
