@@ -20,6 +20,7 @@ type Brokers interface {
 	DirectClients
 	Replicas
 	Stores
+	SettingHolders
 }
 
 // Directory says which broker names there are, and how they are.

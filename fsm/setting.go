@@ -6,7 +6,10 @@ import (
 	"strings"
 )
 
-const maxSettingLength = 64 << 10
+const (
+	maxSettingLength  = 64 << 10
+	foundSettingLevel = 3
+)
 
 // Setting is an entry of the name server's key-value table.
 type Setting struct {
@@ -35,10 +38,24 @@ type PutSetting struct {
 	Audit   Audit   `json:"audit"`
 	Setting Setting `json:"setting"`
 	Remove  bool    `json:"remove,omitempty"`
+	// Found is recorded as the old value, in place of the state's.
+	Found *FoundSetting `json:"found,omitempty"`
+}
+
+// FoundSetting is what a real server held, which anybody may have changed without Gantry.
+type FoundSetting struct {
+	// Value is nil if it held none.
+	Value *string `json:"value,omitempty"`
 }
 
 func (PutSetting) kind() kind { return kindPutSetting }
-func (PutSetting) level() int { return 1 }
+
+func (c PutSetting) level() int {
+	if c.Found != nil {
+		return foundSettingLevel
+	}
+	return 1
+}
 
 // Validate implements Command.
 func (c PutSetting) Validate() error {
@@ -52,6 +69,10 @@ func (c PutSetting) apply(s *State) Result { return s.applyConfig(c, c.Audit, Ch
 
 func (c PutSetting) plan(s *State) (Change, Result) {
 	change := Change{Kind: ChangeSetting}
-	change.setSetting(s, c.Setting.Namespace, c.Setting.Key, presentIf(!c.Remove, c.Setting.Value))
+	if e, after := c.Setting, presentIf(!c.Remove, c.Setting.Value); c.Found == nil {
+		change.setSetting(s, e.Namespace, e.Key, after)
+	} else {
+		change.Settings = appendIfChanged(nil, e.Namespace, e.Key, c.Found.Value, after)
+	}
 	return change, Result{}
 }

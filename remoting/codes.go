@@ -43,6 +43,7 @@ const (
 	GetTopicStats                 Code = 202 // GET_TOPIC_STATS_INFO
 	GetConsumerConnections        Code = 203 // GET_CONSUMER_CONNECTION_LIST
 	GetProducerConnections        Code = 204 // GET_PRODUCER_CONNECTION_LIST
+	WipeWritePerm                 Code = 205 // WIPE_WRITE_PERM_OF_BROKER
 	GetTopicList                  Code = 206 // GET_ALL_TOPIC_LIST_FROM_NAMESERVER
 	DeleteGroup                   Code = 207 // DELETE_SUBSCRIPTIONGROUP
 	GetConsumeStats               Code = 208 // GET_CONSUME_STATS
@@ -65,19 +66,23 @@ const (
 	CloneGroupOffset              Code = 314 // CLONE_GROUP_OFFSET
 	GetBrokerStatsData            Code = 315 // VIEW_BROKER_STATS_DATA
 	GetBrokerConsumeStats         Code = 317 // GET_BROKER_CONSUME_STATS
+	GetNameServerConfig           Code = 319 // GET_NAMESRV_CONFIG
 	SendBatchMessage              Code = 320 // SEND_BATCH_MESSAGE
 	QueryConsumeQueue             Code = 321 // QUERY_CONSUME_QUEUE
 	SendReplyMessage              Code = 324 // SEND_REPLY_MESSAGE
 	SendReplyMessageV2            Code = 325 // SEND_REPLY_MESSAGE_V2
 	PushReplyMessage              Code = 326 // PUSH_REPLY_MESSAGE_TO_CLIENT
+	AddWritePerm                  Code = 327 // ADD_WRITE_PERM_OF_BROKER
 	GetAllProducers               Code = 328 // GET_ALL_PRODUCER_INFO
 	GetTopicsByConsumer           Code = 343 // QUERY_TOPICS_BY_CONSUMER
 	GetSubscription               Code = 345 // QUERY_SUBSCRIPTION_BY_CONSUMER
 	GetTopicConfig                Code = 351 // GET_TOPIC_CONFIG
 	GetGroupConfig                Code = 352 // GET_SUBSCRIPTIONGROUP_CONFIG
+	UpdateGroupForbidden          Code = 353 // UPDATE_AND_GET_GROUP_FORBIDDEN
 	LitePullMessage               Code = 361 // LITE_PULL_MESSAGE
 	RecallMessage                 Code = 370 // RECALL_MESSAGE
 	QueryAssignment               Code = 400 // QUERY_ASSIGNMENT
+	SetRequestMode                Code = 401 // SET_MESSAGE_REQUEST_MODE
 	GetAllRequestModes            Code = 402 // GET_ALL_MESSAGE_REQUEST_MODE
 
 	PopMessage              Code = 200050 // POP_MESSAGE

@@ -19,6 +19,7 @@ type Settings struct {
 	PopsByKV bool
 
 	reservedHours, delayLevels       string
+	requestMode, sharedQueues        string
 	createsGroups, readsRetryTopicV1 bool
 }
 
@@ -38,6 +39,7 @@ func (c *Client) Settings(ctx context.Context) (Settings, error) {
 		Broker: value("brokerName"), Master: value("brokerId") == "0" && value("brokerRole") != "SLAVE",
 		ResetsOnServer: value("useServerSideResetOffset") == "true", PopsByKV: value("popConsumerKVServiceEnable") == "true",
 		reservedHours: value("fileReservedTime"), delayLevels: value("messageDelayLevel"), createsGroups: value("autoCreateSubscriptionGroup") != "false",
+		requestMode: value("defaultMessageRequestMode"), sharedQueues: value("defaultPopShareQueueNum"),
 		readsRetryTopicV1: value("enableRetryTopicV2") != "true" || value("retrieveMessageFromPopRetryTopicV1") != "false",
 	}, nil
 }

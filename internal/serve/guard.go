@@ -2,6 +2,7 @@ package serve
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/gantrymq/gantry/internal/security/auth"
 	"github.com/gantrymq/gantry/remoting"
@@ -31,6 +32,9 @@ func (s *guarded) Serve(request *remoting.Request) {
 func (s *guarded) authorize(account *auth.Account, request *remoting.Command) error {
 	r := rowOf(request.Code)
 	if r.permission == nil { // Even to an admin.
+		if p, ok := s.Session.(interface{ hint() string }); ok && account.Admin {
+			return fmt.Errorf("%w%s", errNoRule, p.hint())
+		}
 		return errNoRule
 	}
 	s.isTool, s.joined = s.isTool || r.from == tools, s.joined || request.Code == remoting.Heartbeat

@@ -121,6 +121,7 @@ var (
 	pass    = inOrder(relayed.Pass, relayedAsIs)
 	send    = inOrder(relayed.Send, relayedAsIs)
 	pop     = inOrder(relayed.Pop, relayedAsIs)
+	show    = inOrder(relayed.ShowMessages, "Relayed, with the relay port as the store host")
 	askOne  = spawn(names.AskOne, "Passed to one real name server")
 	tellAll = spawn(names.TellAll, "Passed to every real name server")
 )
@@ -135,7 +136,9 @@ const (
 	withoutQuorum    = "Served, also without a quorum"
 	emptyQueue       = "As for a queue without messages"
 	noSystemTopics   = "Served. There are none"
-	neededSettings   = "Only the settings that `mqadmin` needs"
+	recordedOnAll    = "A recorded change, on every real name server"
+	withoutSecrets   = "Relayed, without secrets"
+	withoutPasswords = "Relayed, without passwords"
 	realRoute        = "The real reply, with the nodes in place of the brokers"
 	relayedAsIs      = "Relayed"
 	relayedByOne     = "Relayed by one node"

@@ -17,31 +17,37 @@ import (
 
 // Standalone serves a connection to a node that has no real brokers.
 func Standalone(host *session.Host, cfg standalone.Config, conn *remoting.Conn) remoting.Session {
-	return port[alone]{standalone.NewSession(host, cfg, conn), func(r *row) *handling[alone] { return r.standalone }, ""}
+	return port[alone]{standalone.NewSession(host, cfg, conn), func(r *row) *handling[alone] { return r.standalone }, nowhere}
 }
 
 // NameServer serves a connection to the main port of an attached node.
 func NameServer(host *session.Host, brokers *attach.Reconciler, router nameserver.Router, conn *remoting.Conn) remoting.Session {
-	return port[names]{
-		nameserver.NewSession(host, brokers, router, conn), func(r *row) *handling[names] { return r.nameServer },
-		": this port is only a name server; routes give each broker's address",
-	}
+	s := nameserver.NewSession(host, brokers, router, conn)
+	return port[names]{s, func(r *row) *handling[names] { return r.nameServer }, s.Elsewhere}
 }
 
 // Relay serves a connection to the port that stands for a broker name.
 func Relay(shared *relay.Relay, broker string, conn *remoting.Conn) remoting.Session {
-	return port[relayed]{
-		shared.NewSession(broker, conn, serveBroker), func(r *row) *handling[relayed] { return r.relay },
-		": Gantry does not relay it; send it to the broker itself",
-	}
+	s := shared.NewSession(broker, conn, serveBroker)
+	return port[relayed]{s, func(r *row) *handling[relayed] { return r.relay }, s.Elsewhere}
 }
 
 // port serves one connection by one column of the table.
 type port[S kind] struct {
 	session S
 	column  func(*row) *handling[S]
-	// hint ends the refusal of a code that it lacks.
-	hint string
+	// elsewhere says where to send a code that it lacks.
+	elsewhere func() string
+}
+
+func nowhere() string { return "" }
+
+// hint ends a refusal.
+func (p port[S]) hint() string {
+	if where := p.elsewhere(); where != "" {
+		return ": " + where
+	}
+	return ""
 }
 
 func (p port[S]) Serve(request *remoting.Request) {
@@ -49,7 +55,7 @@ func (p port[S]) Serve(request *remoting.Request) {
 	switch h := p.column(r); {
 	case p.session.RefusesMisaddressed(request):
 	case h == nil:
-		refuse(request, p.hint)
+		refuse(request, p.hint())
 	default:
 		if r.from == tools {
 			p.session.MarkAsTool(request)

@@ -4,6 +4,7 @@ package nameserver
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/internal/attach"
@@ -17,6 +18,7 @@ import (
 type Router interface {
 	Route(*session.Call) (*remoting.Command, error)
 	ClusterInfo(*session.Call) (*remoting.Command, error)
+	SystemTopics(*session.Call) (*remoting.Command, error)
 }
 
 // Session is a connection to the main port of an attached node.
@@ -42,6 +44,21 @@ func (s *Session) TellAll(c *session.Call) (*remoting.Command, error) {
 	return wire.Success(), s.brokers.Directory.Tell(c.Ctx, &c.Command)
 }
 
+// Config serves GET_NAMESRV_CONFIG with that of one real name server.
+func (s *Session) Config(c *session.Call) (*remoting.Command, error) {
+	reply, err := ask(c, s.brokers)
+	if err != nil {
+		return nil, err
+	}
+	return tool.WithoutSecrets(reply), nil
+}
+
+// Elsewhere says where to send what this port does not serve.
+func (s *Session) Elsewhere() string {
+	return fmt.Sprintf("this port is only a name server; send it to the real ones, at %s, or if it is for a broker to the address in a route",
+		strings.Join(s.brokers.Directory.Addresses(), ";"))
+}
+
 func ask(c *session.Call, brokers *attach.Reconciler) (*remoting.Command, error) {
 	reply, err := brokers.Directory.Ask(c.Ctx, &c.Command)
 	if err != nil {
@@ -63,3 +80,6 @@ func (d Direct) Route(c *session.Call) (*remoting.Command, error) {
 
 // ClusterInfo serves GET_BROKER_CLUSTER_INFO.
 func (d Direct) ClusterInfo(c *session.Call) (*remoting.Command, error) { return ask(c, d.Brokers) }
+
+// SystemTopics serves GET_SYSTEM_TOPIC_LIST_FROM_NS.
+func (d Direct) SystemTopics(c *session.Call) (*remoting.Command, error) { return ask(c, d.Brokers) }

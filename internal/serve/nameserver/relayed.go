@@ -100,7 +100,8 @@ func (r *Relayed) throughRelays(theirs body.Route) body.Route {
 	return route
 }
 
-// ClusterInfo serves GET_BROKER_CLUSTER_INFO.
+// ClusterInfo serves GET_BROKER_CLUSTER_INFO with only id 0. Only tools read it, and they take any other id for a slave.
+// The real slaves are left out too, since a tool may have neither a way to them nor an account there.
 func (r *Relayed) ClusterInfo(c *session.Call) (*remoting.Command, error) {
 	reply, err := ask(c, r.brokers)
 	if err != nil || reply.Code != remoting.Success {
@@ -113,7 +114,28 @@ func (r *Relayed) ClusterInfo(c *session.Call) (*remoting.Command, error) {
 	r.node.Freshen(c.Ctx)
 	info := body.ClusterInfo{Brokers: map[string]body.Broker{}, Clusters: map[string][]string{}}
 	for _, b := range r.throughRelays(body.Route{Brokers: slices.Collect(maps.Values(theirs.Brokers))}).Brokers {
+		b.Addresses = map[int64]string{0: b.Addresses[0]}
 		info.Brokers[b.Name], info.Clusters[b.Cluster] = b, append(info.Clusters[b.Cluster], b.Name)
 	}
 	return wire.SuccessWith(info)
+}
+
+// SystemTopics serves GET_SYSTEM_TOPIC_LIST_FROM_NS, whose reply names any one broker to ask for the rest.
+func (r *Relayed) SystemTopics(c *session.Call) (*remoting.Command, error) {
+	reply, err := ask(c, r.brokers)
+	if err != nil || reply.Code != remoting.Success {
+		return reply, err
+	}
+	var list body.TopicList
+	if err := fastjson.Unmarshal(reply.Body, &list); err != nil {
+		return nil, fmt.Errorf("the name server's reply cannot be read: %w", err)
+	}
+	list.BrokerAddress = ""
+	for _, name := range r.brokers.Directory.Names() {
+		if relays := r.brokers.Relays(name); len(relays) > 0 && r.brokers.MasterAddress(name) != "" {
+			list.BrokerAddress = relays[0]
+			break
+		}
+	}
+	return wire.SuccessWith(list)
 }

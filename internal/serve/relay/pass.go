@@ -2,13 +2,11 @@ package relay
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/security/auth"
 	"github.com/gantrymq/gantry/internal/serve/session"
-	"github.com/gantrymq/gantry/internal/serve/tool"
 	"github.com/gantrymq/gantry/internal/serve/wire"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
@@ -61,28 +59,6 @@ func (s *Session) Search(request *remoting.Request) {
 		s.guard.Searched(queue)
 	}
 	s.Pass(request)
-}
-
-// BrokerConfig serves GET_BROKER_CONFIG with only the settings that mqadmin needs. The rest may
-// hold credentials.
-func (s *Session) BrokerConfig(c *session.Call) (*remoting.Command, error) {
-	reply, err := s.link.Call(c.Ctx, &c.Command)
-	if err != nil {
-		return s.unreachable(remoting.SystemError, err), nil
-	}
-	needed := map[string]bool{}
-	for line := range strings.Lines(tool.BrokerSettings) {
-		key, _, _ := strings.Cut(line, "=")
-		needed[key] = true
-	}
-	var kept []byte
-	for line := range strings.Lines(string(reply.Body)) {
-		if key, _, _ := strings.Cut(line, "="); needed[key] {
-			kept = append(kept, line...)
-		}
-	}
-	reply.Body = kept
-	return reply, nil
 }
 
 // ConsumeDirectly serves CONSUME_MESSAGE_DIRECTLY. Gantry reads the message itself, since the broker would not

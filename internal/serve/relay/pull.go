@@ -25,7 +25,9 @@ func (s *Session) Pull(request *remoting.Request) {
 	}
 	view := s.ViewQueue(pull.Key)
 	if view.Untracked {
-		s.link.Pass(&request.Command, func(reply *remoting.Command, err error) { request.Reply(s.pullReplyFrom(reply, err)) })
+		s.link.Pass(&request.Command, func(reply *remoting.Command, err error) {
+			s.endPull(pull.Key.Group, s.pullReplyFrom(reply, err), request.Reply)
+		})
 		return
 	}
 	if !s.AdmitPull(pull, view) {
@@ -85,10 +87,19 @@ func (s *Session) passPull(p *session.SuspendedPull, verdict lineage.Verdict, la
 					p.End(s.pullReplyFrom(notPastUnread(reply, verdict.Stored), nil))
 				})
 			default:
-				p.End(s.pullReplyFrom(reply, err))
+				s.endPull(p.Key.Group, s.pullReplyFrom(reply, err), p.End)
 			}
 		})
 	})
+}
+
+// endPull leaves the messages of any group but the tools' as they are.
+func (s *Session) endPull(group string, reply *remoting.Command, end func(*remoting.Command)) {
+	if group == toolsGroup {
+		s.show(remoting.PullMessage, reply, end)
+	} else {
+		end(reply)
+	}
 }
 
 // takeCommit stores the commit that a pull carries, and returns the pull as the broker is to get it.

@@ -6,16 +6,34 @@ import (
 
 	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/internal/serve/session"
-	"github.com/gantrymq/gantry/internal/serve/tool"
 	"github.com/gantrymq/gantry/internal/serve/wire"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/body"
 )
 
+// brokerSettings are those that mqadmin cannot do without, as a format that takes a cluster and a broker name.
+const brokerSettings = `autoCreateSubscriptionGroup=true
+autoCreateTopicEnable=false
+brokerClusterName=%s
+brokerId=0
+brokerName=%s
+brokerRole=SYNC_MASTER
+fileReservedTime=0
+filterServerNums=0
+flushDiskType=SYNC_FLUSH
+maxMessageSize=0
+messageDelayLevel=
+msgTraceTopicName=RMQ_SYS_TRACE_TOPIC
+slaveReadEnable=false
+traceOn=false
+traceTopicEnable=false
+useTLS=false
+`
+
 // BrokerConfig serves GET_BROKER_CONFIG.
 func (s *Session) BrokerConfig(*session.Call) (*remoting.Command, error) {
 	reply := wire.Success(remoting.Field{Key: "version", Value: `{"counter":0,"stateVersion":0,"timestamp":0}`})
-	reply.Body = fmt.Appendf(nil, tool.BrokerSettings, admin.DefaultCluster, brokerName)
+	reply.Body = fmt.Appendf(nil, brokerSettings, admin.DefaultCluster, brokerName)
 	return reply, nil
 }
 

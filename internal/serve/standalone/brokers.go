@@ -105,3 +105,18 @@ func (Brokers) Open(context.Context, *fsm.State, string) (admin.Store, error) {
 
 // CheckWritable refuses.
 func (Brokers) CheckWritable(*fsm.State, string) error { return errStandalone }
+
+// ReadSetting refuses.
+func (Brokers) ReadSetting(context.Context, *fsm.State, string, string) ([]*string, error) {
+	return nil, errStandalone
+}
+
+// WriteSetting has nobody to write to.
+func (Brokers) WriteSetting(context.Context, *fsm.State, string, string, *string) (topics int, _ error) {
+	return 0, nil
+}
+
+// ForbiddenTopics returns none.
+func (Brokers) ForbiddenTopics(context.Context, *fsm.State, string, string) ([]string, error) {
+	return nil, nil
+}

@@ -8,26 +8,6 @@ import (
 	"github.com/gantrymq/gantry/remoting/body"
 )
 
-// PutSetting serves PUT_KV_CONFIG.
-func (s *Session) PutSetting(c *session.Call) (*remoting.Command, error) {
-	value, ok := c.Fields.Lookup("value")
-	if !ok {
-		return nil, fsm.Invalid("value", "is missing")
-	}
-	return s.changeSetting(c, value, false)
-}
-
-// DeleteSetting serves DELETE_KV_CONFIG.
-func (s *Session) DeleteSetting(c *session.Call) (*remoting.Command, error) {
-	return s.changeSetting(c, "", true)
-}
-
-func (s *Session) changeSetting(c *session.Call, value string, remove bool) (*remoting.Command, error) {
-	setting := fsm.Setting{Namespace: c.Fields.Get("namespace"), Key: c.Fields.Get("key"), Value: value}
-	_, err := s.Node.Propose(c.Ctx, fsm.PutSetting{Audit: c.Actor().Audit(), Setting: setting, Remove: remove})
-	return wire.Success(), err
-}
-
 // Setting serves GET_KV_CONFIG.
 func (s *Session) Setting(c *session.Call) (*remoting.Command, error) {
 	namespace, key := c.Header.Text("namespace"), c.Header.Text("key")
