@@ -101,14 +101,18 @@ func (s *Service) Undo(ctx context.Context, by Actor, request api.UndoRequest) (
 		if err := checkUndoSkipsNothing(state, done); err != nil {
 			return prepared{}, err
 		}
+		first, changedElsewhere, err := s.undoSettings(ctx, state, done)
+		if err != nil {
+			return prepared{}, err
+		}
 		return prepared{
-			groups: append([]string{}, groupsOf(done)...), note: fmt.Sprintf("change %d (%s)", done.ID, done.Kind),
+			first: first, groups: append([]string{}, groupsOf(done)...), note: fmt.Sprintf("change %d (%s)", done.ID, done.Kind),
 			edit: func(options fsm.ChangeOptions) fsm.Edit {
 				return fsm.Undo{Audit: by.Audit(), Options: options, ID: request.ID}
 			},
 			explain: func(reply *api.Change) {
 				reply.Overlaps = state.Overlaps(done)
-				reply.Warnings = append(undoWarnings(state, done, reply.Overlaps), truncationWarnings(truncatedSince(state, done))...)
+				reply.Warnings = slices.Concat(undoWarnings(state, done, reply.Overlaps), truncationWarnings(truncatedSince(state, done)), changedElsewhere)
 			},
 		}, nil
 	}})
