@@ -207,13 +207,13 @@ func checkConsumeMode(state *fsm.State, setting fsm.BrokerSetting, value *string
 			return err
 		}
 	}
-	retried := false
-	for _, topic := range fsm.POPRetryTopics(setting.Group, setting.Topic) {
-		retried = retried || state.HasOffsets(fsm.RowKey{Group: setting.Group, Broker: setting.Broker, Topic: topic})
-	}
-	if retried || state.Pops(setting.Broker, setting.Group) {
-		return irreversible("group %s has used POP on broker %s, and by pulling would never get the messages that it has popped and not acknowledged. "+
-			"Once it has finished those, run `mqadmin setConsumeMode -m PULL`", setting.Group, setting.Broker)
+	// A group that has popped has an offset. Nothing shows which of its messages are still in flight.
+	retries := fsm.POPRetryTopics(setting.Group, setting.Topic)
+	for _, topic := range append(retries[:], setting.Topic) {
+		if state.HasOffsets(fsm.RowKey{Group: setting.Group, Broker: setting.Broker, Topic: topic}) {
+			return irreversible("group %s may have popped from topic %s on broker %s, and by pulling would never get what it has not acknowledged. "+
+				"Once it has finished those messages, run `mqadmin setConsumeMode -m PULL`", setting.Group, setting.Topic, setting.Broker)
+		}
 	}
 	return nil
 }

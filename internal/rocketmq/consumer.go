@@ -34,18 +34,11 @@ func (c *Client) ClientOffsets(ctx context.Context, group, topic, clientID strin
 	return offsets, answered, err
 }
 
-// requestModes is the reply of code 402, by topic and then group.
-type requestModes struct {
-	Modes map[string]map[string]struct {
-		Mode string `json:"mode"`
-	} `json:"messageRequestModeMap"`
-}
-
 // GroupsSetToPOP returns the groups that an operator has switched to POP, on 5.x.
 func (c *Client) GroupsSetToPOP(ctx context.Context) (map[string]bool, error) {
-	table, err := fetch[requestModes](ctx, c, request(remoting.GetAllRequestModes))
+	table, err := fetch[body.RequestModes](ctx, c, request(remoting.GetAllRequestModes))
 	groups := map[string]bool{}
-	for _, byGroup := range table.Modes {
+	for _, byGroup := range table.Topics {
 		for group, setting := range byGroup {
 			groups[group] = groups[group] || setting.Mode == "POP"
 		}

@@ -5,6 +5,7 @@ import (
 	"compress/zlib"
 	"encoding/binary"
 	"io"
+	"net/netip"
 	"slices"
 	"testing"
 
@@ -77,4 +78,25 @@ func FuzzAnyRecordsCanBeReadOrRefused(f *testing.F) {
 			require.Equal(t, all[len(all)-1].Head, last)
 		}
 	})
+}
+
+func TestAnotherStoreHostLeavesTheRestOfEachRecord(t *testing.T) {
+	records := slices.Concat(stored([]byte("one")), stored([]byte("another")))
+	want, err := ReadAll(records)
+	require.NoError(t, err)
+	for _, address := range []string{"10.1.2.3:9902", "[fd00::7]:9903", "[fd00::8]:1", "10.0.0.1:10911"} {
+		host := netip.MustParseAddrPort(address)
+		records, err = WithStoreHost(records, host)
+		require.NoError(t, err)
+		got, err := ReadAll(records)
+		require.NoError(t, err)
+		require.Len(t, got, len(want))
+		for i, r := range got {
+			require.Equal(t, host, r.StoreHost)
+			r.StoreHost, r.SysFlag = want[i].StoreHost, r.SysFlag&^storeHostIPv6
+			require.Equal(t, want[i], r)
+		}
+	}
+	_, err = WithStoreHost(records[:smallest], netip.AddrPort{})
+	require.ErrorIs(t, err, ErrDamaged)
 }

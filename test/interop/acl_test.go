@@ -42,6 +42,7 @@ func accountsHoldThroughTheRelay(t *testing.T, r release) { //nolint:thelper // 
 	s := startLockedSite(t, r)
 	require.NotEqual(t, remoting.Success, callOnce(t, s.broker(brokerName).Addr, sendRequest("closed", 0)).Code, "the broker has no ACL")
 	t.Run("mqadmin", s.admitsOnlyAdmins)
+	t.Run("secrets", s.showsNoSecret)
 	t.Run("clients", perLibrary(s.servesWhatIsPermitted))
 }
 

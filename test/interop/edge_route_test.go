@@ -13,7 +13,7 @@ import (
 	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
-const wipeWritePerm, updateNameServerConfig remoting.Code = 205, 318
+const updateNameServerConfig remoting.Code = 318
 
 func routeOf(t *testing.T, addr, topic string) (route body.Route) {
 	t.Helper()
@@ -30,7 +30,7 @@ func (d *deployment) servesTheLastRealRoute(t *testing.T) {
 	succeed(t, d.nameServer, ordering)
 	var want body.Route
 	await(t, "one node has seen the write permission go", func() bool { // The broker may register again meanwhile.
-		succeed(t, d.nameServer, request(wipeWritePerm, "brokerName", brokerA))
+		succeed(t, d.nameServer, request(remoting.WipeWritePerm, "brokerName", brokerA))
 		want = routeOf(t, d.cluster.Nodes[0].Addr, f.topic)
 		return slices.Contains(want.Queues, body.Queues{Broker: brokerA, Perm: 4, ReadQueues: queuesPerBroker, WriteQueues: queuesPerBroker})
 	})

@@ -17,6 +17,7 @@ func TestEdges(t *testing.T) {
 	for _, r := range releases {
 		t.Run(string(r), func(t *testing.T) {
 			d := startThreeNames(t, r)
+			t.Run("stock tools", d.servesStockTools)
 			t.Run("the VIP channel", d.servesTheVIPChannel)
 			t.Run("a send-back while the broker is down", d.keepsWhatCannotBeSentBack)
 			t.Run("the name server is down", d.servesTheLastRealRoute)

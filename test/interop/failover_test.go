@@ -30,6 +30,7 @@ func controllerFailovers(t *testing.T) {
 	stale := startStaleNameServer(t, v5)
 	set := startControlled(t, stale.front)
 	r := startRelayedSet(t, set, "--attach", stale.Addr+";"+set.nameServer)
+	t.Run("mqadmin", r.d.showsEpochs)
 	inTurn(t, inFullRun(
 		stage{"deleted topic stays deleted on the slave", r.recreatesTopicOnSlaves},
 		stage{"lossless demotion", r.lossless(r.demote)},

@@ -97,7 +97,7 @@ func (d *deployment) refusesCodes(t *testing.T) { //nolint:thelper // It is the 
 	const (
 		updateConfig, updateACL, createUser = 25, 50, 3001
 		exchangeHAInfo, replicationStatus   = 906, 905
-		requestMode                         = 401
+		staticTopic                         = 513
 	)
 	f := d.newFeed(t, "refused", brokerName)
 	f.put(t, 0, 1)
@@ -107,7 +107,7 @@ func (d *deployment) refusesCodes(t *testing.T) { //nolint:thelper // It is the 
 	}
 	before := config()
 	for _, addr := range []string{d.relayFor(t, brokerName), d.cluster.Leader().Addr} {
-		for _, code := range []remoting.Code{updateConfig, updateACL, createUser, exchangeHAInfo, replicationStatus, requestMode} {
+		for _, code := range []remoting.Code{updateConfig, updateACL, createUser, exchangeHAInfo, replicationStatus, staticTopic} {
 			req := request(code, "consumerGroup", "refused", "topic", f.topic)
 			req.Body = []byte("fileReservedTime=1\n")
 			reply := callOnce(t, addr, req)

@@ -142,7 +142,11 @@ func (d *deployment) awaitRelays(t *testing.T) {
 	}
 	for _, n := range d.cluster.Nodes {
 		for _, name := range d.names() {
-			await(t, n.ID+" routes to "+name, func() bool { return len(relayAddresses(t, n, name)) == want })
+			await(t, n.ID+" routes to "+name, func() bool {
+				var route body.Route // A broker has a topic of its own name.
+				reply := callOnce(t, n.Addr, request(remoting.GetRoute, "topic", name))
+				return fastjson.Unmarshal(reply.Body, &route) == nil && len(route.Brokers) == 1 && len(route.Brokers[0].Addresses) == want
+			})
 		}
 	}
 }

@@ -25,6 +25,10 @@ public final class Driver {
                 return Tools.mqadminAs(args.get(0), args.subList(1, args.size()));
             case "api":
                 return Tools.api(args.get(0), args.get(1), args.subList(2, args.size()));
+            case "dashboard":
+                return Dashboard.replay(args.get(0), args.get(1), args.get(2));
+            case "exporter":
+                return Exporter.replay(args.get(0), args.get(1), args.get(2));
             case "start":
                 clients.start(args.get(0), args.get(1), args.get(2), args.get(3), args.get(4));
                 return "";

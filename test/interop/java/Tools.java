@@ -91,6 +91,12 @@ final class Tools {
                 MessageQueue queue = new MessageQueue(args.get(2), "broker-a", Integer.parseInt(args.get(3)));
                 admin.updateConsumeOffset(args.get(0), args.get(1), queue, Long.parseLong(args.get(4)));
                 return "";
+            case "updateAndGetGroupReadForbidden": // Only 5.x has it. No subcommand calls it.
+                Object forbidden = admin.getClass()
+                    .getMethod(method, String.class, String.class, String.class, Boolean.class)
+                    .invoke(admin, args.get(0), args.get(1), args.get(2),
+                        args.size() > 3 ? Boolean.valueOf(args.get(3)) : null);
+                return forbidden.getClass().getMethod("getReadable").invoke(forbidden).toString();
             case "getAllTopicConfig":
                 return String.join("\n",
                     admin.getAllTopicConfig(args.get(0), LISTING_TIMEOUT_MILLIS).getTopicConfigTable().keySet());
