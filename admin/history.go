@@ -107,15 +107,19 @@ func (s *Service) Undo(ctx context.Context, by Actor, request api.UndoRequest) (
 		if destroys && !request.Destroy && !request.DryRun && request.Plan == "" {
 			return prepared{}, Refusal("this undo deletes more than change %d made: messages, or offsets stored since. See its plan and name that, or consent with destroy", done.ID)
 		}
+		first, changedElsewhere, err := s.undoSettings(ctx, state, done)
+		if err != nil {
+			return prepared{}, err
+		}
 		return prepared{
-			groups: append([]string{}, groupsOf(done)...), note: fmt.Sprintf("change %d (%s)", done.ID, done.Kind),
+			first: first, groups: append([]string{}, groupsOf(done)...), note: fmt.Sprintf("change %d (%s)", done.ID, done.Kind),
 			edit: func(options fsm.ChangeOptions) fsm.Edit {
 				command.Options = options
 				return command
 			},
 			explain: func(reply *api.Change) {
 				reply.Overlaps = state.Overlaps(done)
-				reply.Warnings = slices.Concat(removals, undoWarnings(state, done, reply.Overlaps), truncationWarnings(truncatedSince(state, done)))
+				reply.Warnings = slices.Concat(removals, undoWarnings(state, done, reply.Overlaps), truncationWarnings(truncatedSince(state, done)), changedElsewhere)
 			},
 		}, nil
 	}})
