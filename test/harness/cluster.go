@@ -23,7 +23,7 @@ type Node struct {
 	PeerAddr string
 	HTTPAddr string
 	Peers    string   // the value of --peers
-	Flags    []string // appended to the command line, so they win
+	Flags    []string // of two with one name the later counts, also against the fields above
 	Binary   string   // the gantry-node to run, by default the one that Main built
 	// Launcher is a command that runs the rest of its arguments, under some limit.
 	Launcher []string
@@ -130,11 +130,25 @@ func (c *Cluster) NameServers() string {
 // Start launches the node without waiting for it.
 func (n *Node) Start() {
 	n.tb.Helper()
-	args := slices.Concat(n.Launcher, []string{
-		n.Binary, "--id", n.ID, "--data-dir", n.DataDir, "--listen", n.Addr,
+	args := slices.Concat(n.Launcher, []string{n.Binary}, lastOfEach(append([]string{
+		"--id", n.ID, "--data-dir", n.DataDir, "--listen", n.Addr,
 		"--peer-listen", n.PeerAddr, "--http-listen", n.HTTPAddr, "--peers", n.Peers,
-	}, n.Flags)
+	}, n.Flags...)))
 	n.Process = StartProcess(n.tb, exec.Command(args[0], args[1:]...), n.logPath)
+}
+
+// lastOfEach drops each flag that is given again later, with its value, since a node refuses that.
+func lastOfEach(args []string) (kept []string) {
+	keep := true
+	for i, arg := range args {
+		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "--") {
+			keep = !slices.ContainsFunc(args[i+1:], func(later string) bool { return later == name || strings.HasPrefix(later, name+"=") })
+		}
+		if keep {
+			kept = append(kept, arg)
+		}
+	}
+	return kept
 }
 
 // Running reports whether the node was started and has not exited.
