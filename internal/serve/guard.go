@@ -11,19 +11,21 @@ var errNoRule = errors.New("no account may send that code")
 
 // Protect lets only those requests through to a session that their signer may make.
 func Protect(guard *auth.Guard, conn *remoting.Conn, session remoting.Session) remoting.Session {
-	return &guarded{Session: session, guard: guard, from: conn.RemoteAddr().String()}
+	return &guarded{Session: session, conn: conn, caller: guard.Caller(auth.Remoting, conn.RemoteAddr().String())}
 }
 
 // guarded is used only by its connection's read goroutine.
 type guarded struct {
 	remoting.Session
-	guard          *auth.Guard
-	from           string
+	conn           *remoting.Conn
+	caller         *auth.Caller
 	isTool, joined bool
 }
 
+// Serve waits out a throttle on the read goroutine. That keeps the requests in order, and a
+// connection to one place in line.
 func (s *guarded) Serve(request *remoting.Request) {
-	if s.guard.Admit(request, s.from, s.authorize) {
+	if s.caller.Admit(s.conn.Context(), request, s.authorize) {
 		s.Session.Serve(request)
 	}
 }

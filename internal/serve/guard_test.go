@@ -33,7 +33,9 @@ func account(t *testing.T, key string) *auth.Account {
 	require.NoError(t, os.WriteFile(path, []byte(accounts), 0o600))
 	guard, err := auth.NewGuard(path, &auth.Auditor{})
 	require.NoError(t, err)
-	return guard.Authenticate(auth.Credentials{AccessKey: key, SecretKey: "s3cret"})
+	found, err := guard.Caller(auth.HTTP, "").Authenticate(t.Context(), auth.Credentials{AccessKey: key, SecretKey: "s3cret"})
+	require.NoError(t, err)
+	return found
 }
 
 func request(code remoting.Code, fields ...string) *remoting.Command {

@@ -36,7 +36,18 @@ func needOf(pattern string) need {
 	}
 }
 
-type accountKey struct{}
+type (
+	accountKey struct{}
+	callerKey  struct{}
+)
+
+// withCaller gives a connection its caller. The port speaks only HTTP/1, so its requests come one at a time.
+func (s *Server) withCaller(ctx context.Context, conn net.Conn) context.Context {
+	if s.cfg.Guard == nil {
+		return ctx
+	}
+	return context.WithValue(ctx, callerKey{}, s.cfg.Guard.Caller(auth.HTTP, conn.RemoteAddr().String()))
+}
 
 // accountOf returns who made a request, or nil if there are no accounts.
 func accountOf(r *http.Request) *auth.Account {
@@ -52,9 +63,18 @@ func (s *Server) protect(pattern string, next http.HandlerFunc) http.HandlerFunc
 	check := needOf(pattern)
 	return func(w http.ResponseWriter, r *http.Request) {
 		key, secret, given := r.BasicAuth()
-		account := s.cfg.Guard.Authenticate(auth.Credentials{AccessKey: key, SecretKey: auth.Secret(secret)})
-		if account == nil {
-			s.challenge(w, r, given)
+		if !given {
+			s.challenge(w, r, errors.New("this node needs an account: send its accessKey and secretKey as HTTP Basic credentials"))
+			return
+		}
+		caller := r.Context().Value(callerKey{}).(*auth.Caller)
+		account, err := caller.Authenticate(r.Context(), auth.Credentials{AccessKey: key, SecretKey: auth.Secret(secret)})
+		if errors.Is(err, auth.ErrThrottled) {
+			w.Header().Set("Retry-After", "1")
+			s.refuse(w, r, auth.Throttled, err)
+			return
+		} else if err != nil {
+			s.challenge(w, r, err)
 			return
 		}
 		r = r.WithContext(context.WithValue(r.Context(), accountKey{}, account))
@@ -66,26 +86,26 @@ func (s *Server) protect(pattern string, next http.HandlerFunc) http.HandlerFunc
 	}
 }
 
-func (s *Server) challenge(w http.ResponseWriter, r *http.Request, given bool) {
+func (s *Server) challenge(w http.ResponseWriter, r *http.Request, err error) {
 	if r.Header.Get("X-Requested-With") == "" { // The console has a form of its own.
 		w.Header().Set("WWW-Authenticate", `Basic realm="Gantry", charset="UTF-8"`)
-	}
-	err := errors.New("this node needs an account: send its accessKey and secretKey as HTTP Basic credentials")
-	if given {
-		err = errors.New("the accessKey is unknown, or the secretKey is wrong")
 	}
 	s.refuse(w, r, auth.Unauthenticated, err)
 }
 
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, reason auth.Reason, err error) {
-	refusal := auth.Refusal{Surface: "http", Request: fmt.Sprintf("%.16s %.200s", r.Method, r.URL.EscapedPath()), From: r.RemoteAddr, Reason: reason, Err: err}
+	refusal := auth.Refusal{Surface: auth.HTTP, Request: fmt.Sprintf("%.16s %.200s", r.Method, r.URL.EscapedPath()), From: r.RemoteAddr, Reason: reason, Err: err}
 	if account := accountOf(r); account != nil {
 		refusal.Account = account.AccessKey
 	}
 	s.cfg.Auditor.Note(refusal)
 	code := api.CodeForbidden
-	if reason == auth.Unauthenticated {
+	switch reason {
+	case auth.Unauthenticated:
 		code = api.CodeUnauthenticated
+	case auth.Throttled: // Another node may have no line.
+		code = api.CodeUnavailable
+	default:
 	}
 	writeError(w, &api.Error{Code: code, Message: err.Error()})
 }

@@ -55,6 +55,7 @@ func Serve(listener net.Listener, cfg Config) *Server {
 	s.http = &http.Server{
 		Handler:           s.keepBrowsersOut(s.newMux()),
 		ConnState:         (&connections{open: map[net.Conn]*list.Element{}}).track,
+		ConnContext:       s.withCaller,
 		ReadHeaderTimeout: 10 * time.Second,
 		// An API route extends these.
 		ReadTimeout:    30 * time.Second,

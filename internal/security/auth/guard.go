@@ -2,15 +2,21 @@ package auth
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/gantrymq/gantry/internal/security/reload"
-	"github.com/gantrymq/gantry/remoting"
+)
+
+// Surface is a kind of port.
+type Surface string
+
+// The surfaces.
+const (
+	Remoting Surface = "remoting"
+	HTTP     Surface = "http"
 )
 
 // Reason says why a request was refused.
@@ -20,6 +26,7 @@ type Reason string
 const (
 	Unauthenticated Reason = "unauthenticated"
 	Forbidden       Reason = "forbidden"
+	Throttled       Reason = "throttled"
 	ForeignHost     Reason = "foreign-host"
 	CrossSite       Reason = "cross-site"
 )
@@ -27,9 +34,10 @@ const (
 // Refusal is a request that was turned down. Account is blank unless it was proven, since
 // what a stranger sends in its place may be a secret.
 type Refusal struct {
-	Surface, Request, From, Account string
-	Reason                          Reason
-	Err                             error
+	Surface                Surface
+	Request, From, Account string
+	Reason                 Reason
+	Err                    error
 }
 
 // maxLoggedPerSecond keeps a flood of refusals from filling the disk. All are counted.
@@ -47,7 +55,7 @@ type Auditor struct {
 
 // Note records a refusal.
 func (a *Auditor) Note(r Refusal) {
-	a.Count(r.Surface, string(r.Reason))
+	a.Count(string(r.Surface), string(r.Reason))
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if now := time.Now().Unix(); now != a.second {
@@ -66,9 +74,10 @@ func (a *Auditor) Note(r Refusal) {
 
 // Guard holds the accounts of an ACL file.
 type Guard struct {
-	file    *reload.Files[accountSet]
-	path    string
-	auditor *Auditor
+	file     *reload.Files[accountSet]
+	path     string
+	auditor  *Auditor
+	throttle *throttle
 }
 
 // NewGuard reads an ACL file.
@@ -80,7 +89,7 @@ func NewGuard(path string, auditor *Auditor) (*Guard, error) {
 		}
 		return set, err
 	}, path)
-	return &Guard{file: file, path: path, auditor: auditor}, err
+	return &Guard{file: file, path: path, auditor: auditor, throttle: newThrottle()}, err
 }
 
 // Follow reloads the file until ctx ends.
@@ -99,8 +108,8 @@ func logReload(log hclog.Logger, path string, err error) {
 	}
 }
 
-// prove does the same work for an unknown key, so that timing does not tell which exist.
-func (g *Guard) prove(accessKey string, matches func(Secret) bool) *Account {
+// match does the same work for an unknown key, so that timing does not tell which exist.
+func (g *Guard) match(accessKey string, matches func(Secret) bool) *Account {
 	account := g.file.Current().byKey[accessKey]
 	if account == nil {
 		matches("")
@@ -108,31 +117,4 @@ func (g *Guard) prove(accessKey string, matches func(Secret) bool) *Account {
 		return account
 	}
 	return nil
-}
-
-// Authenticate returns the account that has these credentials, or nil.
-func (g *Guard) Authenticate(c Credentials) *Account { return g.prove(c.AccessKey, c.SecretKey.equal) }
-
-var (
-	errUnsigned     = errors.New("it is not signed; give the client an accessKey and a secretKey")
-	errBadSignature = errors.New("its accessKey is unknown, or its signature is wrong")
-)
-
-// Admit lets a remoting request through if it is signed, and authorize allows it to its
-// account. Otherwise it records the refusal, and answers.
-func (g *Guard) Admit(request *remoting.Request, from string, authorize Rule) bool {
-	refusal := Refusal{Surface: "remoting", From: from, Reason: Unauthenticated, Err: errBadSignature}
-	accessKey := request.Fields.Get(accessKeyField)
-	if account := g.prove(accessKey, func(secret Secret) bool { return verify(secret, &request.Command) }); account != nil {
-		refusal.Account, refusal.Reason, refusal.Err = account.AccessKey, Forbidden, authorize(account, &request.Command)
-	} else if accessKey == "" {
-		refusal.Err = errUnsigned
-	}
-	if refusal.Err == nil {
-		return true
-	}
-	refusal.Request = fmt.Sprint(request.Code)
-	g.auditor.Note(refusal)
-	request.Reply(&remoting.Command{Code: remoting.NoPermission, Remark: fmt.Sprintf("request %d is refused: %v", request.Code, refusal.Err)})
-	return false
 }
