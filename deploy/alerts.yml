@@ -76,6 +76,20 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot load its ACL file and keeps the old accounts. Its log says why."
 
+  - name: gantry-certificates
+    rules:
+      # If your certificates last 30 days or less, lower both thresholds.
+      - alert: GantryCertificateExpiring
+        expr: 7 * 86400 <= gantry_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subject }} in --{{ $labels.flag }} of {{ $labels.instance }} expires within 30 days. Renew it."
+      - alert: GantryCertificateAboutToExpire
+        expr: gantry_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.subject }} in --{{ $labels.flag }} of {{ $labels.instance }} expires within 7 days, or has expired. Renew it."
+
   - name: gantry-brokers
     rules:
       - alert: GantryNameServersDown

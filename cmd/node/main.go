@@ -87,6 +87,11 @@ func parse(args []string, help io.Writer) (options, error) {
 	flags.StringVar(&o.RelayPorts, "relay-ports", "", "ports for the attached broker names, two for each, as FIRST-LAST (default: free ones, remembered)")
 	flags.StringVar(&o.ACLFile, "acl-file", "", "accounts for the client and HTTP ports, in the shape of RocketMQ's plain_acl.yml; reloaded on change")
 	flags.StringVar(&o.BrokerCredentials, "broker-credentials", "", "YAML file with the accessKey and secretKey of Gantry's admin account on the attached brokers")
+	flags.StringVar(&o.BrokerTLS.Check, "broker-tls", "", "reach brokers, name servers and proxies over TLS: verify-name, verify-ca or unverified (default: verify-name with any of the next four, or else no TLS)")
+	flags.StringVar(&o.BrokerTLS.CA, "broker-ca", "", "the CAs behind those servers' certificates; reloaded on change (default: the system's)")
+	flags.StringVar(&o.BrokerTLS.Names, "broker-tls-names", "", "names that their certificates may bear in place of the dialled address, between commas")
+	flags.StringVar(&o.BrokerTLS.Cert, "broker-cert", "", "certificate to show those servers if they ask for one; reloaded on change")
+	flags.StringVar(&o.BrokerTLS.Key, "broker-key", "", "key for --broker-cert")
 	flags.StringVar(&o.Cert, "tls-cert", "", "certificate for the client and HTTP ports; reloaded on change")
 	flags.StringVar(&o.Key, "tls-key", "", "key for --tls-cert")
 	flags.BoolVar(&o.AllowPlain, "tls-allow-plain", false, "also accept RocketMQ clients without TLS")
@@ -111,7 +116,7 @@ func parse(args []string, help io.Writer) (options, error) {
 		return o, err
 	}
 	flags.BoolVar(&o.showVersion, "version", false, "print the version and commit, and exit")
-	switch err := flags.Parse(args); {
+	switch err := flags.ParseAll(args, setOnce(flags)); {
 	case err != nil:
 		return o, err
 	case flags.NArg() > 0:
@@ -122,6 +127,16 @@ func parse(args []string, help io.Writer) (options, error) {
 		return o, fmt.Errorf("--log-format is %q; it must be text or json", o.logFormat)
 	default:
 		return o, o.Check()
+	}
+}
+
+// setOnce refuses a flag that is given twice, since its first value would be dropped. A variable does not count.
+func setOnce(flags *pflag.FlagSet) func(*pflag.Flag, string) error {
+	return func(flag *pflag.Flag, value string) error {
+		if flag.Changed {
+			return fmt.Errorf("--%s is given twice; give it once, with any list as one value", flag.Name)
+		}
+		return flags.Set(flag.Name, value)
 	}
 }
 

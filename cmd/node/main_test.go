@@ -31,13 +31,26 @@ func TestVariablesSetFlagsAndTheCommandLineWins(t *testing.T) {
 	require.ErrorContains(t, err, "GANTRY_ELECTION_TIMEOUT")
 }
 
+func TestAFlagThatIsGivenTwiceIsNamed(t *testing.T) {
+	for _, args := range [][]string{
+		{"--attach", "127.0.0.1:1", "--attach=127.0.0.1:2"}, {"--id", "n1", "--insecure", "--id", "n1"}, {"--insecure", "--insecure=false"},
+	} {
+		_, err := parse(args, io.Discard)
+		require.ErrorContains(t, err, args[0]+" is given twice")
+	}
+}
+
 func TestABadFlagIsNamed(t *testing.T) {
+	const attached = "--attach=127.0.0.1:1"
 	for _, args := range [][]string{
 		{"--colour"}, {"stray"}, {"--id", "a/b"}, {"--data-dir", ""}, {"--election-timeout", "1ms"},
 		{"--log-level", "loud"}, {"--log-format", "xml"}, {"--advertise", "0.0.0.0:1"}, {"--balancer", "no-port"},
 		{"--peers", "127.0.0.1:1"}, {"--peers", "n1=127.0.0.1:0"},
 		{"--peers", "n1=127.0.0.1:1,n1=127.0.0.1:2"}, {"--peers", "n1=127.0.0.1:1,n2=127.0.0.1:1"},
 		{"--peer-advertise", "127.0.0.1:2", "--peers", "n1=127.0.0.1:1"},
+		{"--broker-tls", "verify-name"}, {"--broker-ca", "ca.pem"}, {"--broker-tls", "true", attached}, {"--broker-tls", "verify-ca", attached},
+		{"--broker-ca", "ca.pem", "--broker-tls", "unverified", attached}, {"--broker-tls-names", "mq", "--broker-tls", "unverified", attached},
+		{"--broker-key", "key.pem", attached}, {"--broker-cert", "cert.pem", "--broker-key", "key.pem", "--manage", attached},
 	} {
 		_, err := parse(args, io.Discard)
 		require.ErrorContains(t, err, args[0], "%q", args)

@@ -34,7 +34,7 @@ func TestAMessageThatReachesItsQueueLateIsSeenAmongManyTopics(t *testing.T) {
 	store := new(idleStore)
 	server := remoting.NewServer(listener, remoting.ServerOptions{Options: remoting.Options{NewSession: func(*remoting.Conn) remoting.Session { return store }}})
 	defer server.Close()
-	client, err := rocketmq.NewPool(hclog.NewNullLogger(), nil).Dial(t.Context(), listener.Addr().String(), nil)
+	client, err := rocketmq.NewPool(hclog.NewNullLogger(), rocketmq.Access{}).Dial(t.Context(), listener.Addr().String(), nil)
 	require.NoError(t, err)
 	defer client.Close()
 	tables, cache := rocketmq.Tables{Topics: map[string]fsm.TopicConfig{}}, endsCache{}

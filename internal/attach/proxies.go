@@ -43,7 +43,7 @@ type proxyFinder struct {
 func (rc *Reconciler) followProxies(ctx context.Context) {
 	finder, pool := proxyFinder{Reconciler: rc, read: map[fsm.Queue]int64{}}, rc.Pool
 	if len(rc.cfg.Proxies) == 0 { // A signature could be used again, and only a client vouches for these addresses.
-		pool = rocketmq.NewPool(rc.cfg.Logger, nil)
+		pool = rocketmq.NewPool(rc.cfg.Logger, rocketmq.Access{TLS: rc.cfg.TLS})
 		defer pool.Close()
 	}
 	for running := true; running; running = wait.Pause(ctx, proxyInterval) {

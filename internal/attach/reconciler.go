@@ -23,6 +23,7 @@ import (
 	"github.com/gantrymq/gantry/internal/attach/lineage"
 	"github.com/gantrymq/gantry/internal/rocketmq"
 	"github.com/gantrymq/gantry/internal/security/auth"
+	"github.com/gantrymq/gantry/internal/security/certs"
 )
 
 // DefaultInterval is the pause between polls of a broker.
@@ -41,8 +42,9 @@ type Config struct {
 	NameServers []string
 	// Proxies are the remoting addresses of RocketMQ's. Without any, they are looked for.
 	Proxies []string
-	// Signer is nil for brokers without ACL.
+	// Signer is nil for brokers without ACL, and TLS for plain connections.
 	Signer *auth.Signer
+	TLS    *certs.Client
 	// Manage allows writes to the brokers.
 	Manage   bool
 	Interval time.Duration
@@ -69,7 +71,7 @@ type Reconciler struct {
 // Start returns a Reconciler that works until Close.
 func Start(cfg Config) *Reconciler {
 	cfg.Interval = cmp.Or(cfg.Interval, DefaultInterval)
-	rc := &Reconciler{cfg: cfg, Pool: rocketmq.NewPool(cfg.Logger, cfg.Signer), Relayed: lineage.NewRelayed()}
+	rc := &Reconciler{cfg: cfg, Pool: rocketmq.NewPool(cfg.Logger, rocketmq.Access{Signer: cfg.Signer, TLS: cfg.TLS}), Relayed: lineage.NewRelayed()}
 	rc.Directory = rocketmq.NewDirectory(rc.Pool, cfg.NameServers)
 	ctx, stop := context.WithCancel(context.Background())
 	rc.stop = stop

@@ -14,9 +14,9 @@ import (
 
 const minAttachInterval = 100 * time.Millisecond
 
-func (c Config) nameServers() []string { return addressesIn(c.Attach) }
+func (c Config) nameServers() []string { return itemsOf(c.Attach) }
 
-func addressesIn(list string) []string {
+func itemsOf(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ';' || r == ',' || r == ' ' })
 }
 
@@ -27,7 +27,7 @@ func (c Config) checkAttach() error {
 			return fmt.Errorf("--attach: %w", err)
 		}
 	}
-	for _, address := range addressesIn(c.Proxies) {
+	for _, address := range itemsOf(c.Proxies) {
 		if err := cluster.CheckAddress(address); err != nil {
 			return fmt.Errorf("--proxies: %w", err)
 		}

@@ -27,7 +27,7 @@ type clientPorts struct {
 // serve takes a broker name, or "" for the main port.
 func (p clientPorts) serve(name string, l net.Listener, newSession func(*remoting.Conn) remoting.Session) *remoting.Server {
 	if p.tls != nil {
-		l = certs.Listen(l, p.tls, p.allowPlain)
+		l = certs.Listen(l, p.tls.Config, p.allowPlain)
 	}
 	port := p.meters.Port(name)
 	return remoting.NewServer(l, remoting.ServerOptions{Options: remoting.Options{

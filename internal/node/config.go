@@ -77,7 +77,7 @@ func (c Config) Check() error {
 			return fmt.Errorf("%s: %w", address[0], err)
 		}
 	}
-	if err := cmp.Or(c.checkAttach(), c.checkSecurity()); err != nil {
+	if err := cmp.Or(c.checkAttach(), c.checkSecurity(), c.checkBrokerTLS()); err != nil {
 		return err
 	}
 	peers, err := parsePeers(c.Peers)

@@ -25,6 +25,7 @@ type modeRecord struct {
 	Attach     string `json:"attach,omitempty"`
 	RelayPorts string `json:"relayPorts,omitempty"`
 	Signs      bool   `json:"signs,omitempty"`
+	TLS        bool   `json:"tls,omitempty"`
 }
 
 func (c Config) mode() cluster.Mode {
@@ -50,11 +51,13 @@ func (c Config) in(agreed modeRecord) (Config, error) {
 	case agreed.Epoch == 0 || agreed.Mode == c.mode():
 		return c, nil
 	case !agreed.Attached:
-		c.Attach, c.RelayPorts, c.Proxies, c.BrokerCredentials = "", "", "", ""
+		c.Attach, c.RelayPorts, c.Proxies, c.BrokerCredentials, c.BrokerTLS = "", "", "", "", BrokerTLS{}
 	case agreed.Attach == "":
 		return c, errors.New("it has never had --attach")
 	case agreed.Signs && c.BrokerCredentials == "":
 		return c, errors.New("it lacks --broker-credentials")
+	case agreed.TLS && !c.BrokerTLS.on(): // It must not fall back on plain connections.
+		return c, errors.New("it lacks its flags for TLS to the brokers")
 	default:
 		c.Attach, c.RelayPorts = agreed.Attach, cmp.Or(c.RelayPorts, agreed.RelayPorts)
 	}
@@ -101,7 +104,7 @@ func (k *modeTracker) next(ctx context.Context) (duty, error) {
 func (k *modeTracker) remember(agreed cluster.Agreement) error {
 	record := k.record
 	if record.Agreement = agreed; k.flags.Attach != "" {
-		record.Attach, record.Signs = k.flags.Attach, k.flags.BrokerCredentials != ""
+		record.Attach, record.Signs, record.TLS = k.flags.Attach, k.flags.BrokerCredentials != "", k.flags.BrokerTLS.on()
 	}
 	if k.flags.Manage {
 		record.RelayPorts = k.flags.RelayPorts

@@ -70,7 +70,7 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 	if err != nil {
 		return err
 	}
-	transport := peer.Listen(cfg.ID, raftPort, defend.peers, log.Named("peer"))
+	transport := peer.Listen(cfg.ID, raftPort, defend.peerTLS(), log.Named("peer"))
 	defer transport.Close()
 
 	self := cluster.Member{ID: cfg.ID, Address: raftPort.advertised}

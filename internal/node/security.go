@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"strings"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
@@ -23,6 +22,7 @@ import (
 type Security struct {
 	ACLFile           string
 	BrokerCredentials string
+	BrokerTLS         BrokerTLS
 	// HTTPHosts are further names under which the HTTP port is reached, between commas.
 	HTTPHosts string
 
@@ -52,7 +52,7 @@ func (c Config) checkSecurity() error {
 // hosts returns the names by which browsers may know the HTTP port.
 func (c Config) hosts(advertised ...string) []string {
 	own, _ := os.Hostname()
-	names := append(strings.FieldsFunc(c.HTTPHosts, func(r rune) bool { return r == ',' || r == ' ' }), own)
+	names := append(itemsOf(c.HTTPHosts), own)
 	names = append(append(names, advertised...), c.HTTP.Listen, c.Balancer)
 	for i, name := range names {
 		if host, _, err := net.SplitHostPort(name); err == nil {
@@ -64,15 +64,16 @@ func (c Config) hosts(advertised ...string) []string {
 
 // defences are what the files of Security hold. Each is nil without its flag.
 type defences struct {
-	auditor *auth.Auditor
-	guard   *auth.Guard
-	signer  *auth.Signer
-	tls     *tls.Config
-	peers   peer.MutualTLS
+	auditor   *auth.Auditor
+	guard     *auth.Guard
+	signer    *auth.Signer
+	brokerTLS *certs.Client
+	tls       *certs.Served
+	peers     *certs.Mutual
 }
 
 func (s Security) load(id string, log hclog.Logger) (d defences, _ error) {
-	var errs [4]error
+	var errs [5]error
 	d.auditor = &auth.Auditor{Logger: log.Named("auth")}
 	if s.ACLFile != "" {
 		d.guard, errs[0] = auth.NewGuard(s.ACLFile, d.auditor)
@@ -86,10 +87,35 @@ func (s Security) load(id string, log hclog.Logger) (d defences, _ error) {
 	if s.PeerCert != "" {
 		d.peers, errs[3] = s.loadPeer(id, log)
 	}
-	return d, cmp.Or(flagError("--acl-file", errs[0]), flagError("--broker-credentials", errs[1]), flagError("--tls-cert", errs[2]), flagError("--peer-cert", errs[3]))
+	if s.BrokerTLS.on() {
+		d.brokerTLS, errs[4] = s.BrokerTLS.load(log.Named("tls"))
+	}
+	return d, cmp.Or(flagError("--acl-file", errs[0]), flagError("--broker-credentials", errs[1]), flagError("--tls-cert", errs[2]),
+		flagError("--peer-cert", errs[3]), flagError("TLS to the brokers", errs[4]))
 }
 
-func (s Security) loadPeer(id string, log hclog.Logger) (peer.MutualTLS, error) {
+// peerTLS is a nil interface without --peer-cert.
+func (d defences) peerTLS() peer.MutualTLS {
+	if d.peers == nil {
+		return nil
+	}
+	return d.peers
+}
+
+func (d defences) expiries() (all []certs.Expiry) {
+	if d.tls != nil {
+		all = append(all, d.tls.Expiries()...)
+	}
+	if d.peers != nil {
+		all = append(all, d.peers.Expiries()...)
+	}
+	if d.brokerTLS != nil {
+		all = append(all, d.brokerTLS.Expiries()...)
+	}
+	return all
+}
+
+func (s Security) loadPeer(id string, log hclog.Logger) (*certs.Mutual, error) {
 	mutual, err := certs.Peer(s.PeerCert, s.PeerKey, s.PeerCA, log.Named("tls"))
 	switch {
 	case err != nil:
@@ -108,9 +134,10 @@ func flagError(flag string, err error) error {
 	return fmt.Errorf("%s: %w", flag, err)
 }
 
-// follow counts refusals, and reloads the accounts until stop is called.
+// follow reports refusals and expiries, and reloads the accounts until stop is called.
 func (d defences) follow(meters *metrics.Metrics) (stop func()) {
 	d.auditor.Count = meters.Denied
+	meters.WatchCertificates(d.expiries)
 	ctx, cancel := context.WithCancel(context.Background())
 	var following sync.WaitGroup
 	if d.guard != nil {
@@ -137,7 +164,7 @@ func (c Config) lacking(flag, value string) string {
 // secureHTTP warns where secrets would cross the network in the clear.
 func (d defences) secureHTTP(l listener) net.Listener {
 	if d.tls != nil {
-		return tls.NewListener(l, d.tls)
+		return tls.NewListener(l, d.tls.Config)
 	}
 	if d.guard != nil && !l.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		d.auditor.Logger.Warn("without --tls-cert, HTTP carries secret keys in the clear, and signed requests can be replayed")

@@ -49,7 +49,7 @@ func (f *front) startStandalone(cfg Config, registry *channels.Registry) {
 func (f *front) startAttached(cfg Config, registry *channels.Registry) error {
 	brokers := attach.Start(attach.Config{
 		Node: f.member, Transport: f.transport, Channels: registry, Logger: f.ports.log.Named("attach"),
-		NameServers: cfg.nameServers(), Proxies: addressesIn(cfg.Proxies), Signer: f.ports.signer, Manage: cfg.Manage, Interval: cfg.AttachInterval, Balancer: cfg.Balancer,
+		NameServers: cfg.nameServers(), Proxies: itemsOf(cfg.Proxies), Signer: f.ports.signer, TLS: f.ports.brokerTLS, Manage: cfg.Manage, Interval: cfg.AttachInterval, Balancer: cfg.Balancer,
 	})
 	f.onStop(brokers.Close)
 	host := f.startOperations(cfg, registry, attach.Brokers{Reconciler: brokers})

@@ -42,7 +42,7 @@ func dialSession(t *testing.T, session remoting.Session) *Client {
 	require.NoError(t, err)
 	server := remoting.NewServer(listener, remoting.ServerOptions{Options: remoting.Options{NewSession: func(*remoting.Conn) remoting.Session { return session }}})
 	t.Cleanup(func() { server.Close() })
-	client, err := NewPool(hclog.NewNullLogger(), nil).Dial(t.Context(), listener.Addr().String(), nil)
+	client, err := NewPool(hclog.NewNullLogger(), Access{}).Dial(t.Context(), listener.Addr().String(), nil)
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
 	return client
@@ -176,7 +176,7 @@ func TestATableMayBeLargerThanAClientsFrame(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer listener.Close()
-	client, err := NewPool(hclog.NewNullLogger(), nil).Dial(t.Context(), listener.Addr().String(), nil)
+	client, err := NewPool(hclog.NewNullLogger(), Access{}).Dial(t.Context(), listener.Addr().String(), nil)
 	require.NoError(t, err)
 	defer client.Close()
 	socket, err := listener.Accept()

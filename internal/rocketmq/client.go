@@ -12,13 +12,11 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/gantrymq/gantry/internal/security/auth"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/fastjson"
 )
 
 const (
-	dialTimeout = 2 * time.Second
 	// callTimeout allows for the largest tables.
 	callTimeout = 10 * time.Second
 	// maxReplySize does too. A broker sends a table whole, whatever its size, and cannot page its offsets.
@@ -32,6 +30,7 @@ const (
 type Client struct {
 	Address string
 	conn    *remoting.Conn
+	log     hclog.Logger
 	sign    func(*remoting.Command) *remoting.Command
 
 	identifying chan struct{} // Holds one token, and guards identity.
@@ -87,6 +86,9 @@ func (c *Client) Exchange(ctx context.Context, request *remoting.Command) (*remo
 	if errors.Is(err, remoting.ErrTimeout) && ctx.Err() == nil {
 		c.conn.Abort(err) // The machine may be gone, and TCP would take minutes to say so.
 	}
+	if err == nil && reply.Code == remoting.NoPermission { // Some callers do without the answer, and would hide a missing policy.
+		c.log.Debug("a server denied a request", "server", c.Address, "request", request.Code, "remark", reply.Remark)
+	}
 	return reply, err
 }
 
@@ -119,19 +121,19 @@ func field[T string | int32 | int64 | bool](key string, value T) remoting.Field 
 
 // Pool makes connections, and keeps one to each address for the node's own calls.
 type Pool struct {
-	log  hclog.Logger
-	sign func(*remoting.Command) *remoting.Command
+	log    hclog.Logger
+	access Access
+	sign   func(*remoting.Command) *remoting.Command
 
 	mu     sync.Mutex
 	shared map[string]*Client // nil once closed
 }
 
-// NewPool returns an empty Pool. With a signer, every request goes out under Gantry's own
-// account, clients' too: Gantry has checked those itself.
-func NewPool(log hclog.Logger, signer *auth.Signer) *Pool {
-	p := &Pool{log: log, shared: map[string]*Client{}, sign: func(request *remoting.Command) *remoting.Command { return request }}
-	if signer != nil {
-		p.sign = signer.Sign
+// NewPool returns an empty Pool.
+func NewPool(log hclog.Logger, access Access) *Pool {
+	p := &Pool{log: log, access: access, shared: map[string]*Client{}, sign: func(request *remoting.Command) *remoting.Command { return request }}
+	if access.Signer != nil {
+		p.sign = access.Signer.Sign
 	}
 	return p
 }
@@ -139,16 +141,15 @@ func NewPool(log hclog.Logger, signer *auth.Signer) *Pool {
 // Dial returns a connection that the caller must close. The broker's own requests go to
 // session, unless that is nil.
 func (p *Pool) Dial(ctx context.Context, address string, session remoting.Session) (*Client, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	conn, err := remoting.Dial(ctx, address, remoting.Options{
-		Version: ownVersion, MaxReadSize: maxReplySize, Logger: p.log,
-		NewSession: func(*remoting.Conn) remoting.Session { return session },
-	})
+	socket, err := p.access.connect(ctx, address)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Address: address, conn: conn, sign: p.sign, identifying: make(chan struct{}, 1)}, nil
+	conn := remoting.NewConn(socket, remoting.Options{
+		Version: ownVersion, MaxReadSize: maxReplySize, Logger: p.log,
+		NewSession: func(*remoting.Conn) remoting.Session { return session },
+	})
+	return &Client{Address: address, conn: conn, log: p.log, sign: p.sign, identifying: make(chan struct{}, 1)}, nil
 }
 
 // Get returns the shared connection to an address.

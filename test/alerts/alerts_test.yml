@@ -137,6 +137,35 @@ tests:
             exp_annotations: {summary: "n1 cannot load its ACL file and keeps the old accounts. Its log says why."}
       - {alertname: GantryACLFileBroken, eval_time: 9m}
 
+  - name: a certificate warns at 30 days, is critical from 7, and is quiet once renewed
+    interval: 1m
+    input_series:
+      # The clock starts at 0. These end 5 min after 30 days, 5 min after 7 days, and after 1 min.
+      - {series: 'gantry_certificate_expiry_timestamp_seconds{job="gantry", instance="n1", flag="peer-ca", subject="CN=ca"}', values: 2592300x7 99999999x3}
+      - {series: 'gantry_certificate_expiry_timestamp_seconds{job="gantry", instance="n1", flag="tls-cert", subject="CN=n1"}', values: 605100x7 99999999x3}
+      - {series: 'gantry_certificate_expiry_timestamp_seconds{job="gantry", instance="n2", flag="broker-cert", subject="CN=n2"}', values: _x6 60x1 99999999x3}
+    alert_rule_test:
+      - alertname: GantryCertificateExpiring
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {job: gantry, instance: n1, flag: tls-cert, subject: CN=n1, severity: warning}
+            exp_annotations: {summary: "CN=n1 in --tls-cert of n1 expires within 30 days. Renew it."}
+      - {alertname: GantryCertificateAboutToExpire, eval_time: 4m}
+      - alertname: GantryCertificateExpiring
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: gantry, instance: n1, flag: peer-ca, subject: CN=ca, severity: warning}
+            exp_annotations: {summary: "CN=ca in --peer-ca of n1 expires within 30 days. Renew it."}
+      - alertname: GantryCertificateAboutToExpire
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: gantry, instance: n1, flag: tls-cert, subject: CN=n1, severity: critical}
+            exp_annotations: {summary: "CN=n1 in --tls-cert of n1 expires within 7 days, or has expired. Renew it."}
+          - exp_labels: {job: gantry, instance: n2, flag: broker-cert, subject: CN=n2, severity: critical}
+            exp_annotations: {summary: "CN=n2 in --broker-cert of n2 expires within 7 days, or has expired. Renew it."}
+      - {alertname: GantryCertificateExpiring, eval_time: 9m}
+      - {alertname: GantryCertificateAboutToExpire, eval_time: 9m}
+
   - name: a broker alert outlasts a change of leader
     interval: 1m
     input_series:

@@ -2,7 +2,9 @@ package harness
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
+	"net"
 	"strconv"
 	"testing"
 
@@ -24,12 +26,22 @@ type Client struct {
 // Dial connects until the test ends. Requests from the server go to serve, if given.
 func Dial(tb testing.TB, address string, serve ...func(*remoting.Request)) *Client {
 	tb.Helper()
+	return DialTLS(tb, address, nil, serve...)
+}
+
+// DialTLS is Dial over TLS, unless config is nil.
+func DialTLS(tb testing.TB, address string, config *tls.Config, serve ...func(*remoting.Request)) *Client {
+	tb.Helper()
 	options := remoting.Options{Version: ClientVersion}
 	if len(serve) > 0 {
 		options.NewSession = func(*remoting.Conn) remoting.Session { return sessionFunc(serve[0]) }
 	}
-	conn, err := remoting.Dial(tb.Context(), address, options)
+	socket, err := (&net.Dialer{Timeout: Patience}).DialContext(tb.Context(), "tcp", address)
 	require.NoError(tb, err)
+	if config != nil {
+		socket = tls.Client(socket, config)
+	}
+	conn := remoting.NewConn(socket, options)
 	tb.Cleanup(func() { conn.Close() })
 	return &Client{Conn: conn, tb: tb}
 }

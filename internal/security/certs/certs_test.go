@@ -53,9 +53,9 @@ func (f folder) write(t *testing.T, name string, parts ...[]byte) {
 
 func (f folder) server(t *testing.T, log io.Writer) *tls.Config {
 	t.Helper()
-	config, err := Server(f.path("n1"), f.path("n1-key"), hclog.New(&hclog.LoggerOptions{Output: log}))
+	served, err := Server(f.path("n1"), f.path("n1-key"), hclog.New(&hclog.LoggerOptions{Output: log}))
 	require.NoError(t, err)
-	return config
+	return served.Config
 }
 
 func (f folder) peer(t *testing.T, id string) *Mutual {

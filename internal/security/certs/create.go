@@ -109,7 +109,7 @@ func (s Set) authority() (*tls.Certificate, []file, error) {
 	if err := errors.Join(certErr, keyErr); err != nil {
 		return nil, nil, fmt.Errorf("signing needs both of the CA's files: %w", err)
 	}
-	authority, err := parsePair(certFile, keyFile, certPEM, keyPEM)
+	authority, _, err := parsePair(certFile, keyFile, certPEM, keyPEM)
 	if err == nil && !authority.Leaf.IsCA {
 		err = fmt.Errorf("%s is not a CA's certificate", certFile)
 	}

@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 )
@@ -34,26 +33,25 @@ type credentials struct {
 func Peer(certFile, keyFile, caFile string, log hclog.Logger) (*Mutual, error) {
 	m := new(Mutual)
 	var err error
-	m.files, err = newRenewable(log, func(contents [][]byte) (*credentials, time.Time, error) {
-		pair, err := parsePair(certFile, keyFile, contents[0], contents[1])
+	m.files, err = newRenewable(log, func(contents [][]byte) (*credentials, []Expiry, error) {
+		pair, chain, err := parsePair(certFile, keyFile, contents[0], contents[1])
 		if err != nil {
-			return nil, time.Time{}, err
+			return nil, nil, err
 		}
 		authorities, err := parseCertificates(caFile, contents[2])
 		if err != nil {
-			return nil, time.Time{}, err
+			return nil, nil, err
 		}
 		loaded := &credentials{pair: pair, roots: poolOf(authorities)}
-		chain, _ := parseCertificates(certFile, contents[0]) // parsePair has checked it.
 		switch id, err := loaded.identify(chain); {
 		case err != nil:
-			return nil, time.Time{}, fmt.Errorf("%s with CA %s: %w", certFile, caFile, err)
+			return nil, nil, fmt.Errorf("%s with CA %s: %w", certFile, caFile, err)
 		case m.id == "":
 			m.id = id
 		case id != m.id:
-			return nil, time.Time{}, fmt.Errorf("%s is for node %s, not %s", certFile, id, m.id)
+			return nil, nil, fmt.Errorf("%s is for node %s, not %s", certFile, id, m.id)
 		}
-		return loaded, pair.Leaf.NotAfter, nil
+		return loaded, []Expiry{firstToExpire(PeerCert, certFile, chain), firstToExpire(PeerCA, caFile, authorities)}, nil
 	}, certFile, keyFile, caFile)
 	if err != nil {
 		return nil, err
@@ -63,6 +61,9 @@ func Peer(certFile, keyFile, caFile string, log hclog.Logger) (*Mutual, error) {
 
 // ID returns the node that this end's certificate names.
 func (m *Mutual) ID() string { return m.id }
+
+// Expiries are those of the files in use.
+func (m *Mutual) Expiries() []Expiry { return m.files.expiries() }
 
 // Accept does the listening end's handshake, and returns the id that the other
 // end proved. The caller bounds the wait, by closing the socket.
@@ -94,13 +95,13 @@ func (m *Mutual) handshake(end func(net.Conn, *tls.Config) *tls.Conn, socket net
 	if err := conn.Handshake(); err != nil {
 		return nil, "", fmt.Errorf("TLS handshake: %w", err)
 	}
-	return peerConn{conn}, id, nil
+	return abruptConn{conn}, id, nil
 }
 
-// peerConn closes without a farewell, which could wait 5 s for a frozen peer.
-type peerConn struct{ *tls.Conn }
+// abruptConn closes without a farewell, which could wait 5 s for a frozen peer.
+type abruptConn struct{ *tls.Conn }
 
-func (c peerConn) Close() error { return c.NetConn().Close() }
+func (c abruptConn) Close() error { return c.NetConn().Close() }
 
 // identify returns the node that a chain proves its holder to be.
 func (c *credentials) identify(chain []*x509.Certificate) (string, error) {

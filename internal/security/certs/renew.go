@@ -6,8 +6,11 @@
 package certs
 
 import (
+	"bytes"
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,21 +29,20 @@ const (
 // renewable is a certificate that is read again when a connection needs it.
 type renewable[T any] struct {
 	files *reload.Files[T]
-	path  string
 	log   hclog.Logger
 
 	mu              sync.Mutex // Guards the fields below.
-	expires         time.Time
+	ends            []Expiry
 	checked, warned time.Time
 	failure         string // The last one logged.
 }
 
-func newRenewable[T any](log hclog.Logger, parse func([][]byte) (_ *T, expires time.Time, _ error), paths ...string) (r *renewable[T], err error) {
-	r = &renewable[T]{path: paths[0], log: log, checked: time.Now()}
+func newRenewable[T any](log hclog.Logger, parse func([][]byte) (*T, []Expiry, error), paths ...string) (r *renewable[T], err error) {
+	r = &renewable[T]{log: log, checked: time.Now()}
 	r.files, err = reload.Load(func(contents [][]byte) (*T, error) {
-		value, expires, err := parse(contents)
+		value, ends, err := parse(contents)
 		if err == nil {
-			r.expires = expires
+			r.ends = ends
 		}
 		return value, err
 	}, paths...)
@@ -67,53 +69,78 @@ func (r *renewable[T]) current() *T {
 		r.log.Error("keeping the old certificate", "error", err)
 	}
 	if changed {
-		r.log.Info("reloaded the certificate", "file", r.path, "expires", r.expires)
+		r.log.Info("reloaded the certificate", "file", r.ends[0].File, "expires", r.ends[0].At)
 	}
 	r.warnOfExpiry()
 	return r.files.Current()
 }
 
+// expiries reads the files too, so that a renewal shows without a new connection.
+func (r *renewable[T]) expiries() []Expiry {
+	r.current()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.ends)
+}
+
 func (r *renewable[T]) warnOfExpiry() {
-	if time.Until(r.expires) < expiryNotice && time.Since(r.warned) > 24*time.Hour {
-		r.warned = time.Now()
-		r.log.Warn("renew the certificate", "file", r.path, "expires", r.expires)
+	if time.Since(r.warned) <= 24*time.Hour {
+		return
+	}
+	for _, end := range r.ends {
+		if time.Until(end.At) < expiryNotice {
+			r.warned = time.Now()
+			r.log.Warn("renew the certificate", "file", end.File, "subject", end.Subject, "expires", end.At)
+		}
 	}
 }
 
-func parsePair(certFile, keyFile string, certPEM, keyPEM []byte) (*tls.Certificate, error) {
+func parsePair(certFile, keyFile string, certPEM, keyPEM []byte) (*tls.Certificate, []*x509.Certificate, error) {
 	// X509KeyPair would take a chain that is cut short for a shorter one.
 	chain, err := parseCertificates(certFile, certPEM)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	if bytes.Contains(keyPEM, []byte("ENCRYPTED PRIVATE KEY-")) || bytes.Contains(keyPEM, []byte("Proc-Type: 4,ENCRYPTED")) {
+		return nil, nil, fmt.Errorf("%s is encrypted; write a copy without a password with openssl pkey", keyFile)
 	}
 	pair, err := tls.X509KeyPair(certPEM, keyPEM)
 	if err != nil {
-		return nil, fmt.Errorf("%s with %s: %w", certFile, keyFile, err)
+		return nil, nil, fmt.Errorf("%s with %s: %w", certFile, keyFile, err)
 	}
 	pair.Leaf = chain[0]
 	if now := time.Now(); now.Before(pair.Leaf.NotBefore) || now.After(pair.Leaf.NotAfter) {
-		return nil, fmt.Errorf("%s is valid only from %s to %s", certFile, pair.Leaf.NotBefore.Format(time.RFC3339), pair.Leaf.NotAfter.Format(time.RFC3339))
+		return nil, nil, fmt.Errorf("%s is valid only from %s to %s", certFile, pair.Leaf.NotBefore.Format(time.RFC3339), pair.Leaf.NotAfter.Format(time.RFC3339))
 	}
-	return &pair, nil
+	return &pair, chain, nil
 }
 
-// Server returns the configuration of a port whose clients show no certificate.
-func Server(certFile, keyFile string, log hclog.Logger) (*tls.Config, error) {
-	files, err := newRenewable(log, func(contents [][]byte) (*tls.Certificate, time.Time, error) {
-		pair, err := parsePair(certFile, keyFile, contents[0], contents[1])
+// Served is the certificate of ports whose clients show none.
+type Served struct {
+	Config *tls.Config
+	files  *renewable[tls.Certificate]
+}
+
+// Expiries are those of the files in use.
+func (s *Served) Expiries() []Expiry { return s.files.expiries() }
+
+// Server loads a certificate to serve.
+func Server(certFile, keyFile string, log hclog.Logger) (*Served, error) {
+	files, err := newRenewable(log, func(contents [][]byte) (*tls.Certificate, []Expiry, error) {
+		pair, chain, err := parsePair(certFile, keyFile, contents[0], contents[1])
 		if err != nil {
-			return nil, time.Time{}, err
+			return nil, nil, err
 		}
 		if leaf := pair.Leaf; len(leaf.URIs) > 0 && len(leaf.DNSNames)+len(leaf.IPAddresses) == 0 {
-			return nil, time.Time{}, fmt.Errorf("%s is a peer certificate, which names no host for clients to check", certFile)
+			return nil, nil, fmt.Errorf("%s is a peer certificate, which names no host for clients to check", certFile)
 		}
-		return pair, pair.Leaf.NotAfter, nil
+		return pair, []Expiry{firstToExpire(ServedCert, certFile, chain)}, nil
 	}, certFile, keyFile)
 	if err != nil {
 		return nil, err
 	}
-	return &tls.Config{
+	return &Served{files: files, Config: &tls.Config{
 		MinVersion:     tls.VersionTLS12,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return files.current(), nil },
-	}, nil
+	}}, nil
 }

@@ -81,7 +81,7 @@ func (b *Broker) Registered(tb testing.TB) bool {
 // Setting returns the live value of one of the broker's settings.
 func (b *Broker) Setting(tb testing.TB, name string) string {
 	tb.Helper()
-	return property(string(callOnce(tb, b.Addr, harness.Request(remoting.GetBrokerConfig)).Body), name)
+	return property(string(b.Call(tb, harness.Request(remoting.GetBrokerConfig)).Body), name)
 }
 
 func property(properties, name string) string {

@@ -3,6 +3,7 @@
 package rocketmq
 
 import (
+	"crypto/tls"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 type JVM struct {
 	ClassPath string
 	Flags     []string
+	// TLS is how tests reach its servers, or nil if they take plain connections.
+	TLS *tls.Config
 }
 
 // Command returns the command for a main class whose files all stay under home.

@@ -35,5 +35,5 @@ func (n NameServer) AwaitRoute(tb testing.TB, topic, addr string) {
 
 func (n NameServer) mentions(tb testing.TB, request *remoting.Command, addr string) bool {
 	tb.Helper()
-	return strings.Contains(string(callOnce(tb, n.Addr, request).Body), addr)
+	return strings.Contains(string(n.Call(tb, request).Body), addr)
 }

@@ -83,11 +83,24 @@ func await(tb testing.TB, what string, done func() bool) {
 	}
 }
 
-func callOnce(tb testing.TB, addr string, request *remoting.Command) *remoting.Command {
+// Dial connects until the test ends. Requests from the server go to serve, if given.
+func (s *Server) Dial(tb testing.TB, serve ...func(*remoting.Request)) *harness.Client {
 	tb.Helper()
-	client := harness.Dial(tb, addr)
+	return harness.DialTLS(tb, s.Addr, s.jvm.TLS, serve...)
+}
+
+// Call makes one request on a connection of its own, and returns the reply whatever its code.
+func (s *Server) Call(tb testing.TB, request *remoting.Command) *remoting.Command {
+	tb.Helper()
+	client := s.Dial(tb)
 	defer client.Conn.Close()
 	return client.Call(request)
+}
+
+// callOnce is Call for the port of a Controller or of DLedger.
+func callOnce(tb testing.TB, addr string, request *remoting.Command) *remoting.Command {
+	tb.Helper()
+	return (&Server{Addr: addr}).Call(tb, request)
 }
 
 func portOf(addr string) string { return addr[strings.LastIndex(addr, ":")+1:] }
