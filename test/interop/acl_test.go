@@ -3,7 +3,6 @@
 package interop
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,33 +13,11 @@ import (
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/remoting"
-	"github.com/gantrymq/gantry/test/harness"
 )
-
-// The broker knows only Gantry's account, and Gantry only the others.
-const (
-	brokerAccount  = "accessKey: gantry-itself\nsecretKey: broker-secret\n"
-	gantryAccounts = `accounts:
-  - {accessKey: ops, secretKey: ops-secret, admin: true}
-  - accessKey: app
-    secretKey: app-secret
-    defaultTopicPerm: PUB|SUB
-    defaultGroupPerm: SUB
-    topicPerms: [closed=DENY]
-`
-	asOperator, asApplication = "ops:ops-secret", "app:app-secret"
-)
-
-// lockedSite is a broker with ACL behind a Gantry with ACL and TLS.
-type lockedSite struct {
-	*farm
-	node *harness.Node
-	ctl  func(args ...string) harness.Output
-}
 
 func accountsHoldThroughTheRelay(t *testing.T, r release) { //nolint:thelper // It is the test.
 	s := startLockedSite(t, r)
-	require.NotEqual(t, remoting.Success, callOnce(t, s.broker(brokerName).Addr, sendRequest("closed", 0)).Code, "the broker has no ACL")
+	require.NotEqual(t, remoting.Success, s.master.Call(t, sendRequest("closed", 0)).Code, "the broker has no ACL")
 	t.Run("mqadmin", s.admitsOnlyAdmins)
 	t.Run("clients", perLibrary(s.servesWhatIsPermitted))
 }
@@ -50,48 +27,6 @@ func writeAt(t *testing.T, path, text string) string {
 	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
-}
-
-func startLockedSite(t *testing.T, r release) lockedSite {
-	t.Helper()
-	f, dir := startNameServer(t, r), t.TempDir()
-	settings := []string{"aclEnable=true"}
-	if r == v5 {
-		settings = []string{
-			"authenticationEnabled=true", `initAuthenticationUser={"username":"gantry-itself","password":"broker-secret"}`,
-			"authenticationMetadataProvider=org.apache.rocketmq.auth.authentication.provider.LocalAuthenticationMetadataProvider",
-		}
-	}
-	b := f.newBroker(brokerName, t.TempDir(), slices.Concat(farmSettings, patientBroker, settings)...)
-	writeAt(t, filepath.Join(b.Home, "conf", "plain_acl.yml"), "accounts:\n  - {accessKey: gantry-itself, secretKey: broker-secret, admin: true}\n")
-	f.masters[brokerName] = b
-	b.start(t)
-
-	harness.Ctl(t, "certs", "create", dir, "n1=127.0.0.1").OK()
-	node := harness.NewCluster(t, 1, append(f.attachFlags(), "--manage", "--tls-allow-plain",
-		"--acl-file", writeAt(t, filepath.Join(dir, "acl.yml"), gantryAccounts),
-		"--broker-credentials", writeAt(t, filepath.Join(dir, "broker.yml"), brokerAccount),
-		"--tls-cert", filepath.Join(dir, "n1.pem"), "--tls-key", filepath.Join(dir, "n1-key.pem"))...).Nodes[0]
-	node.Start()
-	operator := writeAt(t, filepath.Join(dir, "ops.yml"), "accessKey: ops\nsecretKey: ops-secret\n")
-	s := lockedSite{farm: f, node: node, ctl: func(args ...string) harness.Output {
-		return harness.Ctl(t, append(args, "--endpoints", node.HTTPAddr, "--ca-file", filepath.Join(dir, "ca.pem"), "--credentials", operator)...)
-	}}
-	await(t, "Gantry relays the broker", func() bool {
-		var list api.Brokers
-		_ = json.Unmarshal([]byte(s.ctl("broker", "list", "-o", "json").Stdout), &list) // There is none until the node is up.
-		return len(list.Brokers) == 1 && len(list.Brokers[0].Relays) == 1 && !list.Brokers[0].LastPoll.IsZero()
-	})
-	s.createTopic(t, "closed", "4")
-	return s
-}
-
-func (s lockedSite) createTopic(t *testing.T, topic, queues string) {
-	t.Helper()
-	s.ctl("topic", "create", topic, "--queues", queues).OK()
-	await(t, topic+" has a route", func() bool {
-		return callOnce(t, s.nameServer, request(remoting.GetRoute, "topic", topic)).Code == remoting.Success
-	})
 }
 
 func (s lockedSite) admitsOnlyAdmins(t *testing.T) {
@@ -104,10 +39,10 @@ func (s lockedSite) admitsOnlyAdmins(t *testing.T) {
 		}
 		require.Contains(t, update(asApplication), "CODE: 16")
 		require.Contains(t, update("ops:a-guess"), "signature is wrong")
-		require.NotContains(t, s.ctl("topic", "list").OK(), topic)
+		require.NotContains(t, s.ctl(t, "topic", "list").OK(), topic)
 		require.Contains(t, update(asOperator), "success")
 		var history api.History
-		s.ctl("history", "--topic", topic, "--kind", "put-topic", "-o", "json").Decode(&history)
+		s.ctl(t, "history", "--topic", topic, "--kind", "put-topic", "-o", "json").Decode(&history)
 		require.Equal(t, "ops", history.Records[0].Actor)
 	}
 }

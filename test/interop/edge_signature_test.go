@@ -25,10 +25,10 @@ type witness struct {
 	requests []remoting.Command
 }
 
-func startWitness(t *testing.T, addr string, account auth.Credentials, group, id string) *witness {
+func startWitness(t *testing.T, dial func(testing.TB, ...func(*remoting.Request)) *harness.Client, account auth.Credentials, group, id string) *witness {
 	t.Helper()
 	w := &witness{}
-	harness.Dial(t, addr, func(r *remoting.Request) {
+	dial(t, func(r *remoting.Request) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.requests = append(w.requests, r.Command)
@@ -46,22 +46,21 @@ func (w *witness) seen() []remoting.Command {
 	return slices.Clone(w.requests)
 }
 
-func TestNoSignatureReachesAConsumer(t *testing.T) {
-	for _, r := range releases {
-		t.Run(string(r), func(t *testing.T) { startLockedSite(t, r).keepsSignatures(t) })
-	}
-}
-
 func (s lockedSite) keepsSignatures(t *testing.T) { //nolint:thelper // It is the test.
 	const group = "witnesses"
 	operator := auth.Credentials{AccessKey: "ops", SecretKey: "ops-secret"}
 	application := auth.Credentials{AccessKey: "app", SecretKey: "app-secret"}
-	onBroker := auth.Credentials{AccessKey: "gantry-itself", SecretKey: "broker-secret"}
 	var info body.ClusterInfo
 	require.NoError(t, fastjson.Unmarshal(succeed(t, s.node.Addr, operator.Sign(request(remoting.GetClusterInfo))).Body, &info))
-	relayAddr, brokerAddr := info.Brokers[brokerName].Addresses[0], s.broker(brokerName).Addr
-	relayed, direct := startWitness(t, relayAddr, application, group, "relayed"), startWitness(t, brokerAddr, onBroker, group, "direct")
-	messageID := succeed(t, relayAddr, operator.Sign(sendRequest("closed", 0))).Fields.Get("msgId")
+	relayAddr := info.Brokers[brokerName].Addresses[0]
+	dialRelay := func(tb testing.TB, serve ...func(*remoting.Request)) *harness.Client {
+		tb.Helper()
+		return harness.Dial(tb, relayAddr, serve...)
+	}
+	relayed, direct := startWitness(t, dialRelay, application, group, "relayed"), startWitness(t, s.master.Dial, brokerRoot, group, "direct")
+	send := sendRequest("closed", 0)
+	send.Body = make([]byte, 200) // Over TLS, 4.9.7 leaves the message out of a reply to VIEW_MESSAGE_BY_ID of up to 256 bytes.
+	messageID := succeed(t, relayAddr, operator.Sign(send)).Fields.Get("msgId")
 	runningInfo := func(id string) *remoting.Command {
 		return request(remoting.GetConsumerRunningInfo, "consumerGroup", group, "clientId", id, "jstackEnable", false)
 	}
@@ -70,9 +69,9 @@ func (s lockedSite) keepsSignatures(t *testing.T) { //nolint:thelper // It is th
 	}
 
 	succeed(t, relayAddr, application.Sign(runningInfo("relayed")))
-	succeed(t, brokerAddr, onBroker.Sign(runningInfo("relayed")))
+	s.asRoot(t, runningInfo("relayed"))
 	succeed(t, relayAddr, operator.Sign(consume("relayed")))
-	succeed(t, brokerAddr, onBroker.Sign(consume("relayed")))
+	s.asRoot(t, consume("relayed"))
 	consumed := slices.DeleteFunc(relayed.seen(), func(c remoting.Command) bool { return c.Code != remoting.ConsumeMessageDirectly })
 	require.Len(t, consumed, 2)
 	require.Equal(t, consumed[1].Body, consumed[0].Body, "Gantry hands over the record that the broker does")
@@ -84,7 +83,7 @@ func (s lockedSite) keepsSignatures(t *testing.T) { //nolint:thelper // It is th
 		assert.Contains(t, reply.Remark, "ask the broker itself")
 	}
 	var diagnosis api.Diagnosis
-	require.NoError(t, json.Unmarshal([]byte(s.ctl("group", "doctor", group, "-o", "json").Stdout), &diagnosis))
+	require.NoError(t, json.Unmarshal([]byte(s.ctl(t, "group", "doctor", group, "-o", "json").Stdout), &diagnosis))
 	assert.NotContains(t, asJSON(diagnosis), "gives no answer")
 	require.True(t, slices.ContainsFunc(direct.seen(), func(c remoting.Command) bool { return c.Code == remoting.GetClientConsumerStatus }))
 
