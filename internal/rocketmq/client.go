@@ -127,11 +127,15 @@ type Pool struct {
 
 	mu     sync.Mutex
 	shared map[string]*Client // nil once closed
+	warned map[string]time.Time
 }
 
 // NewPool returns an empty Pool.
 func NewPool(log hclog.Logger, access Access) *Pool {
-	p := &Pool{log: log, access: access, shared: map[string]*Client{}, sign: func(request *remoting.Command) *remoting.Command { return request }}
+	p := &Pool{
+		log: log, access: access, shared: map[string]*Client{}, warned: map[string]time.Time{},
+		sign: func(request *remoting.Command) *remoting.Command { return request },
+	}
 	if access.Signer != nil {
 		p.sign = access.Signer.Sign
 	}
@@ -141,7 +145,7 @@ func NewPool(log hclog.Logger, access Access) *Pool {
 // Dial returns a connection that the caller must close. The broker's own requests go to
 // session, unless that is nil.
 func (p *Pool) Dial(ctx context.Context, address string, session remoting.Session) (*Client, error) {
-	socket, err := p.access.connect(ctx, address)
+	socket, err := p.access.connect(ctx, address, func(err error) { p.warnOfTLS(address, err) })
 	if err != nil {
 		return nil, err
 	}

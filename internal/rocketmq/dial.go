@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"sync/atomic"
 	"syscall"
@@ -14,7 +15,11 @@ import (
 	"github.com/gantrymq/gantry/internal/security/certs"
 )
 
-const dialTimeout = 2 * time.Second
+const (
+	dialTimeout = 2 * time.Second
+	// tlsWarningInterval keeps redials from filling the log.
+	tlsWarningInterval = time.Minute
+)
 
 // Access is what locked-down servers ask of Gantry. The zero value suits open ones.
 type Access struct {
@@ -33,13 +38,14 @@ const (
 	hintUnlistedName = "add that name to --broker-tls-names, or pass --broker-tls verify-ca"
 )
 
-func (a Access) connect(ctx context.Context, address string) (net.Conn, error) {
+// connect also tells failed of a server that it reaches, and with which TLS does not work.
+func (a Access) connect(ctx context.Context, address string, failed func(error)) (net.Conn, error) {
 	socket, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
 	if a.TLS == nil {
-		return &explainedConn{Conn: socket, hint: hintWantsTLS}, nil
+		return &explainedConn{Conn: socket, hint: hintWantsTLS, failed: func(error) {}}, nil
 	}
 	// A busy server is as slow with a handshake as with a call.
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -49,13 +55,27 @@ func (a Access) connect(ctx context.Context, address string) (net.Conn, error) {
 	switch {
 	case err != nil:
 		socket.Close()
-		return nil, a.explainHandshake(address, asked, err)
+		if err = a.explainHandshake(address, asked, err); ctx.Err() == nil {
+			failed(err)
+		}
+		return nil, err
 	case asked:
-		conn := &explainedConn{Conn: secured, hint: a.certificateHint()}
+		conn := &explainedConn{Conn: secured, hint: a.certificateHint(), failed: failed}
 		conn.spoken.Store(true) // The handshake awaits its verdict.
 		return conn, nil
 	default:
 		return secured, nil
+	}
+}
+
+// warnOfTLS is all that gives the cause for a proxy or a slave, which are only reported as silent.
+func (p *Pool) warnOfTLS(address string, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.warned, func(_ string, at time.Time) bool { return time.Since(at) > tlsWarningInterval })
+	if _, recently := p.warned[address]; !recently {
+		p.warned[address] = time.Now()
+		p.log.Warn("TLS with a server fails", "error", err)
 	}
 }
 
@@ -97,6 +117,7 @@ func endedByServer(err error) bool {
 type explainedConn struct {
 	net.Conn
 	hint     string
+	failed   func(error)
 	spoken   atomic.Bool
 	answered bool // Only the reader uses it.
 }
@@ -111,6 +132,7 @@ func (c *explainedConn) Read(p []byte) (int, error) {
 	if c.answered = c.answered || n > 0; !c.answered && c.spoken.Load() && endedByServer(err) {
 		// Not wrapped: remoting has words of its own for io.EOF.
 		err = fmt.Errorf("%s hung up before its first reply (%s); %s", c.RemoteAddr(), err.Error(), c.hint)
+		c.failed(err)
 	}
 	return n, err
 }

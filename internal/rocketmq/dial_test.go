@@ -6,6 +6,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -109,6 +111,18 @@ func TestAServerThatHangsUpIsExplained(t *testing.T) {
 		require.ErrorContains(t, reach(t, address, nil), hintWantsTLS)
 	}
 	require.ErrorContains(t, reach(t, serveTLS(t, nil), as(member)), hintLacksTLS)
+}
+
+func TestATLSFailureIsLoggedOnceForEachServer(t *testing.T) {
+	var log strings.Builder
+	secured, err := certs.NewClient(certs.ClientConfig{Check: certs.Unverified}, hclog.NewNullLogger())
+	require.NoError(t, err)
+	pool := NewPool(hclog.New(&hclog.LoggerOptions{Output: &log}), Access{TLS: secured})
+	for _, address := range slices.Repeat([]string{serveTLS(t, nil), serveTLS(t, nil)}, 3) {
+		_, err := pool.Get(t.Context(), address)
+		require.Error(t, err)
+	}
+	require.Equal(t, 2, strings.Count(log.String(), hintLacksTLS), log.String())
 }
 
 func TestAnEncryptedKeyIsCalledThat(t *testing.T) {

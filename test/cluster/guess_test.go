@@ -48,6 +48,7 @@ func TestARequestThatFindsTheLineFullIsNotJudged(t *testing.T) {
 	for range connections {
 		conn := n.Dial().Conn
 		guessing.Go(func() {
+			defer conn.Abort(nil) // Close would wait for a node that is not reading.
 			if reply, err := conn.Call(ctx, wrong.Sign(harness.QueryRequest("billing", "orders", 0))); err == nil {
 				codes <- reply.Code
 			}

@@ -46,7 +46,7 @@ func (w *witness) seen() []remoting.Command {
 	return slices.Clone(w.requests)
 }
 
-func (s lockedSite) keepsSignatures(t *testing.T) { //nolint:thelper // It is the test.
+func (s lockedSite) keepsSignatures(t *testing.T) {
 	const group = "witnesses"
 	operator := auth.Credentials{AccessKey: "ops", SecretKey: "ops-secret"}
 	application := auth.Credentials{AccessKey: "app", SecretKey: "app-secret"}

@@ -72,7 +72,7 @@ func awaitBrokerList(t *testing.T, n *harness.Node, pattern string) {
 
 const polled = `"lastLook"`
 
-func (s lockedSite) explainsTLS(t *testing.T) {
+func (s lockedSite) explainsTLS(t *testing.T) { //nolint:thelper // It is the test.
 	other := harness.NewAuthority(t, "another CA")
 	stranger := other.Issue(t, harness.Named("stranger"))
 	certificate := []string{"--broker-cert", s.client.File, "--broker-key", s.client.KeyFile}
@@ -170,7 +170,7 @@ func (s lockedSite) watchesWithLess(t *testing.T) {
 	require.NotEmpty(t, denials(unfit))
 }
 
-func (s lockedSite) asksAProxy(t *testing.T) {
+func (s lockedSite) asksAProxy(t *testing.T) { //nolint:thelper // It is the test.
 	jvm := v5.serverJVM().EnforcingTLS(s.ca, s.server)
 	jvm.ClassPath = cached("proxy", "lib", "*")
 	proxy := rocketmq.StartProxy(t, jvm, s.nameServer, object{
@@ -186,7 +186,7 @@ func (s lockedSite) asksAProxy(t *testing.T) {
 }
 
 // servesGroups runs the runbooks on stock consumers, both relayed and direct.
-func (s lockedSite) servesGroups(t *testing.T) {
+func (s lockedSite) servesGroups(t *testing.T) { //nolint:thelper // It is the test.
 	library := javaDriver("java5-locked", v5, append(rocketmq.ClientTLSFlags(s.ca, s.client), quickRebalance, quickRenewal)...)
 	t.Cleanup(func() {
 		if input, started := library.input.(io.Closer); started {

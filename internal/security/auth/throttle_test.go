@@ -2,6 +2,7 @@ package auth
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -40,11 +41,11 @@ func attempt(ctx context.Context, c *Caller, given Credentials) (time.Duration, 
 	return time.Since(start), err
 }
 
-func requireAdmitted(t *testing.T, c *Caller, given Credentials, within time.Duration) {
+func requireAdmittedAtOnce(t *testing.T, c *Caller, given Credentials) {
 	t.Helper()
 	took, err := attempt(t.Context(), c, given)
 	require.NoError(t, err)
-	require.LessOrEqual(t, took, within)
+	require.Zero(t, took)
 }
 
 func useUpFreeGuesses(t *testing.T, g *Guard, address string, given Credentials) {
@@ -65,7 +66,7 @@ func keepGuessing(t *testing.T, callers int, next func() *Caller) *atomic.Int64 
 	for range callers {
 		guessing.Go(func() {
 			for ; t.Context().Err() == nil; time.Sleep(10 * time.Millisecond) {
-				if _, err := next().Authenticate(t.Context(), guess); err == errBadSecret { //nolint:errorlint // It is never wrapped.
+				if _, err := next().Authenticate(t.Context(), guess); errors.Is(err, errBadSecret) {
 					checked.Add(1)
 				}
 			}
@@ -113,13 +114,13 @@ func TestAFloodOfGuessesDelaysNoOtherAddressAccountOrProvenConnection(t *testing
 	synctest.Test(t, func(t *testing.T) {
 		g := sampleGuard(t)
 		proven := g.Caller(HTTP, here)
-		requireAdmitted(t, proven, owner, 0)
+		requireAdmittedAtOnce(t, proven, owner)
 		keepGuessing(t, 2*maxInLine, func() *Caller { return g.Caller(HTTP, here) })
 		time.Sleep(time.Second)
-		requireAdmitted(t, proven, owner, 0)
-		requireAdmitted(t, g.Caller(HTTP, elsewhere), owner, 0)
-		requireAdmitted(t, g.Caller(Remoting, here), owner, 0)
-		requireAdmitted(t, g.Caller(HTTP, here), Credentials{"open", "hunter2hunter2"}, 0)
+		requireAdmittedAtOnce(t, proven, owner)
+		requireAdmittedAtOnce(t, g.Caller(HTTP, elsewhere), owner)
+		requireAdmittedAtOnce(t, g.Caller(Remoting, here), owner)
+		requireAdmittedAtOnce(t, g.Caller(HTTP, here), Credentials{"open", "hunter2hunter2"})
 	})
 }
 
@@ -132,7 +133,7 @@ func TestTheOwnerGetsInAtTheGuessersOwnAddress(t *testing.T) {
 				keepGuessing(t, 1, func() *Caller { return stale })
 			}
 			time.Sleep(30 * time.Second)
-			requireAdmitted(t, g.Caller(HTTP, here), owner, 0)
+			requireAdmittedAtOnce(t, g.Caller(HTTP, here), owner)
 		})
 	})
 	t.Run("in turn, beside guessers that reconnect", func(t *testing.T) {
@@ -144,8 +145,8 @@ func TestTheOwnerGetsInAtTheGuessersOwnAddress(t *testing.T) {
 			for range 20 {
 				owners.Go(func() {
 					took, err := attempt(t.Context(), g.Caller(HTTP, here), owner)
-					assert.NoError(t, err)
 					assert.LessOrEqual(t, took, 5*guessInterval)
+					assert.NoError(t, err)
 				})
 			}
 			owners.Wait()
@@ -157,7 +158,7 @@ func TestOneAccountBuysNoGuessesAtAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		insider, start := sampleGuard(t).Caller(HTTP, here), time.Now()
 		for range 1 + freeGuesses + 6 {
-			requireAdmitted(t, insider, Credentials{"open", "hunter2hunter2"}, 0)
+			requireAdmittedAtOnce(t, insider, Credentials{"open", "hunter2hunter2"})
 			_, err := insider.Authenticate(t.Context(), guess)
 			require.ErrorIs(t, err, errBadSecret)
 		}
@@ -182,7 +183,7 @@ func TestWaitersAreBoundedInAllLinesTogether(t *testing.T) {
 			}
 		}
 		require.EqualValues(t, maxInAllLines, waiting.Load())
-		requireAdmitted(t, g.Caller(HTTP, here), owner, 0)
+		requireAdmittedAtOnce(t, g.Caller(HTTP, here), owner)
 		guessing.Wait()
 		require.Zero(t, g.throttle.waiting)
 	})
