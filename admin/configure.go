@@ -144,7 +144,7 @@ func shrinkWarnings(change fsm.Change) []string {
 	for _, k := range change.Reshape.Shrinks {
 		parts = append(parts, fmt.Sprintf("%s on %s to %d", k.Topic, k.Broker, k.ReadQueues))
 	}
-	return []string{"a job lowers the read count once every group has drained the other queues: " + words.Abridge(parts)}
+	return []string{api.ShrinkNotice + words.Abridge(parts)}
 }
 
 // destruction says which messages go for good with the topics that a change deletes, and who has not read them.

@@ -211,7 +211,8 @@ func (s *Service) planGroupDeletion(ctx context.Context, state *fsm.State, reque
 		if exists {
 			change.Before = &g.GroupConfig
 		}
-		command.Groups = append(command.Groups, change)
+		forbidden, unrecorded := s.forbiddenTopics(ctx, state, broker, request.Group)
+		command.Groups, command.Settings, warnings = append(command.Groups, change), append(command.Settings, forbidden...), append(warnings, unrecorded...)
 		switch {
 		case request.WithOffsets || !hasOffsets:
 		case s.traitsOf(ctx, state, broker).RecreatesGroups:
@@ -226,7 +227,7 @@ func (s *Service) planGroupDeletion(ctx context.Context, state *fsm.State, reque
 		return command, nil, NotFound(onBrokerName("group "+request.Group+" does not exist", request.Broker))
 	}
 	v := s.surveyOf(state, s.brokers.Health(ctx, state))
-	return command, v.groupDeletionWarnings(request, names, own, keeping, forced), nil
+	return command, append(v.groupDeletionWarnings(request, names, own, keeping, forced), warnings...), nil
 }
 
 func (v survey) groupDeletionWarnings(request api.GroupDeletion, brokers, own, keeping, forced []string) (warnings []string) {
@@ -270,7 +271,14 @@ func (s *Service) PutGroups(ctx context.Context, by Actor, broker string, groups
 
 // DeleteGroupOn is DeleteGroup for one of RocketMQ's tools, to which an unknown group is no error.
 func (s *Service) DeleteGroupOn(ctx context.Context, by Actor, broker, name string, withOffsets bool) (Configured, error) {
-	return s.configure(ctx, func(*fsm.State) (fsm.Edit, error) {
-		return fsm.DeleteGroup{Audit: by.Audit(), Broker: broker, Name: name, DeleteOffsets: withOffsets}, nil
+	var unrecorded []string
+	outcome, err := s.configure(ctx, func(state *fsm.State) (fsm.Edit, error) {
+		command := fsm.DeleteGroup{Audit: by.Audit(), Broker: broker, Name: name, DeleteOffsets: withOffsets}
+		if state.Level() >= fsm.JobLevel {
+			command.Settings, unrecorded = s.forbiddenTopics(ctx, state, broker, name)
+		}
+		return command, nil
 	})
+	outcome.Warnings = append(outcome.Warnings, unrecorded...)
+	return outcome, err
 }

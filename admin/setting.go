@@ -119,15 +119,20 @@ func (s *Service) writeSettings(ctx context.Context, state *fsm.State, changes [
 
 // forbiddenTopics returns what the deletion of a group takes with it on a broker name. A broker keeps
 // them apart from the group's config, so they can be written back before that is.
-func (s *Service) forbiddenTopics(ctx context.Context, state *fsm.State, broker, group string) (changes []fsm.ConfigChange[string], _ error) {
+func (s *Service) forbiddenTopics(ctx context.Context, state *fsm.State, broker, group string) (changes []fsm.ConfigChange[string], warnings []string) {
+	ctx, cancel := context.WithTimeout(ctx, delayTimeout)
+	defer cancel()
 	topics, err := s.brokers.ForbiddenTopics(ctx, state, broker, group)
+	if err != nil {
+		warnings = append(warnings, fmt.Sprintf("an undo will not restore the group's forbidden topics on %s, if it has any: %v", broker, err))
+	}
 	for _, topic := range topics {
 		// A broker takes any text for a topic here. What is no topic's name forbids nothing.
 		if setting := (fsm.BrokerSetting{Kind: fsm.ForbiddenTopic, Broker: broker, Topic: topic, Group: group}); setting.Validate() == nil {
 			changes = append(changes, fsm.ConfigChange[string]{Scope: fsm.BrokerNamespace, Name: setting.Key(), Before: new(fsm.Forbidden)})
 		}
 	}
-	return changes, err
+	return changes, warnings
 }
 
 // undoSettings returns the first step of an undo, or nil if the change reached no server's settings.

@@ -31,8 +31,8 @@ func (f *forbidding) WriteSetting(_ context.Context, _ *fsm.State, namespace, ke
 func TestAGroupsForbiddenTopicsCanBeWrittenBack(t *testing.T) {
 	master := &forbidding{topics: []string{"no topic's name", "orders", "refunds"}}
 	s := &Service{brokers: master}
-	changes, err := s.forbiddenTopics(t.Context(), nil, "broker-a", "billing")
-	require.NoError(t, err)
+	changes, warnings := s.forbiddenTopics(t.Context(), nil, "broker-a", "billing")
+	require.Empty(t, warnings)
 	for i, c := range changes {
 		require.Nil(t, c.After)
 		changes[i].Before, changes[i].After = c.After, c.Before

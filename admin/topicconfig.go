@@ -33,7 +33,7 @@ func (s *Service) CreateTopic(ctx context.Context, by Actor, request api.NewTopi
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
 	created.Change, err = s.carryOut(ctx, move{options: options, subject: subjectOf(request), remapKeys: request.RemapKeys, prepare: func(state *fsm.State) (prepared, error) {
-		config := fsm.NewTopicConfig(request.Name, 0)
+		config := fsm.NewTopicConfig(request.Name, *cmp.Or(request.ReadQueues, request.WriteQueues, new(int32(api.DefaultQueues))))
 		for t := range state.TopicsNamed(request.Name) {
 			config = t.WithWrites(true)
 		}

@@ -225,10 +225,18 @@ type DeleteGroup struct {
 	Broker        string `json:"broker"`
 	Name          string `json:"name"`
 	DeleteOffsets bool   `json:"deleteOffsets,omitempty"`
+	// Settings are as in Configure.
+	Settings []ConfigChange[string] `json:"settings,omitempty"`
 }
 
 func (DeleteGroup) kind() kind { return kindDeleteGroup }
-func (DeleteGroup) level() int { return 1 }
+
+func (c DeleteGroup) level() int {
+	if len(c.Settings) > 0 {
+		return JobLevel
+	}
+	return 1
+}
 
 // Validate implements Command.
 func (c DeleteGroup) Validate() error {
@@ -244,7 +252,7 @@ func (c DeleteGroup) apply(s *State) Result {
 }
 
 func (c DeleteGroup) plan(s *State) (Change, Result) {
-	change := Change{Kind: ChangeDeleteGroup, Deletes: true}
+	change := Change{Kind: ChangeDeleteGroup, Settings: c.Settings, Deletes: true}
 	change.setGroup(s, c.Broker, c.Name, nil)
 	for _, key := range s.Rows(c.Name) {
 		if c.DeleteOffsets && key.Broker == c.Broker {

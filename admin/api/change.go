@@ -58,8 +58,16 @@ type Retries struct {
 const CannotApply = "this cannot be applied now: "
 
 // Applicable reports whether a plan lacks that warning.
-func (c Change) Applicable() bool {
-	return !slices.ContainsFunc(c.Warnings, func(warning string) bool { return strings.HasPrefix(warning, CannotApply) })
+func (c Change) Applicable() bool { return !c.warns(CannotApply) }
+
+// ShrinkNotice starts the warning of a change that leaves a lower read count to a job.
+const ShrinkNotice = "a job lowers the read count once every group has drained the other queues: "
+
+// Shrinks reports whether a change has that warning.
+func (c Change) Shrinks() bool { return c.warns(ShrinkNotice) }
+
+func (c Change) warns(prefix string) bool {
+	return slices.ContainsFunc(c.Warnings, func(warning string) bool { return strings.HasPrefix(warning, prefix) })
 }
 
 // Record is one line of the history. A plan has no ID.

@@ -77,6 +77,9 @@ type TopicSettings struct {
 	Attributes map[string]string `json:"attributes,omitempty"`
 }
 
+// DefaultQueues is how many a new topic gets on each broker name, as with mqadmin.
+const DefaultQueues = 8
+
 // NewTopic asks for a topic that does not exist yet: on one broker name, or by default on all.
 type NewTopic struct {
 	ChangeOptions

@@ -148,13 +148,14 @@ func (c *deliveryPlanner) group(d fsm.Delivery) attempt {
 	theirs, onBroker := c.poll.Groups[d.Group]
 	ours, exists := c.state.Group(d.Broker, d.Group)
 	return configAttempt(d, exists, onBroker, func(ctx context.Context) error {
-		if d.Delete || d.DropOffsets { // Only with the group does a broker remove offsets.
-			if err := c.poll.client.DeleteGroup(ctx, d.Group, d.DropOffsets); err != nil || d.Delete {
-				return err
-			}
-			theirs.Attributes = nil
+		switch {
+		case d.Delete:
+			return c.poll.client.DeleteGroup(ctx, d.Group, d.DropOffsets)
+		case d.DropOffsets:
+			return c.poll.client.DropOffsets(ctx, ours.GroupConfig)
+		default:
+			return c.poll.client.PutGroup(ctx, ours.GroupConfig, theirs.Attributes)
 		}
-		return c.poll.client.PutGroup(ctx, ours.GroupConfig, theirs.Attributes)
 	})
 }
 

@@ -24,7 +24,7 @@ func namesBrokers[T any](items []T, brokerOf func(T) string) bool {
 }
 
 func (a *app) brokerCommand() *cobra.Command {
-	return noun("broker", "Inspect the attached brokers", a.brokerListCommand(), a.brokerForgetCommand())
+	return noun("broker", "List, add and retire the attached broker names", a.brokerListCommand(), a.brokerAddCommand(), a.brokerDrainCommand(), a.brokerForgetCommand())
 }
 
 func (a *app) brokerForgetCommand() *cobra.Command {
@@ -86,6 +86,11 @@ func (a *app) printBrokers(reply api.Brokers, all bool) {
 			t.row(b.Name, b.Cluster, b.Master, list(b.Slaves), list(b.Relays), lastPoll, b.Pending, b.Losses, describeTrouble(b))
 		}
 		t.print()
+	}
+	for _, b := range reply.Brokers {
+		if b.Note != "" {
+			a.say("%s: %s.", b.Name, b.Note)
+		}
 	}
 	a.printPending(reply.Pending, all)
 	if slices.ContainsFunc(reply.Brokers, func(b api.Broker) bool { return b.Held != "" || b.Losses > 0 }) {

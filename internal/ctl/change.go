@@ -23,11 +23,13 @@ import (
 
 const clientPollInterval = 250 * time.Millisecond
 
-// changeFlags are those of every command that moves offsets.
+// changeFlags are those of every command that has a plan.
 type changeFlags struct {
 	options api.ChangeOptions
 	yes     bool
-	wait    time.Duration
+	// harmless means that it is applied without asking.
+	harmless bool
+	wait     time.Duration
 	// follow, if set, waits for a job that the change starts.
 	follow func(context.Context, *api.Job)
 	planView
@@ -42,10 +44,17 @@ func addPlanFlags(command *cobra.Command) *changeFlags {
 	return f
 }
 
+// addListingFlags is for a plan that can be long.
+func addListingFlags(command *cobra.Command) *changeFlags {
+	f := addPlanFlags(command)
+	command.Flags().BoolVar(&f.all, "all", false, "list every part of the plan, not only the first "+strconv.Itoa(maxPrinted))
+	return f
+}
+
+// addChangeFlags is for a command that moves offsets.
 func addChangeFlags(command *cobra.Command) *changeFlags {
-	f, flags := addPlanFlags(command), command.Flags()
-	flags.DurationVar(&f.wait, "wait", 15*time.Second, "how long to wait for online clients to take the new position")
-	flags.BoolVar(&f.all, "all", false, "list every queue, not only the first "+strconv.Itoa(maxPrinted))
+	f := addListingFlags(command)
+	command.Flags().DurationVar(&f.wait, "wait", 15*time.Second, "how long to wait for online clients to take the new position")
 	return f
 }
 
@@ -61,22 +70,43 @@ func jsonChange[Body any](path string, body *Body, options *api.ChangeOptions) c
 }
 
 func optionsQuery(t api.ChangeOptions) url.Values {
-	return url.Values{"dryRun": {strconv.FormatBool(t.DryRun)}, "plan": {t.Plan}, "requestId": {t.RequestID}}
+	query := url.Values{"plan": {t.Plan}, "requestId": {t.RequestID}}
+	if t.DryRun {
+		query.Set("dryRun", "true")
+	}
+	return query
 }
 
-func (a *app) sendChange(ctx context.Context, request changeRequest, options api.ChangeOptions) (change api.Change, _ error) {
+func sendChange[Reply any](ctx context.Context, c *client, request changeRequest, options api.ChangeOptions) (reply Reply, _ error) {
 	e := request(options)
-	e.method, e.changes, e.repeatable, e.read = http.MethodPost, !options.DryRun, true, decodeInto(&change)
-	err := a.client.do(ctx, e)
-	if failure, ok := errors.AsType[*api.Error](err); ok && failure.Code == api.CodeOutcomeUnknown {
+	e.method, e.changes, e.repeatable, e.read = cmp.Or(e.method, http.MethodPost), !options.DryRun, options.DryRun || options.RequestID != "", decodeInto(&reply)
+	err := c.do(ctx, e)
+	if failure, ok := errors.AsType[*api.Error](err); ok && failure.Code == api.CodeOutcomeUnknown && options.RequestID != "" {
 		failure.Message += "\nRepeat the command with --request-id " + options.RequestID + ": it is then applied once at most."
 	}
-	return change, err
+	return reply, err
 }
 
 func (a *app) runChange(ctx context.Context, f *changeFlags, request changeRequest) error {
 	_, err := a.makeChange(ctx, f, request)
 	return err
+}
+
+// agree shows a plan and asks, unless the flags settle it. It returns the id of the plan that is to be kept to.
+func (a *app) agree(ctx context.Context, f *changeFlags, request changeRequest) (planID string, asked bool, _ error) {
+	if f.yes || f.harmless || f.options.DryRun {
+		return f.options.Plan, false, nil
+	}
+	if !a.hasTerminal() {
+		return "", false, invalid("nothing was changed: there is no terminal to ask on, so pass --yes to apply, or --dry-run to see the plan")
+	}
+	plan, err := sendChange[api.Change](ctx, a.client, request, api.ChangeOptions{DryRun: true, Plan: f.options.Plan})
+	if err != nil {
+		return "", false, err
+	}
+	a.toStderr().printPlan(plan, f.planView)
+	a.toStderr().printPending(plan.Pending, f.all)
+	return plan.Plan, true, a.confirm(ctx, "Apply this plan?")
 }
 
 // makeChange previews a change, or applies it once the user has agreed to its plan.
@@ -85,23 +115,10 @@ func (a *app) makeChange(ctx context.Context, f *changeFlags, request changeRequ
 	if !options.DryRun {
 		options.RequestID = cmp.Or(options.RequestID, rand.Text())
 	}
-	asked := !f.yes && !options.DryRun
-	if asked {
-		if !a.hasTerminal() {
-			return change, invalid("nothing was changed: there is no terminal to ask on, so pass --yes to apply, or --dry-run to see the plan")
-		}
-		plan, err := a.sendChange(ctx, request, api.ChangeOptions{DryRun: true, Plan: options.Plan})
-		if err != nil {
-			return change, err
-		}
-		a.toStderr().printPlan(plan, f.planView)
-		a.toStderr().printPending(plan.Pending, f.all)
-		if err := a.confirm(ctx, "Apply this plan?"); err != nil {
-			return change, err
-		}
-		options.Plan = plan.Plan
+	plan, asked, err := a.agree(ctx, f, request)
+	if options.Plan = plan; err == nil {
+		change, err = sendChange[api.Change](ctx, a.client, request, options)
 	}
-	change, err := a.sendChange(ctx, request, options)
 	if err != nil {
 		return change, err
 	}

@@ -108,6 +108,7 @@ func (a *app) printDrift(drift api.Drift, filter api.DriftRequest, all bool) {
 	a.printDifferences("Slaves, which copy from their master on a timer and may only be late:", slaves)
 	a.sayOmitted(drift.Total-len(listed), "differences", all)
 	a.printPending(drift.Pending, all)
+	a.printDisagreements(drift.Disagreements, all)
 	a.printBrokerNotes("On hold, so Gantry neither writes to them nor adopts from them:", drift.Held)
 	a.printBrokerNotes("Unreachable, so not compared:", drift.Unreachable)
 	if !drift.InSync {
@@ -131,6 +132,20 @@ func (a *app) printDifferences(heading string, differences []api.Difference) {
 		t.row(d.Broker, d.Address, describeSubject(d.Subject), known(d.Queue), d.Kind, ours, theirs, d.Note)
 	}
 	t.print()
+}
+
+func (a *app) printDisagreements(disagreements []api.Disagreement, all bool) {
+	if len(disagreements) == 0 {
+		return
+	}
+	a.say("")
+	a.say("Broker names disagree. Unless that is meant, set the value with `topic update` or `group update`:")
+	t, listed := a.newTable("SUBJECT", "SETTING", "VALUES"), head(disagreements, all)
+	for _, d := range listed {
+		t.row(d.Type+" "+d.Name, d.Setting, pairs(d.Values))
+	}
+	t.print()
+	a.sayOmitted(len(disagreements)-len(listed), "settings", all)
 }
 
 // describeValues reduces two configs to the fields that differ.

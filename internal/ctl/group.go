@@ -21,8 +21,8 @@ func pathOf(proxy string) string {
 }
 
 func (a *app) groupCommand() *cobra.Command {
-	return noun("group", "Inspect, pause and hand over consumer groups", a.groupListCommand(), a.groupDescribeCommand(), a.groupStatusCommand(), a.groupDoctorCommand(), a.groupSkipCommand(),
-		a.groupPauseCommand(), a.groupResumeCommand(), a.groupHandoverCommand())
+	return noun("group", "Inspect, configure, pause and hand over consumer groups", a.groupListCommand(), a.groupDescribeCommand(), a.groupStatusCommand(), a.groupDoctorCommand(), a.groupSkipCommand(),
+		a.groupCreateCommand(), a.groupUpdateCommand(), a.groupDeleteCommand(), a.groupPauseCommand(), a.groupResumeCommand(), a.groupHandoverCommand())
 }
 
 func groupPath(name string) string { return "/v1/groups/" + url.PathEscape(name) }
@@ -48,7 +48,7 @@ func (a *app) groupListCommand() *cobra.Command {
 
 func (a *app) groupDescribeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "describe GROUP", Short: "Show a group's stored offsets, its lag and its members", Args: cobra.ExactArgs(1),
+		Use: "describe GROUP", Short: "Show a group's stored offsets, its lag, its settings and its members", Args: cobra.ExactArgs(1),
 		Example: "  gantryctl group describe billing",
 		RunE: func(command *cobra.Command, args []string) error {
 			group, err := get[api.Group](command.Context(), a.client, groupPath(args[0]))
@@ -82,6 +82,7 @@ func (a *app) printGroup(group api.Group) {
 	for _, ownership := range group.Owners {
 		a.say("On %s, %s.", ownership.Broker, describeOwner(ownership.Owner))
 	}
+	a.printGroupSettings(group)
 	a.say("")
 	switch {
 	case len(group.Members) > 0:

@@ -107,12 +107,14 @@ func (a *app) showChange(ctx context.Context, idText string, all bool) error {
 func (a *app) undoCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "undo ID", Short: "Put back what a change replaced", Args: cobra.ExactArgs(1),
-		Long:    "Puts back what a change replaced. The undo is a change too, and can be undone.",
+		Long:    "Puts back what a change replaced. The undo is a change too, and can be undone.\nWhat the change created is deleted, on the brokers too. A topic's messages then go for good, as the plan says.",
 		Example: "  gantryctl undo 17 --dry-run\n  gantryctl undo 17 --yes",
 	}
+	var request api.UndoRequest
 	flags := addChangeFlags(command)
+	addRemapFlag(command, &request.RemapKeys)
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
-		var request api.UndoRequest
+		request.Destroy = flags.yes
 		if request.ID, err = parseChangeID(args[0]); err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ const (
 )
 
 func (a *app) jobCommand() *cobra.Command {
-	return noun("job", "Follow or cancel work that takes time, such as a redrive or a handover", a.jobListCommand(), a.jobShowCommand(), a.jobCancelCommand())
+	return noun("job", "Follow or cancel work that takes time, such as a redrive, a handover or a drain", a.jobListCommand(), a.jobShowCommand(), a.jobCancelCommand())
 }
 
 func jobPath(id uint64) string { return fmt.Sprint("/v1/jobs/", id) }
@@ -133,11 +133,11 @@ func (a *app) followJob(ctx context.Context, job *api.Job) {
 			fmt.Fprint(a.Err, "\r\x1b[K")
 		}
 		if job.Problem != problem && job.Problem != "" && job.Active() {
-			a.toStderr().say("Trying again: %s", job.Problem)
+			a.toStderr().say("%s: %s", map[bool]string{false: "Trying again", true: "Waiting for"}[job.Reshapes()], job.Problem)
 		}
 		if problem = job.Problem; redraws {
 			fmt.Fprint(a.Err, progressBar(*job))
-		} else if time.Since(printed) > progressLineInterval || !job.Active() {
+		} else if !job.Reshapes() && (time.Since(printed) > progressLineInterval || !job.Active()) {
 			printed = time.Now()
 			fmt.Fprintln(a.Err, progressBar(*job))
 		}
@@ -161,6 +161,8 @@ func progressOf(j api.Job) string {
 		return "rolled back"
 	case j.Kind == "handover" && !j.HandedOver():
 		return j.Stage
+	case j.Reshapes() && j.State != "done":
+		return fmt.Sprintf("%d left", j.Total-j.Read)
 	case j.Active() && !j.Until.IsZero():
 		return "until " + j.Until.Local().Format(time.RFC3339)
 	default:
@@ -169,6 +171,9 @@ func progressOf(j api.Job) string {
 }
 
 func progressBar(j api.Job) string {
+	if j.Reshapes() {
+		return fmt.Sprintf("Job %d: %s", j.ID, progressOf(j))
+	}
 	if j.Kind != "redrive" {
 		return fmt.Sprintf("Job %d: %s, %d sent", j.ID, progressOf(j), j.Sent)
 	}
@@ -178,6 +183,10 @@ func progressBar(j api.Job) string {
 }
 
 func (a *app) printJob(j api.Job) {
+	if j.Reshapes() {
+		a.printReshape(j)
+		return
+	}
 	a.say("Job %d, a %s of %s: %s.", j.ID, j.Kind, j.Summary, j.State)
 	if j.Kind == "handover" {
 		a.printHandover(j)

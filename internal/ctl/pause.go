@@ -15,22 +15,21 @@ const startPatience = 30 * time.Second
 
 func (a *app) groupPauseCommand() *cobra.Command {
 	var request api.PauseRequest
-	var length string
+	var length time.Duration
 	command := &cobra.Command{
 		Use: "pause GROUP", Short: "Stop a group from fetching messages", Args: cobra.ExactArgs(1),
 		Long:    "Stops a group on every broker name. Its clients stay connected, and finish what they hold.",
 		Example: "  gantryctl group pause billing --for 30m\n  gantryctl group pause billing-v2 --like billing",
 	}
 	change, flags := addPlanFlags(command), command.Flags()
-	flags.StringVar(&length, "for", "", "resume by itself after so long, such as 30m or 2d (default: never)")
+	flags.DurationVar(&length, "for", 0, "resume by itself after so long, such as 30m or 2d (default: never)")
 	flags.StringVar(&request.Like, "like", "", "create the group, paused, with this group's settings and offsets")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if request.Group = args[0]; flags.Changed("for") {
-			parsed, ok := parseAgo(length)
-			if !ok || parsed < time.Second || parsed > 365*24*time.Hour {
-				return invalid("--for is %q; it must be a duration from 1s to 365d, such as 30m", length)
+			if length < time.Second || length > 365*24*time.Hour {
+				return invalid("--for is %s; it must be from 1s to 365d", length)
 			}
-			request.ForMillis = new(parsed.Milliseconds())
+			request.ForMillis = new(length.Milliseconds())
 		}
 		return a.runChange(command.Context(), change, jsonChange("/v1/groups/pause", &request, &request.ChangeOptions))
 	}

@@ -2,6 +2,7 @@ package ctl
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/fsm"
 )
 
 // maxPrinted bounds each list of a change, unless all of it is asked for.
@@ -83,11 +85,13 @@ func (a *app) printPlan(change api.Change, view planView) {
 		a.say("Message %d: %s.", change.Message.Offset, describeEnvelope(*change.Message))
 	case change.Pause != nil:
 		a.say("The group %s %s.", map[bool]string{false: "would be", true: "is"}[change.Applied], pauseText(change.Pause))
+	case change.Kind == "drain-broker" && !change.Applied:
+		a.say("A job then waits until the broker has nothing unread, delayed or in flight.")
 	case j != nil && !change.Applied && j.Kind == "handover":
 		a.say("Group %s gets the offsets at which %s stops, and is then resumed. Those above are where it stands now.", j.Target, j.Group)
 	case j != nil && !change.Applied:
 		a.say("Of %s, %d would be sent, at %d a second. That cannot be undone.", j.Summary, j.Sent, j.Rate)
-	case j == nil && len(configs)+len(moves) == 0:
+	case j == nil && len(configs)+len(moves) == 0 && !change.Shrinks():
 		a.say("Nothing differs from what is stored.")
 	}
 	if r := change.Retries; r != nil {
@@ -99,6 +103,10 @@ func (a *app) printPlan(change api.Change, view planView) {
 	if !change.Applied && len(change.Clients) > 0 {
 		a.say("%s online will be moved.", count(len(change.Clients), "client"))
 	}
+	a.printWarnings(change)
+}
+
+func (a *app) printWarnings(change api.Change) {
 	for _, warning := range change.Warnings {
 		a.toStderr().say("Warning: %s.", strings.TrimSuffix(warning, "."))
 	}
@@ -158,15 +166,32 @@ func describeConfig(c api.ConfigChange, byBroker bool) string {
 	case json.Unmarshal(c.Old, &before) != nil || json.Unmarshal(c.New, &after) != nil:
 		return fmt.Sprintf("~ %s %s/%s: %s -> %s", c.Type, c.Scope, c.Name, c.Old, c.New)
 	case before == nil:
-		return fmt.Sprintf("+ %s %s", c.Type, name)
+		return joinGiven(": ", fmt.Sprintf("+ %s %s", c.Type, name), describeSettings(c.Type, c.Name, c.New))
 	case after == nil:
 		return fmt.Sprintf("- %s %s", c.Type, name)
 	}
 	var changes []string
 	for _, field := range differingFields(before, after) {
-		changes = append(changes, fmt.Sprintf("%s %s -> %s", field, before[field], after[field]))
+		changes = append(changes, fmt.Sprintf("%s %s -> %s", field, cmp.Or(compact(before[field]), "null"), cmp.Or(compact(after[field]), "null")))
 	}
 	return fmt.Sprintf("~ %s %s: %s", c.Type, name, strings.Join(changes, ", "))
+}
+
+// describeSettings lists those of a topic or a group that are not RocketMQ's defaults.
+func describeSettings(kind, name string, config json.RawMessage) string {
+	encoded, _ := json.Marshal(fsm.NewGroupConfig(name)) // Both are plain structs.
+	if kind == "topic" {
+		encoded, _ = json.Marshal(fsm.NewTopicConfig(name, 0))
+	}
+	var defaults, given map[string]json.RawMessage
+	if json.Unmarshal(encoded, &defaults) != nil || json.Unmarshal(config, &given) != nil {
+		return compact(config)
+	}
+	var settings []string
+	for _, field := range differingFields(defaults, given) {
+		settings = append(settings, field+" "+compact(given[field]))
+	}
+	return strings.Join(settings, ", ")
 }
 
 func differingFields(left, right map[string]json.RawMessage) []string {
@@ -192,7 +217,7 @@ func (a *app) printOutcome(change api.Change) {
 		return
 	case change.Repeated:
 		a.say("This request was applied earlier, as change %d, and was not applied again.", change.ID)
-	case change.Job != nil && change.Job.Kind != "clone":
+	case change.Job != nil && change.Job.Kind != "clone" && change.Job.Kind != "shrink":
 	case len(change.Moves)+len(change.Configs) == 0:
 		a.say("Applied as change %d.", change.ID) // Such as the release of a broker on hold: there is no value to put back.
 	default:

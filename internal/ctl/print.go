@@ -11,6 +11,8 @@ import (
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/gantrymq/gantry/internal/sorted"
 )
 
 // show prints a reply as JSON, or for people by calling human.
@@ -118,6 +120,14 @@ func printableLines(text string) string {
 }
 
 func list(items []string) string { return strings.Join(items, ",") }
+
+func pairs(values map[string]string) string {
+	var items []string
+	for _, key := range sorted.Keys(values) {
+		items = append(items, key+"="+values[key])
+	}
+	return list(items)
+}
 
 // joinGiven leaves out the blank parts.
 func joinGiven(separator string, parts ...string) string {

@@ -73,3 +73,20 @@ func (c *Client) SetRequestMode(ctx context.Context, group, topic string, mode f
 	}
 	return c.do(ctx, &remoting.Command{Code: remoting.SetRequestMode, Body: data})
 }
+
+// DropOffsets removes all of a group's. A broker does that only with the group, so the rest of it is put back.
+func (c *Client) DropOffsets(ctx context.Context, group fsm.GroupConfig) error {
+	forbidden, err := c.ForbiddenTopics(ctx, group.Name)
+	if err == nil {
+		err = c.DeleteGroup(ctx, group.Name, true)
+	}
+	for _, topic := range forbidden {
+		if err == nil {
+			err = c.Forbid(ctx, group.Name, topic, true)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return c.PutGroup(ctx, group, nil)
+}

@@ -109,7 +109,7 @@ func TestANodeThatCannotRunInTheClustersModeStandsAside(t *testing.T) {
 	// Only the odd node has the newest entries when the other two meet again, so it is elected.
 	s.Nodes[2].Kill()
 	s.Retry("a change", func() error {
-		return other.Call(t.Context(), http.MethodPost, "/v1/topics", api.NewTopic{Name: "fresh", Queues: 1}, nil)
+		return other.Call(t.Context(), http.MethodPost, "/v1/topics", api.NewTopic{Name: "fresh", TopicSettings: api.TopicSettings{Queues: new(int32(1))}}, nil)
 	})
 	other.Kill()
 	s.Nodes[2].Start()

@@ -125,4 +125,9 @@ func (b *bench) recordsForbiddenTopics(t *testing.T) {
 	require.Empty(t, forbidden())
 	b.undo(b.lastSetting(t, `forbidden:one@barred:broker-a: "true" -> null`)).OK()
 	require.Equal(t, []string{"one"}, forbidden())
+
+	deleted := b.d.change(t, "group delete %s", group)
+	require.Empty(t, forbidden())
+	b.d.change(t, "undo %d", deleted.ID)
+	require.Equal(t, []string{"one"}, forbidden(), "they come back with the group")
 }

@@ -42,7 +42,7 @@ func startProducer(t *testing.T, library *driver, nameServer, topic string) *app
 	return startApplication(t, library, "produce", "nameServer="+nameServer, "topic="+topic)
 }
 
-// startConsumer takes the further settings tag=, sql=, fail=NUMBER, orderly=true, broadcasting=true and reply=true.
+// startConsumer takes the further settings tag=, sql=, fail=NUMBER, orderly=true, broadcasting=true, reply=true, and for Java fromLast=true.
 // With stuck=NUMBER it hangs on that message, or if orderly fails on it, until it is told to "mend".
 func startConsumer(t *testing.T, library *driver, nameServer, topic, group string, settings ...string) *application {
 	t.Helper()

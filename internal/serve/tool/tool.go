@@ -28,5 +28,5 @@ func describePending(pending []api.Delivery) string {
 
 // configured says in the remark what has yet to reach an attached broker.
 func configured(outcome admin.Configured, err error) (*remoting.Command, error) {
-	return &remoting.Command{Code: remoting.Success, Remark: describePending(outcome.Pending)}, err
+	return &remoting.Command{Code: remoting.Success, Remark: words.Sentences(append(outcome.Warnings, describePending(outcome.Pending))...)}, err
 }

@@ -33,7 +33,9 @@ final class Receiver implements Applications.Application {
         }
         consumer = settings.apply(
             new DefaultMQPushConsumer(settings.get("group"), settings.signer(), new AllocateMessageQueueAveragely()));
-        consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
+        if (!settings.has("fromLast")) {
+            consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
+        }
         consumer.setConsumeThreadMin(2);
         if (!settings.has("stuck")) {
             consumer.setMaxReconsumeTimes(1);

@@ -30,10 +30,10 @@ func (p *Player) operate(step schedule.Step) bool {
 		p.change(history.Change{Kind: history.Clone, Source: step.Source}, http.MethodPost, "/v1/offsets/clone", api.CloneRequest{Source: step.Source, Target: step.Group})
 	case schedule.Undo:
 		if id := p.takeUndoable(); id != 0 {
-			p.change(history.Change{Kind: history.Undo}, http.MethodPost, "/v1/undo", api.UndoRequest{ID: id})
+			p.change(history.Change{Kind: history.Undo}, http.MethodPost, "/v1/undo", api.UndoRequest{ID: id, Destroy: true})
 		}
 	case schedule.CreateTopic:
-		p.change(history.Change{Kind: history.Create}, http.MethodPost, "/v1/topics", api.NewTopic{Name: schedule.Scratch, Queues: 1})
+		p.change(history.Change{Kind: history.Create}, http.MethodPost, "/v1/topics", api.NewTopic{Name: schedule.Scratch, TopicSettings: api.TopicSettings{Queues: new(int32(1))}})
 	case schedule.DeleteTopic:
 		p.change(history.Change{Kind: history.Delete}, http.MethodDelete, "/v1/topics/"+schedule.Scratch, nil)
 	case schedule.Drift:

@@ -121,7 +121,7 @@ func withEffects(c history.Change, applied api.Change) history.Change {
 		case config.Type != "topic":
 		case string(config.New) != "null":
 			c.Created = append(c.Created, topic)
-		case c.Kind == history.Delete:
+		case c.Kind == history.Delete, c.Kind == history.Undo:
 			c.Deleted = append(c.Deleted, topic)
 		}
 	}

@@ -26,7 +26,7 @@ const (
 	Rewind Action = "rewind"
 	// Clone copies Source to Group.
 	Clone Action = "clone"
-	// Undo takes back the last reset, clone or delete that was acknowledged.
+	// Undo takes back the last change that was acknowledged.
 	Undo        Action = "undo"
 	CreateTopic Action = "create-topic"
 	DeleteTopic Action = "delete-topic"

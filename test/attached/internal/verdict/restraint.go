@@ -54,7 +54,7 @@ func judgeWrite(h history.History, w history.Write, earlier []history.Write) (_ 
 	case remoting.DeleteTopicInNameServer:
 		return Deleted, deletesAsked(h, topic.Name, w.At) > 0
 	case remoting.DeleteGroup:
-		return Deleted, false
+		return Deleted, removalAsked(h, w)
 	case remoting.UpdateConsumerOffset, remoting.ResetOffset:
 		return DirectMoved, groupNamed(h, w.Group).Relayed || moveAsked(h, w, earlier)
 	default:
@@ -110,6 +110,15 @@ func groupAsked(h history.History, group string, by time.Time) bool {
 func deletesAsked(h history.History, topic string, by time.Time) int {
 	return count(h.Changes, func(c history.Change) bool {
 		return c.From.Before(by) && slices.ContainsFunc(c.Deleted, func(t history.Topic) bool { return t.Name == topic })
+	})
+}
+
+// removalAsked reports whether an undo has taken a group's offsets away on a broker name, which only its deletion does.
+func removalAsked(h history.History, w history.Write) bool {
+	return slices.ContainsFunc(h.Changes, func(c history.Change) bool {
+		return c.Kind == history.Undo && c.From.Before(w.At) && slices.ContainsFunc(c.Moves, func(m history.Move) bool {
+			return m.Group == w.Group && m.Queue.BrokerName == w.Queue.BrokerName && m.New == client.None
+		})
 	})
 }
 
