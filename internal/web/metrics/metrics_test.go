@@ -46,8 +46,8 @@ func TestRulesAndDocsNameTheSeriesThatExist(t *testing.T) {
 	if *writeScrape != "" {
 		require.NoError(t, os.WriteFile(*writeScrape, []byte(text), 0o600))
 	}
-	// A cluster of one has no peers; test/cluster sees that series. No group here has members; test/attached sees one stall.
-	served := append(submatches(`# TYPE ((?:gantry|rocketmq)_\w+)`, text), "gantry_raft_peer_up", "gantry_group_stalled_seconds")
+	// A cluster of one has no peers; test/cluster sees that series. No group here has members; test/attached sees one stall, and one paused.
+	served := append(submatches(`# TYPE ((?:gantry|rocketmq)_\w+)`, text), "gantry_raft_peer_up", "gantry_group_stalled_seconds", "gantry_group_paused")
 	const named = `\b((?:gantry|rocketmq)_\w+?)(?:_bucket)?\b`
 	rules, docs := read(t, "deploy/alerts.yml"), read(t, "docs/metrics.md")
 	assert.Subset(t, served, submatches(named, rules))
