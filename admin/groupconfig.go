@@ -198,7 +198,7 @@ func (s *Service) planGroupDeletion(ctx context.Context, state *fsm.State, reque
 	var own, keeping, forced []string
 	for _, broker := range names {
 		g, exists := state.Group(broker, request.Group)
-		hasOffsets := slices.ContainsFunc(state.Rows(request.Group), func(row fsm.RowKey) bool { return row.Broker == broker })
+		hasOffsets := state.HasOffsetsOn(broker, request.Group)
 		for _, t := range state.OwnTopics(broker, request.Group) {
 			if own = append(own, t.Name); request.WithTopics {
 				command.Topics = append(command.Topics, fsm.ConfigChange[fsm.TopicConfig]{Scope: broker, Name: t.Name, Before: &t.TopicConfig})

@@ -105,7 +105,7 @@ func (s *Service) Undo(ctx context.Context, by Actor, request api.UndoRequest) (
 		command := fsm.Undo{Audit: by.Audit(), ID: request.ID, Deletes: state.Level() >= fsm.JobLevel && undoDeletes(done.Kind)}
 		removals, destroys := s.undoRemovals(ctx, state, done, command)
 		if destroys && !request.Destroy && !request.DryRun && request.Plan == "" {
-			return prepared{}, Refusal("this undo deletes more than change %d made: messages, or offsets stored since. See its plan and name that, or consent with destroy", done.ID)
+			return prepared{}, Refusal("this undo deletes more than change %d made: messages, or other offsets. See its plan and name that, or consent with destroy", done.ID)
 		}
 		first, changedElsewhere, err := s.undoSettings(ctx, state, done)
 		if err != nil {

@@ -53,7 +53,7 @@ func (s *Service) undoRemovals(ctx context.Context, state *fsm.State, done fsm.C
 			warnings = append(warnings, fmt.Sprintf(format, words.Abridge(groups)))
 		}
 	}
-	warn(others, fmt.Sprintf("this also removes offsets that were stored since change %d, of groups: %%s", done.ID))
+	warn(others, fmt.Sprintf("this also removes offsets that change %d did not make, of groups: %%s", done.ID))
 	warn(running, "consumers are online, and create these groups again with default settings: %s")
 	warn(staying, "a broker removes a group's offsets only all at once, and while it is stopped, so those that go to none stay and are adopted again: %s")
 	return warnings, destroys || len(others) > 0

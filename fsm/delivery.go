@@ -102,7 +102,8 @@ func (s *State) dispatch(change Change, options ChangeOptions) {
 	config := func(subject Subject, removed bool) {
 		d := base
 		d.Subject, d.Delete = subject, removed
-		d.DropOffsets = removed && subject.Kind() == SubjectGroup && (slices.Contains(options.dropOffsetsOn, subject.Broker) || change.Kind == ChangeUndo) || emptied[subject]
+		d.DropOffsets = emptied[subject] || removed && subject.Kind() == SubjectGroup &&
+			(slices.Contains(options.dropOffsetsOn, subject.Broker) || change.Kind == ChangeUndo && !s.HasOffsetsOn(subject.Broker, subject.Group))
 		if s.clearLoss(subject.Config()); removed && !change.Deletes {
 			s.deliveries.Delete(d)
 		} else if s.attached(subject.Broker) {

@@ -35,7 +35,18 @@ func (s *State) Preview(e Edit) (Change, Result) { return s.planned(e.plan, Chan
 
 func (s *State) planned(plan func(*State) (Change, Result), options ChangeOptions) (Change, Result) {
 	change, result := plan(s)
+	change.Fresh = s.Level() >= JobLevel && s.createsFreshGroups(change)
 	return s.holdReadQueues(change, result, options)
+}
+
+func (s *State) createsFreshGroups(c Change) (fresh bool) {
+	for _, g := range c.Groups {
+		if g.Before == nil && s.HasOffsetsOn(g.Scope, g.Name) {
+			return false
+		}
+		fresh = fresh || g.Before == nil
+	}
+	return fresh
 }
 
 // binding reports whether an edit of level 1 has options that only a later level knows for it.

@@ -131,6 +131,11 @@ func (s *State) Rows(group string) []RowKey {
 	return keys
 }
 
+// HasOffsetsOn reports whether a group has any on a broker name.
+func (s *State) HasOffsetsOn(broker, group string) bool {
+	return slices.ContainsFunc(s.Rows(group), func(row RowKey) bool { return row.Broker == broker })
+}
+
 // Offsets yields a row's stored offsets by queue id.
 func (s *State) Offsets(key RowKey) iter.Seq[QueueOffset] { return s.offsets.row(key).stored }
 

@@ -95,6 +95,8 @@ func anyAttachedCommand(t *rapid.T, s *State) Command {
 		}).Draw(t, "other")
 	case 5, 6:
 		return anyHandoverCommand(t, s)
+	case 7:
+		return anyReshapeCommand(t, s)
 	default:
 		return anyCommand(t, s)
 	}
@@ -113,6 +115,39 @@ func anyHandoverCommand(t *rapid.T, s *State) Command {
 		PauseGroup{Pause: Pause{Group: k.Group}, Like: other}, ResumeGroup{Group: k.Group}, putTopic(RetryTopic(k.Group), 1),
 		CloneOffsets{Source: k.Group, Target: other, Settings: true, RetryMillis: 1}, MoveByTool{Address: "h:1", Offset: QueueOffset{k, 3}, Members: []string{"m1"}},
 	}).Draw(t, "other")
+}
+
+func anyReshapeCommand(t *rapid.T, s *State) Command {
+	k := anyKey(t)
+	job, _ := s.Job(rapid.Uint64Range(0, s.meta.LastChange).Draw(t, "job"))
+	old, exists := s.Topic(broker, k.Topic)
+	topics := []ConfigChange[TopicConfig]{{Scope: broker, Name: k.Topic, Before: presentIf(exists, old.TopicConfig), After: new(NewTopicConfig(k.Topic, k.Queue+1))}}
+	return rapid.SampledFrom([]Command{
+		Configure{Kind: ChangeTopics, Topics: topics}, Undo{ID: s.meta.LastChange, Deletes: true},
+		Configure{Kind: ChangeDrainBroker, Reshape: &Reshape{Kind: ChangeDrainBroker, Broker: broker, Closed: []string{k.Topic}}},
+		AdvanceReshape{ID: job.ID, Step: job.Step, Drained: job.Reshape.Shrinks}, AdvanceReshape{ID: job.ID, Step: job.Step, End: Cancelled},
+	}).Draw(t, "other")
+}
+
+func TestNoEditLowersTheReadCountOnAnAttachedBroker(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r := newReplica(t)
+		r.must(RaiseLevel{JobLevel})
+		r.must(RegisterMaster{Broker: broker, Master: Master{masterAddress, 1}, ClusterID: "k"})
+		for range 30 {
+			before := r.View()
+			command := rapid.SampledFrom([]Command{anyEdit(t, before), anyReshapeCommand(t, before)}).Draw(t, "either")
+			if load, _ := command.(Load); load.Kind == ChangeBackup { // It puts the broker on hold.
+				continue
+			}
+			r.apply(command)
+			_, byJob := command.(AdvanceReshape)
+			for now := range r.View().Topics() {
+				old, _ := before.Topic(now.Broker, now.Name)
+				require.True(t, now.ReadQueues >= old.ReadQueues || byJob && now.ReadQueues >= old.WriteQueues, "%+v", command)
+			}
+		}
+	})
 }
 
 func TestAGroupIsListedAsPausedOnlyWhileItMayNotConsume(t *testing.T) {

@@ -75,7 +75,7 @@ func (c Undo) plan(s *State) (Change, Result) {
 	if c.Deletes {
 		removed := map[Subject]bool{}
 		for _, g := range change.Groups {
-			removed[GroupSubject(g.Scope, g.Name)] = g.After == nil
+			removed[GroupSubject(g.Scope, g.Name)] = g.After == nil && done.Fresh
 		}
 		change.dropRows(s, func(row RowKey) bool { return removed[GroupSubject(row.Broker, row.Group)] })
 	}

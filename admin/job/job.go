@@ -41,9 +41,9 @@ type Site interface {
 // Master is one connection to a broker.
 type Master interface {
 	retry.Master
-	// Withheld counts the messages that no consumer can see yet, and DelayedFor those for a topic's queues from one id on.
+	// Withheld counts the messages that no consumer can see yet, and WithheldFor those for a topic's queues from one id on.
 	Withheld(context.Context) (delayed, undecided int64, _ error)
-	DelayedFor(_ context.Context, topic string, first int32) (int64, error)
+	WithheldFor(_ context.Context, topic string, first int32, passed map[fsm.Queue]int64) (int64, error)
 }
 
 // Poll is the state after one.

@@ -24,6 +24,8 @@ type reshaper struct {
 	silence map[fsm.Subject]silence
 	// cleared holds what the last look found nothing to wait for in.
 	cleared map[fsm.Subject]bool
+	// passed is kept for Master.WithheldFor.
+	passed map[fsm.Shrink]map[fsm.Queue]int64
 }
 
 // silence is how long some queues have had no message.
@@ -40,7 +42,7 @@ func (w *reshaper) step(ctx context.Context, job fsm.Job) fsm.Command {
 		return next
 	}
 	if w.silence == nil {
-		w.silence, w.cleared = map[fsm.Subject]silence{}, map[fsm.Subject]bool{}
+		w.silence, w.cleared, w.passed = map[fsm.Subject]silence{}, map[fsm.Subject]bool{}, map[fsm.Shrink]map[fsm.Queue]int64{}
 	}
 	poll, err := w.site.Poll(ctx)
 	if err != nil { // This node no longer leads.
@@ -100,10 +102,13 @@ func (w *reshaper) undrained(ctx context.Context, poll Poll, k fsm.Shrink, r fsm
 	problem = cmp.Or(unread.String(), w.noise(topic, endsOf(poll.State, k.Broker, []string{k.Topic}, goes), r))
 	if problem == "" {
 		master, err := w.site.Open(ctx, poll.State, k.Broker)
-		if err == nil {
-			left, err = master.DelayedFor(ctx, k.Topic, k.ReadQueues)
+		if w.passed[k] == nil {
+			w.passed[k] = map[fsm.Queue]int64{}
 		}
-		problem = describeCount("delayed messages", left, err)
+		if err == nil {
+			left, err = master.WithheldFor(ctx, k.Topic, k.ReadQueues, w.passed[k])
+		}
+		problem = describeCount("delayed or uncommitted messages", left, err)
 	}
 	if problem = w.confirmed(topic, problem); problem != "" {
 		problem = fmt.Sprintf("%s on %s: %s", k.Topic, k.Broker, problem)

@@ -189,7 +189,9 @@ func describeSettings(kind, name string, config json.RawMessage) string {
 	}
 	var settings []string
 	for _, field := range differingFields(defaults, given) {
-		settings = append(settings, field+" "+compact(given[field]))
+		if value := compact(given[field]); value != "" {
+			settings = append(settings, field+" "+value)
+		}
 	}
 	return strings.Join(settings, ", ")
 }

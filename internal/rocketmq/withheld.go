@@ -2,6 +2,7 @@ package rocketmq
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -15,7 +16,7 @@ import (
 const (
 	scheduleTopic, timerTopic = "SCHEDULE_TOPIC_XXXX", "rmq_sys_wheel_timer"
 	halfTopic, halfGroup      = "RMQ_SYS_TRANS_HALF_TOPIC", "CID_RMQ_SYS_TRANS"
-	// maxLookedThrough bounds what DelayedFor reads of each of the broker's queues of delayed messages.
+	// maxLookedThrough bounds what one WithheldFor reads of each of the broker's own queues.
 	maxLookedThrough = 100000
 )
 
@@ -48,66 +49,86 @@ func (c *Client) delays(ctx context.Context) (delays, error) {
 	return d, err
 }
 
-// Withheld counts the messages that a broker has taken and no consumer can see yet: delayed ones, and those of open transactions.
-func (c *Client) Withheld(ctx context.Context) (delayed, undecided int64, _ error) {
-	d, err := c.delays(ctx)
-	delayed = d.timers
-	for _, r := range d.levels {
-		delayed += r.Max - r.Min
-	}
-	var half body.QueueRange
-	if err == nil {
-		half, err = c.Range(ctx, halfTopic, 0)
-	}
+// undecided returns the half messages that the broker has yet to find committed or rolled back.
+func (c *Client) undecided(ctx context.Context) (body.QueueRange, error) {
+	half, err := c.Range(ctx, halfTopic, 0)
 	if err != nil || half.Min >= half.Max {
-		return delayed, 0, err
+		return body.QueueRange{}, err
 	}
 	checked, err := c.Committed(ctx, fsm.QueueKey{RowKey: fsm.RowKey{Group: halfGroup, Topic: halfTopic}})
 	if Refused(err, remoting.QueryNotFound) {
 		err = nil
 	}
-	return delayed, max(0, half.Max-max(half.Min, checked)), err
+	half.Min = min(max(half.Min, checked), half.Max)
+	return half, err
 }
 
-// DelayedFor counts the delayed messages that are bound for a topic's queues from one id on.
-func (c *Client) DelayedFor(ctx context.Context, topic string, first int32) (count int64, _ error) {
+// Withheld counts the messages that a broker has taken and no consumer can see yet: delayed ones, and those of open transactions.
+func (c *Client) Withheld(ctx context.Context) (delayed, undecided int64, _ error) {
 	d, err := c.delays(ctx)
-	bound := func(m record.Record) {
-		id, _ := strconv.ParseInt(m.Property("REAL_QID"), 10, 32)
-		due, notTimed := strconv.ParseInt(m.Property("TIMER_OUT_MS"), 10, 64)
-		// A minute is for the difference between two clocks.
-		if m.Property("REAL_TOPIC") == topic && int32(id) >= first && (notTimed != nil || time.Since(time.UnixMilli(due)) < time.Minute) {
-			count++
-		}
+	if err != nil {
+		return 0, 0, err
 	}
-	for id, r := range d.levels {
-		if err == nil {
-			err = c.lookThrough(ctx, scheduleTopic, id, r, bound)
-		}
+	delayed = d.timers
+	for _, r := range d.levels {
+		delayed += r.Max - r.Min
 	}
-	if err != nil || d.timers == 0 {
-		return count, err
-	}
-	r, err := c.Range(ctx, timerTopic, 0)
-	if err == nil {
-		err = c.lookThrough(ctx, timerTopic, 0, r, bound)
-	}
-	return count, err
+	half, err := c.undecided(ctx)
+	return delayed, half.Max - half.Min, err
 }
 
-func (c *Client) lookThrough(ctx context.Context, topic string, queue int32, r body.QueueRange, visit func(record.Record)) error {
-	const page = 32
-	for from := max(r.Min, r.Max-maxLookedThrough); from < r.Max; {
-		messages, next, err := c.Read(ctx, topic, queue, from, page)
-		if err != nil || next <= from {
-			return err
-		}
-		for _, m := range messages {
-			visit(m)
-		}
-		from = next
+// WithheldFor counts those that are bound for a topic's queues from one id on. It keeps in passed how far each
+// of the broker's own queues has none, so that a count which fails for their length gets further the next time.
+func (c *Client) WithheldFor(ctx context.Context, topic string, first int32, passed map[fsm.Queue]int64) (count int64, _ error) {
+	queues, err := c.withholding(ctx)
+	if err != nil {
+		return 0, err
 	}
-	return nil
+	for q, r := range queues {
+		const page = 32
+		from, found := max(r.Min, passed[q]), false
+		for end := min(r.Max, from+maxLookedThrough); from < end; {
+			messages, next, err := c.Read(ctx, q.Topic, q.ID, from, page)
+			if err != nil {
+				return count, err
+			}
+			for _, m := range messages {
+				if isBoundFor(m, topic, first) {
+					count, found = count+1, true
+				}
+			}
+			if from = max(next, from+1); !found {
+				passed[q] = from
+			}
+		}
+		if from < r.Max && !found {
+			return count, fmt.Errorf("%d more are to be looked through in %s", r.Max-from, q.Topic)
+		}
+	}
+	return count, nil
+}
+
+// withholding returns the parts of the broker's own queues in which such messages can be.
+func (c *Client) withholding(ctx context.Context) (map[fsm.Queue]body.QueueRange, error) {
+	d, err := c.delays(ctx)
+	queues := map[fsm.Queue]body.QueueRange{}
+	for id, r := range d.levels {
+		queues[fsm.Queue{Topic: scheduleTopic, ID: id}] = r
+	}
+	if err == nil && d.timers > 0 {
+		queues[fsm.Queue{Topic: timerTopic}], err = c.Range(ctx, timerTopic, 0)
+	}
+	if err == nil {
+		queues[fsm.Queue{Topic: halfTopic}], err = c.undecided(ctx)
+	}
+	return queues, err
+}
+
+func isBoundFor(m record.Record, topic string, first int32) bool {
+	id, _ := strconv.ParseInt(m.Property("REAL_QID"), 10, 32)
+	due, notTimed := strconv.ParseInt(m.Property("TIMER_OUT_MS"), 10, 64)
+	// A minute is for the difference between two clocks.
+	return m.Property("REAL_TOPIC") == topic && int32(id) >= first && (notTimed != nil || time.Since(time.UnixMilli(due)) < time.Minute)
 }
 
 // Traits reports whether a broker runs 5.x, and whether it creates a group again that is deleted without its offsets.

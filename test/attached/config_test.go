@@ -41,7 +41,7 @@ func TestAnUndoThatDestroysMessagesNeedsConsent(t *testing.T) {
 	s.master().Commit("billing", "refunds", 0, 2)
 	plan := s.run(fmt.Sprint("undo --dry-run ", id)).Stderr
 	require.Contains(t, plan, "destroys the messages of refunds for good, 7 at the last poll; unread messages: billing 5")
-	require.Contains(t, plan, "also removes offsets that were stored since change")
+	require.Contains(t, plan, "did not make, of groups: billing")
 	require.ErrorContains(t, s.Leader().Call(t.Context(), "POST", "/v1/undo", api.UndoRequest{ID: id}, nil), "consent with destroy")
 	require.Contains(t, s.master().Topics(), "refunds")
 }
@@ -74,7 +74,8 @@ func TestDeletingAGroupCountsWhatItLeaves(t *testing.T) {
 func TestBrokerNamesThatDisagreeAreReported(t *testing.T) {
 	s, second := startPair(t, simulator.BrokerConfig{})
 	s.must("topic create orders --broker broker-b --write-queues 1")
-	s.must("group create billing --consume-broadcast-enable=false")
+	s.awaitInSync() // The new queue's offset brings the group with it.
+	s.must("group update billing --broker broker-b --consume-broadcast-enable=false")
 	s.awaitInSync()
 	drift := s.run("drift").OK()
 	require.Regexp(t, `topic orders +writeQueueNums +broker-a=2,broker-b=1`, drift)

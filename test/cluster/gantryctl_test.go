@@ -57,7 +57,7 @@ func TestCtlCreatesListsAndDeletesTopics(t *testing.T) {
 	require.Equal(t, 4, routeOf(t, c.Leader().Dial(), topic).Queues[0].Read)
 	requireExit(t, follower.Ctl("topic", "create", topic), 1, "already exists")
 
-	require.Contains(t, tableLines(c.Ctl("topic", "list").OK()), topic+" broker-a 4 4 6 message.type=FIFO")
+	require.Contains(t, tableLines(c.Ctl("topic", "list").OK()), topic+" broker-a 4 4 6 message.type=FIFO 0")
 	type listed struct {
 		Name       string
 		ReadQueues int

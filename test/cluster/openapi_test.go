@@ -122,6 +122,11 @@ func TestEveryDocumentedOperationAnswersAsDocumented(t *testing.T) {
 	api.call(ok, "POST /v1/groups/pause", "", `{"group":"audit-v2","like":"audit","forMillis":60000}`)
 	api.call(ok, "POST /v1/groups/resume", "", `{"group":"audit-v2"}`)
 	api.call(ok, "POST /v1/groups/handover", "", `{"source":"audit","target":"audit-v2","giveUpMillis":1000}`)
+	api.call(ok, "POST /v1/topics/update", "", `{"name":"orders","queues":2}`)
+	api.call(ok, "GET /v1/topics/{topic}", "orders", "")
+	api.call(ok, "POST /v1/groups", "", `{"group":"search","retryPolicy":{"delaysMillis":[1000]}}`)
+	api.call(ok, "POST /v1/groups/update", "", `{"group":"search","retryMaxTimes":3}`)
+	api.call(ok, "POST /v1/groups/delete", "", `{"group":"search","withOffsets":true}`)
 
 	api.call(http.StatusBadRequest, "POST /v1/offsets/clone", "", `{"source":"billing","target":"audit","dry_run":true}`)
 	api.call(http.StatusBadRequest, "POST /v1/backup/restore?dryrun=true", "", backup)
@@ -169,9 +174,9 @@ func TestEveryDocumentedOperationAnswersAsDocumented(t *testing.T) {
 
 func triesWhatNeedsMessages(t *testing.T, used map[string]bool) {
 	t.Helper()
-	servers := simulator.Start(t, simulator.Config{NameServers: 1, Brokers: []simulator.BrokerConfig{{Name: "broker-a"}}})
-	servers.CreateTopic("orders", 1)
+	servers := simulator.Start(t, simulator.Config{NameServers: 1, Brokers: []simulator.BrokerConfig{{Name: "broker-a"}, {Name: "broker-b"}}})
 	master := servers.Broker("broker-a").Master()
+	master.CreateTopic("orders", 1)
 	master.Send("orders", 0, "poison", "fine")
 	master.PutGroup(fsm.NewGroupConfig("billing"))
 	master.Commit("billing", "orders", 0, 0)
@@ -192,6 +197,9 @@ func triesWhatNeedsMessages(t *testing.T, used map[string]bool) {
 	api.call(ok, "GET /v1/jobs/{id}", "2", "")
 	api.call(ok, "POST /v1/jobs/cancel", "", `{"id":2}`)
 	api.call(http.StatusNotFound, "GET /v1/jobs/{id}", "1", "")
+	api.call(ok, "POST /v1/brokers/add", "", `{"broker":"broker-b","like":"broker-a"}`)
+	api.call(ok, "POST /v1/brokers/drain", "", `{"broker":"broker-a"}`)
+	api.call(ok, "GET /v1/topics/{topic}", "orders", "")
 }
 
 // startBesideNothing attaches a node that has standalone data to a name server that is down.

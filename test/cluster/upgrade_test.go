@@ -56,7 +56,7 @@ func requireFixtureContents(t *testing.T, node *harness.Node) {
 	var topics api.Topics
 	node.Ctl("topic", "list", "-o", "json").Decode(&topics)
 	require.Equal(t, []api.Topic{{
-		Name: "orders", Broker: "broker-a", ReadQueues: 4, WriteQueues: 4, Perm: 6, Attributes: map[string]string{"message.type": "FIFO"},
+		Name: "orders", Broker: "broker-a", ReadQueues: 4, WriteQueues: 4, Perm: 6, FilterType: "SINGLE_TAG", Attributes: map[string]string{"message.type": "FIFO"}, Groups: 2,
 	}}, topics.Topics)
 	require.Contains(t, string(listedGroups(t, client)["billing"]), `"retryMaxTimes":3`)
 	require.Equal(t, "broker-a:4", client.Succeed(harness.Request(remoting.GetKVConfig, "namespace", "N", "key", "orders")).Fields.Get("value"))

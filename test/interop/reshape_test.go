@@ -137,7 +137,7 @@ func (d *deployment) growsAndShrinks(t *testing.T, library *driver) {
 	d.awaitJob(t, shrink.ID, "unread messages: elastic-g 10")
 	a := f.consume(t, library, d.gantry, "g", "fromLast=true")
 	f.putAt(t, brokerA, 5, next+10, delayedBy20s)
-	d.awaitJob(t, shrink.ID, "delayed messages: 1")
+	d.awaitJob(t, shrink.ID, "delayed or uncommitted messages: 1")
 	d.awaitJob(t, shrink.ID, `"state":"done"`)
 	require.Equal(t, span(next, next+11), received(t, a))
 	topics, _ = d.broker(brokerA).tables(t)
