@@ -76,7 +76,7 @@ type Stores interface {
 type Store interface {
 	lag.Clock
 	job.Master
-	// Traits returns the fields of that type.
+	// Traits returns the fields of the type traits.
 	Traits(context.Context) (version5, recreatesGroups bool, _ error)
 	End(ctx context.Context, topic string, queue int32) (int64, error)
 	Committed(context.Context, fsm.QueueKey) (int64, error)

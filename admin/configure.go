@@ -90,7 +90,7 @@ func (s *Service) vetTopics(ctx context.Context, state *fsm.State, edit fsm.Edit
 	} else if err != nil && !m.remapKeys {
 		warnings = append(warnings, api.CannotApply+err.Error())
 	}
-	return slices.Concat(warnings, seedWarnings(state, change), shrinkWarnings(change), s.destruction(ctx, state, change)), nil
+	return slices.Concat(warnings, seedWarnings(state, change), shrinkWarnings(change), s.destruction(ctx, state, change), s.ignoredBy4(ctx, state, change)), nil
 }
 
 // checkRemap refuses to change which queues an ordered topic's producers choose from, once it has messages.

@@ -61,7 +61,6 @@ func (s *Service) configureGroup(ctx context.Context, by Actor, request api.Grou
 			err = &fsm.Refusal{Reason: fsm.AlreadyExists, Message: onBrokerName("group "+request.Group+" already exists", request.Broker)}
 		}
 		return prepared{groups: []string{}, note: request.Group, edit: configuring(command, 0), explain: func(reply *api.Change) {
-			reply.Warnings = append(reply.Warnings, s.ignoredBy4(ctx, state, command)...)
 			if given := request.RetryQueues; given != nil && *given == 0 {
 				reply.Warnings = append(reply.Warnings, "with retryQueueNums 0, a broker drops every message that the group fails")
 			}
@@ -122,45 +121,6 @@ func readRetryPolicy(p api.RetryPolicy) (fsm.RetryPolicy, error) {
 	}
 }
 
-// traitsOf returns those of a broker of the latest release where it cannot ask.
-func (s *Service) traitsOf(ctx context.Context, state *fsm.State, broker string) Traits {
-	ctx, cancel := context.WithTimeout(ctx, delayTimeout)
-	defer cancel()
-	traits := Traits{Version5: true, RecreatesGroups: s.attached()}
-	if store, err := s.brokers.Open(ctx, state, broker); err == nil {
-		if version5, recreates, err := store.Traits(ctx); err == nil {
-			traits = Traits{Version5: version5, RecreatesGroups: recreates}
-		}
-	}
-	return traits
-}
-
-// Traits are what a broker's release and settings make of topics and groups.
-type Traits struct {
-	Version5 bool
-	// RecreatesGroups means that a group which is deleted without its offsets is back at once, with the defaults.
-	RecreatesGroups bool
-}
-
-// ignoredBy4 warns of the settings that a broker would drop.
-func (s *Service) ignoredBy4(ctx context.Context, state *fsm.State, command fsm.Configure) []string {
-	var brokers []string
-	for _, t := range command.Topics {
-		if t.After != nil && len(t.After.Attributes) > 0 {
-			brokers = append(brokers, t.Scope)
-		}
-	}
-	for _, g := range command.Groups {
-		if g.After != nil && !fsm.SameConfig(g.After, new(g.After.As4())) {
-			brokers = append(brokers, g.Scope)
-		}
-	}
-	if brokers = slices.DeleteFunc(sorted.Set(brokers), func(name string) bool { return s.traitsOf(ctx, state, name).Version5 }); len(brokers) == 0 {
-		return nil
-	}
-	return []string{words.Abridge(brokers) + " runs 4.x, and drops the attributes and the settings that came with 5.0"}
-}
-
 // DeleteGroup deletes one that has no consumer online, since a heartbeat would create it again.
 func (s *Service) DeleteGroup(ctx context.Context, by Actor, request api.GroupDeletion) (api.Change, error) {
 	if err := fsm.CheckText("group", request.Group); err != nil {
@@ -215,7 +175,7 @@ func (s *Service) planGroupDeletion(ctx context.Context, state *fsm.State, reque
 		command.Groups, command.Settings, warnings = append(command.Groups, change), append(command.Settings, forbidden...), append(warnings, unrecorded...)
 		switch {
 		case request.WithOffsets || !hasOffsets:
-		case s.traitsOf(ctx, state, broker).RecreatesGroups:
+		case s.traitsOf(ctx, state, broker).recreatesGroups:
 			forced = append(forced, broker)
 		default:
 			keeping = append(keeping, broker)

@@ -30,7 +30,7 @@ func (s *Service) AddBroker(ctx context.Context, by Actor, request api.AddBroker
 			return prepared{}, Refusal("broker %s has no topic or group that %s lacks", request.Like, request.Broker)
 		}
 		return prepared{groups: []string{}, note: request.Broker + " like " + request.Like, edit: configuring(command, 0), explain: func(reply *api.Change) {
-			if reply.Warnings = append(reply.Warnings, s.ignoredBy4(ctx, state, command)...); len(static) > 0 {
+			if len(static) > 0 {
 				reply.Warnings = append(reply.Warnings, "static topics are left out: "+words.Abridge(static))
 			}
 		}}, nil

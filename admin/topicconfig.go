@@ -83,9 +83,7 @@ func (s *Service) UpdateTopic(ctx context.Context, by Actor, request api.TopicUp
 		if err == nil && len(command.Topics) == 0 {
 			err = NotFound(onBrokerName("topic "+request.Name+" does not exist", request.Broker))
 		}
-		return prepared{groups: []string{}, note: request.Name, edit: configuring(command, quiet), explain: func(reply *api.Change) {
-			reply.Warnings = append(reply.Warnings, s.ignoredBy4(ctx, state, command)...)
-		}}, err
+		return prepared{groups: []string{}, note: request.Name, edit: configuring(command, quiet)}, err
 	}})
 }
 

@@ -53,7 +53,7 @@ func (d *deployment) keepsEverySetting(t *testing.T) {
 	t.Helper()
 	topic := d.change(t, "topic create tuned --queues 2")
 	group := d.change(t, "group create tuner --retry-queue-nums 2")
-	d.change(t, "topic update tuned --perm 4 --order --filter-type MULTI_TAG --sys-flag 1 --attribute reserve.time=5")
+	ordered := d.change(t, "topic update tuned --perm 4 --order --filter-type MULTI_TAG --sys-flag 1 --attribute reserve.time=5")
 	tuned := d.change(t, "group update tuner --retry-max-times 3 --consume-enable=false --consume-from-min-enable=false --consume-broadcast-enable=false "+
 		"--broker-id 1 --which-broker-when-consume-slowly 2 --notify-consumer-ids-changed-enable=false --consume-message-orderly --group-sys-flag 4 "+
 		"--consume-timeout-minute 5 --attribute priority.factor=7 --retry-backoff 1s,1h,2 --subscription tuned=a")
@@ -65,8 +65,9 @@ func (d *deployment) keepsEverySetting(t *testing.T) {
 	var wantGroup fsm.GroupConfig
 	require.NoError(t, fastjson.Unmarshal(tuned.Configs[0].New, &wantGroup))
 	if d.release == v4 {
-		wantTopic.Attributes, wantGroup = nil, wantGroup.As4()
+		wantTopic.Attributes, wantTopic.Order, wantGroup = nil, false, wantGroup.As4()
 		require.Contains(t, strings.Join(tuned.Warnings, ""), "runs 4.x")
+		require.Contains(t, strings.Join(ordered.Warnings, ""), "updateOrderConf")
 	}
 	for _, name := range d.names() {
 		topics, groups := d.broker(name).tables(t)
@@ -157,7 +158,7 @@ func (d *deployment) scalesOut(t *testing.T, library *driver) {
 		return err
 	})
 
-	third := d.newBroker(brokerC, t.TempDir(), d.broker(brokerA).settings...)
+	third := d.newBroker(brokerC, d.owner.TempDir(), d.broker(brokerA).settings...)
 	d.masters[brokerC] = third
 	third.start(t)
 	d.awaitSeen(t, d.cluster)
