@@ -97,6 +97,11 @@ func (c *deliveryPlanner) waitingRow(ctx context.Context, d fsm.Delivery) (attem
 			to.Queues = append(to.Queues, q)
 		}
 	}
+	return c.writeRow(ctx, d, to, a)
+}
+
+// writeRow chooses how the queues of to reach the broker.
+func (c *deliveryPlanner) writeRow(ctx context.Context, d, to fsm.Delivery, a fsm.Ownership) (attempt, error) {
 	if err := c.askHowItResets(ctx); err != nil {
 		return attempt{}, err
 	}

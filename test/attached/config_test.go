@@ -86,7 +86,7 @@ func TestBrokerNamesThatDisagreeAreReported(t *testing.T) {
 	s.must("topic update orders --queues 2")
 	s.must("group update billing --consume-broadcast-enable")
 	require.NotContains(t, s.run("drift").Stdout, "disagree")
-	scene.AwaitValue(t, [3]int32{2, 2, 6}, func() [3]int32 { return shape(second, "orders") })
+	scene.AwaitValue(t, [3]int32{2, 2, 6}, func() [3]int32 { return shape(second) })
 }
 
 func TestATopicIsIdleByItsLastMessage(t *testing.T) {

@@ -65,9 +65,9 @@ func (s orders) awaitState(id uint64, state string) {
 	scene.AwaitValue(s.t, state, func() string { return s.job(id).State }, "job %d", id)
 }
 
-// shape is the read count, the write count and the permission.
-func shape(r *simulator.Replica, topic string) [3]int32 {
-	config, _ := r.Topic(topic)
+// shape is, for orders, the read count, the write count and the permission.
+func shape(r *simulator.Replica) [3]int32 {
+	config, _ := r.Topic("orders")
 	return [3]int32{config.ReadQueues, config.WriteQueues, config.Perm}
 }
 
@@ -150,7 +150,7 @@ func TestEveryWayToLowerAReadCountWaitsForTheGroups(t *testing.T) {
 			s.Leader().Get("/v1/jobs", &list)
 			id := list.Jobs[0].ID
 			s.awaitProblem(id, "unread messages: billing 20")
-			require.Equal(t, [3]int32{2, 1, 6}, shape(s.master(), "orders"))
+			require.Equal(t, [3]int32{2, 1, 6}, shape(s.master()))
 			if name != "update" { // The others wait 35 s for producers.
 				return
 			}
@@ -158,7 +158,7 @@ func TestEveryWayToLowerAReadCountWaitsForTheGroups(t *testing.T) {
 			require.Contains(t, s.run("topic describe orders").OK(), "billing 20")
 			s.master().Commit("billing", "orders", 1, 20)
 			s.awaitState(id, "done")
-			require.Equal(t, [3]int32{1, 1, 6}, shape(s.master(), "orders"))
+			require.Equal(t, [3]int32{1, 1, 6}, shape(s.master()))
 		})
 	}
 }
@@ -172,9 +172,9 @@ func TestAnOrderedTopicsQueuesChangeOnlyWithConsent(t *testing.T) {
 		"broker add broker-b --like broker-a", "broker drain broker-a --force"} {
 		require.Contains(t, s.run(command+" --yes").Stderr, "--remap-keys", command)
 	}
-	require.Equal(t, [3]int32{2, 2, 6}, shape(s.master(), "orders"))
+	require.Equal(t, [3]int32{2, 2, 6}, shape(s.master()))
 	s.must("topic update orders --queues 4 --remap-keys")
-	scene.AwaitValue(t, [3]int32{4, 4, 6}, func() [3]int32 { return shape(s.master(), "orders") })
+	scene.AwaitValue(t, [3]int32{4, 4, 6}, func() [3]int32 { return shape(s.master()) })
 }
 
 func TestADrainWaitsForEveryGroupAndDeadLetter(t *testing.T) {
@@ -185,9 +185,9 @@ func TestADrainWaitsForEveryGroupAndDeadLetter(t *testing.T) {
 
 	first := s.must("broker drain broker-a --detach").ID
 	s.awaitProblem(first, "unread messages: billing 5")
-	require.Equal(t, [3]int32{2, 2, 4}, shape(s.master(), "orders"))
+	require.Equal(t, [3]int32{2, 2, 4}, shape(s.master()))
 	require.Contains(t, s.run(fmt.Sprint("job cancel ", first)).OK(), "open to producers again")
-	scene.AwaitValue(t, [3]int32{2, 2, 6}, func() [3]int32 { return shape(s.master(), "orders") })
+	scene.AwaitValue(t, [3]int32{2, 2, 6}, func() [3]int32 { return shape(s.master()) })
 
 	s.master().CreateTopic("%DLQ%billing", 1)
 	s.master().Send("%DLQ%billing", 0, "dead")
@@ -201,7 +201,7 @@ func TestADrainWaitsForEveryGroupAndDeadLetter(t *testing.T) {
 	s.run(fmt.Sprint("job cancel ", id)).OK()
 
 	require.Contains(t, s.run("broker drain broker-a --quiet-for 1s --leave-dead-letters --yes").OK(), "Broker broker-a is safe to stop")
-	require.Equal(t, [3]int32{2, 2, 6}, shape(second, "orders"))
+	require.Equal(t, [3]int32{2, 2, 6}, shape(second))
 	require.Contains(t, s.run("broker list").OK(), "it was safe to stop")
 }
 

@@ -224,12 +224,14 @@ func (b *bench) isDocumented(t *testing.T) {
 
 // The exporter is built on the 4.9 tools.
 func (b *bench) replaysExporter(t *testing.T) {
+	t.Helper()
 	b.replay(t, v4, "exporter", fmt.Sprint("examineTopicStats ", stockMessages), "examineConsumeStats broker-b/3 1 of 1", "slaves broker-a 0",
 		"viewBrokerStatsData broker-a TOPIC_PUT_NUMS true")
 }
 
 // The dashboard comes on the tools of either release. Those of 5.x cannot read a 4.9 broker's progress, even directly.
 func (b *bench) replaysDashboard(t *testing.T) {
+	t.Helper()
 	b.replay(t, b.release, "dashboard", "getSystemTopicList true", "examineConsumeStats 0", "messageTrackDetail [CONSUMED]",
 		"consumeMessageDirectly CR_SUCCESS", "send SEND_OK", "deleteTopic false")
 }
