@@ -2,7 +2,6 @@ package ctl
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gantrymq/gantry/internal/security/auth"
+	"github.com/gantrymq/gantry/internal/security/certs"
 )
 
 // accessFlags name files. No flag takes a secret, since other users can read a process's arguments.
@@ -37,13 +37,9 @@ func (f accessFlags) credentials() (auth.Credentials, error) {
 }
 
 func (f accessFlags) trust() (*tls.Config, error) {
-	data, err := os.ReadFile(f.caFile)
+	roots, err := certs.ReadAuthorities(f.caFile)
 	if err != nil {
 		return nil, fmt.Errorf("--ca-file: %w", err)
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(data) {
-		return nil, fmt.Errorf("--ca-file: %s holds no PEM certificate", f.caFile)
 	}
 	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, nil
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 )
 
 func TestAddressesAreNoticedAsAValueOrAsAList(t *testing.T) {
@@ -19,5 +21,15 @@ func TestAddressesAreNoticedAsAValueOrAsAList(t *testing.T) {
 		set, err := parseAccounts([]byte(account + text))
 		require.NoError(t, err, text)
 		require.Equal(t, want, set.listsAddresses, text)
+	}
+}
+
+func TestAccountsAreReadAsWindowsSavesThem(t *testing.T) {
+	for _, saved := range []encoding.Encoding{unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+		data, err := saved.NewEncoder().Bytes([]byte("accounts:\r\n- accessKey: ops\r\n  secretKey: hunter2hunter2 \r\n"))
+		require.NoError(t, err)
+		set, err := parseAccounts(data)
+		require.NoError(t, err, saved)
+		require.Equal(t, Secret("hunter2hunter2"), set.byKey["ops"].SecretKey)
 	}
 }

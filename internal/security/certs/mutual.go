@@ -1,10 +1,8 @@
 package certs
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
@@ -125,31 +123,4 @@ func (c *credentials) identify(chain []*x509.Certificate) (string, error) {
 		}
 	}
 	return ids[0], nil
-}
-
-func poolOf(certificates []*x509.Certificate) *x509.CertPool {
-	pool := x509.NewCertPool()
-	for _, certificate := range certificates {
-		pool.AddCert(certificate)
-	}
-	return pool
-}
-
-// parseCertificates returns at least one, and refuses a file that is half written.
-func parseCertificates(path string, data []byte) ([]*x509.Certificate, error) {
-	var certificates []*x509.Certificate
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type != "CERTIFICATE" {
-			continue
-		}
-		certificate, err := x509.ParseCertificate(block.Bytes)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		certificates = append(certificates, certificate)
-	}
-	if len(certificates) == 0 || len(certificates) != bytes.Count(data, []byte("-----BEGIN CERTIFICATE-")) {
-		return nil, fmt.Errorf("%s must hold whole PEM certificates", path)
-	}
-	return certificates, nil
 }

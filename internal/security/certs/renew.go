@@ -6,9 +6,7 @@
 package certs
 
 import (
-	"bytes"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"slices"
 	"sync"
@@ -93,26 +91,6 @@ func (r *renewable[T]) warnOfExpiry() {
 			r.log.Warn("renew the certificate", "file", end.File, "subject", end.Subject, "expires", end.At)
 		}
 	}
-}
-
-func parsePair(certFile, keyFile string, certPEM, keyPEM []byte) (*tls.Certificate, []*x509.Certificate, error) {
-	// X509KeyPair would take a chain that is cut short for a shorter one.
-	chain, err := parseCertificates(certFile, certPEM)
-	if err != nil {
-		return nil, nil, err
-	}
-	if bytes.Contains(keyPEM, []byte("ENCRYPTED PRIVATE KEY-")) || bytes.Contains(keyPEM, []byte("Proc-Type: 4,ENCRYPTED")) {
-		return nil, nil, fmt.Errorf("%s is encrypted; write a copy without a password with openssl pkey", keyFile)
-	}
-	pair, err := tls.X509KeyPair(certPEM, keyPEM)
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s with %s: %w", certFile, keyFile, err)
-	}
-	pair.Leaf = chain[0]
-	if now := time.Now(); now.Before(pair.Leaf.NotBefore) || now.After(pair.Leaf.NotAfter) {
-		return nil, nil, fmt.Errorf("%s is valid only from %s to %s", certFile, pair.Leaf.NotBefore.Format(time.RFC3339), pair.Leaf.NotAfter.Format(time.RFC3339))
-	}
-	return &pair, chain, nil
 }
 
 // Served is the certificate of ports whose clients show none.
