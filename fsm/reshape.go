@@ -63,11 +63,11 @@ func (s *State) holdReadQueues(c Change, result Result, options ChangeOptions) (
 	var shrinks []Shrink
 	var topics []ConfigChange[TopicConfig]
 	for _, t := range c.Topics {
+		if s.attached(t.Scope) && unreadQueues(t.After) > unreadQueues(t.Before) {
+			result.Refusal = refuse(Irreversible, "topic %s would have %d write queues and only %d read queues on broker %s, which strands messages; change both",
+				t.Name, t.After.WriteQueues, t.After.ReadQueues, t.Scope)
+		}
 		if t.Before != nil && t.After != nil && t.After.ReadQueues < t.Before.ReadQueues && s.attached(t.Scope) {
-			if t.After.WriteQueues > t.After.ReadQueues {
-				result.Refusal = refuse(Irreversible, "topic %s would have %d write queues and only %d read queues on broker %s, which strands messages; lower both",
-					t.Name, t.After.WriteQueues, t.After.ReadQueues, t.Scope)
-			}
 			shrinks = append(shrinks, Shrink{Broker: t.Scope, Topic: t.Name, ReadQueues: t.After.ReadQueues})
 			t.After = new(*t.After)
 			t.After.ReadQueues = t.Before.ReadQueues
@@ -79,6 +79,14 @@ func (s *State) holdReadQueues(c Change, result Result, options ChangeOptions) (
 		result.Refusal = cmp.Or(result.Refusal, s.checkRoomToForward())
 	}
 	return c, result
+}
+
+// unreadQueues counts those that are written and not read. A broker allows them without a word.
+func unreadQueues(t *TopicConfig) int32 {
+	if t == nil {
+		return 0
+	}
+	return max(0, t.WriteQueues-t.ReadQueues)
 }
 
 // AdvanceReshape records what a Reshape waits for, unless it has had another step since this one began.

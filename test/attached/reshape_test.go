@@ -132,8 +132,7 @@ func TestEveryWayToLowerAReadCountWaitsForTheGroups(t *testing.T) {
 			s.must("import %s --broker broker-a", path)
 		},
 		"mqadmin": func(s orders) {
-			reply := harness.Dial(s.t, s.Leader().Relay(scene.DefaultBroker)).Succeed(harness.Request(remoting.UpdateTopic, "topic", "orders", "defaultTopic", "TBW102",
-				"readQueueNums", 1, "writeQueueNums", 1, "perm", 6, "topicFilterType", "SINGLE_TAG", "order", false))
+			reply := harness.Dial(s.t, s.Leader().Relay(scene.DefaultBroker)).Succeed(updateOrders(1, 1))
 			require.Contains(s.t, reply.Remark, api.ShrinkNotice)
 		},
 		"undo": func(s orders) {
@@ -213,4 +212,25 @@ func TestForgettingABrokerShowsWhatIsUnreadThere(t *testing.T) {
 	s.Await("the plan", func() bool {
 		return strings.Contains(s.run("broker forget broker-a --dry-run").Stderr, "broker broker-a had unread messages: billing 5")
 	})
+}
+
+func TestNeitherAToolNorARepairLeavesQueuesUnread(t *testing.T) {
+	s, _ := startPair(t, simulator.BrokerConfig{})
+	reply := harness.Dial(t, s.Leader().Relay(scene.DefaultBroker)).Call(updateOrders(2, 4))
+	require.Contains(t, reply.Remark, "4 write queues and only 2 read queues")
+
+	backup := filepath.Join(t.TempDir(), "gantry.backup")
+	s.Ctl("backup", "save", backup).OK()
+	s.must("topic update orders --queues 4")
+	s.awaitInSync()
+	s.Append(s.Queue("orders", 3), 1)
+	s.must("backup restore %s", backup)
+	require.Contains(t, strings.Join(s.must("drift repair").Warnings, ""), "a repair lowers no read count")
+	s.awaitInSync()
+	require.Equal(t, [3]int32{4, 4, 6}, shape(s.master()))
+}
+
+func updateOrders(read, write int) *remoting.Command {
+	return harness.Request(remoting.UpdateTopic, "topic", "orders", "defaultTopic", "TBW102",
+		"readQueueNums", read, "writeQueueNums", write, "perm", 6, "topicFilterType", "SINGLE_TAG", "order", false)
 }

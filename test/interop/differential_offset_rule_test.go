@@ -139,6 +139,15 @@ func (p *prediction) cloneNothing() {
 	}
 }
 
+func (p *prediction) cloneSettings() {
+	source, configured := p.Tables.Groups[p.field("srcGroup")].(object)
+	if target := p.field("destGroup"); p.answered(remoting.CloneGroupOffset) && configured && p.Tables.Groups[target] == nil {
+		settings := maps.Clone(source)
+		settings["groupName"], settings["consumeEnable"] = target, true
+		p.Tables.Groups[target] = settings
+	}
+}
+
 func (p *prediction) unknownTime() {
 	if p.answered(remoting.GetBrokerConsumeStats) {
 		p.eachQueue(func(_ body.MessageQueue, row any) { row.(object)["lastTimestamp"] = 1 })

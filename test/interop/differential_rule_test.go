@@ -55,6 +55,7 @@ var rules = []rule{
 	{"in-flight", (*prediction).inFlight},
 	{"clone-all", (*prediction).cloneAll},
 	{"clone-nothing", (*prediction).cloneNothing},
+	{"clone-settings", (*prediction).cloneSettings},
 }
 
 // predict also returns the rules that changed something for the first time.
