@@ -94,7 +94,7 @@ func (s *Service) DeadLetters(ctx context.Context, query LetterQuery) (api.DeadL
 	if query.Limit < 1 || query.Limit > maxLettersListed {
 		err = fsm.Invalid("limit", "is %d; it must be from 1 to %d", query.Limit, maxLettersListed)
 	}
-	if err := cmp.Or(fsm.CheckGroup("group", query.Group), err, s.brokers.CheckStores()); err != nil {
+	if err := cmp.Or(fsm.CheckExistingGroup("group", query.Group), err, s.brokers.CheckStores()); err != nil {
 		return list, err
 	}
 	v, err := s.surveyNow(ctx)

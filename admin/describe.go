@@ -18,6 +18,7 @@ func describeChange(state *fsm.State, change fsm.Change) api.Change {
 	reply := api.Change{
 		Record: describeRecord(change), Applied: change.ID != 0, Plan: state.PlanID(change),
 		Moves: []api.Move{}, Configs: []api.ConfigChange{}, Clients: []api.ClientMove{},
+		SeveralBrokers: len(slices.Collect(state.Brokers())) > 1,
 	}
 	for move := range change.Moves() {
 		if len(reply.Moves) == api.MaxListed {

@@ -12,11 +12,12 @@ import (
 	"github.com/gantrymq/gantry/internal/sorted"
 )
 
-// disagreements lists the selected topics and groups whose broker names differ. Retry and dead-letter topics are the brokers' own.
+// disagreements lists the selected topics and groups whose broker names differ. Retry and dead-letter topics are the brokers' own,
+// and a drained name's topics are meant to differ.
 func disagreements(state *fsm.State, query drift.Selection) (list []api.Disagreement) {
 	topics, groups := map[string][]fsm.Topic{}, map[string][]fsm.Group{}
 	for t := range state.Topics() {
-		if !fsm.IsGroupsOwn(t.Name) && query.Has(fsm.TopicSubject(query.Broker, t.Name)) {
+		if b, _ := state.Broker(t.Broker); b.Drain == 0 && !fsm.IsGroupsOwn(t.Name) && query.Has(fsm.TopicSubject(query.Broker, t.Name)) {
 			topics[t.Name] = append(topics[t.Name], t)
 		}
 	}

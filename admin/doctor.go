@@ -26,7 +26,7 @@ const (
 
 // Diagnose says why a group is stuck. A queue counts as blocked once it has stood for blockedAfter, or with 0 a minute.
 func (s *Service) Diagnose(ctx context.Context, group string, blockedAfter time.Duration) (api.Diagnosis, error) {
-	if err := fsm.CheckGroup("group", group); err != nil {
+	if err := fsm.CheckExistingGroup("group", group); err != nil {
 		return api.Diagnosis{}, err
 	}
 	var seen doctor.Examination

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -17,8 +18,10 @@ func (e NotFound) Error() string { return string(e) }
 
 func (NotFound) Unwrap() error { return ErrNotFound }
 
-// NoGroup is the error for a group that does not exist.
-func NoGroup(name string) error { return NotFound("group " + name + " does not exist") }
+// NoGroup is the error for a group that does not exist. It says so if none could have that name.
+func NoGroup(name string) error {
+	return cmp.Or[error](fsm.CheckGroup("group", name), NotFound("group "+name+" does not exist"))
+}
 
 // Refusal is the error for a valid request that cannot be carried out as things stand.
 func Refusal(format string, args ...any) error {

@@ -86,7 +86,7 @@ func (s *Service) countMembers(state *fsm.State, group string) int {
 
 // DescribeGroup returns a group's members, stored offsets and lag.
 func (s *Service) DescribeGroup(ctx context.Context, name string) (api.Group, error) {
-	if err := fsm.CheckGroup("group", name); err != nil {
+	if err := fsm.CheckExistingGroup("group", name); err != nil {
 		return api.Group{}, err
 	}
 	members, missed := s.Consumers(ctx, name)

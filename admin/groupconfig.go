@@ -60,11 +60,7 @@ func (s *Service) configureGroup(ctx context.Context, by Actor, request api.Grou
 		default:
 			err = &fsm.Refusal{Reason: fsm.AlreadyExists, Message: onBrokerName("group "+request.Group+" already exists", request.Broker)}
 		}
-		return prepared{groups: []string{}, note: request.Group, edit: configuring(command, 0), explain: func(reply *api.Change) {
-			if given := request.RetryQueues; given != nil && *given == 0 {
-				reply.Warnings = append(reply.Warnings, "with retryQueueNums 0, a broker drops every message that the group fails")
-			}
-		}}, err
+		return prepared{groups: []string{}, note: request.Group, edit: configuring(command, 0)}, err
 	}})
 }
 
@@ -203,7 +199,7 @@ func (v survey) groupDeletionWarnings(request api.GroupDeletion, brokers, own, k
 			warnings = append(warnings, fmt.Sprintf(format, args...))
 		}
 	}
-	warn(all+dead > 0, "the group leaves unread: messages %d, retries %d, dead letters %d", all-retries, retries, dead)
+	warn(all+dead > 0, "the group leaves unread: messages %d, retries that are due %d, dead letters %d", all-retries, retries, dead)
 	warn(len(keeping) > 0, "its offsets stay; --with-offsets removes them too")
 	warn(len(forced) > 0, "its offsets go too on %s, which would otherwise create the group again at once", words.Abridge(forced))
 	warn(len(own) > 0 && !request.WithTopics, "these topics of its own stay, and --with-topics deletes them too: %s", strings.Join(sorted.Set(own), ", "))
@@ -212,7 +208,7 @@ func (v survey) groupDeletionWarnings(request api.GroupDeletion, brokers, own, k
 
 func (s *Service) checkKept(group string) error {
 	if !s.brokers.Keeps(group) {
-		return fsm.Invalid("groupName", "%q is not one that Gantry keeps", group)
+		return fsm.Invalid("groupName", "%q is RocketMQ's own, so Gantry leaves it alone", group)
 	}
 	return nil
 }

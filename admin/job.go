@@ -3,11 +3,14 @@ package admin
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/admin/lag"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/sorted"
+	"github.com/gantrymq/gantry/internal/words"
 )
 
 // Jobs lists those that are active, and the latest that have ended.
@@ -33,7 +36,11 @@ func (s *Service) Job(ctx context.Context, id uint64) (api.Job, error) {
 	if missing != nil {
 		return api.Job{}, missing
 	}
-	return describeJob(j), nil
+	described := describeJob(j)
+	if j.Kind() == fsm.ChangeDrainBroker && j.State == fsm.Done {
+		described.Problem = sinceDrain(state, j)
+	}
+	return described, nil
 }
 
 // CancelJob returns at once. The job ends once the step that is under way has been recorded.
@@ -51,6 +58,13 @@ func describeJob(j fsm.Job) api.Job {
 	described := api.Job{
 		ID: j.ID, Kind: string(j.Kind()), Group: j.Group(), Target: cmp.Or(j.Forward.Target, j.Handover.Target), Stage: string(j.Handover.Stage), Summary: j.Note, State: string(j.State),
 		Broker: j.Reshape.Broker, Total: j.Reshape.Most, Read: j.Reshape.Most - j.Reshape.Left, Actor: j.Audit.Actor, Rate: j.Redrive.Rate, Problem: j.Problem,
+	}
+	if j.Kind() == fsm.ChangeShrink {
+		var topics []string
+		for _, k := range j.Reshape.Shrinks {
+			topics = append(topics, fmt.Sprintf("%s to %d", k.Topic, k.ReadQueues))
+		}
+		described.Summary = words.Abridge(sorted.Set(topics))
 	}
 	if j.ID != 0 {
 		described.Started = timeOf(j.Audit.UnixMillis)

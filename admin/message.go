@@ -62,7 +62,7 @@ func (s *Service) openQueue(ctx context.Context, state *fsm.State, q api.Queue) 
 	case q.ID >= topic.ReadQueues:
 		return queue, nil, NotFound(fmt.Sprintf("queue %d cannot be read: topic %s has %d read queues on broker %s", q.ID, q.Topic, topic.ReadQueues, queue.Broker))
 	case !topic.Readable():
-		return queue, nil, Refusal("topic %s cannot be read on broker %s; allow that with `mqadmin updateTopicPerm`", q.Topic, queue.Broker)
+		return queue, nil, Refusal("topic %s cannot be read on broker %s; allow that with `gantryctl topic update --perm 6`", q.Topic, queue.Broker)
 	}
 	store, err := s.brokers.Open(ctx, state, queue.Broker)
 	return queue, store, err

@@ -59,7 +59,7 @@ func pausing(by Actor, group string, length time.Duration) fsm.PauseGroup {
 
 // Resume lets a group consume on every broker name, however it was stopped.
 func (s *Service) Resume(ctx context.Context, by Actor, request api.ResumeRequest) (api.Change, error) {
-	if err := fsm.CheckGroup("group", request.Group); err != nil {
+	if err := fsm.CheckExistingGroup("group", request.Group); err != nil {
 		return api.Change{}, err
 	}
 	return s.carryOut(ctx, move{options: request.ChangeOptions, subject: subjectOf("resume " + request.Group), prepare: func(state *fsm.State) (prepared, error) {

@@ -39,6 +39,14 @@ func (s *Service) AddBroker(ctx context.Context, by Actor, request api.AddBroker
 
 func planAddition(state *fsm.State, broker, like string) (command fsm.Configure, static []string) {
 	drain, _ := state.LastReshape(like)
+	shrinking := map[string]int32{}
+	for _, j := range slices.Backward(state.ActiveJobs()) {
+		for _, k := range j.Reshape.Shrinks {
+			if k.Broker == like && k.Due(state) {
+				shrinking[k.Topic] = k.ReadQueues
+			}
+		}
+	}
 	for t := range state.Topics() {
 		switch _, exists := state.Topic(broker, t.Name); {
 		case t.Broker != like || exists || fsm.IsGroupsOwn(t.Name):
@@ -46,6 +54,7 @@ func planAddition(state *fsm.State, broker, like string) (command fsm.Configure,
 			static = append(static, t.Name)
 		default:
 			config := t.WithWrites(t.Writable() || slices.Contains(drain.Reshape.Closed, t.Name))
+			config.ReadQueues = cmp.Or(shrinking[t.Name], config.ReadQueues)
 			command.Topics = append(command.Topics, fsm.ConfigChange[fsm.TopicConfig]{Scope: broker, Name: t.Name, After: &config})
 		}
 	}
@@ -137,6 +146,21 @@ func (v survey) deadLettersLeft(broker string) lag.Unread {
 	return left
 }
 
+// sinceDrain says why the verdict of a drain that is done no longer holds, or is blank.
+func sinceDrain(state *fsm.State, drain fsm.Job) string {
+	b, known := state.Broker(drain.Reshape.Broker)
+	switch open := state.WritableTopics(b.Name); {
+	case !known:
+		return ""
+	case len(open) > 0:
+		return "it is no longer safe to stop, so drain it again; these topics take messages there: " + words.Abridge(open)
+	case b.Drain != drain.ID:
+		return "it may no longer be safe to stop, since a later change has taken this drain's place"
+	default:
+		return ""
+	}
+}
+
 // noteOn tells where a broker name stands between being added and being retired, or is blank.
 func noteOn(state *fsm.State, broker string, topicsOn map[string]int) string {
 	job, _ := state.LastReshape(broker)
@@ -146,11 +170,11 @@ func noteOn(state *fsm.State, broker string, topicsOn map[string]int) string {
 			fullest = name
 		}
 	}
-	switch drains := job.Kind() == fsm.ChangeDrainBroker; {
+	switch b, _ := state.Broker(broker); {
 	case job.Active():
 		return fmt.Sprintf("job %d (%s) is at work on it", job.ID, job.Kind())
-	case drains && job.State == fsm.Done && len(state.WritableTopics(broker)) == 0:
-		return fmt.Sprintf("it was safe to stop at the end of job %d", job.ID)
+	case b.Drain != 0 && b.Drain == job.ID:
+		return cmp.Or(sinceDrain(state, job), fmt.Sprintf("it was safe to stop at the end of job %d", job.ID))
 	case topicsOn[broker] == 0 && fullest != "":
 		return fmt.Sprintf("it has no topics; `gantryctl broker add %s --like %s` gives it some", broker, fullest)
 	default:

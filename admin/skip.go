@@ -24,7 +24,7 @@ const (
 // Skip copies a group's next message in a queue to its dead letters, reads the copy back, and only
 // then moves the group past it. A failure in between leaves the group where it was.
 func (s *Service) Skip(ctx context.Context, by Actor, request api.SkipRequest) (api.Change, error) {
-	if err := fsm.CheckGroup("group", request.Group); err != nil {
+	if err := fsm.CheckExistingGroup("group", request.Group); err != nil {
 		return api.Change{}, err
 	}
 	if request.Queue == nil {

@@ -20,7 +20,7 @@ const (
 // Timeline returns a group's positions over a span of time up to now, such as "90m";
 // blank means an hour. It reads only this node's checkpoints, and so needs no quorum.
 func (s *Service) Timeline(ctx context.Context, group, span string) (api.Timeline, error) {
-	if err := fsm.CheckGroup("group", group); err != nil {
+	if err := fsm.CheckExistingGroup("group", group); err != nil {
 		return api.Timeline{}, err
 	}
 	length, err := time.ParseDuration(cmp.Or(span, "1h"))

@@ -21,6 +21,8 @@ func withSettings(t fsm.TopicConfig, given api.TopicSettings) (fsm.TopicConfig, 
 	switch counted := cmp.Or(given.Queues, given.ReadQueues, given.WriteQueues) != nil; {
 	case given.Queues != nil && (*given.Queues < 1 || *given.Queues > fsm.MaxQueues):
 		return t, fsm.Invalid("queues", "is %d; it must be from 1 to %d", *given.Queues, fsm.MaxQueues)
+	case given.Perm != nil && (*given.Perm < 2 || *given.Perm > 7):
+		return t, fsm.Invalid("perm", "is %d; it must be 6 to read and write, 4 to read only or 2 to write only, or one more to let new topics inherit", *given.Perm)
 	case counted && t.WriteQueues > t.ReadQueues:
 		return t, fsm.Invalid("writeQueues", "would be %d, and readQueues only %d, which strands messages", t.WriteQueues, t.ReadQueues)
 	default:
@@ -124,19 +126,27 @@ func (s *Service) DeleteTopic(ctx context.Context, by Actor, options api.ChangeO
 		names, err := s.selectBrokers(state, broker)
 		return prepared{groups: []string{}, edit: func(options fsm.ChangeOptions) fsm.Edit {
 			return fsm.DeleteTopic{Audit: by.Audit(), Options: bindingOnly(options), Broker: names[0], AlsoOn: names[1:], Name: name}
-		}}, cmp.Or(s.checkNotSystemTopic(name), err)
+		}}, cmp.Or(s.checkDeletableTopic(state, name), err)
 	}})
 	return api.DeletedTopic{Name: name, ChangeID: change.ID, Change: change}, err
 }
 
 // DeleteTopicOn is DeleteTopic for one of RocketMQ's tools.
 func (s *Service) DeleteTopicOn(ctx context.Context, by Actor, broker, name string, keepOffsets bool) (Configured, error) {
-	if err := s.checkNotSystemTopic(name); err != nil {
+	if err := s.checkDeletableTopic(s.node.Local().View(), name); err != nil {
 		return Configured{}, err
 	}
 	return s.configureOn(ctx, broker, func(names []string) fsm.Edit {
 		return fsm.DeleteTopic{Audit: by.Audit(), Broker: names[0], AlsoOn: names[1:], Name: name, KeepOffsets: keepOffsets}
 	})
+}
+
+// checkDeletableTopic takes any name that is stored.
+func (s *Service) checkDeletableTopic(state *fsm.State, name string) error {
+	for range state.TopicsNamed(name) {
+		return s.checkNotSystemTopic(name)
+	}
+	return cmp.Or(fsm.CheckTopic("topic", name), s.checkNotSystemTopic(name))
 }
 
 func (s *Service) checkNotSystemTopic(name string) error {

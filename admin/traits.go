@@ -46,7 +46,7 @@ func (s *Service) ignoredBy4(ctx context.Context, state *fsm.State, change fsm.C
 	}
 	warn := func(brokers []string, what string) {
 		if brokers = slices.DeleteFunc(sorted.Set(brokers), func(name string) bool { return s.traitsOf(ctx, state, name).version5 }); len(brokers) > 0 {
-			warnings = append(warnings, words.Abridge(brokers)+" runs 4.x, and "+what)
+			warnings = append(warnings, "a broker that runs 4.x "+what+": "+words.Abridge(brokers))
 		}
 	}
 	warn(newer, "drops the attributes and the settings that came with 5.0")

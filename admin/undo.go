@@ -15,6 +15,23 @@ func undoDeletes(kind fsm.ChangeKind) bool {
 	return !slices.Contains([]fsm.ChangeKind{fsm.ChangeBackup, fsm.ChangeAccept, fsm.ChangeRepair, fsm.ChangeObserved, fsm.ChangeRewind, fsm.ChangeForward, fsm.ChangeClamp}, kind)
 }
 
+// elsewhere returns the names of the removed topics and groups that some other broker name has too.
+func elsewhere(state *fsm.State, removed map[fsm.Subject]bool) (names []string) {
+	for subject, goes := range removed {
+		for t := range state.TopicsNamed(subject.Topic) {
+			if goes && !removed[fsm.TopicSubject(t.Broker, t.Name)] {
+				names = append(names, t.Name)
+			}
+		}
+		for g := range state.GroupsNamed(subject.Group) {
+			if goes && !removed[fsm.GroupSubject(g.Broker, g.Name)] {
+				names = append(names, g.Name)
+			}
+		}
+	}
+	return names
+}
+
 // undoRemovals says what an undo removes, and reports whether that is more than the change made.
 func (s *Service) undoRemovals(ctx context.Context, state *fsm.State, done fsm.Change, command fsm.Undo) (warnings []string, destroys bool) {
 	if !command.Deletes {
@@ -54,6 +71,7 @@ func (s *Service) undoRemovals(ctx context.Context, state *fsm.State, done fsm.C
 		}
 	}
 	warn(others, fmt.Sprintf("this also removes offsets that change %d did not make, of groups: %%s", done.ID))
+	warn(elsewhere(state, removed), "these stay on the broker names that the change did not cover: %s")
 	warn(running, "consumers are online, and create these groups again with default settings: %s")
 	warn(staying, "a broker removes a group's offsets only all at once, and while it is stopped, so those that go to none stay and are adopted again: %s")
 	return warnings, destroys || len(others) > 0

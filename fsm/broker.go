@@ -28,6 +28,8 @@ type Broker struct {
 	// Since is the log index at which Master was registered, and Preceding was Since until then.
 	Since     uint64 `json:"since,omitempty"`
 	Preceding uint64 `json:"preceding,omitempty"`
+	// Drain is the job that has closed it to producers, whether or not that has ended.
+	Drain uint64 `json:"drain,omitempty"`
 	TopicTable
 }
 

@@ -65,6 +65,8 @@ type Change struct {
 	Reshape *Reshape `json:"-"`
 	// Deletes, in a plan, means that what it removes is deleted on the brokers too.
 	Deletes bool `json:"-"`
+	// KeptClosed, in a plan, are the topics that it would have opened on a drained broker name.
+	KeptClosed []Subject `json:"-"`
 	// Fresh means that it creates groups, of which none had offsets there. An undo then leaves them none.
 	Fresh bool `json:"fresh,omitempty"`
 	// Raised lets an undo take back what the change did to a standalone cluster's queue ends.

@@ -33,10 +33,14 @@ type ChangeOptions struct {
 // Preview returns what e would change in s, and the result that it would have.
 func (s *State) Preview(e Edit) (Change, Result) { return s.planned(e.plan, ChangeOptions{}) }
 
+// planned adds the safeguards that every operator's change gets.
 func (s *State) planned(plan func(*State) (Change, Result), options ChangeOptions) (Change, Result) {
 	change, result := plan(s)
 	change.Fresh = s.Level() >= JobLevel && s.createsFreshGroups(change)
-	return s.holdReadQueues(change, result, options)
+	if s.Level() < JobLevel || result.Refusal != nil || slices.Contains([]ChangeKind{ChangeBackup, ChangeRepair, ChangeAccept}, change.Kind) {
+		return change, result
+	}
+	return s.holdReadQueues(s.keepDrained(change), result, options)
 }
 
 func (s *State) createsFreshGroups(c Change) (fresh bool) {
@@ -107,6 +111,7 @@ func (s *State) enact(change Change, by Audit, options ChangeOptions) (id uint64
 	if change.Reshape != nil {
 		s.addJob(change.ID, by, options, Job{Reshape: *change.Reshape})
 	}
+	s.noteDrains(change)
 	return change.ID
 }
 

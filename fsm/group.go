@@ -235,12 +235,12 @@ func (c DeleteGroup) level() int {
 	if len(c.Settings) > 0 {
 		return JobLevel
 	}
-	return 1
+	return levelToName(c.Name, "")
 }
 
 // Validate implements Command.
 func (c DeleteGroup) Validate() error {
-	return cmp.Or(CheckText("broker", c.Broker), CheckGroup("groupName", c.Name))
+	return cmp.Or(CheckText("broker", c.Broker), CheckExistingGroup("groupName", c.Name))
 }
 
 func (c DeleteGroup) apply(s *State) Result {

@@ -71,7 +71,7 @@ func (s *State) record(change Change) (id uint64) {
 		s.meta.LastChange++
 		change.ID = s.meta.LastChange
 	}
-	change.Index, change.Reshape, change.Deletes = s.meta.Index, nil, false
+	change.Index, change.Reshape, change.Deletes, change.KeptClosed = s.meta.Index, nil, false, nil
 	s.keep(change)
 	return change.ID
 }

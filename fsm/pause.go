@@ -86,7 +86,10 @@ func (PauseGroup) level() int { return JobLevel }
 
 // Validate implements Command.
 func (c PauseGroup) Validate() error {
-	return cmp.Or(CheckGroup("group", c.Pause.Group), CheckGroup("like", cmp.Or(c.Like, c.Pause.Group)))
+	if c.Like == "" {
+		return CheckExistingGroup("group", c.Pause.Group)
+	}
+	return cmp.Or(CheckGroup("group", c.Pause.Group), CheckExistingGroup("like", c.Like))
 }
 
 func (c PauseGroup) plan(s *State) (Change, Result) {
@@ -133,7 +136,7 @@ func (ResumeGroup) kind() kind { return kindResumeGroup }
 func (ResumeGroup) level() int { return JobLevel }
 
 // Validate implements Command.
-func (c ResumeGroup) Validate() error { return CheckGroup("group", c.Group) }
+func (c ResumeGroup) Validate() error { return CheckExistingGroup("group", c.Group) }
 
 func (c ResumeGroup) plan(s *State) (Change, Result) {
 	change := Change{Kind: ChangeResume}

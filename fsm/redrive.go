@@ -35,7 +35,7 @@ type LetterFilter struct {
 
 func (r Redrive) validate() error {
 	return cmp.Or(
-		CheckGroup("group", r.Group), checkRange("rate", int64(r.Rate), 1, MaxRedriveRate),
+		CheckExistingGroup("group", r.Group), checkRange("rate", int64(r.Rate), 1, MaxRedriveRate),
 		checkEach(r.Parts, func(p Part) error { return checkRange("from", p.From, 0, p.End) }),
 	)
 }

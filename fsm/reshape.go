@@ -54,12 +54,41 @@ func (s *State) checkNoReshape(broker string) *Refusal {
 	return s.checkRoomToForward()
 }
 
-// holdReadQueues leaves to a job each read count that a change would lower on an attached broker. Every
-// operator's change comes through here, so none can strand the messages in those queues.
-func (s *State) holdReadQueues(c Change, result Result, options ChangeOptions) (Change, Result) {
-	if s.Level() < JobLevel || result.Refusal != nil || slices.Contains([]ChangeKind{ChangeBackup, ChangeRepair, ChangeAccept}, c.Kind) {
-		return c, result
+// noteDrains marks a broker name from the start of its drain, until that is cancelled or undone, or the name is added again.
+func (s *State) noteDrains(c Change) {
+	for _, b := range slices.Collect(s.Brokers()) {
+		switch reshaped := c.Reshape != nil && c.Reshape.Broker == b.Name; {
+		case reshaped && c.Kind == ChangeDrainBroker:
+			s.setDrain(b.Name, c.ID)
+		case reshaped, b.Drain != 0 && c.Undoes == b.Drain:
+			s.setDrain(b.Name, 0)
+		}
 	}
+}
+
+func (s *State) setDrain(broker string, job uint64) {
+	if b, known := s.Broker(broker); known {
+		b.Drain = job
+		s.brokers.Set(b)
+	}
+}
+
+// keepDrained keeps a change from sending producers to a broker that is about to be stopped, as an import of older files would.
+func (s *State) keepDrained(c Change) Change {
+	var topics []ConfigChange[TopicConfig]
+	for _, t := range c.Topics {
+		opens := t.After != nil && t.After.Writable() && (t.Before == nil || !t.Before.Writable()) && !IsGroupsOwn(t.Name)
+		if b, _ := s.Broker(t.Scope); opens && b.Drain != 0 && c.Undoes != b.Drain && c.Kind != ChangeAddBroker {
+			t.After, c.KeptClosed = new(t.After.WithWrites(false)), append(c.KeptClosed, TopicSubject(t.Scope, t.Name))
+		}
+		topics = appendIfChanged(topics, t.Scope, t.Name, t.Before, t.After)
+	}
+	c.Topics = topics
+	return c
+}
+
+// holdReadQueues leaves to a job each read count that a change would lower on an attached broker, so that it strands no message.
+func (s *State) holdReadQueues(c Change, result Result, options ChangeOptions) (Change, Result) {
 	var shrinks []Shrink
 	var topics []ConfigChange[TopicConfig]
 	for _, t := range c.Topics {
@@ -67,10 +96,10 @@ func (s *State) holdReadQueues(c Change, result Result, options ChangeOptions) (
 			result.Refusal = refuse(Irreversible, "topic %s would have %d write queues and only %d read queues on broker %s, which strands messages; change both",
 				t.Name, t.After.WriteQueues, t.After.ReadQueues, t.Scope)
 		}
-		if t.Before != nil && t.After != nil && t.After.ReadQueues < t.Before.ReadQueues && s.attached(t.Scope) {
+		if dropsQueues(t) && s.attached(t.Scope) {
 			shrinks = append(shrinks, Shrink{Broker: t.Scope, Topic: t.Name, ReadQueues: t.After.ReadQueues})
 			t.After = new(*t.After)
-			t.After.ReadQueues = t.Before.ReadQueues
+			t.After.ReadQueues = t.Before.Queues()
 		}
 		topics = appendIfChanged(topics, t.Scope, t.Name, t.Before, t.After)
 	}
@@ -79,6 +108,11 @@ func (s *State) holdReadQueues(c Change, result Result, options ChangeOptions) (
 		result.Refusal = cmp.Or(result.Refusal, s.checkRoomToForward())
 	}
 	return c, result
+}
+
+// dropsQueues is true too of queues that were only written. Those are read before they go.
+func dropsQueues(t ConfigChange[TopicConfig]) bool {
+	return t.Before != nil && t.After != nil && (t.After.ReadQueues < t.Before.ReadQueues || t.After.Queues() < t.Before.WriteQueues)
 }
 
 // unreadQueues counts those that are written and not read. A broker allows them without a word.
@@ -117,6 +151,7 @@ func (c AdvanceReshape) apply(s *State) Result {
 	change, note := r.lowering(s, c.Drained), "lowered the read count of drained topics"
 	if c.End == Cancelled {
 		change, note = r.withdrawal(s, job.ID), "cancelled"
+		s.setDrain(r.Broker, 0)
 	}
 	if by := job.Audit; !change.empty() {
 		by.UnixMillis = s.now

@@ -207,11 +207,11 @@ type DeleteTopic struct {
 }
 
 func (DeleteTopic) kind() kind   { return kindDeleteTopic }
-func (c DeleteTopic) level() int { return c.Options.level() }
+func (c DeleteTopic) level() int { return max(c.Options.level(), levelToName("", c.Name)) }
 
 // Validate implements Command.
 func (c DeleteTopic) Validate() error {
-	return cmp.Or(CheckText("broker", c.Broker), CheckTopic("topic", c.Name))
+	return cmp.Or(CheckText("broker", c.Broker), CheckExistingTopic("topic", c.Name))
 }
 
 func (c DeleteTopic) apply(s *State) Result {

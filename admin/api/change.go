@@ -22,6 +22,8 @@ type Change struct {
 	Moves   []Move         `json:"moves"`
 	Configs []ConfigChange `json:"configs"`
 	Skipped []SkippedTopic `json:"skipped,omitempty"`
+	// SeveralBrokers means that the cluster has more than one broker name.
+	SeveralBrokers bool `json:"severalBrokers,omitempty"`
 	// Clients are the online members that the change concerns.
 	Clients []ClientMove `json:"clients"`
 	// Overlaps are the later changes that an undo overrides.

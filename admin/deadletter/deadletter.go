@@ -77,7 +77,7 @@ func Due(r fsm.Redrive, passes fsm.Passes, letter record.Record) bool {
 // CheckReadable refuses dead letters that a broker before 4.9.2 has made unreadable.
 func CheckReadable(state *fsm.State, broker, group string) error {
 	if topic, exists := state.Topic(broker, fsm.DeadLetterTopic(group)); exists && (!topic.Readable() || topic.ReadQueues == 0) {
-		return refusal("topic %s cannot be read on broker %s; allow that with `mqadmin updateTopicPerm -p 6`", topic.Name, broker)
+		return refusal("topic %s cannot be read on broker %s; allow that with `gantryctl topic update --perm 6`", topic.Name, broker)
 	}
 	return nil
 }
@@ -93,7 +93,7 @@ func CheckAccepted(state *fsm.State, broker, group string) error {
 	case config.RetryQueues <= 0:
 		return refusal("group %s has retryQueueNums 0 on broker %s, which would report success and drop the message; raise it with `mqadmin updateSubGroup -q 1`", group, broker)
 	case hasRetries && !retries.Writable():
-		return refusal("topic %s cannot be written on broker %s; allow that with `mqadmin updateTopicPerm -p 6`", retries.Name, broker)
+		return refusal("topic %s cannot be written on broker %s; allow that with `gantryctl topic update --perm 6`", retries.Name, broker)
 	default:
 		return nil
 	}
@@ -103,7 +103,7 @@ func CheckAccepted(state *fsm.State, broker, group string) error {
 func CheckDeliverable(state *fsm.State, broker, group string) error {
 	config, _ := state.Group(broker, group)
 	if retries, exists := state.Topic(broker, fsm.RetryTopic(group)); exists && (!retries.Readable() || retries.ReadQueues < config.RetryQueues) {
-		return refusal("topic %s on broker %s does not let consumers read all %d queues that retries go to; correct it with `mqadmin updateTopic`", retries.Name, broker, config.RetryQueues)
+		return refusal("topic %s on broker %s does not let consumers read all %d queues that retries go to; correct it with `gantryctl topic update --queues`", retries.Name, broker, config.RetryQueues)
 	}
 	return CheckAccepted(state, broker, group)
 }

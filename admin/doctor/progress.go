@@ -22,7 +22,7 @@ func (e *Examination) checkPlace(q queueFacts, topic fsm.Topic) {
 		e.report(kind, advice, format, args...).queue = q.queue
 	}
 	if q.queue.ID >= topic.ReadQueues && (q.queue.ID < topic.WriteQueues || q.Lag() > 0) {
-		note(api.FindingUnreadableQueue, "Raise readQueueNums to writeQueueNums with `mqadmin updateTopic`.",
+		note(api.FindingUnreadableQueue, "Raise readQueueNums to writeQueueNums with `gantryctl topic update --read-queues`.",
 			"messages are written there, but consumers read only the first %d queues", topic.ReadQueues)
 	}
 	switch {

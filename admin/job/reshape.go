@@ -126,7 +126,7 @@ func (w *reshaper) drain(ctx context.Context, poll Poll, r fsm.Reshape, next *fs
 		}
 	}
 	if open := poll.WritableTopics(r.Broker); len(open) > 0 && next.Problem == "" {
-		next.Problem = "these topics can be written there again; close each with `gantryctl topic update TOPIC --broker " + r.Broker + " --perm 4`: " + words.Abridge(open)
+		next.Problem = "these topics take messages there; close each with `gantryctl topic update TOPIC --broker " + r.Broker + " --perm 4`: " + words.Abridge(open)
 	}
 	if next.Problem != "" {
 		next.Left = r.Left
@@ -180,7 +180,7 @@ func (w *reshaper) noise(of fsm.Subject, ends map[fsm.Queue]int64, r fsm.Reshape
 		w.silence[of] = silence{ends: ends, since: time.Now()}
 	}
 	if time.Since(w.silence[of].since) < quiet {
-		return fmt.Sprintf("%s without a new message, so that producers have dropped their old routes", quiet)
+		return fmt.Sprintf("%s without a new message, since producers may still have old routes", quiet)
 	}
 	return ""
 }
@@ -189,7 +189,7 @@ func (w *reshaper) noise(of fsm.Subject, ends map[fsm.Queue]int64, r fsm.Reshape
 func (w *reshaper) confirmed(of fsm.Subject, problem string) string {
 	before := w.cleared[of]
 	if w.cleared[of] = problem == ""; problem == "" && !before {
-		return "a second look"
+		return "one more poll, to be sure"
 	}
 	return problem
 }

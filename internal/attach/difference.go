@@ -26,6 +26,7 @@ func differences(state *fsm.State, name rocketmq.Name, tables rocketmq.Tables) f
 		}
 	}
 	found := fsm.Findings{Topics: configDifferences(name.Broker, topics, tables.Topics), Groups: configDifferences(name.Broker, groups, tables.Groups)}
+	found.Groups = slices.DeleteFunc(found.Groups, onlyReordered)
 	for row := range state.RowsOn(name.Broker) {
 		if (name.Adopts(row.Topic) || rocketmq.IsLite(row.Topic)) && rocketmq.AdoptsGroup(row.Group) {
 			found.Offsets = slices.AppendSeq(found.Offsets, rowDifferences(row.RowKey, row, tables.Offsets[row.RowKey]))
@@ -40,6 +41,15 @@ func differences(state *fsm.State, name rocketmq.Name, tables rocketmq.Tables) f
 		return cmp.Or(strings.Compare(a.Group, b.Group), strings.Compare(a.Topic, b.Topic))
 	})
 	return found
+}
+
+// onlyReordered is true of what a broker makes of a group's subscriptions, which it keeps in a hash set.
+func onlyReordered(g fsm.ConfigChange[fsm.GroupConfig]) bool {
+	inOrder := func(config fsm.GroupConfig) *fsm.GroupConfig {
+		config.Subscriptions = slices.SortedFunc(slices.Values(config.Subscriptions), func(a, b fsm.GroupSubscription) int { return strings.Compare(a.Topic, b.Topic) })
+		return &config
+	}
+	return g.Before != nil && g.After != nil && fsm.SameConfig(inOrder(*g.Before), inOrder(*g.After))
 }
 
 func configDifferences[T any](brokerName string, ours, theirs map[string]T) (changes []fsm.ConfigChange[T]) {

@@ -9,16 +9,15 @@ import (
 // seeds returns the offsets that must be 0 before a topic is put. A group that finds none in a new
 // queue may start at its end, and so skip what came while it was stopped.
 func (c *deliveryPlanner) seeds(topic fsm.Topic) (keys []fsm.QueueKey) {
-	if !topic.Writable() || fsm.IsGroupsOwn(topic.Name) || c.poll.IsStatic(topic.Name) {
+	if fsm.IsGroupsOwn(topic.Name) || c.poll.IsStatic(topic.Name) {
 		return nil
 	}
 	theirs, ranges := c.poll.Topics[topic.Name], c.poll.ranges[topic.Name]
-	first := theirs.WriteQueues
-	if !theirs.Writable() {
-		first = 0
-	}
-	for id := first; id < topic.WriteQueues; id++ {
-		if id < theirs.ReadQueues && int(id) < len(ranges) && ranges[id].Max > 0 { // It is only being opened again.
+	for id := range topic.Queues() {
+		opens := topic.Writable() && id < topic.WriteQueues && (!theirs.Writable() || id >= theirs.WriteQueues)
+		wasRead := id < theirs.ReadQueues && int(id) < len(ranges) && ranges[id].Max > 0
+		wasOnlyWritten := id >= theirs.ReadQueues && id < min(theirs.WriteQueues, topic.ReadQueues)
+		if (!opens || wasRead) && !wasOnlyWritten {
 			continue
 		}
 		if c.readers == nil {

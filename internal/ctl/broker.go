@@ -33,6 +33,7 @@ func (a *app) brokerForgetCommand() *cobra.Command {
 		Example: "  gantryctl broker forget broker-c --dry-run",
 	}
 	flags := addChangeFlags(command)
+	flags.byBroker = true
 	command.RunE = func(command *cobra.Command, args []string) error {
 		request := api.ForgetRequest{Broker: args[0]}
 		return a.runChange(command.Context(), flags, jsonChange("/v1/brokers/forget", &request, &request.ChangeOptions))

@@ -126,16 +126,17 @@ func (a *app) awaitJob(ctx context.Context, job *api.Job, updated func()) {
 func (a *app) followJob(ctx context.Context, job *api.Job) {
 	file, isFile := a.Err.(*os.File)
 	redraws := isFile && term.IsTerminal(int(file.Fd()))
-	var printed time.Time
+	var printed, told time.Time
 	var problem string
 	a.awaitJob(ctx, job, func() {
 		if redraws {
 			fmt.Fprint(a.Err, "\r\x1b[K")
 		}
-		if job.Problem != problem && job.Problem != "" && job.Active() {
-			a.toStderr().say("%s: %s", map[bool]string{false: "Trying again", true: "Waiting for"}[job.Reshapes()], job.Problem)
+		if job.Problem != problem && job.Problem != "" && job.Active() && time.Since(told) > progressLineInterval {
+			problem, told = job.Problem, time.Now()
+			a.toStderr().say("%s: %s", map[bool]string{false: "Trying again", true: "Waiting for"}[job.Reshapes()], problem)
 		}
-		if problem = job.Problem; redraws {
+		if redraws {
 			fmt.Fprint(a.Err, progressBar(*job))
 		} else if !job.Reshapes() && (time.Since(printed) > progressLineInterval || !job.Active()) {
 			printed = time.Now()
@@ -161,6 +162,8 @@ func progressOf(j api.Job) string {
 		return "rolled back"
 	case j.Kind == "handover" && !j.HandedOver():
 		return j.Stage
+	case j.Reshapes() && j.Active() && j.Total == j.Read:
+		return "waiting"
 	case j.Reshapes() && j.State != "done":
 		return fmt.Sprintf("%d left", j.Total-j.Read)
 	case j.Active() && !j.Until.IsZero():
@@ -218,6 +221,8 @@ func outcomeOf(j api.Job) error {
 	switch {
 	case j.Active():
 		return incompleteError(fmt.Sprintf("job %d goes on; see `gantryctl job show %d`, or `gantryctl job cancel %d`", j.ID, j.ID, j.ID))
+	case j.State == "done" && j.Kind == "drain-broker" && j.Problem != "":
+		return incompleteError("the drain no longer holds")
 	case j.State != "done" && j.Kind != "redrive":
 		return incompleteError(printable(joinGiven(": ", fmt.Sprintf("job %d is %s", j.ID, j.State), j.Problem)))
 	case j.State != "done":

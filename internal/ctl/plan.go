@@ -62,7 +62,7 @@ func onBroker(name, broker string, byBroker bool) string {
 
 // printPlan shows what a change alters, whether or not it has been applied.
 func (a *app) printPlan(change api.Change, view planView) {
-	all, byBroker := view.all, view.byBroker || namesBrokers(brokersOf(change), func(name string) string { return name })
+	all, byBroker := view.all, view.byBroker || change.SeveralBrokers || namesBrokers(brokersOf(change), func(name string) string { return name })
 	if c := change.Checkpoint; c != nil {
 		a.say("From the checkpoint of %s on node %s.", c.Time.Local().Format(time.RFC3339), c.Node)
 	}
@@ -205,8 +205,8 @@ func differingFields(left, right map[string]json.RawMessage) []string {
 // compact is blank for a value that is absent.
 func compact(value json.RawMessage) string {
 	var text bytes.Buffer
-	_ = json.Compact(&text, value) // It was decoded, so it is valid or empty.
-	return text.String()
+	_ = json.Compact(&text, value)                                                                             // It was decoded, so it is valid or empty.
+	return strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(text.String()) // Go escapes these for HTML.
 }
 
 func (a *app) printOutcome(change api.Change) {

@@ -79,6 +79,8 @@ func (a *app) printReshape(j api.Job) {
 			"add-broker":   "The broker keeps the topics and groups that had reached it.",
 			"drain-broker": "Its topics are open to producers again.",
 		}[j.Kind])
+	case j.Kind == "drain-broker" && j.Problem != "":
+		a.say("Broker %s: %s.", j.Broker, j.Problem)
 	case j.Kind == "drain-broker":
 		a.say("Broker %s is safe to stop. Once it is stopped, `gantryctl broker forget %s` drops it.", j.Broker, j.Broker)
 	case j.Kind == "add-broker":

@@ -48,7 +48,7 @@ func (s *settingFlags) addAttributes(field *map[string]string) {
 }
 
 func (s *settingFlags) addQuiet(millis **int64) {
-	quiet := s.Duration("quiet-for", 35*time.Second, "how long the closed queues must get no message; it must outlast producers' route refresh")
+	quiet := s.Duration("quiet-for", 35*time.Second, "how long the closed queues must get no message, from 1s to 1h; it must outlast producers' route refresh")
 	s.whenGiven("quiet-for", func() { *millis = new(quiet.Milliseconds()) })
 }
 

@@ -43,7 +43,7 @@ func (a *app) topicCreateCommand() *cobra.Command {
 		created, err := sendChange[api.CreatedTopic](command.Context(), a.client, jsonChange("/v1/topics", &request, &request.ChangeOptions), change.options)
 		if err == nil {
 			show(a, created, func() {
-				a.printTopicChange(created.Change, change, false, "Created topic %s with %s.", created.Name, count(int(created.ReadQueues), "queue"))
+				a.printTopicChange(created.Change, change, false, "Created topic %s with %s. `gantryctl undo %d` takes it back.", created.Name, count(int(created.ReadQueues), "queue"), created.ID)
 			})
 		}
 		return err

@@ -2,6 +2,8 @@ package attached_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -59,7 +61,7 @@ func TestDeletingAGroupCountsWhatItLeaves(t *testing.T) {
 	require.NoError(t, c.Leave(t.Context()))
 
 	plan := s.run("group delete billing --dry-run").Stderr
-	require.Contains(t, plan, "leaves unread: messages 5, retries 2, dead letters 1")
+	require.Contains(t, plan, "leaves unread: messages 5, retries that are due 2, dead letters 1")
 	require.Contains(t, plan, "--with-topics deletes them too: %DLQ%billing, %RETRY%billing")
 	require.NotContains(t, s.run("topic list").OK(), "%DLQ%")
 	require.Contains(t, s.run("topic list --all").OK(), "%DLQ%billing")
@@ -107,4 +109,15 @@ func TestATopicIsIdleByItsLastMessage(t *testing.T) {
 	}
 	require.Equal(t, []string{"empty"}, idle("1d"))
 	require.Equal(t, []string{"empty", "orders", "unread"}, idle("1ms"))
+}
+
+func TestAnImportIsRefusedForAttributesThatABrokerWouldRefuse(t *testing.T) {
+	s, _ := startPair(t, simulator.BrokerConfig{})
+	path := filepath.Join(t.TempDir(), "topics.json")
+	for attributes, cause := range map[string]string{`"reserve.tme":"1"`: "unknown key", `"queue.type":"BatchCQ"`: "fixed at creation"} {
+		text := `{"topicConfigTable":{"orders":{"topicName":"orders","readQueueNums":2,"writeQueueNums":2,"perm":6,"attributes":{` + attributes + `}}}}`
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		require.Contains(t, s.Ctl("import", path, "--broker", "broker-a", "--yes").Stderr, cause)
+	}
+	require.Contains(t, s.run("topic update orders --perm 4 --dry-run").OK(), "~ topic orders on broker-a: perm 6 -> 4")
 }

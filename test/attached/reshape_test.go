@@ -168,11 +168,16 @@ func TestAnOrderedTopicsQueuesChangeOnlyWithConsent(t *testing.T) {
 	s.Append(s.q, 1)
 	s.AwaitPoll()
 	for _, command := range []string{"topic update orders --queues 4", "topic update orders --queues 1", "topic create orders --broker broker-b",
-		"broker add broker-b --like broker-a", "broker drain broker-a --force"} {
+		"broker add broker-b --like broker-a"} {
 		require.Contains(t, s.run(command+" --yes").Stderr, "--remap-keys", command)
 	}
 	require.Equal(t, [3]int32{2, 2, 6}, shape(s.master()))
-	s.must("topic update orders --queues 4 --remap-keys")
+	s.must("broker add broker-b --like broker-a --remap-keys")
+	for _, command := range []string{"broker drain broker-a", "topic update orders --broker broker-b --perm 4", "topic delete orders --broker broker-b"} {
+		require.Contains(t, s.run(command+" --dry-run").Stderr, "can overtake", command)
+	}
+	require.Empty(t, s.must("topic update orders --perm 4").Warnings, "closed everywhere, its keys go nowhere")
+	s.must("topic update orders --queues 4 --perm 6 --remap-keys")
 	scene.AwaitValue(t, [3]int32{4, 4, 6}, func() [3]int32 { return shape(s.master()) })
 }
 
@@ -181,6 +186,8 @@ func TestADrainWaitsForEveryGroupAndDeadLetter(t *testing.T) {
 	s.Append(s.q, 5)
 	require.Contains(t, s.run("broker drain broker-a --yes").Stderr, "no other broker name takes messages for these topics, so their producers would fail: orders")
 	s.must("broker add broker-b --like broker-a")
+	older := t.TempDir()
+	s.run("export --all-brokers --only topics --dir " + older).OK()
 
 	first := s.must("broker drain broker-a --detach").ID
 	s.awaitProblem(first, "unread messages: billing 5")
@@ -201,7 +208,21 @@ func TestADrainWaitsForEveryGroupAndDeadLetter(t *testing.T) {
 
 	require.Contains(t, s.run("broker drain broker-a --quiet-for 1s --leave-dead-letters --yes").OK(), "Broker broker-a is safe to stop")
 	require.Equal(t, [3]int32{2, 2, 6}, shape(second))
+	require.NotContains(t, s.run("drift").Stdout, "disagree")
+
+	require.Contains(t, s.run("import --all-brokers --only topics --yes "+older).Stderr, "broker broker-a is being retired")
+	s.must("topic create refunds")
+	s.awaitInSync()
+	refunds, _ := s.master().Topic("refunds")
+	require.Equal(t, []bool{false, true}, []bool{refunds.Writable(), shape(s.master()) == [3]int32{2, 2, 4}})
 	require.Contains(t, s.run("broker list").OK(), "it was safe to stop")
+
+	s.master().CreateTopic("stray", 1) // As a producer can.
+	s.AwaitPoll()
+	last := s.recorded("drain-broker")[0].ID
+	require.Contains(t, s.run(fmt.Sprint("job show ", last)).OK(), "no longer safe to stop")
+	s.must("undo %d", last)
+	scene.AwaitValue(t, [3]int32{2, 2, 6}, func() [3]int32 { return shape(s.master()) })
 }
 
 func TestForgettingABrokerShowsWhatIsUnreadThere(t *testing.T) {
@@ -228,6 +249,20 @@ func TestNeitherAToolNorARepairLeavesQueuesUnread(t *testing.T) {
 	require.Contains(t, strings.Join(s.must("drift repair").Warnings, ""), "a repair lowers no read count")
 	s.awaitInSync()
 	require.Equal(t, [3]int32{4, 4, 6}, shape(s.master()))
+}
+
+func TestQueuesThatWereOnlyWrittenAreReadBeforeTheyGo(t *testing.T) {
+	s, _ := startPair(t, simulator.BrokerConfig{})
+	lopsided := fsm.NewTopicConfig("orders", 2)
+	lopsided.WriteQueues = 3
+	s.master().PutTopic(lopsided)
+	s.Append(s.Queue("orders", 2), 4)
+	s.awaitProblem(s.must("topic update orders --queues 2").ID, "unread messages: billing 4")
+	require.Equal(t, [3]int32{3, 2, 6}, shape(s.master()))
+	require.Zero(t, s.master().Offset("billing", "orders", 2))
+
+	s.must("broker add broker-b --like broker-a")
+	require.Equal(t, [3]int32{2, 2, 6}, shape(s.Simulator.Broker("broker-b").Master()))
 }
 
 func updateOrders(read, write int) *remoting.Command {

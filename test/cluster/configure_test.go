@@ -2,6 +2,8 @@ package cluster_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -64,4 +66,21 @@ func TestTopicsAndGroupsAreConfiguredWithoutBrokers(t *testing.T) {
 	plan := run("undo %d --dry-run", created)
 	require.Contains(t, tableLines(plan.OK()), "billing orders 0 5 none unknown")
 	require.Contains(t, plan.Stderr, "of groups: billing")
+}
+
+func TestWhatCanBeListedCanBeNamed(t *testing.T) {
+	t.Parallel()
+	c, path := harness.StartCluster(t, 1), filepath.Join(t.TempDir(), "metadata.json")
+	require.NoError(t, os.WriteFile(path, []byte(`{"offsetTable":{"shop.orders@order.service":{0:3}},
+		"topicConfigTable":{"shop.orders":{"topicName":"shop.orders","readQueueNums":1,"writeQueueNums":1}},
+		"subscriptionGroupTable":{"order.service":{"groupName":"order.service"}}}`), 0o600))
+	c.Ctl("import", path, "--yes").OK()
+	for _, command := range []string{
+		"group describe order.service", "topic describe shop.orders", "offset reset order.service --topic shop.orders --to-earliest --yes",
+		"offset clone order.service copy --yes", "group pause order.service --yes", "group resume order.service --yes",
+		"group handover order.service next --dry-run", "group delete order.service --with-offsets --yes", "topic delete shop.orders",
+	} {
+		c.Ctl(strings.Fields(command)...).OK()
+	}
+	require.NotContains(t, c.Ctl("topic", "list").OK()+c.Ctl("group", "list").OK(), ".")
 }

@@ -17,7 +17,9 @@ func TestEdges(t *testing.T) {
 	for _, r := range releases {
 		t.Run(string(r), func(t *testing.T) {
 			d := startThreeNames(t, r)
-			t.Run("stock tools", d.servesStockTools)
+			if r == v5 || !*oneReleaseEach {
+				t.Run("stock tools", d.servesStockTools)
+			}
 			t.Run("the VIP channel", d.servesTheVIPChannel)
 			t.Run("a send-back while the broker is down", d.keepsWhatCannotBeSentBack)
 			t.Run("the name server is down", d.servesTheLastRealRoute)

@@ -26,6 +26,9 @@ func TestBrokerNamesAreAddedAndRetired(t *testing.T) {
 	warmUp(t)
 	tests := map[string]func(*testing.T){}
 	for _, r := range releases {
+		if *oneReleaseEach && r == v4 {
+			continue
+		}
 		tests[string(r)] = func(t *testing.T) {
 			t.Helper()
 			// With no share of memory, a broker takes no message for recent, so a group without an offset starts at the end.
@@ -56,7 +59,7 @@ func (d *deployment) keepsEverySetting(t *testing.T) {
 	ordered := d.change(t, "topic update tuned --perm 4 --order --filter-type MULTI_TAG --sys-flag 1 --attribute reserve.time=5")
 	tuned := d.change(t, "group update tuner --retry-max-times 3 --consume-enable=false --consume-from-min-enable=false --consume-broadcast-enable=false "+
 		"--broker-id 1 --which-broker-when-consume-slowly 2 --notify-consumer-ids-changed-enable=false --consume-message-orderly --group-sys-flag 4 "+
-		"--consume-timeout-minute 5 --attribute priority.factor=7 --retry-backoff 1s,1h,2 --subscription tuned=a")
+		"--consume-timeout-minute 5 --attribute priority.factor=7 --retry-backoff 1s,1h,2 --subscription tuned=a --sql-subscription other=a>1 --subscription more=b")
 	d.change(t, "offset set tuner tuned 0")
 	clone := d.change(t, "offset clone tuner retuner --offsets-only")
 	d.awaitPolls(t, 2)
@@ -68,11 +71,16 @@ func (d *deployment) keepsEverySetting(t *testing.T) {
 		wantTopic.Attributes, wantTopic.Order, wantGroup = nil, false, wantGroup.As4()
 		require.Contains(t, strings.Join(tuned.Warnings, ""), "runs 4.x")
 		require.Contains(t, strings.Join(ordered.Warnings, ""), "updateOrderConf")
+	} else {
+		require.Contains(t, d.gantryctl(t, "history --group tuner --kind observed").OK(), "No recorded change")
 	}
 	for _, name := range d.names() {
 		topics, groups := d.broker(name).tables(t)
 		require.JSONEq(t, asJSON(wantTopic), asJSON(topics.Topics["tuned"]))
-		require.JSONEq(t, asJSON(wantGroup), asJSON(groups.Groups["tuner"]))
+		got := groups.Groups["tuner"]
+		require.ElementsMatch(t, wantGroup.Subscriptions, got.Subscriptions)
+		got.Subscriptions = wantGroup.Subscriptions
+		require.JSONEq(t, asJSON(wantGroup), asJSON(got))
 		require.Contains(t, groups.Groups, "retuner")
 	}
 
