@@ -29,6 +29,15 @@ public final class Driver {
                 return Dashboard.replay(args.get(0), args.get(1), args.get(2));
             case "exporter":
                 return Exporter.replay(args.get(0), args.get(1), args.get(2));
+            case "app":
+                return applications.run(args.get(0), args.get(1), args.subList(2, args.size()));
+            default:
+                return runClient(verb, args);
+        }
+    }
+
+    private String runClient(String verb, List<String> args) throws Exception {
+        switch (verb) {
             case "start":
                 clients.start(args.get(0), args.get(1), args.get(2), args.get(3), args.get(4));
                 return "";
@@ -40,8 +49,6 @@ public final class Driver {
             case "stop":
                 clients.stop(args.get(0));
                 return "";
-            case "app":
-                return applications.run(args.get(0), args.get(1), args.subList(2, args.size()));
             default:
                 throw new IllegalArgumentException("unknown verb " + verb);
         }
