@@ -10,7 +10,7 @@ const WIDE = new Set(['offset', 'old', 'new', 'stored', 'end', 'lag', 'replayed'
 
 // The document gives nested types no names.
 const NESTED = {
-  Node: 'Cluster.nodes', GroupSummary: 'Groups.groups', Member: 'Group.members', QueueOffset: 'Group.offsets',
+  Node: 'Cluster.nodes', Topic: 'Topics.topics', GroupSummary: 'Groups.groups', Member: 'Group.members', QueueOffset: 'Group.offsets',
   QueueReport: 'Diagnosis.queues', Record: 'History.records', Move: 'Change.moves', ConfigChange: 'Change.configs',
   ClientMove: 'Change.clients', Broker: 'Brokers.brokers', Delivery: 'Brokers.pending', Difference: 'Drift.differences',
 };
