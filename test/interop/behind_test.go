@@ -46,7 +46,7 @@ func (d *deployment) followsTheRunbook(t *testing.T, spring springBoot) {
 		"redrive of old letter": d.redrivesWhatAConsumerGaveUpOn,
 		"Spring Boot":           spring.isCleared,
 	}
-	for _, library := range libraries {
+	for _, library := range librariesFor(d.release) {
 		for _, relayed := range []bool{false, true} {
 			for _, orderly := range []bool{false, true} {
 				b := blockage{library, relayed, orderly}

@@ -31,6 +31,16 @@ var (
 	allEncodings = []*driver{java4, java5, java4Binary, java5Binary, golang}
 )
 
+// librariesFor deals them out to the releases under -one-release-each.
+func librariesFor(r release) (dealt []*driver) {
+	for i, library := range libraries {
+		if !*oneReleaseEach || releases[i%len(releases)] == r {
+			dealt = append(dealt, library)
+		}
+	}
+	return dealt
+}
+
 // kind is a way of using a client library.
 type kind string
 

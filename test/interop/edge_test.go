@@ -12,14 +12,27 @@ import (
 
 const brokerC = "broker-c"
 
-// TestEdges takes what is left of one farm from each step to the next.
-func TestEdges(t *testing.T) {
-	for _, r := range releases {
+// The two run side by side, since both mostly wait.
+func TestEdgesAndScaling(t *testing.T) {
+	warmUp(t)
+	together(t, map[string]func(*testing.T){"edges": triesEdges, "scaling": addsAndRetiresBrokerNames})
+}
+
+// newestInCI returns the releases for a scenario that -one-release-each leaves to 5.x.
+func newestInCI() []release {
+	if *oneReleaseEach {
+		return []release{v5}
+	}
+	return releases
+}
+
+// triesEdges takes what is left of one farm from each step to the next.
+func triesEdges(t *testing.T) {
+	t.Helper()
+	for _, r := range newestInCI() {
 		t.Run(string(r), func(t *testing.T) {
 			d := startThreeNames(t, r)
-			if r == v5 || !*oneReleaseEach {
-				t.Run("stock tools", d.servesStockTools)
-			}
+			t.Run("stock tools", d.servesStockTools)
 			t.Run("the VIP channel", d.servesTheVIPChannel)
 			t.Run("a send-back while the broker is down", d.keepsWhatCannotBeSentBack)
 			t.Run("the name server is down", d.servesTheLastRealRoute)

@@ -35,10 +35,7 @@ func TestGroupsAreClonedWholeAndHandedOver(t *testing.T) {
 			"mqadmin clones, direct":       func(t *testing.T) { t.Helper(); d.keepsAStockClone(t, false) },
 			"mqadmin clones, relayed":      func(t *testing.T) { t.Helper(); d.keepsAStockClone(t, true) },
 		}
-		for i, library := range libraries {
-			if *oneReleaseEach && releases[i%len(releases)] != r {
-				continue
-			}
+		for _, library := range librariesFor(r) {
 			for _, relayed := range []bool{false, true} {
 				for _, orderly := range []bool{false, true} {
 					name := library.name + map[bool]string{false: "-direct", true: "-relayed"}[relayed] + map[bool]string{true: "-orderly"}[orderly]

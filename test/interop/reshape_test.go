@@ -21,14 +21,11 @@ import (
 // quiet outlasts the route refresh of the tests' producers.
 const quiet = "--quiet-for 5s"
 
-// TestBrokerNamesAreAddedAndRetired follows docs/topics.md and docs/scaling.md.
-func TestBrokerNamesAreAddedAndRetired(t *testing.T) {
-	warmUp(t)
+// addsAndRetiresBrokerNames follows docs/topics.md and docs/scaling.md.
+func addsAndRetiresBrokerNames(t *testing.T) {
+	t.Helper()
 	tests := map[string]func(*testing.T){}
-	for _, r := range releases {
-		if *oneReleaseEach && r == v4 {
-			continue
-		}
+	for _, r := range newestInCI() {
 		tests[string(r)] = func(t *testing.T) {
 			t.Helper()
 			// With no share of memory, a broker takes no message for recent, so a group without an offset starts at the end.

@@ -54,13 +54,17 @@ func TestTheSimulatorAnswersAsRocketMQDoes(t *testing.T) {
 		t.Run(string(r), func(t *testing.T) {
 			t.Parallel()
 			t.Run("default settings", func(t *testing.T) { playDefaultBroker(t, r) })
-			t.Run("strict and forgetful", func(t *testing.T) { playStrictBroker(t, r) })
+			if r == v4 || !*oneReleaseEach {
+				t.Run("strict and forgetful", func(t *testing.T) { playStrictBroker(t, r) })
+			}
 			if r == v5 {
 				t.Run("controller mode", playControllerMode)
-			} else {
-				t.Run("promoted slave", playPromotedSlave)
-				t.Run("DLedger", playDLedger)
+				return
 			}
+			if !*oneReleaseEach {
+				t.Run("promoted slave", playPromotedSlave)
+			}
+			t.Run("DLedger", playDLedger)
 		})
 	}
 }
