@@ -254,10 +254,12 @@ func (c *deliveryPlanner) doubtfulRow(d fsm.Delivery) attempt {
 	unused := !d.Online && !a.Bypassed() && (a.Owner == fsm.OwnerGantry || untouched)
 	again := staged(d, fsm.Waiting, d.Problem)
 	again.Queues = slices.Clone(d.Queues)
-	arrived := 0
+	b, _ := c.state.Broker(d.Broker)
+	change, _ := c.state.Change(d.Change)
+	arrived, replaced := 0, b.Since > change.Index // An earlier leader may have made the first poll of this master.
 	for i, q := range d.Queues {
 		// From is what one master had, and another may still be beyond a rewind.
-		switch beyond := now.At(q.ID) > q.Sent && (c.poll.newRun || q.Sent >= q.From && c.rewinds(d, q)); {
+		switch beyond := now.At(q.ID) > q.Sent && (c.poll.newRun || (replaced || q.Sent >= q.From) && c.rewinds(d, q)); {
 		case q.Sent > q.From && !beyond:
 			again.Queues[i].RaiseOnly = true
 		case now.At(q.ID) == q.Sent, q.Sent == q.From && !beyond, q.Sent < now.At(q.ID) && now.At(q.ID) < q.From && !beyond:

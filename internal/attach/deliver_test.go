@@ -51,6 +51,16 @@ func TestARewindThatWentToAMasterWhichWasBehindIsNotTakenForDoneOnTheNext(t *tes
 	}
 }
 
+func TestARewindInDoubtIsNotTakenForDoneOnAMasterThatAnotherLeaderMet(t *testing.T) {
+	s := newScene(t)
+	s.must(fsm.RaiseLevel{Level: fsm.LineageLevel})
+	d := s.move(10, fsm.Sent)
+	stage := func() fsm.Stage { return (&deliveryPlanner{state: s.View(), poll: s.poll(30)}).doubtfulRow(d).to.Stage }
+	require.Equal(t, fsm.Delivered, stage(), "its consumer has read on")
+	s.restartBroker()
+	require.Equal(t, fsm.Unconfirmed, stage())
+}
+
 func TestARewindIsKnownByTheBrokersOffsetWhereTheStoredOneWasBehind(t *testing.T) {
 	s := newScene(t)
 	stored := s.View().Offset(billing)

@@ -101,6 +101,7 @@ func (rc *Reconciler) RepairSlave(ctx context.Context, state *fsm.State, slave d
 }
 
 // CopyToSlaves keeps a failover in the next minute from leaving a new group without offsets, so that it would start at the end.
+// Those on its retry topics are not a clone's, and stay the broker's business.
 func (rc Brokers) CopyToSlaves(ctx context.Context, state *fsm.State, group string) {
 	ctx, cancel := context.WithTimeout(ctx, directTimeout)
 	defer cancel()
@@ -108,7 +109,7 @@ func (rc Brokers) CopyToSlaves(ctx context.Context, state *fsm.State, group stri
 	defer writing.Wait()
 	for g := range state.GroupsNamed(group) {
 		var moves []fsm.Move
-		for _, row := range slices.DeleteFunc(state.Rows(group), func(row fsm.RowKey) bool { return row.Broker != g.Broker }) {
+		for _, row := range slices.DeleteFunc(state.Rows(group), func(row fsm.RowKey) bool { return row.Broker != g.Broker || fsm.IsRetryOf(group, row.Topic) }) {
 			for o := range state.Offsets(row) {
 				moves = append(moves, fsm.Move{QueueKey: o.QueueKey, Before: o.Offset, After: fsm.NoOffset})
 			}

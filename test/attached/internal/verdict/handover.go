@@ -60,7 +60,7 @@ func pairRepeats(h history.History) (found []Violation) {
 func popRaises(h history.History) (found []Violation) {
 	for _, w := range h.Writes {
 		pops := slices.ContainsFunc(h.Pairs, func(p history.Pair) bool { return p.POP && (w.Group == p.Blue() || w.Group == p.Other(p.Blue())) })
-		ordered := !pops || w.Code != remoting.ResetOffset && !w.Raised
+		ordered := !pops || w.Offset == 0 || w.Code != remoting.ResetOffset && !w.Raised
 		for _, m := range movesOf(h, w.Position) {
 			ordered = ordered || w.Offset <= m.New
 		}
