@@ -269,3 +269,16 @@ func updateOrders(read, write int) *remoting.Command {
 	return harness.Request(remoting.UpdateTopic, "topic", "orders", "defaultTopic", "TBW102",
 		"readQueueNums", read, "writeQueueNums", write, "perm", 6, "topicFilterType", "SINGLE_TAG", "order", false)
 }
+
+func TestACancelledAdditionWithdrawsWhatHasNotArrived(t *testing.T) {
+	s, second := startPair(t, simulator.BrokerConfig{})
+	second.Stop()
+	id := s.must("broker add broker-b --like broker-a --detach").ID
+	require.Contains(t, s.run(fmt.Sprint("job cancel ", id)).OK(), "cancelled")
+	second.Start()
+	s.AwaitPoll()
+	s.awaitInSync()
+	require.Empty(t, second.Topics())
+	require.Empty(t, second.Groups())
+	require.NotContains(t, s.run("topic list").OK(), "broker-b")
+}
