@@ -1,6 +1,7 @@
 package attached_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -123,15 +124,23 @@ func TestLiteTopicsCostAPollNoRequestAndNoRecord(t *testing.T) {
 	}
 }
 
-// proxy lists one gRPC client of billing, as RocketMQ's does on its remoting port.
-type proxy struct{}
+// proxy lists one client of billing, as RocketMQ's does on its remoting port. Only a remoting one has subscriptions with the retry topic.
+type proxy struct{ subscriptions map[string]body.Subscription }
 
-func (proxy) Serve(request *remoting.Request) {
+func (p proxy) listen(t *testing.T, address string) {
+	t.Helper()
+	listener, err := net.Listen("tcp", address)
+	require.NoError(t, err)
+	server := remoting.NewServer(listener, remoting.ServerOptions{Options: remoting.Options{NewSession: func(*remoting.Conn) remoting.Session { return p }}})
+	t.Cleanup(func() { server.Close() })
+}
+
+func (p proxy) Serve(request *remoting.Request) {
 	if request.Fields.Get("consumerGroup") != "billing" {
 		request.Reply(&remoting.Command{Code: remoting.ConsumerNotOnline})
 		return
 	}
-	data, _ := fastjson.Marshal(body.ConsumerConnections{Connections: []body.Connection{{ClientID: "grpc-1", Address: "10.0.0.1:1", Language: "JAVA"}}})
+	data, _ := fastjson.Marshal(body.ConsumerConnections{Connections: []body.Connection{{ClientID: "grpc-1", Address: "10.0.0.1:1", Language: "JAVA"}}, Subscriptions: p.subscriptions})
 	request.Reply(&remoting.Command{Body: data})
 }
 
@@ -147,9 +156,7 @@ func TestProxiesThatAreNamedAreAskedForMembers(t *testing.T) {
 		return len(diagnosis.Findings) == 1 && diagnosis.Findings[0].Kind == api.FindingUnreachableProxy
 	})
 
-	listener, err := net.Listen("tcp", address)
-	require.NoError(t, err)
-	defer remoting.NewServer(listener, remoting.ServerOptions{Options: remoting.Options{NewSession: func(*remoting.Conn) remoting.Session { return proxy{} }}}).Close()
+	proxy{}.listen(t, address)
 	s.Await("its member", func() bool {
 		members := described(s.Scene, "billing").Members
 		return len(members) == 1 && members[0].Proxy == address
@@ -157,4 +164,27 @@ func TestProxiesThatAreNamedAreAskedForMembers(t *testing.T) {
 	s.AwaitPoll()
 	s.Await("the doctor's approval", func() bool { return s.Ctl("group", "doctor", "billing").Code == 0 })
 	s.Await("the metric", func() bool { return strings.Contains(scraped(t, s.Scene), `gantry_group_members{group="billing"} 1`) })
+}
+
+func TestAPullFromBeforeItsProxyWasKnownIsMovedOnce(t *testing.T) {
+	address := harness.FreeAddress(t)
+	s := startOrders(t, simulator.BrokerConfig{}, "--proxies", address)
+	s.Append(s.q, 2)
+	c := s.ConsumerWith(client.Config{Group: "billing", Topic: "orders", Proxied: true}, s.Relayed())
+	c.Read(s.q, 2)
+	waiting := s.master().Intercept(simulator.Rule{Code: remoting.PullMessage, Action: simulator.Hold, Match: func(c simulator.Call) bool { return c.Group() == "billing" }})
+	stop := s.Go(func(ctx context.Context) { _, _ = c.Pull(ctx, s.q, 32, 20*time.Second) })
+	defer stop()
+	<-waiting.Caught()
+	proxy{map[string]body.Subscription{"%RETRY%billing": {Topic: "%RETRY%billing"}}}.listen(t, address)
+	s.Await("its member", func() bool { return len(described(s.Scene, "billing").Members) == 1 })
+	s.AwaitPoll()
+
+	s.reset("billing", 1)
+	s.awaitInSync()
+	require.Equal(t, int64(2), c.Position(s.q), "the broker has the reset, and would move it again")
+	waiting.Release()
+	scene.AwaitValue(t, client.None, func() int64 { return c.Position(s.q) })
+	c.Drain(s.q)
+	s.awaitGot([]int64{1, 2, 2}, c)
 }

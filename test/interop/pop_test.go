@@ -163,19 +163,13 @@ func (d *deployment) resetsBehindAProxy(t *testing.T, topic string, proxy rocket
 	t.Helper()
 	f := d.newFeed(t, topic, brokerName)
 	d.createPopGroup(t, popGroup{name: topic + "-blue", retries: 1})
-	d.createPopGroup(t, popGroup{name: topic + "-rewound", retries: 1})
-	a, rewound := f.consume(t, java5, proxy.Addr, "blue"), f.consume(t, java5, proxy.Addr, "rewound")
-	first := f.put(t, 0, 8)
-	for _, member := range []*application{a, rewound} {
-		awaitReceived(t, first, member)
-		f.awaitCommitted(t, 8, member)
-		require.Empty(t, d.broker(brokerName).target().members(t, member.group))
-		awaitEqual(t, "its members", 1, func() int { return len(d.describe(member.group).Members) })
-	}
-	// Not the group that is handed over: docs/handover.md lists what the two together can repeat.
-	d.change(t, "offset reset %s --to-offset 1", rewound.group)
-	awaitGot(t, rewound, first, span(4, 8))
-	rewound.stop(t)
+	a := f.consume(t, java5, proxy.Addr, "blue")
+	awaitReceived(t, f.put(t, 0, 8), a)
+	f.awaitCommitted(t, 8, a)
+	require.Empty(t, d.broker(brokerName).target().members(t, a.group))
+	awaitEqual(t, "its members", 1, func() int { return len(d.describe(a.group).Members) })
+	d.change(t, "offset reset %s --to-offset 1", a.group)
+	awaitGot(t, a, span(0, 8), span(4, 8))
 
 	d.change(t, "group handover %s %s-green", a.group, topic)
 	later := f.put(t, 8, 12)

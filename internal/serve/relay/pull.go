@@ -75,7 +75,7 @@ func (s *Session) passPull(p *session.SuspendedPull, verdict lineage.Verdict, la
 		}
 		moved := reply.Code == remoting.PullOffsetMoved
 		overran := moved && p.Offset > wire.NumberIn(reply, "maxOffset")
-		if moved && !overran {
+		if moved && !overran && !s.IsUntracked(p.Key) {
 			s.Node.Local().Read(func(state *fsm.State) { vetMove(state, p.Pull, reply) })
 		}
 		s.guard.Accept(p.Key, verdict, lineage.Reply{Next: wire.NumberIn(reply, "nextBeginOffset"), Records: reply.Body, Overran: overran}, func(err error) {

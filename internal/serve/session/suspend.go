@@ -75,14 +75,15 @@ func (p *SuspendedPull) answer() {
 	}
 }
 
-// wasMoved is false for a reset that the client took before this node heard of it.
+// wasMoved is false for a reset that the client took before this node heard of it. It is false too
+// if the connection has turned out to be a proxy's, since the broker moves those clients.
 func (p *SuspendedPull) wasMoved() bool {
 	s, then := p.session, p.arrival
 	if !then.early && s.Node.Local().LastReset() == then.lastReset {
 		return false
 	}
-	now := s.ViewQueue(p.Key).fence
-	return now.Epoch > then.fence.Epoch && (!then.early || now.Blocks)
+	now := s.ViewQueue(p.Key)
+	return !now.Untracked && now.fence.Epoch > then.fence.Epoch && (!then.early || now.fence.Blocks)
 }
 
 // list reports whether the pull's connection had room for it.

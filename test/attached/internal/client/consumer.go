@@ -35,6 +35,8 @@ type Config struct {
 	// Fail, if set, picks the deliveries that are not consumed. A Consumer sends those back,
 	// and a Popper leaves them unacknowledged. The first attempt is 0. Calls may be concurrent.
 	Fail func(number int64, attempt int32) bool
+	// Proxied makes a Consumer send no heartbeat when it connects, as a proxy sends none for its clients.
+	Proxied bool
 	// Ordered makes a Popper ask for each queue in order. Every attempt then counts as 0.
 	Ordered bool
 }
@@ -67,6 +69,9 @@ type place struct {
 func NewConsumer(cfg Config, path Path) *Consumer {
 	c := &Consumer{Config: cfg, places: map[Queue]*place{}}
 	c.id, c.topic, c.path, c.greeting, c.serve = cfg.ID, cfg.Topic, path, c.heartbeat, c.answer
+	if cfg.Proxied {
+		c.greeting = nil
+	}
 	if cfg.Retries {
 		c.retryTopic = fsm.RetryTopic(cfg.Group)
 	}
