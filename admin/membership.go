@@ -12,8 +12,8 @@ import (
 const (
 	// promotionWait is how long adding a member waits to report it a voter.
 	promotionWait = 30 * time.Second
-	// defaultLinger outlasts the 30 s between a client's route refreshes.
-	defaultLinger = 35 * time.Second
+	// DefaultLinger is how long a node that leaves the routes serves on. It outlasts the 30 s between a client's refreshes.
+	DefaultLinger = 35 * time.Second
 	maxLinger     = time.Hour
 )
 
@@ -51,7 +51,7 @@ func (s *Service) RemoveMember(ctx context.Context, by Actor, id string) (api.Me
 
 // DrainMember takes a node out of the routes, after which it stops by itself.
 func (s *Service) DrainMember(ctx context.Context, by Actor, request api.DrainRequest) (api.Membership, error) {
-	linger := defaultLinger
+	linger := DefaultLinger
 	if millis := request.WaitMillis; millis != nil {
 		if *millis < 0 || *millis > maxLinger.Milliseconds() {
 			return api.Membership{}, fsm.Invalid("the wait", "must be from 0 to %s", maxLinger)

@@ -90,6 +90,16 @@ func (n *Node) Drain(ctx context.Context) error {
 	return nil
 }
 
+// Relieved reports whether the routes send clients to other nodes, of which at least one is staying.
+func (n *Node) Relieved() bool {
+	route := n.RouteNodes()
+	return !slices.ContainsFunc(route, func(r fsm.RouteNode) bool { return r.ID == n.cfg.Self.ID }) &&
+		slices.ContainsFunc(route, func(r fsm.RouteNode) bool {
+			status, dead := n.healthOf(r.ID)
+			return !dead && status != nil && !status.Draining
+		})
+}
+
 // successor returns the voter that is best placed to lead instead of another. Raft
 // would choose by log position alone, perhaps a dead node.
 func (n *Node) successor(ctx context.Context, insteadOf string) (best Member, ok bool) {

@@ -84,6 +84,18 @@ func (n *Node) RouteNodes() []fsm.RouteNode {
 	return route
 }
 
+// LiveRouteNodes is RouteNodes, but without a leader it leaves out every node that this one cannot reach.
+func (n *Node) LiveRouteNodes() []fsm.RouteNode {
+	route := n.RouteNodes()
+	if n.Leader() != "" {
+		return route
+	}
+	return slices.DeleteFunc(route, func(r fsm.RouteNode) bool {
+		_, dead := n.healthOf(r.ID)
+		return dead && r.ID != route[0].ID
+	})
+}
+
 func (n *Node) routed(s *fsm.State) bool {
 	return slices.Contains(s.Route(), fsm.RouteNode{ID: n.cfg.Self.ID, Address: n.cfg.ClientAddress})
 }

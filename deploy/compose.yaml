@@ -4,6 +4,7 @@ name: gantry
 x-node: &node
   build: {context: .., args: [VERSION, COMMIT]}
   restart: unless-stopped # A drained node comes back too, so use `docker compose stop`.
+  stop_grace_period: 50s # A node serves its relayed clients for 35 s after SIGTERM.
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]

@@ -38,6 +38,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: gantry}
     spec:
+      terminationGracePeriodSeconds: 50 # A node serves its relayed clients for 35 s after SIGTERM.
       automountServiceAccountToken: false
       enableServiceLinks: false # They would add GANTRY_ variables.
       securityContext:

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/pflag"
 
+	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/admin/checkpoint"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/internal/attach"
@@ -32,6 +33,7 @@ func main() {
 		headroom.Keep()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal then ends the process.
 	code := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
 	os.Exit(code)
@@ -100,6 +102,7 @@ func parse(args []string, help io.Writer) (options, error) {
 	flags.StringVar(&o.PeerCA, "peer-ca", "", "certificate of the CA behind every node's --peer-cert")
 	flags.StringVar(&o.HTTPHosts, "http-hosts", "", "further DNS names under which the HTTP port is reached without TLS, between commas")
 	flags.BoolVar(&o.Insecure, "insecure", false, "allow a port beyond loopback that is not authenticated")
+	flags.DurationVar(&o.DrainTimeout, "drain-timeout", admin.DefaultLinger, "how long to serve relayed clients after SIGTERM, while they move to other nodes")
 	flags.DurationVar(&o.ElectionTimeout, "election-timeout", cluster.DefaultElectionTimeout, "silence after which the leader counts as dead")
 	flags.Uint64Var(&o.SnapshotEntries, "snapshot-entries", cluster.DefaultSnapshotEntries, "log entries between snapshots")
 	flags.Uint64Var(&o.SnapshotBytes, "snapshot-bytes", cluster.DefaultSnapshotBytes, "log bytes between snapshots")

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -36,29 +34,6 @@ func registered(state *fsm.State) (names []string) {
 		names = append(names, b.Name)
 	}
 	return names
-}
-
-// Relays returns what stands for a broker name in routes, by broker id. Behind a
-// balancer, the ports after its own go by slot.
-func (rc *Reconciler) Relays(name string) (addresses []string) {
-	if !rc.cfg.Manage {
-		return nil
-	}
-	nodes := rc.cfg.Node.RouteNodes()
-	rc.cfg.Node.Local().Read(func(state *fsm.State) {
-		b, known := state.Broker(name)
-		if host, port, err := net.SplitHostPort(rc.cfg.Balancer); known && err == nil {
-			first, _ := strconv.Atoi(port)
-			addresses = []string{net.JoinHostPort(host, strconv.Itoa(first+1+b.Slot))}
-			return
-		}
-		for _, node := range nodes {
-			if address := state.RelayAddress(name, node.ID); address != "" {
-				addresses = append(addresses, address)
-			}
-		}
-	})
-	return addresses
 }
 
 // Health asks the leader. If that gives no answer, no broker counts as up.

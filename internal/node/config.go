@@ -34,6 +34,8 @@ type Config struct {
 	// Insecure allows listeners beyond loopback that are not authenticated.
 	Insecure bool
 
+	// DrainTimeout is how long relayed clients are served after a signal to stop.
+	DrainTimeout    time.Duration
 	ElectionTimeout time.Duration
 	SnapshotEntries uint64
 	SnapshotBytes   uint64
@@ -65,6 +67,9 @@ func (c Config) Check() error {
 	}
 	if c.CheckpointInterval != 0 && c.CheckpointInterval < minCheckpointInterval {
 		return fmt.Errorf("--checkpoint-interval is %s; the least is %s", c.CheckpointInterval, minCheckpointInterval)
+	}
+	if c.DrainTimeout < 0 {
+		return errors.New("--drain-timeout cannot be negative")
 	}
 	if c.CheckpointMaxAge < 0 || c.CheckpointMaxBytes < 0 {
 		return errors.New("--checkpoint-max-age and --checkpoint-max-bytes cannot be negative")

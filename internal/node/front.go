@@ -10,6 +10,7 @@ import (
 	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/admin/checkpoint"
 	"github.com/gantrymq/gantry/cluster"
+	"github.com/gantrymq/gantry/internal/serve/relay"
 	"github.com/gantrymq/gantry/internal/wait"
 	"github.com/gantrymq/gantry/internal/web"
 )
@@ -27,6 +28,8 @@ type front struct {
 	clients     listener
 
 	closers []func()
+	// relay is nil unless routes lead clients to this node by name.
+	relay *relay.Relay
 }
 
 // follow does the node's duty until ctx ends, and leaves the last one running for stop.
@@ -72,6 +75,22 @@ func (f *front) change(from, to duty, flags Config) error {
 	return f.start(to.Config)
 }
 
+// linger serves relayed clients until they have all had time to refresh their routes.
+func (f *front) linger(timeout time.Duration) {
+	needed := func() bool { return f.relay != nil && f.relay.InUse() && f.member.Relieved() }
+	if timeout == 0 || !needed() {
+		return
+	}
+	f.ports.log.Info("serving on until relayed clients have moved to other nodes; a second signal stops at once", "for", timeout)
+	ctx, cancel := context.WithTimeout(f.member.Failed(), timeout)
+	defer cancel()
+	for needed() {
+		if !wait.Pause(ctx, modeInterval) {
+			return
+		}
+	}
+}
+
 func (f *front) publish(service *admin.Service) {
 	f.api.Attach(service)
 	f.ports.meters.Attach(service)
@@ -82,6 +101,6 @@ func (f *front) stop() {
 	for _, closer := range slices.Backward(f.closers) {
 		closer()
 	}
-	f.closers = nil
+	f.closers, f.relay = nil, nil
 	f.clients.Close()
 }

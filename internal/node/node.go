@@ -111,16 +111,18 @@ func Run(ctx context.Context, cfg Config, log hclog.Logger) (err error) {
 	if err := f.follow(serving, &modeTracker{flags: cfg, member: member, log: log, record: agreed}); err != nil {
 		return err
 	}
-	return leave(ctx, member, log)
+	return f.leave(ctx, cfg.DrainTimeout)
 }
 
 // leave hands the node's work over, unless it has failed.
-func leave(ctx context.Context, member *cluster.Node, log hclog.Logger) error {
+func (f *front) leave(ctx context.Context, drainTimeout time.Duration) error {
+	member, log := f.member, f.ports.log
 	select {
 	case <-member.Failed().Done():
 		return context.Cause(member.Failed())
 	case <-member.Retired().Done():
 		log.Warn("stopping: " + context.Cause(member.Retired()).Error())
+		drainTimeout = 0 // A drain has had its wait.
 	case <-ctx.Done():
 		log.Info("stopping")
 	}
@@ -129,6 +131,7 @@ func leave(ctx context.Context, member *cluster.Node, log hclog.Logger) error {
 	if err := member.Drain(handover); err != nil {
 		log.Warn("stopping without a handover", "error", err)
 	}
+	f.linger(drainTimeout)
 	// Writes in flight get their acknowledgements before the connections close.
 	flush, cancel := context.WithTimeout(member.Failed(), flushTimeout)
 	defer cancel()

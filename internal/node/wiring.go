@@ -62,7 +62,9 @@ func (f *front) startAttached(cfg Config, registry *channels.Registry) error {
 		if err := f.openRelayPorts(cfg, shared); err != nil {
 			return err
 		}
-		router = relayed
+		if router = relayed; cfg.Balancer == "" {
+			f.relay = shared
+		}
 	}
 	f.open(host, func(conn *remoting.Conn) remoting.Session { return serve.NameServer(host, brokers, router, conn) })
 	return nil

@@ -36,6 +36,14 @@ func Start(host *session.Host, transport cluster.Transport, brokers *attach.Reco
 	return r
 }
 
+// InUse reports whether any client is connected.
+func (r *Relay) InUse() (inUse bool) {
+	for range r.sessions.Range {
+		return true
+	}
+	return false
+}
+
 // Close comes after the client connections have closed.
 func (r *Relay) Close() { r.presence.Close() }
 

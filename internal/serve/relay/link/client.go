@@ -25,7 +25,7 @@ type Client struct {
 // Otherwise done gets no reply and no error.
 func (c *Client) Heartbeat(request *remoting.Command, done func(*remoting.Command, error)) {
 	c.mu.Lock()
-	if !c.relays.Load() && c.presence.isEntry() && !c.handle.Outranked() {
+	if !c.relays.Load() && c.presence.isEntry(c.name) && !c.handle.Outranked() {
 		c.setRelaying(true)
 	}
 	c.mu.Unlock()

@@ -40,6 +40,8 @@ type Brokers interface {
 	// Admit opens a connection to a broker name's master.
 	Admit(ctx context.Context, name string, callbacks remoting.Session) (*rocketmq.Client, fsm.Master, error)
 	MasterAddress(name string) string
+	// Entries returns the broker names for which this node is id 0.
+	Entries() map[string]bool
 }
 
 // Link is a connection to one broker name's master. It is opened when needed, again after

@@ -74,19 +74,7 @@ func (p *Presence) remove(c *Client) {
 	delete(p.clients, c)
 }
 
-// isFirst reports whether this node is id 0. Routes pass over one that does not relay.
-func (p *Presence) isFirst() bool {
-	nodes, self := p.cfg.Node.RouteNodes(), p.cfg.Node.Self().ID
-	p.cfg.Node.Local().Read(func(state *fsm.State) {
-		for b := range state.Brokers() {
-			nodes = slices.DeleteFunc(nodes, func(n fsm.RouteNode) bool { return state.RelayAddress(b.Name, n.ID) == "" && n.ID != self })
-			break
-		}
-	})
-	return len(nodes) > 0 && nodes[0].ID == self
-}
-
-func (p *Presence) isEntry() bool { return p.cfg.Balanced || p.isFirst() }
+func (p *Presence) isEntry(name string) bool { return p.cfg.Balanced || p.cfg.Brokers.Entries()[name] }
 
 func (p *Presence) keepUp(ctx context.Context) {
 	defer p.standInFor(nil)
@@ -101,11 +89,11 @@ func (p *Presence) keepUp(ctx context.Context) {
 		p.mu.Lock()
 		clients := slices.Collect(maps.Keys(p.clients))
 		p.mu.Unlock()
-		isEntry := p.isEntry()
+		entries := p.cfg.Brokers.Entries()
 		for _, c := range clients {
-			c.upkeep(isEntry)
+			c.upkeep(p.cfg.Balanced || entries[c.name])
 		}
-		p.standInFor(p.absences())
+		p.standInFor(p.absences(entries))
 	}
 }
 
@@ -119,15 +107,11 @@ type proxy struct {
 	link            *Link
 }
 
-func (p *Presence) absences() map[absence][]*channels.Channel {
-	if !p.isFirst() {
-		return nil
-	}
+func (p *Presence) absences(entries map[string]bool) map[absence][]*channels.Channel {
 	absent := map[absence][]*channels.Channel{}
 	for _, group := range p.cfg.Channels.Consumers() {
-		members := p.cfg.Channels.Members(channels.Group{Name: group})
-		for _, name := range p.brokersOf(group) {
-			for _, m := range members {
+		for _, name := range slices.DeleteFunc(p.brokersOf(group), func(name string) bool { return !entries[name] }) {
+			for _, m := range p.cfg.Channels.Members(channels.Group{Name: group}) {
 				if !slices.ContainsFunc(m.Channels, func(c *channels.Channel) bool { return c.Broker == name && c.LostAt == "" }) {
 					key := absence{name, m.ClientID}
 					absent[key] = append(absent[key], m.Channel)

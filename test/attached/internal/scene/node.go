@@ -37,7 +37,7 @@ func (s *Scene) newNode(member *harness.Node) *Node {
 	hidden, credentials := harness.FreeAddress(s.tb), filepath.Join(s.cluster.Dir, n.ID+".yml")
 	s.Network.Proxy(n.ID, n.PeerAddr, hidden)
 	require.NoError(s.tb, os.WriteFile(credentials, fmt.Appendf(nil, "accessKey: %s\nsecretKey: secret-of-%s\n", n.ID, n.ID), 0o600))
-	n.Flags = []string{"--peer-listen", hidden, "--attach", s.Simulator.NameServerList(), "--attach-interval", "100ms", "--broker-credentials", credentials}
+	n.Flags = []string{"--peer-listen", hidden, "--attach", s.Simulator.NameServerList(), "--attach-interval", "100ms", "--drain-timeout", "0", "--broker-credentials", credentials}
 	if !s.cfg.ReadOnly {
 		// Clients have no accounts here, and every port is on loopback.
 		n.Flags = append(n.Flags, "--manage", "--insecure", "--relay-ports", fmt.Sprintf("%d-%d", n.FirstRelayPort, n.FirstRelayPort+RelayPorts-1))
