@@ -42,7 +42,7 @@ type Changes interface {
 	Reserves(topic string) bool
 	Keeps(group string) bool
 	// Sync brings the state and the brokers up to date, and warns of each that is not.
-	Sync(context.Context) (warnings []string)
+	Sync(context.Context, *Focus) (warnings []string)
 	// Locate finds a position in each of some queues, or fails with ErrNoMessages.
 	Locate(context.Context, *fsm.State, Position, []fsm.QueueKey) (offsets []int64, _ error)
 	// Vet refuses a change that the brokers must not get, and warns of what they cannot.
@@ -53,6 +53,38 @@ type Changes interface {
 	AwaitDelivery(context.Context)
 	// HoldAfterRestore says why a restored backup reaches no broker and no consumer, or is blank if it does.
 	HoldAfterRestore() string
+}
+
+// Focus is what an operation needs to be read afresh, on a broker so large that a poll passes over
+// its quiet topics and groups. A nil one is everything.
+type Focus struct {
+	// Groups stand for their members, the topics on which they have offsets, their retries and their dead letters.
+	Groups []string `json:"groups,omitempty"`
+	// Topics stand for their queues and their readers.
+	Topics []string `json:"topics,omitempty"`
+	// DeadLetters stands for those of every group.
+	DeadLetters bool `json:"deadLetters,omitempty"`
+}
+
+func onGroups(groups ...string) *Focus { return &Focus{Groups: groups} }
+
+func onTopics(topics ...string) *Focus { return &Focus{Topics: topics} }
+
+func onChange(change fsm.Change) *Focus {
+	if change.ID == 0 { // This node has yet to hear of it.
+		return nil
+	}
+	focus := onGroups(groupsOf(change)...)
+	for _, g := range change.Groups {
+		focus.Groups = append(focus.Groups, g.Name)
+	}
+	for _, t := range change.Topics {
+		focus.Topics = append(focus.Topics, t.Name)
+	}
+	for _, r := range change.Rows {
+		focus.Topics = append(focus.Topics, r.Topic)
+	}
+	return focus
 }
 
 // DirectClients are those that are connected straight to a broker, or to a proxy.

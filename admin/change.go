@@ -23,6 +23,8 @@ type move struct {
 	// subject is what was asked for, without the options. It keeps a request id that
 	// is used again for something else from returning the wrong change.
 	subject []byte
+	// focus is what the plan depends on.
+	focus *Focus
 	// local means that nothing is written to an attached broker, or told to its consumers.
 	local bool
 	// pins means that the targets move with traffic or time, so that a plan keeps those of its preview.
@@ -72,7 +74,7 @@ func (s *Service) carryOut(ctx context.Context, m move) (api.Change, error) {
 	if m.heard != nil {
 		*m.heard = clients
 	}
-	stale, unreachable := s.brokers.Sync(ctx), s.channels.Refresh(ctx)
+	stale, unreachable := s.brokers.Sync(ctx, m.focus), s.channels.Refresh(ctx)
 	state, err := s.viewForChange(ctx)
 	if err != nil {
 		return api.Change{}, err

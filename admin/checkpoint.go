@@ -104,7 +104,7 @@ func (s *Service) Restore(ctx context.Context, by Actor, request api.RestoreRequ
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
 	subject := topics.of(request.Group)
-	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), pins: true, ask: by.asking(request.Group), prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), focus: onGroups(request.Group), pins: true, ask: by.asking(request.Group), prepare: func(state *fsm.State) (prepared, error) {
 		found := s.findCheckpoint(ctx, checkpointQuery{Group: request.Group, At: when})
 		unselected := func(row fsm.Row) bool { return !topics.covers(row.Topic) }
 		then, at := slices.DeleteFunc(found.Rows, unselected), found.Time.UTC().Format(time.RFC3339)

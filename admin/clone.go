@@ -23,7 +23,7 @@ func (s *Service) Clone(ctx context.Context, by Actor, request api.CloneRequest)
 	}
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
-	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), pins: true, ask: by.asking(request.Target), prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), focus: onGroups(request.Source, request.Target), pins: true, ask: by.asking(request.Target), prepare: func(state *fsm.State) (prepared, error) {
 		if request.SubscribedOnly {
 			members, _ := s.Consumers(ctx, request.Source)
 			command.Subscribed = members.Topics()

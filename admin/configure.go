@@ -18,8 +18,8 @@ type Configured struct {
 }
 
 // configure applies such a change. A tool shows no plan, and cannot consent to anything.
-func (s *Service) configure(ctx context.Context, build func(*fsm.State) (fsm.Edit, error)) (Configured, error) {
-	s.brokers.Sync(ctx)
+func (s *Service) configure(ctx context.Context, focus *Focus, build func(*fsm.State) (fsm.Edit, error)) (Configured, error) {
+	s.brokers.Sync(ctx, focus)
 	state, err := s.viewForChange(ctx)
 	if err != nil {
 		return Configured{}, err
@@ -43,8 +43,8 @@ func (s *Service) configure(ctx context.Context, build func(*fsm.State) (fsm.Edi
 }
 
 // configureOn is configure for one broker name, or with "" all. There is at least one.
-func (s *Service) configureOn(ctx context.Context, broker string, build func(names []string) fsm.Edit) (Configured, error) {
-	return s.configure(ctx, func(state *fsm.State) (fsm.Edit, error) {
+func (s *Service) configureOn(ctx context.Context, broker string, focus *Focus, build func(names []string) fsm.Edit) (Configured, error) {
+	return s.configure(ctx, focus, func(state *fsm.State) (fsm.Edit, error) {
 		names, err := s.selectBrokers(state, broker)
 		if err != nil {
 			return nil, err

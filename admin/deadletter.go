@@ -44,8 +44,8 @@ func (v survey) deadLetters(group string) api.DeadLetterCount {
 }
 
 // surveyNow has the brokers polled first.
-func (s *Service) surveyNow(ctx context.Context) (survey, error) {
-	s.brokers.Sync(ctx)
+func (s *Service) surveyNow(ctx context.Context, focus *Focus) (survey, error) {
+	s.brokers.Sync(ctx, focus)
 	state, err := s.viewForChange(ctx)
 	if err != nil {
 		return survey{}, err
@@ -56,7 +56,7 @@ func (s *Service) surveyNow(ctx context.Context) (survey, error) {
 // DeadLetterGroups lists the groups that have dead letters.
 func (s *Service) DeadLetterGroups(ctx context.Context) (api.DeadLetterGroups, error) {
 	list := api.DeadLetterGroups{Groups: []api.DeadLetterCount{}}
-	v, err := s.surveyNow(ctx)
+	v, err := s.surveyNow(ctx, &Focus{DeadLetters: true})
 	if err != nil {
 		return list, err
 	}
@@ -97,7 +97,7 @@ func (s *Service) DeadLetters(ctx context.Context, query LetterQuery) (api.DeadL
 	if err := cmp.Or(fsm.CheckExistingGroup("group", query.Group), err, s.brokers.CheckStores()); err != nil {
 		return list, err
 	}
-	v, err := s.surveyNow(ctx)
+	v, err := s.surveyNow(ctx, onGroups(query.Group))
 	if err != nil {
 		return list, err
 	}

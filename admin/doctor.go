@@ -33,7 +33,7 @@ func (s *Service) Diagnose(ctx context.Context, group string, blockedAfter time.
 	for {
 		began := time.Now()
 		members, missed := s.Consumers(ctx, group)
-		v, err := s.surveyNow(ctx)
+		v, err := s.surveyNow(ctx, &Focus{Groups: []string{group}, Topics: members.Topics()})
 		if err != nil {
 			return api.Diagnosis{}, err
 		}
@@ -102,7 +102,7 @@ func (s *Service) DiagnoseAll(ctx context.Context, blockedAfter time.Duration) (
 // surveyAll also says which nodes and brokers are down.
 func (s *Service) surveyAll(ctx context.Context) (v survey, down Missed, err error) {
 	down.Nodes = s.channels.Refresh(ctx)
-	v, err = s.surveyNow(ctx)
+	v, err = s.surveyNow(ctx, nil)
 	down.Brokers = v.brokersWithout(func(b BrokerHealth) bool { return b.Up })
 	return v, down, err
 }

@@ -37,7 +37,7 @@ func (s *Service) readDrift(ctx context.Context, state *fsm.State, query drift.S
 // Drift reads every master and slave, and shows where they differ from the state.
 func (s *Service) Drift(ctx context.Context, query drift.Selection) (api.Drift, error) {
 	report := api.Drift{InSync: true, Differences: []api.Difference{}, Pending: []api.Delivery{}, Held: []api.BrokerNote{}, Unreachable: []api.BrokerNote{}}
-	s.brokers.Sync(ctx)
+	s.brokers.Sync(ctx, &Focus{})
 	state, err := s.viewForChange(ctx)
 	if err != nil {
 		return report, err

@@ -36,7 +36,7 @@ func (s *Service) UpdateGroup(ctx context.Context, by Actor, request api.GroupRe
 func (s *Service) configureGroup(ctx context.Context, by Actor, request api.GroupRequest, existing bool) (api.Change, error) {
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
-	return s.carryOut(ctx, move{options: options, subject: fmt.Append(subjectOf(request), existing), prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, focus: onGroups(request.Group), subject: fmt.Append(subjectOf(request), existing), prepare: func(state *fsm.State) (prepared, error) {
 		names, err := s.selectBrokers(state, request.Broker)
 		command, model := fsm.Configure{Audit: by.Audit(), Kind: fsm.ChangeGroups}, fsm.NewGroupConfig(request.Group)
 		for g := range state.GroupsNamed(request.Group) {
@@ -124,7 +124,7 @@ func (s *Service) DeleteGroup(ctx context.Context, by Actor, request api.GroupDe
 	}
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
-	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, focus: onGroups(request.Group), subject: subjectOf(request), prepare: func(state *fsm.State) (prepared, error) {
 		names, err := s.selectBrokers(state, request.Broker)
 		if err != nil {
 			return prepared{}, err
@@ -220,7 +220,7 @@ func (s *Service) PutGroups(ctx context.Context, by Actor, broker string, groups
 			return Configured{}, err
 		}
 	}
-	return s.configure(ctx, func(*fsm.State) (fsm.Edit, error) {
+	return s.configure(ctx, &Focus{}, func(*fsm.State) (fsm.Edit, error) {
 		return fsm.PutGroups{Audit: by.Audit(), Broker: broker, Groups: groups}, nil
 	})
 }
@@ -228,7 +228,7 @@ func (s *Service) PutGroups(ctx context.Context, by Actor, broker string, groups
 // DeleteGroupOn is DeleteGroup for one of RocketMQ's tools, to which an unknown group is no error.
 func (s *Service) DeleteGroupOn(ctx context.Context, by Actor, broker, name string, withOffsets bool) (Configured, error) {
 	var unrecorded []string
-	outcome, err := s.configure(ctx, func(state *fsm.State) (fsm.Edit, error) {
+	outcome, err := s.configure(ctx, onGroups(name), func(state *fsm.State) (fsm.Edit, error) {
 		command := fsm.DeleteGroup{Audit: by.Audit(), Broker: broker, Name: name, DeleteOffsets: withOffsets}
 		if state.Level() >= fsm.JobLevel {
 			command.Settings, unrecorded = s.forbiddenTopics(ctx, state, broker, name)

@@ -32,7 +32,7 @@ func (s *Service) Handover(ctx context.Context, by Actor, request api.HandoverRe
 	}
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
-	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, focus: onGroups(h.Source, h.Target), subject: subjectOf(request), prepare: func(state *fsm.State) (prepared, error) {
 		if _, result := state.Preview(fsm.StartHandover{Handover: h}); result.Refusal != nil {
 			return prepared{}, result.Refusal
 		}

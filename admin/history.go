@@ -94,7 +94,7 @@ func (s *Service) Change(ctx context.Context, id uint64) (api.Change, error) {
 // Undo puts back what a change replaced. It is a change itself, and can be undone.
 func (s *Service) Undo(ctx context.Context, by Actor, request api.UndoRequest) (api.Change, error) {
 	known, _ := s.node.Local().View().Change(request.ID)
-	return s.carryOut(ctx, move{options: request.ChangeOptions, subject: subjectOf(request.ID), remapKeys: request.RemapKeys, ask: by.asking(groupsOf(known)...), prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: request.ChangeOptions, subject: subjectOf(request.ID), focus: onChange(known), remapKeys: request.RemapKeys, ask: by.asking(groupsOf(known)...), prepare: func(state *fsm.State) (prepared, error) {
 		done, refusal := state.Change(request.ID)
 		if refusal != nil {
 			return prepared{}, refusal

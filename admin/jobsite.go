@@ -29,9 +29,13 @@ func (site jobSite) Members(ctx context.Context, group string) channels.Members 
 	return members
 }
 
-func (site jobSite) Poll(ctx context.Context) (job.Poll, error) {
+func (site jobSite) Poll(ctx context.Context, groups, topics []string) (job.Poll, error) {
 	asked := time.Now()
-	v, err := site.s.surveyNow(ctx)
+	focus := &Focus{Groups: groups, Topics: topics}
+	if len(groups)+len(topics) == 0 {
+		focus = nil
+	}
+	v, err := site.s.surveyNow(ctx, focus)
 	poll := job.Poll{State: v.state, Unread: map[string]string{}, Brokers: v.brokers, DeadLetters: v.deadLettersLeft}
 	for name, b := range v.health {
 		if !b.lagIsKnown() || b.LastPoll.Before(asked) {

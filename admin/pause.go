@@ -26,7 +26,7 @@ func (s *Service) Pause(ctx context.Context, by Actor, request api.PauseRequest)
 	}
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
-	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), pins: true, prepare: func(*fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), focus: onGroups(request.Group), pins: true, prepare: func(*fsm.State) (prepared, error) {
 		command, note := pausing(by, request.Group, length), request.Group+" until it is resumed"
 		if command.Like = request.Like; length > 0 {
 			note = fmt.Sprintf("%s for %s", request.Group, length)
@@ -62,7 +62,7 @@ func (s *Service) Resume(ctx context.Context, by Actor, request api.ResumeReques
 	if err := fsm.CheckExistingGroup("group", request.Group); err != nil {
 		return api.Change{}, err
 	}
-	return s.carryOut(ctx, move{options: request.ChangeOptions, subject: subjectOf("resume " + request.Group), prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: request.ChangeOptions, focus: onGroups(request.Group), subject: subjectOf("resume " + request.Group), prepare: func(state *fsm.State) (prepared, error) {
 		return prepared{groups: []string{}, note: request.Group, edit: func(options fsm.ChangeOptions) fsm.Edit {
 			return fsm.ResumeGroup{Audit: by.Audit(), Options: options, Group: request.Group}
 		}, explain: func(reply *api.Change) {

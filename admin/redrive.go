@@ -26,7 +26,7 @@ func (s *Service) Redrive(ctx context.Context, by Actor, request api.RedriveRequ
 	}
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
-	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), pins: true, prepare: func(state *fsm.State) (_ prepared, err error) {
+	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), focus: onGroups(request.Group), pins: true, prepare: func(state *fsm.State) (_ prepared, err error) {
 		v := s.surveyOf(state, s.brokers.Health(ctx, state))
 		if redrive.Parts, err = s.partsOf(v, redrive, request.Broker); err != nil {
 			return prepared{}, err

@@ -25,7 +25,7 @@ func (s *Service) Reset(ctx context.Context, by Actor, request api.ResetRequest)
 	}
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
-	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), pins: true, ask: by.asking(request.Group), prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), focus: &Focus{Groups: []string{request.Group}, Topics: named}, pins: true, ask: by.asking(request.Group), prepare: func(state *fsm.State) (prepared, error) {
 		plan, err := s.planReset(ctx, state, request, named, to)
 		return prepared{
 			groups: []string{request.Group}, note: named.of(request.Group) + " " + to.words,

@@ -33,7 +33,7 @@ func (s *Service) Skip(ctx context.Context, by Actor, request api.SkipRequest) (
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
 	var clients audience
-	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), ask: []string{request.Group}, heard: &clients, prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), focus: onGroups(request.Group), ask: []string{request.Group}, heard: &clients, prepare: func(state *fsm.State) (prepared, error) {
 		queue, store, err := s.openQueue(ctx, state, api.Queue{Broker: request.Broker, Topic: request.Topic, ID: *request.Queue})
 		if err != nil {
 			return prepared{}, err

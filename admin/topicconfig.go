@@ -34,7 +34,7 @@ func withSettings(t fsm.TopicConfig, given api.TopicSettings) (fsm.TopicConfig, 
 func (s *Service) CreateTopic(ctx context.Context, by Actor, request api.NewTopic) (created api.CreatedTopic, err error) {
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
-	created.Change, err = s.carryOut(ctx, move{options: options, subject: subjectOf(request), remapKeys: request.RemapKeys, prepare: func(state *fsm.State) (prepared, error) {
+	created.Change, err = s.carryOut(ctx, move{options: options, subject: subjectOf(request), focus: onTopics(request.Name), remapKeys: request.RemapKeys, prepare: func(state *fsm.State) (prepared, error) {
 		config := fsm.NewTopicConfig(request.Name, *cmp.Or(request.ReadQueues, request.WriteQueues, new(int32(api.DefaultQueues))))
 		for t := range state.TopicsNamed(request.Name) {
 			config = t.WithWrites(true)
@@ -68,7 +68,7 @@ func (s *Service) UpdateTopic(ctx context.Context, by Actor, request api.TopicUp
 	}
 	options := request.ChangeOptions
 	request.ChangeOptions = api.ChangeOptions{}
-	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), remapKeys: request.RemapKeys, prepare: func(state *fsm.State) (prepared, error) {
+	return s.carryOut(ctx, move{options: options, subject: subjectOf(request), focus: onTopics(request.Name), remapKeys: request.RemapKeys, prepare: func(state *fsm.State) (prepared, error) {
 		names, err := s.selectBrokers(state, request.Broker)
 		command := fsm.Configure{Audit: by.Audit(), Kind: fsm.ChangeTopics}
 		for t := range state.TopicsNamed(request.Name) {
@@ -110,19 +110,21 @@ func checkSomethingGiven[Settings any](given Settings) error {
 
 // PutTopics creates or replaces topics on one broker name, or with "" on all.
 func (s *Service) PutTopics(ctx context.Context, by Actor, broker string, topics []fsm.TopicConfig) (Configured, error) {
+	focus := onTopics()
 	for _, topic := range topics {
+		focus.Topics = append(focus.Topics, topic.Name)
 		if err := cmp.Or(s.checkNotSystemTopic(topic.Name), checkAttributes(topic.Attributes, topicAttributeRules())); err != nil {
 			return Configured{}, err
 		}
 	}
-	return s.configureOn(ctx, broker, func(names []string) fsm.Edit {
+	return s.configureOn(ctx, broker, focus, func(names []string) fsm.Edit {
 		return fsm.PutTopics{Audit: by.Audit(), Broker: names[0], AlsoOn: names[1:], Topics: topics}
 	})
 }
 
 // DeleteTopic deletes a topic with every group's offsets on it, on one broker name or with "" on all.
 func (s *Service) DeleteTopic(ctx context.Context, by Actor, options api.ChangeOptions, broker, name string) (api.DeletedTopic, error) {
-	change, err := s.carryOut(ctx, move{options: options, subject: subjectOf([]string{"delete", broker, name}), prepare: func(state *fsm.State) (prepared, error) {
+	change, err := s.carryOut(ctx, move{options: options, focus: onTopics(name), subject: subjectOf([]string{"delete", broker, name}), prepare: func(state *fsm.State) (prepared, error) {
 		names, err := s.selectBrokers(state, broker)
 		return prepared{groups: []string{}, edit: func(options fsm.ChangeOptions) fsm.Edit {
 			return fsm.DeleteTopic{Audit: by.Audit(), Options: bindingOnly(options), Broker: names[0], AlsoOn: names[1:], Name: name}
@@ -136,7 +138,7 @@ func (s *Service) DeleteTopicOn(ctx context.Context, by Actor, broker, name stri
 	if err := s.checkDeletableTopic(s.node.Local().View(), name); err != nil {
 		return Configured{}, err
 	}
-	return s.configureOn(ctx, broker, func(names []string) fsm.Edit {
+	return s.configureOn(ctx, broker, onTopics(name), func(names []string) fsm.Edit {
 		return fsm.DeleteTopic{Audit: by.Audit(), Broker: names[0], AlsoOn: names[1:], Name: name, KeepOffsets: keepOffsets}
 	})
 }

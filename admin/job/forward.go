@@ -65,7 +65,7 @@ func currentParts(state *fsm.State, f fsm.Forward, now time.Time) (parts []fsm.P
 func (w *forwarder) step(ctx context.Context, state *fsm.State, f fsm.Forward, step *fsm.AdvanceJob) error {
 	ended, unread := time.Now().UnixMilli() > f.UntilMillis, map[string]string(nil)
 	if ended {
-		poll, err := w.site.Poll(ctx)
+		poll, err := w.site.Poll(ctx, []string{f.Source}, nil)
 		if err != nil {
 			return err
 		}

@@ -41,10 +41,14 @@ func (w *handover) step(ctx context.Context, job fsm.Job) fsm.Command {
 	return next
 }
 
+func (w *handover) poll(ctx context.Context, h fsm.Handover) (Poll, error) {
+	return w.site.Poll(ctx, []string{h.Source, h.Target}, nil)
+}
+
 // drain asks the clients before the brokers, so that what they had committed by then is in the state.
 func (w *handover) drain(ctx context.Context, h fsm.Handover, next *fsm.AdvanceHandover) {
 	clients := w.site.Interview(ctx, h.Source)
-	poll, err := w.site.Poll(ctx)
+	poll, err := w.poll(ctx, h)
 	if err != nil {
 		next.Problem = err.Error()
 		return
@@ -59,7 +63,7 @@ func (w *handover) drain(ctx context.Context, h fsm.Handover, next *fsm.AdvanceH
 
 // deliver waits for the target's offsets to arrive, or for its resumption to.
 func (w *handover) deliver(ctx context.Context, h fsm.Handover, next *fsm.AdvanceHandover) {
-	poll, err := w.site.Poll(ctx)
+	poll, err := w.poll(ctx, h)
 	switch {
 	case err != nil:
 		next.Problem = err.Error()
@@ -80,7 +84,7 @@ func (w *handover) rollBack(ctx context.Context, job fsm.Job) fsm.Command {
 	if job.Problem == "" {
 		step.End = fsm.Cancelled
 	}
-	poll, err := w.site.Poll(ctx)
+	poll, err := w.poll(ctx, job.Handover)
 	if (err != nil || poll.unconfigured(job.Handover.Source) != "") && time.Since(time.UnixMilli(job.Handover.StageMillis)) < rollbackWait {
 		return nil
 	}

@@ -30,8 +30,8 @@ type Site interface {
 	// Open connects to a master that may be written to.
 	Open(_ context.Context, _ *fsm.State, broker string) (Master, error)
 	Members(_ context.Context, group string) channels.Members
-	// Poll has the brokers read, and what is due delivered.
-	Poll(context.Context) (Poll, error)
+	// Poll has the brokers read, and what is due delivered. Of a large broker it reads afresh only some groups and topics, if any are named.
+	Poll(_ context.Context, groups, topics []string) (Poll, error)
 	// Interview asks a group's clients what they hold.
 	Interview(_ context.Context, group string) Interview
 	// CopyToSlaves does what it can, since they would get the offsets within a minute anyway.

@@ -44,7 +44,11 @@ func (w *reshaper) step(ctx context.Context, job fsm.Job) fsm.Command {
 	if w.silence == nil {
 		w.silence, w.cleared, w.passed = map[fsm.Subject]silence{}, map[fsm.Subject]bool{}, map[fsm.Shrink]map[fsm.Queue]int64{}
 	}
-	poll, err := w.site.Poll(ctx)
+	var shrinking []string
+	for _, s := range job.Reshape.Shrinks {
+		shrinking = append(shrinking, s.Topic)
+	}
+	poll, err := w.site.Poll(ctx, nil, shrinking)
 	if err != nil { // This node no longer leads.
 		return nil
 	}

@@ -38,7 +38,7 @@ func registered(state *fsm.State) (names []string) {
 
 // Health asks the leader. If that gives no answer, no broker counts as up.
 func (rc Brokers) Health(ctx context.Context, state *fsm.State) admin.Health {
-	polls, err := rc.askLeader(ctx, "", 0)
+	polls, err := rc.askLeader(ctx, syncRequest{})
 	return rc.health(state, polls, err)
 }
 
@@ -96,8 +96,8 @@ func (rc Brokers) Reserves(topic string) (reserved bool) {
 func (Brokers) Keeps(group string) bool { return rocketmq.AdoptsGroup(group) }
 
 // Sync has the leader poll the brokers and deliver what is due.
-func (rc Brokers) Sync(ctx context.Context) (warnings []string) {
-	polls, err := rc.askLeader(ctx, "", syncTimeout)
+func (rc Brokers) Sync(ctx context.Context, focus *admin.Focus) (warnings []string) {
+	polls, err := rc.askLeader(ctx, syncRequest{Wait: syncTimeout, Focus: focus})
 	if err != nil {
 		return []string{"the brokers could not be read just now: " + err.Error()}
 	}

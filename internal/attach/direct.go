@@ -65,6 +65,9 @@ func (rc *Reconciler) membersOnEach(ctx context.Context, names []string, group c
 
 // MembersOn asks one broker name.
 func (rc *Reconciler) MembersOn(ctx context.Context, name string, group channels.Group) (channels.Members, error) {
+	if rc.Hangs(name) {
+		return nil, errHangs
+	}
 	master, err := rc.Master(ctx, name)
 	if err != nil {
 		return nil, err

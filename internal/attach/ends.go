@@ -2,7 +2,6 @@ package attach
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -15,18 +14,16 @@ import (
 // slaveRetryTimeout from holding up every one after.
 const slaveTimeout, slaveRetryTimeout = 3 * time.Second, 300 * time.Millisecond
 
-// fewTopics cost a broker less to ask about one by one than to ask whether any has changed.
-const fewTopics = 200
+// activeTime is how long a topic is read in every poll after it was last seen to grow.
+const activeTime = time.Minute
 
-// endsCache spares an idle replica a request for each topic. It goes by address.
-type endsCache map[string]replicaEnds
-
+// replicaEnds is what one connection has said of its replica's queues.
 type replicaEnds struct {
-	runtime rocketmq.Runtime
-	topics  fsm.TableVersion
+	client *rocketmq.Client
+	// version is that of the master's topics when they were last selected.
+	version fsm.TableVersion
 	ranges  map[string][]body.QueueRange
-	// final means that the ranges hold for as long as the store's mark does.
-	final bool
+	grewAt  map[string]time.Time
 }
 
 func (r replicaEnds) ends() map[string][]int64 {
@@ -37,6 +34,38 @@ func (r replicaEnds) ends() map[string][]int64 {
 		}
 	}
 	return ends
+}
+
+// holdsFor reports whether no topic can have been created again since, which takes two changes.
+func (r replicaEnds) holdsFor(client *rocketmq.Client, now fsm.TableVersion) bool {
+	return r.client == client && (now == r.version || now.Epoch == r.version.Epoch && now.Counter == r.version.Counter+1)
+}
+
+// refresh asks about the topics that are due or active, and keeps what it had of the others.
+func (r replicaEnds) refresh(ctx context.Context, client *rocketmq.Client, tables rocketmq.Tables, due func(fsm.TopicConfig) bool) (replicaEnds, error) {
+	next := replicaEnds{client: client, version: tables.Version, ranges: map[string][]body.QueueRange{}, grewAt: map[string]time.Time{}}
+	var topics []fsm.TopicConfig
+	for name, topic := range tables.Topics {
+		active := time.Since(r.grewAt[name]) < activeTime
+		if active {
+			next.grewAt[name] = r.grewAt[name]
+		}
+		if active || due(topic) {
+			topics = append(topics, topic)
+		} else if old, known := r.ranges[name]; known {
+			next.ranges[name] = old
+		}
+	}
+	ranges, err := forEach(ctx, topics, func(ctx context.Context, topic fsm.TopicConfig) ([]body.QueueRange, error) {
+		return client.Ranges(ctx, topic.Name, topic.Queues())
+	})
+	for i, topic := range topics {
+		old, known := r.ranges[topic.Name]
+		if next.ranges[topic.Name] = ranges[i]; known && !slices.Equal(old, ranges[i]) {
+			next.grewAt[topic.Name] = time.Now()
+		}
+	}
+	return next, err
 }
 
 // starts leaves out the topics that have lost no message.
@@ -62,15 +91,20 @@ func startOf(r body.QueueRange) int64 {
 }
 
 // readEnds comes after the offsets, so that no offset is beyond its end for being newer.
-func (w *watcher) readEnds(ctx context.Context, p *poll) error {
-	next := endsCache{}
-	var err error
-	if next[p.master.Address], err = w.ends.read(ctx, p.client, p.Tables); err != nil {
+func (w *watcher) readEnds(ctx context.Context, state *fsm.State, p *poll) error {
+	last, pressing := w.ends[p.master.Address], pressingTopics(state, p, w.memory.offsets)
+	due := func(topic fsm.TopicConfig) bool {
+		return pressing[topic.Name] || len(last.ranges[topic.Name]) != int(topic.Queues()) && last.ranges != nil || p.sweep.reaches(topic.Name, len(p.Topics))
+	}
+	all := p.demand.all || p.newRun || w.verified == nil || !last.holdsFor(p.client, p.Version)
+	master, err := last.refresh(ctx, p.client, p.Tables, func(topic fsm.TopicConfig) bool { return all || due(topic) })
+	if err != nil {
 		return err
 	}
+	next := map[string]replicaEnds{p.master.Address: master}
 	unseen := map[string]string{}
 	for _, address := range p.listing.Slaves {
-		ends, err := w.readSlaveEnds(ctx, address, p.Tables)
+		ends, err := w.readSlaveEnds(ctx, address, p.Tables, due)
 		if err == nil {
 			next[address] = ends
 			continue
@@ -79,14 +113,14 @@ func (w *watcher) readEnds(ctx context.Context, p *poll) error {
 			w.log.Warn("cannot read a slave, and so could not follow a failover to it", "address", address, "error", err)
 		}
 	}
-	w.ends, w.unseen, p.ranges, p.ends = next, unseen, next[p.master.Address].ranges, map[string]map[string][]int64{}
+	w.ends, w.unseen, p.ranges, p.ends = next, unseen, master.ranges, map[string]map[string][]int64{}
 	for address, replica := range next {
 		p.ends[address] = replica.ends()
 	}
 	return nil
 }
 
-func (w *watcher) readSlaveEnds(ctx context.Context, address string, tables rocketmq.Tables) (replicaEnds, error) {
+func (w *watcher) readSlaveEnds(ctx context.Context, address string, tables rocketmq.Tables, due func(fsm.TopicConfig) bool) (replicaEnds, error) {
 	ctx, cancel := context.WithTimeout(ctx, slaveTimeout)
 	defer cancel()
 	reaching := ctx
@@ -101,29 +135,8 @@ func (w *watcher) readSlaveEnds(ctx context.Context, address string, tables rock
 	if err != nil {
 		return replicaEnds{}, err
 	}
-	return w.ends.read(ctx, client, tables)
-}
-
-func (cache endsCache) read(ctx context.Context, client *rocketmq.Client, tables rocketmq.Tables) (replicaEnds, error) {
-	ask := client.Identity
-	if len(tables.Topics) > fewTopics {
-		ask = client.Runtime
+	if _, err := client.Identity(ctx); err != nil {
+		return replicaEnds{}, err
 	}
-	runtime, err := ask(ctx)
-	old := cache[client.Address]
-	unchanged := runtime.StoreMark != "" && old.runtime == runtime
-	if err != nil || unchanged && old.final && old.topics == tables.Version {
-		return old, err
-	}
-	topics := slices.Collect(maps.Values(tables.Topics))
-	ranges, err := forEach(ctx, topics, func(ctx context.Context, topic fsm.TopicConfig) ([]body.QueueRange, error) {
-		return client.Ranges(ctx, topic.Name, topic.Queues())
-	})
-	replica := replicaEnds{runtime: runtime, topics: tables.Version, ranges: map[string][]body.QueueRange{}}
-	// In 5.x the mark moves before a message is flushed or replicated, and its queue only after.
-	replica.final = unchanged || !runtime.Version5
-	for i, topic := range topics {
-		replica.ranges[topic.Name] = ranges[i]
-	}
-	return replica, err
+	return w.ends[address].refresh(ctx, client, tables, due)
 }

@@ -5,18 +5,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/rocketmq"
+	"github.com/gantrymq/gantry/internal/wait"
 )
 
 // roleTimeout is how long a server that hangs can delay the search for its successor.
 const roleTimeout = 700 * time.Millisecond
 
-var errNoMaster = errors.New("none of its servers is the master")
+var (
+	errNoMaster = errors.New("none of its servers is the master")
+	errHangs    = errors.New("its master does not answer")
+)
 
 // masterChoice is the server that one node takes for a broker name's master.
 type masterChoice struct {
@@ -66,29 +71,52 @@ func checkRole(ctx context.Context, client *rocketmq.Client, name string) error 
 	return err
 }
 
-// followMasters runs on every node, so that traffic finds a new master without a quorum.
+// followMasters runs on every node, so that traffic finds a new master without a quorum. Each broker
+// name is followed apart, so that one which hangs delays no other.
 func (rc *Reconciler) followMasters(ctx context.Context) {
-	ticker := time.NewTicker(directoryInterval)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
+	var following sync.WaitGroup
+	defer following.Wait()
+	followers := map[string]context.CancelFunc{}
+	for ok := true; ok; ok = wait.Pause(ctx, directoryInterval/5) {
 		names := rc.names()
-		choices := make([]datedChoice, len(names))
-		var asking sync.WaitGroup
-		for i, name := range names {
-			choices[i].registered = rc.known(name).Master.Address
-			asking.Go(func() { choices[i].masterChoice = rc.keepOrElect(ctx, name) })
+		for name, stop := range followers {
+			if !slices.Contains(names, name) {
+				stop()
+				delete(followers, name)
+			}
 		}
-		asking.Wait()
-		chosen := map[string]datedChoice{}
-		for i, name := range names {
-			chosen[name] = choices[i]
-		}
-		rc.masters.Store(&chosen)
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
+		for _, name := range names {
+			if followers[name] == nil {
+				ctx, stop := context.WithCancel(ctx)
+				followers[name] = stop
+				following.Go(func() { rc.followMaster(ctx, name) })
+			}
 		}
 	}
+}
+
+func (rc *Reconciler) followMaster(ctx context.Context, name string) {
+	defer rc.setChoice(name, nil)
+	for ctx.Err() == nil {
+		began, choice := time.Now(), datedChoice{registered: rc.known(name).Master.Address}
+		choice.masterChoice = rc.keepOrElect(ctx, name)
+		rc.setChoice(name, &choice)
+		wait.Pause(ctx, directoryInterval-time.Since(began))
+	}
+}
+
+// setChoice replaces the whole table, which every relayed request reads. nil withdraws a choice.
+func (rc *Reconciler) setChoice(name string, choice *datedChoice) {
+	rc.mu.Lock()
+	defer rc.mu.Unlock()
+	chosen := map[string]datedChoice{}
+	if before := rc.masters.Load(); before != nil {
+		maps.Copy(chosen, *before)
+	}
+	if delete(chosen, name); choice != nil {
+		chosen[name] = *choice
+	}
+	rc.masters.Store(&chosen)
 }
 
 func (rc *Reconciler) choice(name string) masterChoice {
@@ -192,6 +220,9 @@ func (rc *Reconciler) canvass(ctx context.Context, name string, addresses []stri
 
 // MasterAddress returns where a broker name's master is, or "".
 func (rc *Reconciler) MasterAddress(name string) string { return rc.choice(name).address }
+
+// Hangs reports whether a broker name's master is frozen or cut off.
+func (rc *Reconciler) Hangs(name string) bool { return rc.Pool.Hangs(rc.MasterAddress(name)) }
 
 // Master returns the shared connection to a broker name's master.
 func (rc *Reconciler) Master(ctx context.Context, name string) (*rocketmq.Client, error) {

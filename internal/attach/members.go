@@ -2,21 +2,17 @@ package attach
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/rocketmq"
+	"github.com/gantrymq/gantry/internal/sorted"
 	"github.com/gantrymq/gantry/remoting/body"
 )
 
-// memberPollBatch is how many groups are asked about in a round with no reason but their turn.
-const memberPollBatch = 128
-
 // memberPoll is what finding each group's owner carries from one round to the next.
 type memberPoll struct {
-	turn    int
 	relayed map[string][]string
 }
 
@@ -35,7 +31,8 @@ func (w *watcher) relayedMembers(ctx context.Context) map[string][]string {
 // so a member is direct only if Gantry lists it neither before nor after.
 func (w *watcher) pollMembers(ctx context.Context, state *fsm.State, p *poll) error {
 	before := w.relayedMembers(ctx)
-	groups := w.memberPoll.due(state, p, before)
+	pressing := w.memberPoll.due(state, p, before)
+	groups := sorted.Keys(pressing)
 	setToPOP := map[string]bool{}
 	var err error
 	if p.runtime.Version5 && len(groups) > 0 {
@@ -54,7 +51,13 @@ func (w *watcher) pollMembers(ctx context.Context, state *fsm.State, p *poll) er
 		count.pops = setToPOP[group] || count.ConsumeType == "CONSUME_POP" || p.Groups[group].LiteTopic() != ""
 		if p.runtime.Version5 && err == nil {
 			count.proxied = w.reconciler.proxiedMembers(ctx, group)
-			err = count.findUnlisted(ctx, p.client, state.Ownership(w.name, group), topics[group])
+			// Once every group has had its turn, one that shows no sign of life is taken to be what it was.
+			known, dormant := state.Ownership(w.name, group), !pressing[group] && p.sweep.from.Sub(p.since) > maxSweep
+			if dormant && !known.Unlisted && len(count.Connections)+len(count.proxied.Members) == 0 {
+				count.pops = count.pops || known.Owner == fsm.OwnerPOP
+			} else {
+				err = count.findUnlisted(ctx, p.client, known, topics[group])
+			}
 		}
 		return count, err
 	})
@@ -99,26 +102,28 @@ func (count *memberCount) findUnlisted(ctx context.Context, client *rocketmq.Cli
 	return err
 }
 
-func (c *memberPoll) due(state *fsm.State, p *poll, relayed map[string][]string) []string {
-	due := map[string]bool{}
-	for group := range relayed {
-		_, due[group] = p.Groups[group]
+// due returns the groups to ask about. It is false for those that are there only because it is their turn.
+func (c *memberPoll) due(state *fsm.State, p *poll, relayed map[string][]string) (pressing map[string]bool) {
+	pressing = map[string]bool{}
+	for group := range p.Groups {
+		changed := !slices.Equal(relayed[group], c.relayed[group])
+		if changed = changed || p.demand.groups[group] || len(p.Groups) <= fewRecords; changed || p.sweep.reaches(group, len(p.Groups)) {
+			pressing[group] = changed
+		}
 	}
 	for key, row := range p.Offsets {
-		if !slices.Equal(row.Offsets, state.Row(key).Offsets) && state.Ownership(key.Broker, key.Group).Direct == 0 {
-			due[key.Group] = true
+		_, configured := p.Groups[key.Group]
+		moved := !slices.Equal(row.Offsets, state.Row(key).Offsets) && state.Ownership(key.Broker, key.Group).Direct == 0
+		if moved || configured && p.demand.topics[key.Topic] {
+			pressing[key.Group] = true
 		}
 	}
 	for d := range state.Deliveries(p.listing.Broker) {
-		due[d.Group] = len(d.Queues) > 0 || due[d.Group]
+		if len(d.Queues) > 0 {
+			pressing[d.Group] = true
+		}
 	}
-	all := slices.Sorted(maps.Keys(p.Groups))
-	for range min(memberPollBatch, len(all)) {
-		c.turn = (c.turn + 1) % len(all)
-		due[all[c.turn]] = true
-	}
-	maps.DeleteFunc(due, func(_ string, isDue bool) bool { return !isDue })
-	return slices.Sorted(maps.Keys(due))
+	return pressing
 }
 
 // memberCount is what a broker and the proxies say of one group's consumers.

@@ -20,6 +20,8 @@ type poll struct {
 
 	// at is when the poll began, and since when this leader's watch did.
 	at, since time.Time
+	demand    demand
+	sweep     sweep
 	rocketmq.Tables
 	// ends holds each replica that could be read, by address and then topic.
 	ends map[string]map[string][]int64
@@ -72,6 +74,7 @@ func (p *poll) watched(d fsm.Delivery) bool {
 
 func (w *watcher) poll(ctx context.Context, state *fsm.State, p *poll) (err error) {
 	p.at, p.since = time.Now(), w.since
+	p.sweep = sweep{from: w.swept, to: p.at}
 	if p.Tables, err = p.client.Tables(ctx, p.listing.Name); err != nil {
 		return err
 	}
@@ -84,7 +87,7 @@ func (w *watcher) poll(ctx context.Context, state *fsm.State, p *poll) (err erro
 	if p.newRun || known.Unchecked {
 		p.replacedMillis = known.SeenMillis
 	}
-	if err := w.readEnds(ctx, p); err != nil {
+	if err := w.readEnds(ctx, state, p); err != nil {
 		return err
 	}
 	return w.pollMembers(ctx, state, p)

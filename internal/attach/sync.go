@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/cluster"
 )
 
@@ -25,6 +26,7 @@ type pollStatus struct {
 type syncRequest struct {
 	Broker string        `json:"broker,omitempty"`
 	Wait   time.Duration `json:"wait,omitempty"`
+	Focus  *admin.Focus  `json:"focus,omitempty"`
 	// Manage is the caller's flag.
 	Manage bool `json:"manage,omitempty"`
 }
@@ -32,14 +34,15 @@ type syncRequest struct {
 // Poll has the leader make a fresh round with one broker name, or with "" all, and waits
 // that long for it.
 func (rc *Reconciler) Poll(ctx context.Context, name string, wait time.Duration) {
-	_, _ = rc.askLeader(ctx, name, wait) // Whatever it reports, the state has the answer.
+	_, _ = rc.askLeader(ctx, syncRequest{Broker: name, Wait: wait, Focus: &admin.Focus{}}) // Whatever it reports, the state has the answer.
 }
 
 // askLeader is Poll with a report on every broker name. With no wait it only reports.
-func (rc *Reconciler) askLeader(ctx context.Context, name string, wait time.Duration) (map[string]pollStatus, error) {
-	ctx, cancel := context.WithTimeout(ctx, wait+time.Second)
+func (rc *Reconciler) askLeader(ctx context.Context, request syncRequest) (map[string]pollStatus, error) {
+	ctx, cancel := context.WithTimeout(ctx, request.Wait+time.Second)
 	defer cancel()
-	node, request := rc.cfg.Node, syncRequest{Broker: name, Wait: wait, Manage: rc.cfg.Manage}
+	node := rc.cfg.Node
+	request.Manage = rc.cfg.Manage
 	members, leader := node.Members(), node.Leader()
 	switch i := slices.IndexFunc(members, func(m cluster.Member) bool { return m.ID == leader }); {
 	case i < 0:
@@ -70,15 +73,19 @@ func (rc *Reconciler) serveSync(ctx context.Context, request syncRequest) (map[s
 	rounds := map[string]<-chan struct{}{}
 	for name, w := range watchers {
 		if request.Wait > 0 && (request.Broker == "" || request.Broker == name) {
-			rounds[name] = w.requestRound()
+			rounds[name] = w.requestRound(request.Focus)
 		}
 	}
 	report := map[string]pollStatus{}
 	for name, w := range watchers {
-		late := rounds[name] != nil && !closedInTime(ctx, rounds[name])
+		hangs := rounds[name] != nil && rc.Hangs(name)
+		late := rounds[name] != nil && !hangs && !closedInTime(ctx, rounds[name])
 		status := w.status()
 		if request.Wait > 0 { // Who waits for a round wants only its outcome.
 			status.Starts = nil
+		}
+		if hangs && status.Problem == "" {
+			status.Problem = errHangs.Error()
 		}
 		if late && status.Problem == "" {
 			status.Problem = fmt.Sprintf("it was not read within %s", request.Wait)

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/attach/lineage"
 	"github.com/gantrymq/gantry/internal/wait"
@@ -20,7 +21,9 @@ const (
 	roundTimeout = 5 * time.Minute
 	// restFactor keeps a broker with large tables from spending its time on Gantry.
 	restFactor = 3
-	maxRest    = 15 * time.Second
+	// restPerRecord does too, where it sends them quickly.
+	restPerRecord = 2 * time.Millisecond
+	maxRest       = 15 * time.Second
 	// maxCalls bounds a watcher's requests in flight.
 	maxCalls = 16
 )
@@ -36,8 +39,10 @@ type watcher struct {
 	wake       chan struct{}
 	since      time.Time
 
-	memory     memory
-	ends       endsCache
+	memory memory
+	ends   map[string]replicaEnds // by address
+	// swept is when the last round that succeeded began.
+	swept      time.Time
 	memberPoll memberPoll
 	// verified are the master's ranges as of the last round, or nil if that failed.
 	verified map[string][]body.QueueRange
@@ -48,19 +53,22 @@ type watcher struct {
 	last      pollStatus
 	listed    string
 	abandon   context.CancelFunc // ends the round that is under way
+	demand    demand             // for the round that has yet to start
 	nextRound chan struct{}      // closed when a round that has yet to start ends
 }
 
 func newWatcher(ctx context.Context, rc *Reconciler, name string) *watcher {
 	w := &watcher{reconciler: rc, name: name, log: rc.cfg.Logger.With("broker", name), wake: make(chan struct{}, 1), nextRound: make(chan struct{})}
 	w.since, w.listed, w.abandon = time.Now(), rc.MasterAddress(name), func() {}
+	w.swept = w.since
 	w.ctx, w.stop = context.WithCancel(ctx)
 	return w
 }
 
-func (w *watcher) requestRound() <-chan struct{} {
+func (w *watcher) requestRound(focus *admin.Focus) <-chan struct{} {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.demand.add(focus)
 	wait.Nudge(w.wake)
 	return w.nextRound
 }
@@ -75,7 +83,7 @@ func (w *watcher) noticeMaster() {
 	w.mu.Unlock()
 	if changed {
 		abandon() // The last master may hang.
-		w.requestRound()
+		w.requestRound(&admin.Focus{})
 	}
 }
 
@@ -88,15 +96,15 @@ func (w *watcher) status() pollStatus {
 func (w *watcher) run() {
 	for w.ctx.Err() == nil {
 		w.mu.Lock()
-		done := w.nextRound
-		w.nextRound = make(chan struct{})
+		done, asked := w.nextRound, w.demand
+		w.nextRound, w.demand = make(chan struct{}), demand{}
 		w.mu.Unlock()
-		started := time.Now()
-		err := w.round()
-		rest := max(w.reconciler.cfg.Interval, min(restFactor*time.Since(started), maxRest))
+		started, round := time.Now(), func() error { return w.round(asked) }
+		err := round()
+		rest := w.restAfter(time.Since(started))
 		switch {
 		case interrupted(err):
-			err = retryInterrupted(w.round)
+			err = retryInterrupted(round)
 		case err != nil:
 			rest = w.reconciler.cfg.Interval
 		}
@@ -108,6 +116,14 @@ func (w *watcher) run() {
 		case <-w.ctx.Done():
 		}
 	}
+}
+
+func (w *watcher) restAfter(took time.Duration) time.Duration {
+	rest := restFactor * took
+	if records := max(len(w.verified), len(w.memory.offsets)); records > fewRecords {
+		rest = max(rest, time.Duration(records)*restPerRecord)
+	}
+	return max(w.reconciler.cfg.Interval, min(rest, maxRest))
 }
 
 // maxRetries outlasts a burst of changes, after which the broker is reported as unreadable.
@@ -144,7 +160,7 @@ func (w *watcher) noteStatus(err error) {
 	}
 }
 
-func (w *watcher) round() error {
+func (w *watcher) round(asked demand) error {
 	ctx, cancel := context.WithTimeout(w.ctx, roundTimeout)
 	defer cancel()
 	w.mu.Lock()
@@ -159,14 +175,16 @@ func (w *watcher) round() error {
 	if err != nil {
 		return err
 	}
+	p.demand = asked
 	verdict, err := w.observe(ctx, state, p)
 	if err != nil {
-		if state.Level() >= fsm.LineageLevel { // Otherwise the state has no anchors to take their place.
+		// Below that level the state has no anchors to take their place. A round that a change overtook is repeated at once.
+		if state.Level() >= fsm.LineageLevel && !fsm.Refused(err, fsm.StalePlan) {
 			w.verified = nil
 		}
 		return err
 	}
-	w.verified, w.memory = p.ranges, verdict.memory
+	w.verified, w.memory, w.swept = p.ranges, verdict.memory, p.at
 	if len(verdict.Lost) > 0 {
 		w.log.Warn("the broker came back without some of its data; Gantry keeps the good values: see gantryctl drift", "records", len(verdict.Lost))
 	}

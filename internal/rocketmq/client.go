@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -35,6 +36,10 @@ type Client struct {
 
 	identifying chan struct{} // Holds one token, and guards identity.
 	identity    Runtime
+
+	silence *silence
+	topics  keptTable[topicTable]
+	groups  keptTable[groupTable]
 }
 
 // RefusalError is a reply with a failure code.
@@ -82,7 +87,11 @@ func (c *Client) Pass(request *remoting.Command, timeout time.Duration, done fun
 func (c *Client) Exchange(ctx context.Context, request *remoting.Command) (*remoting.Command, error) {
 	bounded, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	c.silence.asked()
 	reply, err := c.conn.Call(bounded, c.sign(request))
+	if err == nil {
+		c.silence.end()
+	}
 	if errors.Is(err, remoting.ErrTimeout) && ctx.Err() == nil {
 		c.conn.Abort(err) // The machine may be gone, and TCP would take minutes to say so.
 	}
@@ -128,12 +137,13 @@ type Pool struct {
 	mu     sync.Mutex
 	shared map[string]*Client // nil once closed
 	warned map[string]time.Time
+	silent map[string]*silence
 }
 
 // NewPool returns an empty Pool.
 func NewPool(log hclog.Logger, access Access) *Pool {
 	p := &Pool{
-		log: log, access: access, shared: map[string]*Client{}, warned: map[string]time.Time{},
+		log: log, access: access, shared: map[string]*Client{}, warned: map[string]time.Time{}, silent: map[string]*silence{},
 		sign: func(request *remoting.Command) *remoting.Command { return request },
 	}
 	if access.Signer != nil {
@@ -145,7 +155,12 @@ func NewPool(log hclog.Logger, access Access) *Pool {
 // Dial returns a connection that the caller must close. The broker's own requests go to
 // session, unless that is nil.
 func (p *Pool) Dial(ctx context.Context, address string, session remoting.Session) (*Client, error) {
+	silence := p.silenceOf(address)
+	silence.asked()
 	socket, err := p.access.connect(ctx, address, func(err error) { p.warnOfTLS(address, err) })
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		silence.end()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +168,7 @@ func (p *Pool) Dial(ctx context.Context, address string, session remoting.Sessio
 		Version: ownVersion, MaxReadSize: maxReplySize, Logger: p.log,
 		NewSession: func(*remoting.Conn) remoting.Session { return session },
 	})
-	return &Client{Address: address, conn: conn, log: p.log, sign: p.sign, identifying: make(chan struct{}, 1)}, nil
+	return &Client{Address: address, conn: conn, log: p.log, sign: p.sign, identifying: make(chan struct{}, 1), silence: silence}, nil
 }
 
 // Get returns the shared connection to an address.

@@ -13,17 +13,14 @@ import (
 	"github.com/gantrymq/gantry/remoting/body"
 )
 
-// Runtime identifies a broker process, and how far its store has come.
+// Runtime identifies a broker process.
 type Runtime struct {
 	BootMillis int64
 	// Version5 is set from RocketMQ 5.0 on, and Version55 from 5.5.
 	Version5, Version55 bool
-	// StoreMark changes when a queue's end may have. It is blank while that cannot be told.
-	StoreMark string
 }
 
-// Runtime asks for 28.
-func (c *Client) Runtime(ctx context.Context) (Runtime, error) {
+func (c *Client) runtime(ctx context.Context) (Runtime, error) {
 	info, err := fetch[body.Table](ctx, c, request(remoting.GetBrokerRuntimeInfo))
 	if err != nil {
 		return Runtime{}, err
@@ -37,14 +34,10 @@ func (c *Client) Runtime(ctx context.Context) (Runtime, error) {
 	if runtime.BootMillis, err = strconv.ParseInt(info.Table["bootTimestamp"], 10, 64); err != nil {
 		return runtime, fmt.Errorf("%s does not say when it started: %w", c.Address, err)
 	}
-	if info.Table["dispatchBehindBytes"] == "0" {
-		runtime.StoreMark = info.Table["commitLogMaxOffset"]
-	}
 	return runtime, nil
 }
 
-// Identity is Runtime without StoreMark, asked for once per connection: to answer 28, a 5.x
-// broker walks its whole timer wheel.
+// Identity asks once per connection: to answer GET_BROKER_RUNTIME_INFO, a 5.x broker walks its whole timer wheel.
 func (c *Client) Identity(ctx context.Context) (Runtime, error) {
 	select {
 	case c.identifying <- struct{}{}:
@@ -53,11 +46,11 @@ func (c *Client) Identity(ctx context.Context) (Runtime, error) {
 		return Runtime{}, ctx.Err()
 	}
 	if c.identity.BootMillis == 0 {
-		runtime, err := c.Runtime(ctx)
+		runtime, err := c.runtime(ctx)
 		if err != nil {
 			return Runtime{}, err
 		}
-		c.identity, c.identity.StoreMark = runtime, ""
+		c.identity = runtime
 	}
 	return c.identity, nil
 }
@@ -71,22 +64,6 @@ type Tables struct {
 	fsm.TopicTable
 }
 
-// topicTable is the reply to GET_ALL_TOPIC_CONFIG.
-type topicTable struct {
-	body.TopicTable[fsm.TopicConfig]
-	Mappings map[string]struct{} `json:"topicQueueMappingDetailMap"`
-}
-
-func (t topicTable) version() fsm.TableVersion {
-	return fsm.TableVersion{Epoch: t.Version.StateVersion, Counter: t.Version.Counter, UnixMillis: t.Version.UnixMillis}
-}
-
-// TopicsVersion asks for all topics, since no smaller reply has it.
-func (c *Client) TopicsVersion(ctx context.Context) (fsm.TableVersion, error) {
-	topics, err := fetch[topicTable](ctx, c, request(remoting.GetAllTopicConfig))
-	return topics.version(), err
-}
-
 // Tables asks for offsets, groups and topics, in that order: an offset's topic is then never missing
 // for having been created in between.
 func (c *Client) Tables(ctx context.Context, of Name) (Tables, error) {
@@ -94,11 +71,11 @@ func (c *Client) Tables(ctx context.Context, of Name) (Tables, error) {
 	if err != nil {
 		return Tables{}, err
 	}
-	groups, err := fetch[body.GroupTable[fsm.GroupConfig]](ctx, c, request(remoting.GetAllGroupConfig))
+	groups, err := c.groups.read(ctx, c, firstGroup())
 	if err != nil {
 		return Tables{}, err
 	}
-	topics, err := fetch[topicTable](ctx, c, request(remoting.GetAllTopicConfig))
+	topics, err := c.topics.read(ctx, c, firstTopic())
 	tables := Tables{Topics: map[string]fsm.TopicConfig{}, Groups: map[string]fsm.GroupConfig{}, Offsets: of.rows(offsets)}
 	tables.TopicTable = fsm.TopicTable{Version: topics.version(), Static: slices.Sorted(maps.Keys(topics.Mappings))}
 	for name, topic := range topics.Topics {

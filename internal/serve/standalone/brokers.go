@@ -28,7 +28,7 @@ func (Brokers) Health(context.Context, *fsm.State) admin.Health { return admin.H
 func (Brokers) LocalHealth(*fsm.State) admin.Health { return admin.Health{} }
 
 // Sync has nothing to read.
-func (Brokers) Sync(context.Context) (warnings []string) { return nil }
+func (Brokers) Sync(context.Context, *admin.Focus) (warnings []string) { return nil }
 
 // Reserves reports whether a broker would keep a topic for itself.
 func (Brokers) Reserves(topic string) bool { return isSystemTopic(topic) }
