@@ -34,11 +34,15 @@ func (rc Brokers) Members(ctx context.Context, group channels.Group, exceptOn ..
 	return members.With(behind.Members), admin.Missed{Brokers: missed, Proxies: behind.missed}
 }
 
-// MembersBeside asks every broker name but one, and reports whether any answered.
+// MembersBeside asks every broker name but one, or else that one's slave, and reports whether any answered.
 func (rc *Reconciler) MembersBeside(ctx context.Context, except string, group channels.Group) (_ channels.Members, answered bool) {
 	names := rc.othersThan(except)
 	members, missed := rc.membersOnEach(ctx, names, group)
-	return members, len(missed) < len(names)
+	if len(missed) < len(names) {
+		return members, true
+	}
+	members, err := rc.membersOnSlave(ctx, except, group)
+	return members, err == nil
 }
 
 func (rc *Reconciler) othersThan(except ...string) (names []string) {

@@ -25,6 +25,8 @@ type Listing struct {
 	Master string
 	// Slaves includes any that fewer name servers take for the master.
 	Slaves []string
+	// SlaveIDs has those of the Slaves that are listed as such.
+	SlaveIDs map[int64]string
 	// Disputed means that they do not all give the same master.
 	Disputed bool
 }
@@ -103,6 +105,10 @@ func merge(infos []body.ClusterInfo, before map[string]Listing) map[string]Listi
 			l.Name = Name{Broker: name, Cluster: b.Cluster}
 			for id, address := range b.Addresses {
 				if l.Slaves = append(l.Slaves, address); id != 0 {
+					if l.SlaveIDs == nil {
+						l.SlaveIDs = map[int64]string{}
+					}
+					l.SlaveIDs[id] = address
 					continue
 				}
 				l.Disputed = l.Disputed || l.Master != "" && l.Master != address

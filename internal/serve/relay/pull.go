@@ -14,6 +14,19 @@ import (
 // pullSuspension outlasts the broker's own, and is under the 30 s that clients wait.
 const pullSuspension = 28 * time.Second
 
+// relayedPull is one on its way to a broker.
+type relayedPull struct {
+	*session.SuspendedPull
+	// mayWait is how long its client lets it be suspended.
+	mayWait time.Duration
+	// late means that it may have lain in its socket while this node stood still.
+	late bool
+}
+
+func (p *relayedPull) request() lineage.Request {
+	return lineage.Request{Key: p.Key, Offset: p.Offset, Pull: true}
+}
+
 // Pull serves PULL_MESSAGE and LITE_PULL_MESSAGE. It meets the queue's fence, then the guard, then the
 // broker. It is listed as suspended meanwhile, so that a reset ends it at once and the broker's late
 // answer is dropped.
@@ -26,26 +39,44 @@ func (s *Session) Pull(request *remoting.Request) {
 	view := s.ViewQueue(pull.Key)
 	if view.Untracked {
 		s.link.Pass(&request.Command, func(reply *remoting.Command, err error) {
-			s.endPull(pull.Key.Group, s.pullReplyFrom(reply, err), request.Reply)
+			if err != nil {
+				s.passToSlave(pull, err)
+			} else {
+				s.endPull(pull.Key.Group, s.pullReplyFrom(reply, nil), request.Reply)
+			}
 		})
 		return
 	}
 	if !s.AdmitPull(pull, view) {
 		return
 	}
+	p := &relayedPull{mayWait: pull.Wait, late: s.IsLate(true)}
 	pull.Wait = pullSuspension
-	late := s.IsLate(true)
-	if p := s.Suspend(pull, view); p != nil {
-		s.judgePull(p, func(verdict lineage.Verdict) { s.passPull(p, verdict, late) })
+	switch p.SuspendedPull = s.Suspend(pull, view); {
+	case p.SuspendedPull == nil:
+	case s.link.MasterHangs():
+		s.pullWithoutMaster(p, func() { s.pullWithMaster(p) })
+	default:
+		s.pullWithMaster(p)
 	}
 }
 
+func (s *Session) pullWithMaster(p *relayedPull) {
+	s.judgePull(p, func(verdict lineage.Verdict) {
+		if s.isSteered(p) {
+			s.pullFromSlave(p, verdict, false, func() { s.passPull(p, verdict) })
+		} else {
+			s.passPull(p, verdict)
+		}
+	})
+}
+
 // judgePull answers a pull whose client has messages that the master lacks.
-func (s *Session) judgePull(p *session.SuspendedPull, pass func(lineage.Verdict)) {
-	s.guard.Judge(lineage.Request{Key: p.Key, Offset: p.Offset, Pull: true}, func(verdict lineage.Verdict, err error) {
+func (s *Session) judgePull(p *relayedPull, pass func(lineage.Verdict)) {
+	s.guard.Judge(p.request(), func(verdict lineage.Verdict, err error) {
 		switch {
 		case err != nil:
-			p.End(s.pullReplyFrom(nil, err))
+			s.pullWithoutMaster(p, func() { p.End(s.pullReplyFrom(nil, err)) })
 		case verdict.Offset < p.Offset:
 			p.End(sendBack(p.Pull, verdict))
 		default:
@@ -67,12 +98,13 @@ func sendBack(p session.Pull, verdict lineage.Verdict) *remoting.Command {
 	}
 }
 
-func (s *Session) passPull(p *session.SuspendedPull, verdict lineage.Verdict, late bool) {
-	s.passOn(verdict, s.takeCommit(p, verdict, late), func(reply *remoting.Command, err error) {
+func (s *Session) passPull(p *relayedPull, verdict lineage.Verdict) {
+	s.passOn(verdict, s.takeCommit(p, verdict), func(reply *remoting.Command, err error) {
 		if err != nil {
 			p.End(s.pullReplyFrom(nil, err))
 			return
 		}
+		s.steering.note(p.Key, wire.NumberIn(reply, "suggestWhichBrokerId"))
 		moved := reply.Code == remoting.PullOffsetMoved
 		overran := moved && p.Offset > wire.NumberIn(reply, "maxOffset")
 		if moved && !overran && !s.IsUntracked(p.Key) {
@@ -102,15 +134,25 @@ func (s *Session) endPull(group string, reply *remoting.Command, end func(*remot
 	}
 }
 
-// takeCommit stores the commit that a pull carries, and returns the pull as the broker is to get it.
-func (s *Session) takeCommit(p *session.SuspendedPull, verdict lineage.Verdict, late bool) *remoting.Command {
+// takeCommit stores the commit that a pull carries, and returns the pull as the master is to get it.
+func (s *Session) takeCommit(p *relayedPull, verdict lineage.Verdict) *remoting.Command {
 	request := &p.Request.Command
-	if p.Commit == fsm.NoOffset {
+	switch {
+	case p.Commit == fsm.NoOffset:
 		return request
-	}
-	// A client that was sent back may go on committing where it had been.
-	if late || verdict.Forked && p.Commit > p.Offset {
+	case s.storeCommit(p, verdict):
+		s.guard.Committed(p.Key, verdict, p.Commit)
+		return request
+	default:
 		return wire.WithField(request, "sysFlag", wire.NumberIn(request, "sysFlag")&^session.PullCommits)
+	}
+}
+
+// storeCommit reports whether a pull carries a commit that counts.
+func (s *Session) storeCommit(p *relayedPull, verdict lineage.Verdict) bool {
+	// A client that was sent back may go on committing where it had been.
+	if p.Commit == fsm.NoOffset || p.late || verdict.Forked && p.Commit > p.Offset {
+		return false
 	}
 	// Without a leader these would only pile up. The broker still gets the commit.
 	if s.Node.Leader() != "" {
@@ -118,8 +160,7 @@ func (s *Session) takeCommit(p *session.SuspendedPull, verdict lineage.Verdict, 
 			s.Commit(fate.commit)
 		}
 	}
-	s.guard.Committed(p.Key, verdict, p.Commit)
-	return request
+	return true
 }
 
 func (s *Session) pullReplyFrom(reply *remoting.Command, err error) *remoting.Command {

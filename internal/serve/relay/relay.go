@@ -55,6 +55,7 @@ type Session struct {
 	guard *lineage.Guard
 
 	committed committed
+	steering  steering
 }
 
 // NewSession serves a connection. The broker's requests to the client go to fromBroker.

@@ -13,7 +13,7 @@ import (
 // Bits of a pull's sysFlag.
 const (
 	PullCommits = 1
-	pullMayWait = 2
+	PullMayWait = 2
 )
 
 // maxSuspension stays under the 30 s after which clients give a pull up.
@@ -35,7 +35,7 @@ func (s *Session) ReadPull(request *remoting.Request) (_ Pull, ok bool) {
 	if flags&PullCommits != 0 {
 		p.Commit = fields.Number("commitOffset", fsm.NoOffset, math.MaxInt64)
 	}
-	if flags&pullMayWait != 0 {
+	if flags&PullMayWait != 0 {
 		p.Wait = time.Duration(min(fields.Number("suspendTimeoutMillis", 0, math.MaxInt64), maxSuspension.Milliseconds())) * time.Millisecond
 	}
 	if fields.Err != nil {

@@ -14,11 +14,15 @@ import (
 // long as it is the connection that relays it.
 type Client struct {
 	*Link
+	name     string
 	presence *Presence
 	handle   *channels.Handle
 
 	mu     sync.Mutex // Orders the changes of relays.
 	relays atomic.Bool
+
+	masterHangs atomic.Bool
+	slave       atomic.Pointer[slaveLink]
 }
 
 // Heartbeat passes on a heartbeat that the connection has joined by, if it relays the client.
@@ -35,6 +39,9 @@ func (c *Client) Heartbeat(request *remoting.Command, done func(*remoting.Comman
 // IfRelaying passes on a request about membership, as Heartbeat does.
 func (c *Client) IfRelaying(request *remoting.Command, done func(*remoting.Command, error)) {
 	if c.relays.Load() {
+		if slave := c.slave.Load(); slave != nil {
+			slave.Pass(request, ignoreReply)
+		}
 		c.Pass(request, done)
 	} else {
 		done(nil, nil)
@@ -95,6 +102,13 @@ func (c *Client) upkeep(isEntry bool) {
 // Close takes the client off the broker's lists.
 func (c *Client) Close() {
 	c.presence.remove(c)
+	c.mu.Lock()
+	c.stop()
+	slave := c.slave.Swap(nil)
+	c.mu.Unlock()
+	if slave != nil {
+		slave.Close()
+	}
 	c.Link.Close()
 }
 

@@ -35,20 +35,40 @@ var (
 	errMasterChanged  = errors.New("another master has taken over")
 )
 
-// Brokers is the way to the masters.
+// Brokers is the way to the masters and their slaves.
 type Brokers interface {
 	// Admit opens a connection to a broker name's master.
 	Admit(ctx context.Context, name string, callbacks remoting.Session) (*rocketmq.Client, fsm.Master, error)
 	MasterAddress(name string) string
+	// Hangs reports whether that master neither answers nor refuses.
+	Hangs(name string) bool
+	DialSlave(ctx context.Context, name string, id int64, callbacks remoting.Session) (*rocketmq.Client, error)
+	SlaveAddress(name string, id int64) string
 	// Entries returns the broker names for which this node is id 0.
 	Entries() map[string]bool
 }
 
-// Link is a connection to one broker name's master. It is opened when needed, again after
+// server is what a Link leads to. It may move.
+type server interface {
+	address() string
+	dial(context.Context, remoting.Session) (*rocketmq.Client, fsm.Master, error)
+}
+
+type masterOf struct {
+	brokers Brokers
+	name    string
+}
+
+func (m masterOf) address() string { return m.brokers.MasterAddress(m.name) }
+
+func (m masterOf) dial(ctx context.Context, callbacks remoting.Session) (*rocketmq.Client, fsm.Master, error) {
+	return m.brokers.Admit(ctx, m.name, callbacks)
+}
+
+// Link is a connection to one broker name's master, or to a slave. It is opened when needed, again after
 // a failure, and keeps requests in order.
 type Link struct {
-	name    string
-	brokers Brokers
+	server server
 	// callback serves the broker's requests. greeting is sent first on each new connection,
 	// unless it is nil.
 	callback func(*remoting.Request)
@@ -72,8 +92,8 @@ type outgoing struct {
 	done    func(*remoting.Command, error)
 }
 
-func newLink(name string, brokers Brokers, callback func(*remoting.Request), greeting func() *remoting.Command) *Link {
-	l := &Link{name: name, brokers: brokers, callback: callback, greeting: greeting}
+func newLink(to server, callback func(*remoting.Request), greeting func() *remoting.Command) *Link {
+	l := &Link{server: to, callback: callback, greeting: greeting}
 	l.ctx, l.stop = context.WithCancel(context.Background())
 	return l
 }
@@ -150,7 +170,7 @@ func (l *Link) route(o outgoing) (*rocketmq.Client, error) {
 func (l *Link) connect() {
 	ctx, cancel := context.WithTimeout(l.ctx, connectTimeout)
 	defer cancel()
-	client, master, err := l.brokers.Admit(ctx, l.name, callbacks(l.callback))
+	client, master, err := l.server.dial(ctx, callbacks(l.callback))
 	if greeting := l.greeting(); err == nil && greeting != nil {
 		// A pull would otherwise race the subscription that it needs.
 		l.send(client, outgoing{greeting, ignoreReply})
@@ -234,7 +254,7 @@ func (l *Link) connected() bool {
 	l.mu.Lock()
 	client, dialing := l.client, l.waiting != nil
 	l.mu.Unlock()
-	if client != nil && client.Address != l.brokers.MasterAddress(l.name) {
+	if client != nil && client.Context().Err() == nil && client.Address != l.server.address() {
 		client.Abort(errMasterChanged)
 	}
 	return dialing || client != nil && client.Context().Err() == nil

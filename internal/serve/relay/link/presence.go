@@ -60,8 +60,8 @@ func (p *Presence) Close() {
 // Connect returns the link for a client's connection to a broker name. The broker's
 // requests to the client go to callback.
 func (p *Presence) Connect(name string, handle *channels.Handle, callback func(*remoting.Request)) *Client {
-	c := &Client{presence: p, handle: handle}
-	c.Link = newLink(name, p.cfg.Brokers, callback, c.heartbeat)
+	c := &Client{name: name, presence: p, handle: handle}
+	c.Link = newLink(masterOf{p.cfg.Brokers, name}, callback, c.heartbeat)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.clients[c] = true
@@ -89,8 +89,13 @@ func (p *Presence) keepUp(ctx context.Context) {
 		p.mu.Lock()
 		clients := slices.Collect(maps.Keys(p.clients))
 		p.mu.Unlock()
-		entries := p.cfg.Brokers.Entries()
+		entries, hanging := p.cfg.Brokers.Entries(), map[string]bool{}
+		for name := range entries {
+			hanging[name] = p.cfg.Brokers.Hangs(name)
+		}
 		for _, c := range clients {
+			c.masterHangs.Store(hanging[c.name])
+			c.dropIdleSlave()
 			c.upkeep(p.cfg.Balanced || entries[c.name])
 		}
 		p.standInFor(p.absences(entries))
@@ -142,7 +147,7 @@ func (p *Presence) standInFor(absent map[absence][]*channels.Channel) {
 	for key, memberships := range absent {
 		stand := p.proxies[key]
 		if stand == nil {
-			stand = &proxy{since: time.Now(), link: newLink(key.broker, p.cfg.Brokers, refuseCallback, func() *remoting.Command { return nil })}
+			stand = &proxy{since: time.Now(), link: newLink(masterOf{p.cfg.Brokers, key.broker}, refuseCallback, func() *remoting.Command { return nil })}
 			p.proxies[key] = stand
 		}
 		if time.Since(stand.since) < proxyAfter || stand.link.connected() && time.Since(stand.lastBeat) < proxyBeat {
