@@ -54,8 +54,10 @@ func (rc *Reconciler) readDrift(ctx context.Context, state *fsm.State, r *drift.
 		return err
 	}
 	// One that was frozen until now may not know yet that it has been replaced.
-	if r.Master && (!tables.Version.Follows(b.Version) || rc.electAnew(ctx, b.Name, nil).address != r.Address) {
-		return errUnchecked
+	if r.Master {
+		if elected, _ := rc.electAnew(ctx, b.Name, nil); elected.address != r.Address || !tables.Version.Follows(b.Version) {
+			return errUnchecked
+		}
 	}
 	r.Findings, _ = drift.Split(differences(state, name, tables), func(key fsm.RecordKey, _ drift.Values) bool {
 		return selection.Has(key.Subject) && (!r.Master || rc.held(b) != "" || rc.disputes(state, key, tables))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/rocketmq"
+	"github.com/gantrymq/gantry/internal/sorted"
 	"github.com/gantrymq/gantry/internal/wait"
 )
 
@@ -34,6 +35,8 @@ type masterChoice struct {
 type datedChoice struct {
 	masterChoice
 	registered string
+	// demoted is the one that the name servers still list as the master, if it says that it is a slave.
+	demoted string
 }
 
 type role int
@@ -99,7 +102,11 @@ func (rc *Reconciler) followMaster(ctx context.Context, name string) {
 	defer rc.setChoice(name, nil)
 	for ctx.Err() == nil {
 		began, choice := time.Now(), datedChoice{registered: rc.known(name).Master.Address}
-		choice.masterChoice = rc.keepOrElect(ctx, name)
+		var asked []candidate
+		choice.masterChoice, asked = rc.keepOrElect(ctx, name)
+		if listed := rc.Directory.Listing(name).Master; slices.ContainsFunc(asked, func(c candidate) bool { return c.address == listed && c.role == slave }) {
+			choice.demoted = listed
+		}
 		rc.setChoice(name, &choice)
 		wait.Pause(ctx, directoryInterval-time.Since(began))
 	}
@@ -139,7 +146,7 @@ type candidate struct {
 }
 
 // keepOrElect asks only the incumbent, for as long as it and the name servers agree.
-func (rc *Reconciler) keepOrElect(ctx context.Context, name string) masterChoice {
+func (rc *Reconciler) keepOrElect(ctx context.Context, name string) (masterChoice, []candidate) {
 	listing, known, incumbent := rc.Directory.Listing(name), rc.known(name), rc.choice(name)
 	if listing.Master != incumbent.address || listing.Master == "" || listing.Disputed {
 		return rc.electAnew(ctx, name, nil)
@@ -151,11 +158,11 @@ func (rc *Reconciler) keepOrElect(ctx context.Context, name string) masterChoice
 	if known.Master.Address == incumbent.address && known.Version != (fsm.TableVersion{}) {
 		incumbent.epoch = known.Version.Epoch
 	}
-	return incumbent
+	return incumbent, asked
 }
 
 // electAnew asks every server that has not been asked already.
-func (rc *Reconciler) electAnew(ctx context.Context, name string, asked []candidate) masterChoice {
+func (rc *Reconciler) electAnew(ctx context.Context, name string, asked []candidate) (masterChoice, []candidate) {
 	listing, known, incumbent := rc.Directory.Listing(name), rc.known(name), rc.choice(name)
 	var addresses []string // in order of preference
 	for _, address := range slices.Concat([]string{listing.Master, incumbent.address, known.Master.Address}, listing.Slaves, known.Slaves) {
@@ -163,7 +170,8 @@ func (rc *Reconciler) electAnew(ctx context.Context, name string, asked []candid
 			addresses = append(addresses, address)
 		}
 	}
-	return elect(append(asked, rc.canvass(ctx, name, addresses)...), listing, incumbent)
+	asked = append(asked, rc.canvass(ctx, name, addresses)...)
+	return elect(asked, listing, incumbent), asked
 }
 
 // elect takes the master of the highest epoch. One of a lower epoch than the incumbent's has
@@ -239,6 +247,9 @@ func (rc *Reconciler) listing(name string) rocketmq.Listing {
 	l := rocketmq.Listing{Name: rocketmq.Name{Broker: name, Cluster: cmp.Or(listed.Cluster, known.Cluster)}, Master: rc.MasterAddress(name)}
 	if l.Slaves = slices.Clone(listed.Slaves); listed.Broker == "" {
 		l.Slaves = slices.Clone(known.Slaves)
+	}
+	if chosen := rc.masters.Load(); chosen != nil && listed.Master != "" && (*chosen)[name].demoted == listed.Master {
+		l.Slaves = sorted.Set(append(l.Slaves, listed.Master))
 	}
 	l.Slaves = slices.DeleteFunc(l.Slaves, func(address string) bool { return address == l.Master })
 	return l

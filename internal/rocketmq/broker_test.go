@@ -87,7 +87,7 @@ func TestTheMasterIsTheOneThatMostNameServersList(t *testing.T) {
 	}
 	require.Equal(t, "old", listing("new", "old").Master, "a tie changes nothing")
 	require.Equal(t, "old", listing("old", "new").Master)
-	require.Equal(t, Listing{Name: Name{Broker: "a"}, Master: "new", Slaves: []string{"old"}, Disputed: true}, listing("old", "new", "new"))
+	require.Equal(t, Listing{Name: Name{Broker: "a"}, Master: "new", Slaves: []string{"old"}, SlaveIDs: map[int64]string{1: "new"}, Disputed: true}, listing("old", "new", "new"))
 }
 
 func TestOnlyAttributesThatDifferAreSent(t *testing.T) {

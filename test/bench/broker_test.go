@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gantrymq/gantry/internal/files/brokerfile"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/harness"
@@ -44,6 +45,19 @@ func startBroker(b *testing.B) realBroker {
 	broker.Launch(b)
 	broker.AwaitRegistered(b)
 	return realBroker{Broker: broker, nameServer: nameServer, b: b}
+}
+
+// restartWith replaces the broker's tables, and returns how long it took to start with them.
+func (r realBroker) restartWith(tables brokerfile.Tables) time.Duration {
+	r.b.Helper()
+	r.Kill()
+	config := filepath.Join(r.Store(), "config")
+	require.NoError(r.b, os.MkdirAll(config, 0o700))
+	writeBrokerFiles(r.b, config, tables)
+	start := time.Now()
+	r.Launch(r.b)
+	r.AwaitRegistered(r.b)
+	return time.Since(start)
 }
 
 func (r realBroker) createTopic(topic string, queues int) {

@@ -80,13 +80,13 @@ func BenchmarkOffsets(b *testing.B) {
 		}
 	}
 	for _, s := range []*offsetSubject{leader, follower} {
-		committed.atLeast(s.name+" ÷ broker", s.rate.median()/broker.rate.median(), 1)
+		committed.atLeast(s.name+" ÷ broker", s.rate.median()/broker.rate.median(), 1.5)
 		committed.atLeast(s.name+" ÷ etcd", s.rate.median()/etcd.rate.median(), 6)
 		committed.atMost(s.name+", p99 in ms", s.p99.median(), 40)
 		queried.atLeast(s.name+" ÷ broker", s.queryRate.median()/broker.queryRate.median(), 1)
 	}
 	// etcd is asked through its leader, so a follower's extra hop has nothing to compare with.
-	single.atMost("leader ÷ etcd", leader.singleP50.median()/etcd.singleP50.median(), 1.2)
+	single.atMost("leader ÷ etcd", leader.singleP50.median()/etcd.singleP50.median(), 1)
 }
 
 func (s *offsetSubject) takeTurn() {

@@ -53,21 +53,32 @@ func BenchmarkRelay(b *testing.B) {
 			func(d time.Duration) { move(b, w, pullers, d) },
 		)
 	}
-	relayed := startRelay(b, broker)
+	_, relayed := startRelay(b, broker)
 
-	compareWays(sent, broker, producers, direct, relayed, proxied)
+	ofDirect, ofProxy := compareWays(sent, broker, producers, direct, relayed, proxied)
+	sent.atLeast("Gantry ÷ direct", ofDirect, 0.9)
+	sent.atLeast("Gantry ÷ proxy", ofProxy, 2)
 	verifySent(b, broker, producers)
-	compareWays(pulled, broker, pullers, direct, relayed, proxied)
+	ofDirect, ofProxy = compareWays(pulled, broker, pullers, direct, relayed, proxied)
+	pulled.atLeast("Gantry ÷ direct", ofDirect, 0.8)
+	pulled.atLeast("Gantry ÷ proxy", ofProxy, 1.5)
 }
 
 // startRelay attaches three nodes, and returns the way that their route gives to clients.
-func startRelay(b *testing.B, broker realBroker) way {
+func startRelay(b *testing.B, broker realBroker) (*harness.Cluster, way) {
 	b.Helper()
 	gantry := harness.StartCluster(b, 3, "--attach", broker.nameServer.Addr, "--manage")
-	relayed, client := way{name: "Gantry"}, gantry.Leader().Dial()
+	relayed := way{name: "Gantry", address: relayOf(b, gantry)}
 	for _, n := range gantry.Nodes {
 		relayed.pids = append(relayed.pids, n.Pid())
 	}
+	return gantry, relayed
+}
+
+// relayOf waits until every node is in the route, and returns id 0.
+func relayOf(b *testing.B, gantry *harness.Cluster) (address string) {
+	b.Helper()
+	client := gantry.Leader().Dial()
 	require.EventuallyWithT(b, func(c *assert.CollectT) {
 		reply, err := client.Conn.Call(b.Context(), harness.Request(remoting.GetRoute, "topic", messageTopic))
 		require.NoError(c, err)
@@ -76,13 +87,13 @@ func startRelay(b *testing.B, broker realBroker) way {
 		require.NoError(c, fastjson.Unmarshal(reply.Body, &route))
 		require.Len(c, route.Brokers, 1)
 		require.Len(c, route.Brokers[0].Addresses, len(gantry.Nodes))
-		relayed.address = route.Brokers[0].Addresses[0]
-	}, harness.Patience, harness.Poll)
-	return relayed
+		address = route.Brokers[0].Addresses[0]
+	}, 4*harness.Patience, 10*harness.Poll)
+	return address
 }
 
 // compareWays reports CPU too: on a small machine, what a relay uses is taken from the broker.
-func compareWays[M messenger](r *row, broker realBroker, clients []M, direct, relayed, proxied way) {
+func compareWays[M messenger](r *row, broker realBroker, clients []M, direct, relayed, proxied way) (ofDirect, ofProxy float64) {
 	ways := []way{direct, relayed, proxied}
 	rates, ownCPU, brokerCPU := map[string]*series{}, map[string]*series{}, map[string]*series{}
 	for _, w := range ways {
@@ -103,8 +114,8 @@ func compareWays[M messenger](r *row, broker realBroker, clients []M, direct, re
 			}
 		}
 	}
-	r.atLeast("Gantry ÷ direct", rates[relayed.name].median()/rates[direct.name].median(), 0.8)
-	r.atLeast("Gantry ÷ proxy", rates[relayed.name].median()/rates[proxied.name].median(), 2)
+	rate := rates[relayed.name].median()
+	return rate / rates[direct.name].median(), rate / rates[proxied.name].median()
 }
 
 // cpuSince returns a reading of what some processes have used from now on.

@@ -30,7 +30,7 @@ func BenchmarkResend(b *testing.B) {
 		cpu, entries := s.measure(r, "a write for each offset", 1)
 		base, _ = s.measure(r, "a write for each client", offsetsPerGroup)
 		s.verify()
-		r.atMost("busiest node, % of a core", cpu, 10)
+		r.atMost("busiest node, % of a core", cpu, 5)
 		r.atMost("log entries a round", entries, 1)
 	})
 	b.Run("grown", func(b *testing.B) {

@@ -3,26 +3,14 @@
 package bench
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
-
-	"github.com/stretchr/testify/require"
 )
 
 // BenchmarkBrokerTable gives the real broker the table that BenchmarkTableSize starts with.
 func BenchmarkBrokerTable(b *testing.B) {
 	r, t, broker := newRow(b, "1 million offsets on the broker"), newTable(baseOffsets), startBroker(b)
-	broker.Kill()
-	config := filepath.Join(broker.Store(), "config")
-	require.NoError(b, os.MkdirAll(config, 0o700))
-	writeBrokerFiles(b, config, t.part(0, len(t.offsets)))
-
-	start := time.Now()
-	broker.Launch(b)
-	broker.AwaitRegistered(b)
-	r.series("restart", "s").add(time.Since(start).Seconds())
+	r.series("restart", "s").add(broker.restartWith(t.part(0, len(t.offsets))).Seconds())
 	t.verify(b, broker.Addr)
 
 	t.commit(b, broker.Addr, connections, slotsEach, *warmUp)

@@ -22,7 +22,7 @@ const (
 )
 
 // sizeFigures are what depends on the size of the table.
-type sizeFigures struct{ clone, memory, restart, stall float64 }
+type sizeFigures struct{ load, clone, memory, restart, stall, slowest float64 }
 
 // BenchmarkTableSize measures one table, and then one of ten times the size.
 func BenchmarkTableSize(b *testing.B) {
@@ -31,7 +31,7 @@ func BenchmarkTableSize(b *testing.B) {
 		r := newRow(b, "1 million offsets")
 		base = measureTable(b, r, newTable(baseOffsets), min(*rounds, maxTableRounds))
 		r.atMost("clone, ms", base.clone, 20)
-		r.atMost("peak memory under load, MiB", base.memory, 200)
+		r.atMost("peak memory under load, MiB", base.memory, 150)
 		r.atMost("restart, s", base.restart, 2)
 		r.atMost("stall by a snapshot, ms", base.stall, 10)
 	})
@@ -39,8 +39,9 @@ func BenchmarkTableSize(b *testing.B) {
 		r := newRow(b, "10 million offsets")
 		grown = measureTable(b, r, newTable(growth*baseOffsets), 1)
 		r.atMost("clone, ms", grown.clone, 20)
-		r.atMost("stall by a snapshot, ms", grown.stall, growth*10)
 		if base != nil {
+			r.atMost("import, times that of 1 million", grown.load/base.load, 12)
+			r.atMost("slowest commit during a snapshot, times that with 1 million", grown.slowest/base.slowest, 12)
 			r.atMost("clone, times that among 1 million", grown.clone/base.clone, 1)
 			r.atMost("peak memory, times that with 1 million", grown.memory/base.memory, growth)
 			r.atMost("restart, times that with 1 million", grown.restart/base.restart, growth)
@@ -53,12 +54,12 @@ func measureTable(b *testing.B, r *row, t *table, rounds int) *sizeFigures {
 	s := tableScene{b: b, row: r, table: t, gantry: harness.StartCluster(b, 3)}
 	start := time.Now()
 	t.importInto(b, s.gantry)
-	r.series("import", "s").add(time.Since(start).Seconds())
+	figures := sizeFigures{load: time.Since(start).Seconds()}
+	r.series("import", "s").add(figures.load)
 	r.series("peak memory in the import", "MiB").add(peakMiB(b, s.gantry))
 
-	var figures sizeFigures
 	figures.restart = s.timeRestarts(rounds)
-	figures.stall = s.timeStalls(rounds)
+	figures.slowest, figures.stall = s.timeStalls(rounds)
 	figures.memory = s.loadUntilCheckpoint()
 
 	s.awaitQuiet()

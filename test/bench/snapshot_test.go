@@ -33,9 +33,9 @@ const (
 	checkpointFiles = "checkpoints/*"
 )
 
-// timeStalls returns by how much the slowest commit is slower while all three nodes take
-// a snapshot and compact their logs than in the time that follows.
-func (s tableScene) timeStalls(rounds int) float64 {
+// timeStalls returns the slowest commit while all three nodes take a snapshot and compact
+// their logs, and by how much that is slower than in the time that follows.
+func (s tableScene) timeStalls(rounds int) (slowest, stall float64) {
 	during, control := s.row.series("slowest commit during a snapshot", "ms"), s.row.series("slowest commit without one", "ms")
 	leader := s.gantry.Leader()
 	probe := func() time.Duration { return s.table.commit(s.b, leader.Addr, 1, probeSlots, loadSlice).Max }
@@ -53,7 +53,7 @@ func (s tableScene) timeStalls(rounds int) float64 {
 		control.add(millis(slowest))
 		require.Equal(s.b, snapshots, newestFiles(s.gantry, snapshotFiles), "a snapshot spoilt the control")
 	}
-	return during.median() - control.median()
+	return during.median(), during.median() - control.median()
 }
 
 // throughSnapshot repeats work until every node has a new snapshot, and has had time to

@@ -155,6 +155,7 @@ type stream struct {
 	mu      sync.Mutex // guards the rest
 	sent    []int
 	longest time.Duration // between two acknowledgements
+	failed  int
 }
 
 func startStream(t *testing.T, first int, send func(n int) error) *stream {
@@ -172,6 +173,10 @@ func startStream(t *testing.T, first int, send func(n int) error) *stream {
 				s.sent, s.longest = append(s.sent, n), max(s.longest, time.Since(last))
 				s.mu.Unlock()
 				n, last = n+1, time.Now()
+			} else {
+				s.mu.Lock()
+				s.failed++
+				s.mu.Unlock()
 			}
 			select {
 			case <-stopping:
@@ -189,11 +194,11 @@ func (s *stream) acknowledged() []int {
 	return slices.Clone(s.sent)
 }
 
-// takePause returns the longest wait for an acknowledgement since the last call.
-func (s *stream) takePause() time.Duration {
+// takeTrouble returns the longest wait for an acknowledgement since the last call, and the sends that failed.
+func (s *stream) takeTrouble() (pause time.Duration, failed int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	pause := s.longest
-	s.longest = 0
-	return pause
+	pause, failed = s.longest, s.failed
+	s.longest, s.failed = 0, 0
+	return pause, failed
 }

@@ -72,12 +72,12 @@ func (tr *traffic) awaitFlow(t *testing.T, count int) {
 	}
 }
 
-// survive logs how long a fault held up each library's sends and deliveries.
-func (tr *traffic) survive(t *testing.T, what string, count int, fault func()) {
+// survive logs how long a fault held up each library's sends and deliveries, and returns how many sends of each failed.
+func (tr *traffic) survive(t *testing.T, what string, count int, fault func()) (failures []int) {
 	t.Helper()
 	var earlier [][]receipt
 	for i, a := range tr.consumers {
-		tr.streams[i].takePause()
+		tr.streams[i].takeTrouble()
 		earlier = append(earlier, a.receipts(t))
 	}
 	fault()
@@ -94,9 +94,12 @@ func (tr *traffic) survive(t *testing.T, what string, count int, fault func()) {
 			}
 			seen[r.number] = true
 		}
-		t.Logf("%s, HAProxy %t, %s: sends paused %.1f s, deliveries %.1f s, %d repeated",
-			what, tr.d.balanced, a.library.name, tr.streams[i].takePause().Seconds(), longest.Seconds(), repeats)
+		pause, failed := tr.streams[i].takeTrouble()
+		failures = append(failures, failed)
+		t.Logf("%s, HAProxy %t, %s: %d sends failed, sends paused %.1f s, deliveries %.1f s, %d repeated",
+			what, tr.d.balanced, a.group, failed, pause.Seconds(), longest.Seconds(), repeats)
 	}
+	return failures
 }
 
 // relayingNode returns the node through which the traffic goes.

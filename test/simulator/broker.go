@@ -28,6 +28,7 @@ type BrokerConfig struct {
 	NoServerSideReset bool // useServerSideResetOffset=false, as 4.9 always behaves
 	NoReservedTime    bool // fileReservedTime=0; messages still expire only by Expire
 	SlaveRead         bool // slaveReadEnable=true
+	NoMessageInMemory bool // accessMessageInMemoryMaxRatio=0, so that with SlaveRead any backlog is a slave's
 
 	// Reported changes what GET_BROKER_CONFIG says of other settings, and nothing else.
 	Reported remoting.Fields

@@ -86,8 +86,12 @@ func (r *Replica) tryPull(x *exchange, arriving bool) *remoting.Command {
 		r.holdPull(x, offset)
 		return nil
 	}
+	suggested := int64(0)
+	if r.cfg.SlaveRead && r.cfg.NoMessageInMemory && read.code == remoting.Success && read.next < q.max() {
+		suggested = group.BrokerIDWhenSlow
+	}
 	reply := &remoting.Command{Code: read.code, Remark: read.status, Body: encodeRecords(read.messages), Fields: remoting.Fields{
-		field("nextBeginOffset", base+read.next), field("minOffset", base+q.min), field("maxOffset", base+q.max()), field("suggestWhichBrokerId", 0),
+		field("nextBeginOffset", base+read.next), field("minOffset", base+q.min), field("maxOffset", base+q.max()), field("suggestWhichBrokerId", suggested),
 	}}
 	if r.version == V5 {
 		reply.Fields = append(reply.Fields, field("topicSysFlag", r.topics.configs[key.Topic].SysFlag), field("groupSysFlag", group.SysFlag))

@@ -62,6 +62,7 @@ func (p *Presence) Close() {
 func (p *Presence) Connect(name string, handle *channels.Handle, callback func(*remoting.Request)) *Client {
 	c := &Client{name: name, presence: p, handle: handle}
 	c.Link = newLink(masterOf{p.cfg.Brokers, name}, callback, c.heartbeat)
+	c.masterHangs.Store(p.cfg.Brokers.Hangs(name))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.clients[c] = true

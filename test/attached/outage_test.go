@@ -1,0 +1,183 @@
+package attached_test
+
+import (
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/gantrymq/gantry/admin/api"
+	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/test/attached/internal/scene"
+	"github.com/gantrymq/gantry/test/simulator"
+)
+
+func TestARelayedGroupGoesOnFromTheSlaveWithItsCommitsReplicated(t *testing.T) {
+	for name, fault := range map[string][2]func(*simulator.Replica){
+		"crash":  {(*simulator.Replica).Crash, (*simulator.Replica).Start},
+		"freeze": {(*simulator.Replica).Freeze, (*simulator.Replica).Thaw},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := startOrders(t, simulator.BrokerConfig{SlaveRead: true})
+			s.Append(s.q, 10)
+			c := s.joined("billing", s.Relayed())
+			c.Read(s.q, 4)
+			c.Save(s.q)
+			s.AwaitPoll()
+			s.Append(s.q, 5)
+			fault[0](s.master())
+
+			require.Len(t, c.Drain(s.q), 11)
+			c.Save(s.q)
+			require.EqualValues(t, 15, s.Stored("billing", s.q))
+			require.Len(t, s.slave().Consumers("billing"), 1, "direct members would not see it")
+
+			fault[1](s.master())
+			s.Append(s.q, 2)
+			c.Read(s.q, 2)
+			s.awaitGot(numbers(1, 17), c)
+		})
+	}
+}
+
+func TestMessagesThatOnlyTheSlaveKeptMakeNobodySkip(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{SlaveRead: true})
+	s.Append(s.q, 10)
+	c := s.joined("billing", s.Relayed())
+	c.Read(s.q, 4)
+	s.AwaitPoll()
+	s.Append(s.q, 10)
+	s.slave().PauseReplication()
+	s.master().Crash()
+	s.master().LoseTail(5)
+	c.Read(s.q, 16)
+	c.Save(s.q)
+
+	s.slave().Crash()
+	s.master().Start()
+	s.Append(s.q, 10)
+	c.Drain(s.q)
+	require.Empty(t, s.Missed(s.q, c))
+}
+
+func TestASlaveOfAnotherHistoryIsNotRead(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{SlaveRead: true})
+	s.Append(s.q, 20)
+	s.AwaitPoll()
+	s.slave().Isolate()
+	s.master().Crash()
+	s.master().LoseTail(10)
+	s.master().Start()
+	s.Append(s.q, 5)
+	c := s.joined("billing", s.Relayed())
+	c.Read(s.q, 12)
+	s.AwaitPoll()
+	s.master().Crash()
+
+	s.Await("the slave to be tried", func() bool {
+		pulled, _ := c.Pull(t.Context(), s.q, 32, 0)
+		require.Empty(t, pulled.Messages)
+		return len(s.slave().Consumers("billing")) == 1
+	})
+	s.master().Start()
+	c.Drain(s.q)
+	require.Empty(t, s.Missed(s.q, c))
+}
+
+func TestABacklogIsReadFromTheSlaveThatTheMasterSuggests(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{SlaveRead: true, NoMessageInMemory: true})
+	s.Append(s.q, 100)
+	s.AwaitPoll()
+	c := s.joined("billing", s.Relayed())
+	c.Read(s.q, 32)
+	s.master().Block(func(c simulator.Call) bool { return c.Code == remoting.PullMessage && c.Group() == "billing" })
+	c.Read(s.q, 32)
+	scene.AwaitValue(t, 32, func() int64 { return s.Stored("billing", s.q) })
+
+	s.master().Unblock()
+	s.slave().Crash()
+	c.Drain(s.q)
+	s.awaitGot(numbers(1, 100), c)
+}
+
+func startTwoNames(t *testing.T, flags ...string) *scene.Scene {
+	t.Helper()
+	t.Parallel()
+	brokers := []simulator.BrokerConfig{{Name: "broker-a"}, {Name: "broker-b"}}
+	return scene.Start(t, scene.Config{Simulator: simulator.Config{Brokers: brokers}, Topics: map[string]int32{"orders": 1}, Flags: flags})
+}
+
+// entries returns id 0 of each broker name.
+func entries(s *scene.Scene) (addresses []string) {
+	var list api.Brokers
+	s.Leader().Get("/v1/brokers", &list)
+	for _, b := range list.Brokers {
+		addresses = append(addresses, b.Relays[0])
+	}
+	return addresses
+}
+
+func entryOf(s *scene.Scene, address, broker string) *scene.Node {
+	return s.Nodes[slices.IndexFunc(s.Nodes, func(n *scene.Node) bool { return n.Relay(broker) == address })]
+}
+
+func TestTwoBrokerNamesNeverShareANodeWhileThereAreTwo(t *testing.T) {
+	s := startTwoNames(t)
+	before := entries(s)
+	first := entryOf(s, before[0], "broker-a")
+	require.NotEqual(t, first.ID, entryOf(s, before[1], "broker-b").ID)
+
+	first.Kill()
+	s.Await("the routes to pass over the node", func() bool { return entries(s)[0] != before[0] })
+	after := entries(s)
+	require.NotEqual(t, entryOf(s, after[0], "broker-a").ID, entryOf(s, after[1], "broker-b").ID)
+}
+
+func TestANodeServesItsRelayedClientsAfterSIGTERM(t *testing.T) {
+	s := startTwoNames(t, "--drain-timeout", "1m")
+	q := s.Queue("orders", 0)
+	before := entries(s)[0]
+	leaving := entryOf(s, before, q.BrokerName)
+	p := s.Producer("orders", s.Through(leaving))
+	_, err := p.Send(t.Context(), q, s.NextNumber())
+	require.NoError(t, err)
+
+	leaving.Signal(syscall.SIGTERM)
+	leaving.AwaitLog("serving on")
+	require.NotEqual(t, before, entries(s)[0])
+	_, err = p.Send(t.Context(), q, s.NextNumber())
+	require.NoError(t, err)
+	p.Close()
+	require.Zero(t, leaving.ExitCode(), "nobody is left to wait for")
+}
+
+func TestNodesThatAllGetSIGTERMDoNotWaitForEachOther(t *testing.T) {
+	s := startTwoNames(t, "--drain-timeout", "1m")
+	for _, n := range s.Nodes {
+		s.Consumer("billing", "orders", s.Through(n)).Join()
+	}
+	for _, n := range s.Nodes {
+		n.Signal(syscall.SIGTERM)
+	}
+	for _, n := range s.Nodes {
+		require.Zero(t, n.ExitCode())
+	}
+}
+
+func TestAChangeDoesNotWaitForABrokerNameThatHangs(t *testing.T) {
+	s := startTwoNames(t)
+	o := orders{s, t, s.Queue("orders", 0)}
+	s.Append(o.q, 5)
+	o.stoppedAt("billing", s.Direct(), 5)
+	s.AwaitPoll()
+	s.Simulator.Broker("broker-b").Master().Freeze()
+
+	reset := []string{"offset", "reset", "billing", "--broker", "broker-a", "--to-earliest"}
+	s.Await("a plan that has not waited", func() bool {
+		return strings.Contains(s.Ctl(append(reset, "--dry-run", "-o", "json")...).Stdout, "broker broker-b is not up to date: its master does not answer")
+	})
+	require.Empty(t, o.mustCtl(reset...).Pending)
+	require.Zero(t, o.master().Offset("billing", "orders", 0))
+}
