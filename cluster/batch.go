@@ -23,15 +23,24 @@ type batcher struct {
 	stray bool
 }
 
+func (n *Node) newBatcher(session string) *batcher {
+	return &batcher{node: n, stamp: fsm.Stamp{Node: session, Boot: uint64(time.Now().UnixNano())}}
+}
+
 func (n *Node) runWrites() {
-	b := batcher{node: n, stamp: fsm.Stamp{Node: n.cfg.Self.ID, Boot: uint64(time.Now().UnixNano())}}
+	b := n.newBatcher(n.cfg.Self.ID)
 	defer func() { finishAll(n.writes.close(), fmt.Errorf("%w: %w", ErrUnavailable, context.Cause(n.ctx))) }()
 	for n.ctx.Err() == nil {
+		var again <-chan time.Time
+		left := n.writes.admit()
 		if deadline, waiting := n.writes.oldest(); waiting {
 			b.step(deadline)
 			continue
+		} else if left { // Those just let on may have nothing to write.
+			again = time.After(time.Millisecond)
 		}
 		select {
+		case <-again:
 		case <-n.writes.wake:
 		case <-n.ctx.Done():
 		}
@@ -55,6 +64,7 @@ func (b *batcher) step(oldest time.Time) {
 		return
 	}
 	batch := b.gatherIdle(n.writes.takeBatch())
+	n.writes.admit()
 	b.send(batch)
 	n.writes.recycle(batch)
 }
@@ -133,8 +143,15 @@ func (b *batcher) apply(ctx context.Context, commands []fsm.Command) ([]fsm.Resu
 	if err != nil {
 		return nil, err
 	}
-	var results []fsm.Result
+	return b.applyEntries(ctx, entries, len(commands))
+}
+
+// applyEntries returns the results of so many commands.
+func (b *batcher) applyEntries(ctx context.Context, entries [][]fsm.Command, commands int) (results []fsm.Result, err error) {
 	for i, entry := range entries {
+		if fsm.OnlyEnacts(entry) {
+			b.node.awaitDecoding(b.stamp)
+		}
 		if i > 0 { // Each chunk that gets through earns the next its own time.
 			timeout := WriteTimeout
 			if i == len(entries)-1 {
@@ -148,7 +165,7 @@ func (b *batcher) apply(ctx context.Context, commands []fsm.Command) ([]fsm.Resu
 			return nil, err
 		}
 	}
-	if len(results) != len(commands) || fsm.Refused(results[0].Err(), fsm.BrokenStaging) {
+	if len(results) != commands || fsm.Refused(results[0].Err(), fsm.BrokenStaging) {
 		return nil, fmt.Errorf("%w: the staged change was interrupted", ErrUnavailable)
 	}
 	return results, nil

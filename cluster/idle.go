@@ -24,6 +24,7 @@ func (b *batcher) gatherIdle(batch []write) []write {
 		batch = append(batch, fresh...)
 		unhurried := b.allUnhurried(fresh)
 		q.recycle(fresh)
+		q.admit()
 		if !unhurried || len(batch) == maxBatchWrites || q.commandIsNext() {
 			return batch
 		}

@@ -100,6 +100,7 @@ type Node struct {
 	admission admission
 	leader    atomic.Pointer[leaderView]
 	writes    writeQueue
+	stager    chan *batcher // holds the one for staged changes while it is free
 	reads     readQueue
 	health    health
 	counters  counters
@@ -132,6 +133,8 @@ func New(cfg Config) *Node {
 	n.retired, n.retire = context.WithCancelCause(context.Background())
 	n.applier = newApplier(n.machine, n.stop)
 	n.writes.wake = make(chan struct{}, 1)
+	n.stager = make(chan *batcher, 1)
+	n.stager <- n.newBatcher(cfg.Self.ID + "/staged")
 	n.reads.wake, n.reads.news = make(chan struct{}, 1), make(chan commitNews, 1)
 	n.health.peers = map[string]*peerHealth{}
 	n.leader.Store(&leaderView{ctx: n.ctx, end: func(error) {}})
@@ -169,6 +172,7 @@ func (n *Node) servePeers() {
 	methodCommitted.Handle(n.cfg.Transport, n.serveCommitted)
 	methodStatus.Handle(n.cfg.Transport, n.serveStatus)
 	methodChangeMembers.Handle(n.cfg.Transport, n.serveChangeMembers)
+	methodDecoded.Handle(n.cfg.Transport, n.serveDecoded)
 	methodDrain.Handle(n.cfg.Transport, n.serveDrain)
 }
 

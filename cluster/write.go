@@ -42,7 +42,6 @@ type write struct {
 
 type proposal struct {
 	command fsm.Command // nil for a marker, which only waits for its turn
-	large   bool        // needs several entries, and shares them with nothing
 	// claimed is won either by the batch that takes it or by a caller giving up.
 	claimed atomic.Bool
 	result  fsm.Result
@@ -66,6 +65,10 @@ type writeQueue struct {
 	spare  []write // empty; saves growing a slice for every batch
 	closed bool
 	wake   chan struct{}
+
+	// crowded spares AwaitRoom the lock, and turns are its callers in order.
+	crowded atomic.Bool
+	turns   []chan struct{}
 }
 
 // Commit queues an offset and never blocks. done is called once and must not
@@ -101,7 +104,10 @@ func (n *Node) Propose(ctx context.Context, command fsm.Command) (fsm.Result, er
 	if err := n.awaitLevel(ctx, fsm.LevelOf(command)); err != nil {
 		return fsm.Result{}, err
 	}
-	p := &proposal{command: command, large: len(entries) > 1, done: make(chan error, 1)}
+	if len(entries) > 1 {
+		return n.proposeStaged(ctx, entries)
+	}
+	p := &proposal{command: command, done: make(chan error, 1)}
 	n.writes.add(write{proposal: p})
 	select {
 	case err := <-p.done:
@@ -147,7 +153,9 @@ func (q *writeQueue) add(w write) {
 		if q.writes == nil {
 			q.writes, q.spare = q.spare, nil
 		}
-		q.writes = append(q.writes, w)
+		if q.writes = append(q.writes, w); len(q.writes) == crowd {
+			q.crowded.Store(true)
+		}
 	}
 	q.mu.Unlock()
 	switch {
@@ -179,7 +187,7 @@ func (q *writeQueue) take(fits func(taken int, next write) bool) []write {
 
 // recycle takes back a batch that has finished.
 func (q *writeQueue) recycle(batch []write) {
-	if len(batch) == 0 || cap(batch) > maxBatchWrites {
+	if len(batch) == 0 || cap(batch) > 2*maxBatchWrites {
 		return
 	}
 	clear(batch)
@@ -189,16 +197,14 @@ func (q *writeQueue) recycle(batch []write) {
 }
 
 func (q *writeQueue) takeBatch() []write {
-	commands, sealed := 0, false
+	commands := 0
 	return q.take(func(taken int, next write) bool {
-		large := next.proposal != nil && next.proposal.large
-		if sealed || taken == maxBatchWrites || commands == maxBatchCommands || large && taken > 0 {
+		if taken == maxBatchWrites || commands == maxBatchCommands {
 			return false
 		}
 		if next.proposal != nil {
 			commands++
 		}
-		sealed = large
 		return true
 	})
 }

@@ -186,13 +186,16 @@ func presentIf[T any](exists bool, value T) *T {
 	if !exists {
 		return nil
 	}
-	return &value
+	return new(value) // Not &value, which would be allocated either way.
 }
 
 // SameConfig compares records as they are stored, where nil and empty lists may look
 // alike: a replica that was restored from a snapshot must agree.
 func SameConfig[T any](a, b *T) bool {
-	return reflect.DeepEqual(a, b) || a != nil && b != nil && slices.Equal(appendJSON(nil, a), appendJSON(nil, b))
+	if a == nil || b == nil {
+		return a == b
+	}
+	return reflect.DeepEqual(a, b) || slices.Equal(appendJSON(nil, a), appendJSON(nil, b))
 }
 
 func appendIfChanged[T any](changes []ConfigChange[T], scope, name string, before, after *T) []ConfigChange[T] {

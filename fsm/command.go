@@ -102,7 +102,7 @@ func decodeCommand(k kind, payload []byte) (Command, error) {
 	case kindUndo:
 		return decodeStrictly[Undo](payload)
 	case kindLoad:
-		return decodeStrictly[Load](payload)
+		return decodeLoad(payload)
 	case kindRegisterMaster:
 		return decodeStrictly[RegisterMaster](payload)
 	case kindObserve:

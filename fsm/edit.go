@@ -130,19 +130,20 @@ func (s *State) enactOnHold(change Change) (id uint64) {
 	return s.record(change)
 }
 
+// storeConfigs uses Load, which is Set with a shortcut for records that come in order.
 func (s *State) storeConfigs(change Change, by Audit) {
 	for _, t := range change.Topics {
 		if t.After == nil {
 			s.topics.Delete(topicKey(t.Scope, t.Name))
 		} else {
-			s.topics.Set(Topic{Broker: t.Scope, TopicConfig: *t.After})
+			s.topics.Load(Topic{Broker: t.Scope, TopicConfig: *t.After})
 		}
 	}
 	for _, g := range change.Groups {
 		if g.After == nil {
 			s.groups.Delete(groupKey(g.Scope, g.Name))
 		} else {
-			s.groups.Set(Group{Broker: g.Scope, GroupConfig: *g.After})
+			s.groups.Load(Group{Broker: g.Scope, GroupConfig: *g.After})
 		}
 	}
 	for _, e := range change.Settings {

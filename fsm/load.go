@@ -3,6 +3,7 @@ package fsm
 import (
 	"bytes"
 	"cmp"
+	"slices"
 )
 
 // EncodeTables returns a snapshot that holds just these records.
@@ -32,6 +33,24 @@ type Load struct {
 	// the records that it lacks, and brings its history to a cluster that has none.
 	Kind   ChangeKind `json:"kind"`
 	Tables []byte     `json:"tables"`
+
+	// read is Tables as a State, if decodeLoad has kept that.
+	read *State
+}
+
+func decodeLoad(payload []byte) (Command, error) {
+	c, err := decodeStrictly[Load](payload)
+	if err == nil {
+		c.read, _ = c.readTables() // Validate reports a failure.
+	}
+	return c, err
+}
+
+func (c Load) readTables() (*State, error) {
+	if c.read != nil {
+		return c.read, nil
+	}
+	return ReadSnapshot(bytes.NewReader(c.Tables))
 }
 
 func (Load) kind() kind { return kindLoad }
@@ -43,7 +62,7 @@ func (c Load) Validate() error {
 	if c.Kind != ChangeImport && c.Kind != ChangeCheckpoint && c.Kind != ChangeBackup {
 		return Invalid("kind", "is %.40q", c.Kind)
 	}
-	tables, err := ReadSnapshot(bytes.NewReader(c.Tables))
+	tables, err := c.readTables()
 	if err != nil {
 		return Invalid("the data", "is %v", err)
 	}
@@ -61,7 +80,7 @@ func (c Load) Validate() error {
 }
 
 func (c Load) tables() *State {
-	tables, err := ReadSnapshot(bytes.NewReader(c.Tables))
+	tables, err := c.readTables()
 	if err != nil {
 		panic(err) // Validate has read the same bytes.
 	}
@@ -76,6 +95,7 @@ func (c Load) planFrom(tables, s *State) Change {
 		direct := s.Level() >= PlanLevel && s.Ownership(r.Broker, r.Group).Bypassed()
 		change.replaceRow(s, r.RowKey, r.offsets, direct || len(c.Options.Members[r.Group]) > 0)
 	}
+	change.Topics = slices.Grow(change.Topics, tables.topics.Len())
 	for t := range tables.Topics() {
 		change.setTopic(s, t.Broker, t.Name, &t.TopicConfig)
 	}
@@ -93,6 +113,9 @@ func (c Load) planFrom(tables, s *State) Change {
 	}
 	if len(change.Rows) < cap(change.Rows)/2 { // The history would hold on to the rest.
 		change.Rows = append([]RowChange(nil), change.Rows...)
+	}
+	if len(change.Topics) < cap(change.Topics)/2 {
+		change.Topics = append([]ConfigChange[TopicConfig](nil), change.Topics...)
 	}
 	return c.Options.pinned(change)
 }

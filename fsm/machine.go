@@ -10,6 +10,7 @@ package fsm
 import (
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -23,11 +24,13 @@ type Machine struct {
 	// lastReset spares a pull the lock, for as long as no fence goes up.
 	lastReset atomic.Uint64
 	reset     chan struct{} // closed and replaced when a fence goes up
+	// ahead goes by session.
+	ahead map[string]*decoding
 }
 
 // New returns an empty Machine.
 func New() *Machine {
-	return &Machine{state: newState(), reset: make(chan struct{})}
+	return &Machine{state: newState(), reset: make(chan struct{}), ahead: map[string]*decoding{}}
 }
 
 // Apply runs the encoded Entry at a log index. An error means that this
@@ -39,13 +42,59 @@ func (m *Machine) Apply(index uint64, data []byte) (Outcome, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.state.meta.Index, m.state.now = index, entry.UnixMillis
-	outcome := m.state.applyOnce(entry)
+	state, ahead := m.state, m.ahead[entry.Stamp.Node]
+	aside := mayTakeLong(entry)
+	if aside { // Readers go on with the state as it was.
+		m.state = state.freeze()
+		m.mu.Unlock()
+	}
+	state.meta.Index, state.now = index, entry.UnixMillis
+	outcome := state.applyOnce(entry, ahead)
+	if aside {
+		m.mu.Lock()
+		m.state = state
+	}
+	m.decodeAhead(entry)
 	m.index.Store(index)
 	if m.state.meta.LastReset == index {
 		m.announceReset()
 	}
 	return outcome, nil
+}
+
+func mayTakeLong(entry Entry) bool {
+	if chunk, staged := chunkOf(entry.Commands); staged {
+		return chunk.Part+1 == chunk.Parts
+	}
+	return slices.ContainsFunc(entry.Commands, func(c Command) bool {
+		_, edits := c.(Edit)
+		return edits
+	})
+}
+
+// decodeAhead starts on a session's chunks once only the last is missing, which may be empty.
+func (m *Machine) decodeAhead(entry Entry) {
+	chunk, staged := chunkOf(entry.Commands)
+	if old := m.ahead[entry.Stamp.Node]; old != nil && old.stamp == entry.Stamp {
+		return
+	}
+	if delete(m.ahead, entry.Stamp.Node); staged && chunk.Part+2 == chunk.Parts {
+		if now, _ := m.state.sessions.Get(session{Stamp: entry.Stamp}); now.Stamp == entry.Stamp && len(now.Staged) > 0 {
+			m.ahead[entry.Stamp.Node] = startDecoding(now)
+		}
+	}
+}
+
+// Decoded returns a channel that closes once the chunks staged up to a stamp are no longer being read.
+func (m *Machine) Decoded(stamp Stamp) <-chan struct{} {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if d := m.ahead[stamp.Node]; d != nil && d.stamp == stamp {
+		return d.done
+	}
+	done := make(chan struct{})
+	close(done)
+	return done
 }
 
 // Skip records that the log entry at index holds no commands.

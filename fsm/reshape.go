@@ -75,6 +75,9 @@ func (s *State) setDrain(broker string, job uint64) {
 
 // keepDrained keeps a change from sending producers to a broker that is about to be stopped, as an import of older files would.
 func (s *State) keepDrained(c Change) Change {
+	if !slices.ContainsFunc(slices.Collect(s.Brokers()), func(b Broker) bool { return b.Drain != 0 }) {
+		return c
+	}
 	var topics []ConfigChange[TopicConfig]
 	for _, t := range c.Topics {
 		opens := t.After != nil && t.After.Writable() && (t.Before == nil || !t.Before.Writable()) && !IsGroupsOwn(t.Name)
@@ -90,23 +93,28 @@ func (s *State) keepDrained(c Change) Change {
 // holdReadQueues leaves to a job each read count that a change would lower on an attached broker, so that it strands no message.
 func (s *State) holdReadQueues(c Change, result Result, options ChangeOptions) (Change, Result) {
 	var shrinks []Shrink
-	var topics []ConfigChange[TopicConfig]
 	for _, t := range c.Topics {
-		if s.attached(t.Scope) && unreadQueues(t.After) > unreadQueues(t.Before) {
+		if unreadQueues(t.After) > unreadQueues(t.Before) && s.attached(t.Scope) {
 			result.Refusal = refuse(Irreversible, "topic %s would have %d write queues and only %d read queues on broker %s, which strands messages; change both",
 				t.Name, t.After.WriteQueues, t.After.ReadQueues, t.Scope)
 		}
 		if dropsQueues(t) && s.attached(t.Scope) {
 			shrinks = append(shrinks, Shrink{Broker: t.Scope, Topic: t.Name, ReadQueues: t.After.ReadQueues})
+		}
+	}
+	if len(shrinks) == 0 {
+		return c, result
+	}
+	var topics []ConfigChange[TopicConfig]
+	for _, t := range c.Topics {
+		if dropsQueues(t) && s.attached(t.Scope) {
 			t.After = new(*t.After)
 			t.After.ReadQueues = t.Before.Queues()
 		}
 		topics = appendIfChanged(topics, t.Scope, t.Name, t.Before, t.After)
 	}
-	if len(shrinks) > 0 {
-		c.Topics, c.Reshape = topics, &Reshape{Kind: ChangeShrink, Shrinks: shrinks, QuietMillis: options.QuietMillis}
-		result.Refusal = cmp.Or(result.Refusal, s.checkRoomToForward())
-	}
+	c.Topics, c.Reshape = topics, &Reshape{Kind: ChangeShrink, Shrinks: shrinks, QuietMillis: options.QuietMillis}
+	result.Refusal = cmp.Or(result.Refusal, s.checkRoomToForward())
 	return c, result
 }
 

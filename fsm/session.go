@@ -32,7 +32,7 @@ type session struct {
 
 func compareSessions(a, b session) int { return strings.Compare(a.Stamp.Node, b.Stamp.Node) }
 
-func (s *State) applyOnce(entry Entry) Outcome {
+func (s *State) applyOnce(entry Entry, ahead *decoding) Outcome {
 	last, known := s.sessions.Get(session{Stamp: entry.Stamp})
 	order := cmp.Or(cmp.Compare(entry.Stamp.Boot, last.Stamp.Boot), cmp.Compare(entry.Stamp.Sequence, last.Stamp.Sequence))
 	switch {
@@ -42,7 +42,7 @@ func (s *State) applyOnce(entry Entry) Outcome {
 		return Outcome{Superseded: &last.Stamp}
 	}
 	next := session{Stamp: entry.Stamp}
-	commands, staged, refusal := unstage(entry.Commands, last.Staged)
+	commands, staged, refusal := unstage(entry.Commands, last, ahead)
 	if refusal != nil {
 		next.Results = []Result{{Refusal: refusal}}
 	}

@@ -33,16 +33,68 @@ func Split(commands []Command, entrySize int) ([][]Command, error) {
 	return entries, nil
 }
 
-// unstage returns what an entry makes due and the chunks to keep. Any entry
-// but the next chunk discards those staged before it.
-func unstage(commands []Command, staged [][]byte) (due []Command, keep [][]byte, _ *Refusal) {
+// enactLevel is the first Level at which the last chunk may be empty.
+const enactLevel = 3
+
+// EnactingApart adds an empty chunk to those of Split, if all members know that. They can then read
+// the change beforehand, while other entries are applied.
+func (s *State) EnactingApart(entries [][]Command) (apart [][]Command) {
+	if s.Level() < enactLevel {
+		return entries
+	}
+	parts := uint64(len(entries) + 1)
+	for _, entry := range entries {
+		chunk := entry[0].(stagedChunk)
+		chunk.Parts = parts
+		apart = append(apart, []Command{chunk})
+	}
+	return append(apart, []Command{stagedChunk{Part: parts - 1, Parts: parts}})
+}
+
+func chunkOf(commands []Command) (_ stagedChunk, ok bool) {
 	if len(commands) != 1 {
-		return commands, nil, nil
+		return stagedChunk{}, false
 	}
 	chunk, ok := commands[0].(stagedChunk)
+	return chunk, ok
+}
+
+// OnlyEnacts reports whether an entry is that empty chunk.
+func OnlyEnacts(commands []Command) bool {
+	chunk, ok := chunkOf(commands)
+	return ok && len(chunk.Chunk) == 0
+}
+
+// decoding is the reading of a session's chunks, begun before the last. It is no part of the state.
+type decoding struct {
+	// stamp is that of the entry which brought the latest of them.
+	stamp    Stamp
+	done     chan struct{}
+	commands []Command
+	err      error
+}
+
+func startDecoding(from session) *decoding {
+	d := &decoding{stamp: from.Stamp, done: make(chan struct{})}
+	go func() {
+		defer close(d.done)
+		d.commands, d.err = decodeChunks(from.Staged)
+	}()
+	return d
+}
+
+func decodeChunks(chunks [][]byte) ([]Command, error) {
+	return decodeCommands(&cursor{rest: slices.Concat(chunks...)})
+}
+
+// unstage returns what an entry makes due and the chunks to keep. Any entry
+// but the next chunk discards those staged before it. ahead may be nil.
+func unstage(commands []Command, last session, ahead *decoding) (due []Command, keep [][]byte, _ *Refusal) {
+	chunk, ok := chunkOf(commands)
 	if !ok {
 		return commands, nil, nil
 	}
+	staged := last.Staged
 	if chunk.Part == 0 {
 		staged = nil
 	}
@@ -53,7 +105,13 @@ func unstage(commands []Command, staged [][]byte) (due []Command, keep [][]byte,
 	if uint64(len(staged)) < chunk.Parts {
 		return nil, staged, nil
 	}
-	due, err := decodeCommands(&cursor{rest: slices.Concat(staged...)})
+	var err error
+	if len(chunk.Chunk) == 0 && ahead != nil && ahead.stamp == last.Stamp {
+		<-ahead.done
+		due, err = ahead.commands, ahead.err
+	} else {
+		due, err = decodeChunks(staged)
+	}
 	if err != nil {
 		return nil, nil, refuse(BrokenStaging, "the staged change cannot be read")
 	}
@@ -64,7 +122,7 @@ func (stagedChunk) kind() kind { return kindStage }
 func (stagedChunk) level() int { return 0 }
 
 func (c stagedChunk) Validate() error {
-	if c.Part >= c.Parts || len(c.Chunk) == 0 || c.Parts > MaxChangeSize || c.Part*uint64(len(c.Chunk)) > MaxChangeSize {
+	if c.Part >= c.Parts || len(c.Chunk) == 0 && (c.Part == 0 || c.Part+1 < c.Parts) || c.Parts > MaxChangeSize || c.Part*uint64(len(c.Chunk)) > MaxChangeSize {
 		return Invalid("chunk", "%d of %d is out of range", c.Part, c.Parts)
 	}
 	return nil

@@ -12,6 +12,8 @@ const (
 	// What a decoded request and its session's bookkeeping hold beyond the frame.
 	requestOverhead = 512
 	fieldOverhead   = 32
+	// workOverhead is a goroutine's stack, with its context and timer.
+	workOverhead = 10 << 10
 	// overdueAfter is longer than a healthy peer takes over a frame or a batch of replies.
 	overdueAfter = 3 * time.Second
 	// reclaimFraction of the budget is freed beyond need, so that few charges pay for a search.
@@ -166,6 +168,9 @@ func (a *account) restart(u use) {
 	defer a.mu.Unlock()
 	a.since[u] = time.Since(a.budget.created)
 }
+
+// short reports whether connections should be served one request at a time.
+func (a *account) short() bool { return a != nil && a.budget.used.Load() > a.budget.limit/8 }
 
 // scarce reports whether memory should no longer be kept merely for reuse.
 func (a *account) scarce() bool { return a != nil && a.budget.used.Load() > a.budget.limit/4 }

@@ -8,8 +8,12 @@ import (
 	"time"
 )
 
-// maxInFlightBytes bounds the frames of a connection's unanswered requests.
-const maxInFlightBytes = 2 * MaxFrameSize
+const (
+	// maxInFlightBytes bounds the frames of a connection's unanswered requests.
+	maxInFlightBytes = 2 * MaxFrameSize
+	// turnTimeout bounds the wait in Work.
+	turnTimeout = time.Second
+)
 
 // Session is the state of one connection.
 type Session interface {
@@ -31,6 +35,36 @@ type Request struct {
 	cost     int       // What the Budget was charged.
 	received time.Time // set only for Options.Finished
 	finished atomic.Bool
+	worked   bool
+}
+
+// Work comes inside Serve, before a goroutine is started for the request. That counts against the
+// Budget. While memory is short, it first waits for the connection's earlier ones and their replies.
+func (r *Request) Work() {
+	if r.conn.account == nil {
+		return
+	}
+	r.conn.awaitTurn()
+	r.conn.inFlight.working.Add(1)
+	r.worked, r.cost = true, r.cost+workOverhead
+	r.conn.account.charge(forRequests, workOverhead)
+}
+
+// awaitTurn keeps a peer that does not read from ordering more replies while memory is short.
+func (c *Conn) awaitTurn() {
+	var due <-chan time.Time
+	for c.account.short() && (c.inFlight.working.Load() > 0 || c.outbox.backedUp()) {
+		if due == nil {
+			due = time.After(turnTimeout)
+		}
+		select {
+		case <-c.inFlight.freed:
+		case <-due:
+			return
+		case <-c.ctx.Done():
+			return
+		}
+	}
 }
 
 // Reply answers the request. It may be called from any goroutine and never
@@ -67,6 +101,9 @@ func (r *Request) Drop() {
 }
 
 func (r *Request) finish(reply *Command) {
+	if r.worked {
+		r.conn.inFlight.working.Add(-1)
+	}
 	r.conn.inFlight.release(r.size)
 	r.conn.account.refund(forRequests, r.cost)
 	if finished := r.conn.options.Finished; finished != nil {
@@ -87,7 +124,9 @@ func (unsupportedSession) Closed() {}
 type inFlight struct {
 	maxCount     int64
 	count, bytes atomic.Int64
-	freed        chan struct{}
+	// working counts those that have a goroutine.
+	working atomic.Int64
+	freed   chan struct{}
 }
 
 // acquire waits for room, and reports false if ctx ends first.

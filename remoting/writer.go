@@ -98,6 +98,12 @@ func (o *outbox) swap(finished []byte) []byte {
 	return batch
 }
 
+func (o *outbox) backedUp() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.writing+len(o.queued) > idleBufferSize
+}
+
 func (o *outbox) releaseBuffer() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -190,6 +196,7 @@ func (c *Conn) writeBatches() error {
 				quiet.Reset(quietSpell)
 			}
 		}
+		signal(c.inFlight.freed)
 	}
 }
 

@@ -4,12 +4,14 @@ package bench
 
 import (
 	"net"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/remoting"
 	"github.com/gantrymq/gantry/test/harness"
 )
@@ -27,6 +29,7 @@ func BenchmarkResend(b *testing.B) {
 	b.Run("base", func(b *testing.B) {
 		r := newRow(b, "100,000 unchanged offsets every 5 s, from 1,250 clients")
 		s := newResendScene(b, resentOffsets)
+		r.series("connected, and sending nothing: busiest node", "% of a core").add(s.busiest(func() { time.Sleep(resendInterval) }))
 		cpu, entries := s.measure(r, "a write for each offset", 1)
 		base, _ = s.measure(r, "a write for each client", offsetsPerGroup)
 		s.verify()
@@ -39,6 +42,7 @@ func BenchmarkResend(b *testing.B) {
 		// With a write for each offset, the clients alone would need more than a core.
 		cpu, entries := s.measure(r, "a write for each client", offsetsPerGroup)
 		s.verify()
+		s.saturate(r)
 		r.atMost("log entries a round", entries, growth)
 		if base > 0 {
 			r.atMost("busiest node, times that with 100,000", cpu/base, growth)
@@ -88,22 +92,62 @@ func (s resendScene) measure(r *row, name string, framesPerWrite int) (cpu, entr
 	term := gauge(s.b, follower, "gantry_raft_term")
 	for range min(*rounds, maxResendRounds) {
 		index, start := gauge(s.b, follower, "gantry_raft_commit_index"), time.Now()
-		var meters []func() time.Duration
-		for _, n := range s.gantry.Nodes {
-			meters = append(meters, cpuSince(s.b, n.Pid()))
-		}
-		s.round(framesPerWrite)
-		var used time.Duration
-		for _, meter := range meters {
-			used = max(used, meter())
-		}
-		// A late round is still one interval's work.
-		busiest.add(100 * used.Seconds() / resendInterval.Seconds())
+		busiest.add(s.busiest(func() { s.round(framesPerWrite) }))
 		took.add(time.Since(start).Seconds())
 		logged.add(gauge(s.b, follower, "gantry_raft_commit_index") - index)
 	}
-	r.series(name+": elections", "in all").add(gauge(s.b, follower, "gantry_raft_term") - term)
+	r.atMost(name+": elections", gauge(s.b, follower, "gantry_raft_term")-term, 0)
 	return busiest.median(), logged.median()
+}
+
+// busiest returns the percentage of a core that any node uses for one interval's work, however long that takes.
+func (s resendScene) busiest(work func()) float64 {
+	var meters []func() time.Duration
+	for _, n := range s.gantry.Nodes {
+		meters = append(meters, cpuSince(s.b, n.Pid()))
+	}
+	work()
+	var used time.Duration
+	for _, meter := range meters {
+		used = max(used, meter())
+	}
+	return 100 * used.Seconds() / resendInterval.Seconds()
+}
+
+// saturate has every client raise all its offsets at once, as fast as the sockets take them, and counts those that are not stored.
+func (s resendScene) saturate(r *row) {
+	follower := s.gantry.Followers()[0]
+	term, start := gauge(s.b, follower, "gantry_raft_term"), time.Now()
+	const passes = 2
+	for range passes {
+		for _, client := range s.clients {
+			var frames []byte
+			for queue := client.firstQueue; queue < client.firstQueue+offsetsPerGroup; queue++ {
+				s.table.offsets[queue]++
+				frames = append(frames, s.commitFrame(queue)...)
+			}
+			s.send(client, frames)
+		}
+	}
+	for _, client := range s.clients { // The query comes after the connection's commits.
+		s.send(client, s.frame(harness.QueryRequest(s.table.place(client.firstQueue))))
+	}
+	for _, client := range s.clients {
+		s.reply(client)
+	}
+	r.series("every offset raised twice, at once", "commits/s").add(passes * float64(len(s.table.offsets)) / time.Since(start).Seconds())
+	r.atMost("elections meanwhile", gauge(s.b, follower, "gantry_raft_term")-term, 0)
+	dropped := 0
+	for i, group := range s.table.groups {
+		var described api.Group
+		require.Equal(s.b, http.StatusOK, follower.Get("/v1/groups/"+group, &described))
+		var want, got int64
+		for queue, o := range described.Offsets {
+			want, got = want+s.table.offsets[i*offsetsPerGroup+queue], got+o.Offset
+		}
+		dropped += int(want - got)
+	}
+	r.atMost("commits dropped", float64(dropped), 0)
 }
 
 // round spreads the clients evenly over an interval, which gives the nodes the least to batch.
@@ -118,16 +162,13 @@ func (s resendScene) round(framesPerWrite int) {
 }
 
 // verify shows that the nodes were reading: a changed offset, sent the same way, is stored.
-// The first pass waits out any backlog, since a node with a full queue drops one-way commits.
 func (s resendScene) verify() {
-	for _, step := range []int64{0, 1} {
-		for _, client := range s.clients {
-			s.table.offsets[client.firstQueue] += step
-			s.send(client, append(s.commitFrame(client.firstQueue), s.frame(harness.QueryRequest(s.table.place(client.firstQueue)))...))
-		}
-		for _, client := range s.clients {
-			require.NoError(s.b, checkOffset(s.reply(client), s.table.offsets[client.firstQueue]))
-		}
+	for _, client := range s.clients {
+		s.table.offsets[client.firstQueue]++
+		s.send(client, append(s.commitFrame(client.firstQueue), s.frame(harness.QueryRequest(s.table.place(client.firstQueue)))...))
+	}
+	for _, client := range s.clients {
+		require.NoError(s.b, checkOffset(s.reply(client), s.table.offsets[client.firstQueue]))
 	}
 	s.tableScene.verify()
 }

@@ -144,8 +144,10 @@ func (s *Session) passToSlave(p session.Pull, failure error) {
 		p.Request.Reply(s.pullReplyFrom(nil, failure))
 		return
 	}
-	s.Run(p.Request, func(c *session.Call) {
-		_, reply, err := s.askSlave(c.Ctx, p)
+	s.Work(p.Request.Code, func() {
+		ctx, cancel := context.WithTimeout(s.Host.Ctx, slaveTimeout)
+		defer cancel()
+		_, reply, err := s.askSlave(ctx, p)
 		if err != nil || reply.Code != remoting.Success {
 			reply, err = nil, failure
 		}

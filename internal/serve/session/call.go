@@ -78,6 +78,7 @@ func (s *Session) SpawnAfterCommits(request *remoting.Request, handle Handler) {
 // any failure of an offset query as "no offset", and Go any failure of a member list as "no
 // queues". Silence costs them nothing but time.
 func (s *Session) SpawnOrDrop(request *remoting.Request, handle Handler) {
+	request.Work()
 	s.Work(request.Code, func() {
 		var reply *remoting.Command
 		err := s.KeepWaiting(func(ctx context.Context) (err error) {
@@ -118,6 +119,7 @@ func (s *Session) countWaiting(change int) {
 
 // Run is Spawn for a function that sees to the reply itself.
 func (s *Session) Run(request *remoting.Request, serve func(*Call)) {
+	request.Work()
 	s.Work(request.Code, func() {
 		ctx, cancel := context.WithTimeout(s.Host.Ctx, requestTimeout)
 		defer cancel()

@@ -18,6 +18,7 @@ func (s *Session) ReadCommit(request *remoting.Request) (_ fsm.Commit, ok bool) 
 		request.Reply(wire.ReplyTo(fields.Err))
 		return fsm.Commit{}, false
 	}
+	s.Node.AwaitRoom(s.Host.Ctx)
 	return s.NewCommit(key, offset), true
 }
 

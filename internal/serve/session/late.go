@@ -100,17 +100,21 @@ func (s *Session) UnlessOvertaken(request *remoting.Request, commit fsm.Commit, 
 func (s *Session) serveLate() {
 	defer s.late.Done()
 	for batch := s.late.take(); len(batch) > 0; batch = s.late.take() {
-		var state *fsm.State
 		var err error
 		if slices.ContainsFunc(batch, func(c lateCommit) bool { return c.stale }) {
 			ctx, cancel := context.WithTimeout(s.Host.Ctx, catchUpTimeout)
-			state, err = s.Node.View(ctx)
+			err = s.Node.Barrier(ctx)
 			cancel()
 		}
 		for _, c := range batch {
-			if c.stale && (err != nil || c.Offset < state.Offset(c.QueueKey)) {
+			overtaken := c.stale && err != nil
+			if c.stale && err == nil {
+				s.Node.Local().Read(func(state *fsm.State) { overtaken = c.Offset < state.Offset(c.QueueKey) })
+			}
+			if overtaken {
 				c.request.Reply(wire.ErrorReply(errOvertaken))
 			} else {
+				s.Node.AwaitRoom(s.Host.Ctx)
 				c.serve()
 			}
 		}
