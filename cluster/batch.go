@@ -81,7 +81,7 @@ func (b *batcher) send(batch []write) {
 		}
 		return w.proposal != nil && !w.proposal.claimed.CompareAndSwap(false, true)
 	})
-	batch, err := b.dropIdleCommits(ctx, batch)
+	batch, err := b.dropIdleCommits(ctx, dropSuperseded(batch))
 	if err != nil || len(batch) == 0 {
 		finishAll(batch, err)
 		return

@@ -17,7 +17,9 @@ func (b *batcher) gatherIdle(batch []write) []write {
 	if !b.allUnhurried(batch) {
 		return batch
 	}
-	q, due := &b.node.writes, time.After(idleLinger)
+	q, due, over := &b.node.writes, time.After(idleLinger), false
+	q.setGathering(true)
+	defer q.setGathering(false)
 	for {
 		room := maxBatchWrites - len(batch)
 		fresh := q.take(func(taken int, next write) bool { return taken < room && next.proposal == nil })
@@ -25,15 +27,43 @@ func (b *batcher) gatherIdle(batch []write) []write {
 		unhurried := b.allUnhurried(fresh)
 		q.recycle(fresh)
 		q.admit()
-		if !unhurried || len(batch) == maxBatchWrites || q.commandIsNext() {
+		if over || !unhurried || len(batch) == maxBatchWrites || q.commandIsNext() {
 			return batch
 		}
 		select {
 		case <-q.wake:
 		case <-due:
-			return batch
+			over = true
 		}
 	}
+}
+
+func (q *writeQueue) setGathering(on bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.gathering = on
+}
+
+// dropSuperseded finishes each carried commit that only raises an offset which the next of its queue raises further.
+func dropSuperseded(batch []write) []write {
+	if !slices.ContainsFunc(batch, func(w write) bool { return w.carried }) {
+		return batch
+	}
+	next := map[fsm.QueueKey]*fsm.Commit{}
+	for i := range slices.Backward(batch) {
+		w := &batch[i]
+		later := next[w.commit.QueueKey]
+		switch {
+		case w.proposal != nil: // It may read the offsets as they are at its turn.
+			clear(next)
+		case w.carried && w.commit.Advance && later != nil && later.Offset >= w.commit.Offset && later.Sender == w.commit.Sender && later.Basis == w.commit.Basis:
+			w.finish(nil)
+			w.committed = nil
+		default:
+			next[w.commit.QueueKey] = &w.commit
+		}
+	}
+	return slices.DeleteFunc(batch, func(w write) bool { return w.proposal == nil && w.committed == nil })
 }
 
 func (b *batcher) allUnhurried(batch []write) (all bool) {
@@ -41,7 +71,7 @@ func (b *batcher) allUnhurried(batch []write) (all bool) {
 		return false
 	}
 	b.node.machine.Read(func(s *fsm.State) {
-		all = !slices.ContainsFunc(batch, func(w write) bool { return s.EffectOf(w.commit) == fsm.Changes })
+		all = !slices.ContainsFunc(batch, func(w write) bool { return !w.carried && s.EffectOf(w.commit) == fsm.Changes })
 	})
 	return all
 }

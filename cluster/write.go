@@ -36,6 +36,8 @@ type write struct {
 	commit    fsm.Commit
 	committed func(error)
 	unawaited bool
+	// carried means that the broker has it too.
+	carried bool
 
 	proposal *proposal
 }
@@ -60,11 +62,12 @@ func (w write) finish(err error) {
 
 // writeQueue holds this node's writes in the order that they will apply.
 type writeQueue struct {
-	mu     sync.Mutex
-	writes []write
-	spare  []write // empty; saves growing a slice for every batch
-	closed bool
-	wake   chan struct{}
+	mu        sync.Mutex
+	writes    []write
+	spare     []write // empty; saves growing a slice for every batch
+	closed    bool
+	gathering bool
+	wake      chan struct{}
 
 	// crowded spares AwaitRoom the lock, and turns are its callers in order.
 	crowded atomic.Bool
@@ -81,6 +84,12 @@ func (n *Node) Commit(commit fsm.Commit, done func(error)) {
 // unchanged, done may come up to 100 ms later, though no later than for the next write.
 func (n *Node) CommitOneway(commit fsm.Commit, done func(error)) {
 	n.queueCommit(write{commit: commit, committed: done, unawaited: true})
+}
+
+// CommitCarried is CommitOneway for the commit in a relayed pull. It waits up to 100 ms whatever its offset, and
+// is left out if the next for its queue comes meanwhile.
+func (n *Node) CommitCarried(commit fsm.Commit, done func(error)) {
+	n.queueCommit(write{commit: commit, committed: done, unawaited: true, carried: true})
 }
 
 func (n *Node) queueCommit(w write) {
@@ -148,7 +157,8 @@ func (q *writeQueue) add(w write) {
 		limit += markerReserve
 	}
 	q.mu.Lock()
-	closed, full := q.closed, len(q.writes) >= limit
+	// The batcher needs no waking for each of the commits that it would only gather.
+	closed, full, first := q.closed, len(q.writes) >= limit, len(q.writes) == 0 && !q.gathering
 	if !closed && !full {
 		if q.writes == nil {
 			q.writes, q.spare = q.spare, nil
@@ -164,7 +174,9 @@ func (q *writeQueue) add(w write) {
 	case full:
 		w.finish(fmt.Errorf("%w: %d writes are waiting already", ErrUnavailable, limit))
 	default:
-		wait.Nudge(q.wake)
+		if !w.carried || first {
+			wait.Nudge(q.wake)
+		}
 	}
 }
 

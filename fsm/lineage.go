@@ -137,8 +137,12 @@ func (l Lineage) Newest() Anchor {
 
 // Unanchored reports whether a queue was last seen with messages beyond those that its anchors identify.
 func (s *State) Unanchored(queue Queue) bool {
-	end := s.KnownEnd(queue.Broker, queue.Topic, queue.ID)
-	return end > 0 && !slices.ContainsFunc(s.Lineage(queue).Anchors, func(a Anchor) bool { return a.Offset >= end && a.StoreMillis != 0 })
+	return s.Lineage(queue).UnanchoredAt(s.KnownEnd(queue.Broker, queue.Topic, queue.ID))
+}
+
+// UnanchoredAt is that for a queue of a given end.
+func (l Lineage) UnanchoredAt(end int64) bool {
+	return end > 0 && !slices.ContainsFunc(l.Anchors, func(a Anchor) bool { return a.Offset >= end && a.StoreMillis != 0 })
 }
 
 // Orphaned reports whether a queue had messages in a topic that the state no longer has. What a

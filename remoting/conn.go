@@ -52,6 +52,8 @@ type Options struct {
 	// MaxReadSize lets a peer send frames larger than MaxFrameSize, up to this many bytes.
 	// It has no effect together with a Budget.
 	MaxReadSize int
+	// RecycleBodies is for a trusted peer, most of whose large replies are given to Command.Recycle.
+	RecycleBodies bool
 	// Budget bounds the memory of all connections that share it. The default is no bound.
 	Budget *Budget
 	// Finished is told of each request that the peer made, with its reply or nil if it was

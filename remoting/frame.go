@@ -97,7 +97,8 @@ type frameReader struct {
 	maxSize int // Counts if it is over MaxFrameSize.
 	size    int // Of the frame being read.
 	// earned is the first chunk for a peer that has sent large frames whole, which saves regrowing.
-	earned int
+	earned   int
+	recycles bool
 }
 
 // read decodes the next frame into the zero Command c and returns the frame's size.
@@ -125,6 +126,11 @@ func (f *frameReader) read(c *Command) (int, error) {
 	}
 	if err := f.readHeader(c, headerSize); err != nil {
 		return 0, err
+	}
+	if f.recycles && c.Response {
+		if c.Body = recycledBody(bodySize); c.Body != nil {
+			return int(size), f.fill(c.Body)
+		}
 	}
 	var err error
 	c.Body, err = f.readGrowing(bodySize)

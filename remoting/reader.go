@@ -35,7 +35,7 @@ func (c *Conn) dispatchFrames(session Session) error {
 	bursts := &burstReader{src: source, account: c.account}
 	defer bursts.release()
 	buffered := bufio.NewReaderSize(bursts, readBufferSize)
-	frames := frameReader{src: buffered, account: c.account, maxSize: c.options.MaxReadSize}
+	frames := frameReader{src: buffered, account: c.account, maxSize: c.options.MaxReadSize, recycles: c.options.RecycleBodies}
 	for c.ctx.Err() == nil {
 		source.inFrame = false
 		if _, err := buffered.Peek(1); err != nil {

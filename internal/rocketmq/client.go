@@ -165,7 +165,7 @@ func (p *Pool) Dial(ctx context.Context, address string, session remoting.Sessio
 		return nil, err
 	}
 	conn := remoting.NewConn(socket, remoting.Options{
-		Version: ownVersion, MaxReadSize: maxReplySize, Logger: p.log,
+		Version: ownVersion, MaxReadSize: maxReplySize, RecycleBodies: session != nil, Logger: p.log,
 		NewSession: func(*remoting.Conn) remoting.Session { return session },
 	})
 	return &Client{Address: address, conn: conn, log: p.log, sign: p.sign, identifying: make(chan struct{}, 1), silence: silence}, nil

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"testing"
 	"time"
 
 	"github.com/gantrymq/gantry/remoting"
@@ -76,17 +77,20 @@ func (p *producer) messages() (count int64) {
 // puller is a group that reads the queues in turn, and starts each again at its end. Like
 // a push consumer's, each pull also commits.
 type puller struct {
-	group    string
-	requests [messageQueues]*remoting.Command
-	bodies   [messageQueues][]byte
-	next     [messageQueues]int64
-	queue    int // of the pull in flight
-	read     int64
+	group     string
+	heartbeat *remoting.Command
+	requests  [messageQueues]*remoting.Command
+	bodies    [messageQueues][]byte
+	next      [messageQueues]int64
+	queue     int // of the pull in flight
+	read      int64
 }
 
-func newPuller(id int) *puller {
+func newPuller(b *testing.B, id int) *puller {
+	b.Helper()
 	const commitsSuspendsAndSubscribes = 7
 	p := &puller{group: "bench-pullers-" + strconv.Itoa(id)}
+	p.heartbeat = heartbeatOf(b, id, p.group, messageTopic)
 	for queue := range p.requests {
 		p.bodies[queue] = messageBody(queue)
 		p.requests[queue] = harness.Request(remoting.PullMessage, "queueOffset", 0, "commitOffset", 0,
@@ -95,6 +99,9 @@ func newPuller(id int) *puller {
 	}
 	return p
 }
+
+// Heartbeat makes it a member. Gantry would otherwise take it for a proxy, and replicate none of its commits.
+func (p *puller) Heartbeat() *remoting.Command { return p.heartbeat }
 
 // slots is 1 because RocketMQ's proxy drops replies while a connection has 64 KiB unsent.
 func (*puller) slots() int { return 1 }

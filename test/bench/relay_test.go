@@ -42,7 +42,7 @@ func BenchmarkRelay(b *testing.B) {
 		producers[id] = newProducer(id)
 	}
 	for id := range pullers {
-		pullers[id] = newPuller(id)
+		pullers[id] = newPuller(b, id)
 		broker.createGroup(pullers[id].group)
 	}
 	proxy := broker.nameServer.StartProxy(b)

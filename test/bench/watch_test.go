@@ -80,7 +80,7 @@ func newWatchScene(b *testing.B, size int) *watchScene {
 
 // measureWatch returns the share of a core that Gantry adds to the broker, and that as a share of the broker's own. It leaves the nodes stopped.
 func (s *watchScene) measureWatch(r *row) (added, share float64) {
-	client, sender, reader := harness.Dial(s.b, s.broker.Addr), newProducer(0), newPuller(0)
+	client, sender, reader := harness.Dial(s.b, s.broker.Addr), newProducer(0), newPuller(s.b, 0)
 	for _, request := range reader.requests {
 		wire.SetField(request, "suspendTimeoutMillis", 0)
 	}
@@ -117,7 +117,7 @@ func (s *watchScene) awaitPoll() {
 }
 
 func (s *watchScene) timeOperations(r *row) {
-	group, direct := newPuller(0).group, harness.Dial(s.b, s.broker.Addr)
+	group, direct := newPuller(s.b, 0).group, harness.Dial(s.b, s.broker.Addr)
 	timeResets := func(name string) float64 {
 		took := r.series(name, "s")
 		for round := range *rounds {
@@ -156,7 +156,7 @@ func (s *watchScene) timeRestarts(r *row) {
 	const restarts = 3
 	sends, pulls := r.series("relayed sends resume after direct ones", "s"), r.series("relayed pulls resume after direct ones", "s")
 	for range min(*rounds, restarts) {
-		pull, send := newPuller(1).Request(0), newProducer(1).Request(0)
+		pull, send := newPuller(s.b, 1).Request(0), newProducer(1).Request(0)
 		relayed := harness.Dial(s.b, relayOf(s.b, s.gantry))
 		relayed.Succeed(pull)
 		s.broker.Kill()

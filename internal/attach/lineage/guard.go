@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gantrymq/gantry/fsm"
@@ -42,6 +43,8 @@ type Conn struct {
 // Host is what a Guard needs of its node and of its client's link to the broker.
 type Host interface {
 	Read(func(*fsm.State))
+	// Index is that of the state, and takes no lock.
+	Index() uint64
 	// Conn returns the link's, if it is up. Connect waits for one.
 	Conn() (_ Conn, up bool)
 	Connect(context.Context) (Conn, error)
@@ -83,6 +86,9 @@ type Guard struct {
 	host    Host
 	relayed *Relayed
 
+	// last spares the steps of one pull a read each.
+	last atomic.Pointer[datedView]
+
 	mu     sync.Mutex // Never held across a call to the broker, or a callback.
 	places map[fsm.QueueKey]*place
 	lines  map[fsm.QueueKey]*line
@@ -99,9 +105,20 @@ func NewGuard(host Host, relayed *Relayed) *Guard {
 	}
 }
 
-func (g *Guard) view(key fsm.QueueKey) (v view) {
-	g.host.Read(func(state *fsm.State) { v = viewOf(state, key) })
-	return v
+type datedView struct {
+	view
+	key   fsm.QueueKey
+	index uint64
+}
+
+func (g *Guard) view(key fsm.QueueKey) view {
+	last := g.last.Load()
+	if last == nil || last.key != key || last.index != g.host.Index() {
+		last = &datedView{key: key}
+		g.host.Read(func(state *fsm.State) { last.view, last.index = viewOf(state, key), state.Index() })
+		g.last.Store(last)
+	}
+	return last.view
 }
 
 // Grant notes an offset that the client was told, and that counts a master's messages.

@@ -20,6 +20,8 @@ type guardHost struct{ *Session }
 
 func (h guardHost) Read(read func(*fsm.State)) { h.Node.Local().Read(read) }
 
+func (h guardHost) Index() uint64 { return h.Node.Local().Index() }
+
 func (h guardHost) Conn() (lineage.Conn, bool) {
 	client, master, up := h.link.Current()
 	return lineage.Conn{Broker: client, Master: master, Stalls: h.Host.Stalls.Count()}, up

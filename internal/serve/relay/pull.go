@@ -131,6 +131,7 @@ func (s *Session) endPull(group string, reply *remoting.Command, end func(*remot
 		s.show(remoting.PullMessage, reply, end)
 	} else {
 		end(reply)
+		reply.Recycle()
 	}
 }
 
@@ -157,7 +158,7 @@ func (s *Session) storeCommit(p *relayedPull, verdict lineage.Verdict) bool {
 	// Without a leader these would only pile up. The broker still gets the commit.
 	if s.Node.Leader() != "" {
 		if fate := s.fateOf(s.NewCommit(p.Key, p.Commit), true); fate.stored {
-			s.Commit(fate.commit)
+			s.CommitCarried(fate.commit)
 		}
 	}
 	return true

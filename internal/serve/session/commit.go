@@ -43,6 +43,12 @@ func (s *Session) Commit(commit fsm.Commit) {
 	s.Node.CommitOneway(s.markAdvance(commit), func(error) { s.commits.Add(-1) })
 }
 
+// CommitCarried stores one that a pull takes to a real broker too.
+func (s *Session) CommitCarried(commit fsm.Commit) {
+	s.commits.Add(1)
+	s.Node.CommitCarried(s.markAdvance(commit), func(error) { s.commits.Add(-1) })
+}
+
 // AwaitCommits fails if one of the connection's commits may still be waiting.
 func (s *Session) AwaitCommits(ctx context.Context) error {
 	if s.late.Wait(ctx); s.commits.Load() == 0 {

@@ -71,7 +71,7 @@ func NumberIn(reply *remoting.Command, key string) int64 {
 // SetField changes a number in a field that is there.
 func SetField(reply *remoting.Command, key string, value int64) {
 	if i := slices.IndexFunc(reply.Fields, func(f remoting.Field) bool { return f.Key == key }); i >= 0 {
-		reply.Fields[i] = NumberField(key, value)
+		reply.Fields[i].Value = strconv.FormatInt(value, 10)
 	}
 }
 

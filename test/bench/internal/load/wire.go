@@ -2,6 +2,7 @@ package load
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -37,7 +38,28 @@ func Dial(address string, script Script) (*Wire, error) {
 		return nil, err
 	}
 	socket := &flushingSocket{Conn: conn}
-	return &Wire{script: script, socket: socket, replies: bufio.NewReaderSize(socket, readBufferSize)}, nil
+	w := &Wire{script: script, socket: socket, replies: bufio.NewReaderSize(socket, readBufferSize)}
+	if member, joins := script.(Member); joins {
+		if err := w.join(member.Heartbeat()); err != nil {
+			return nil, errors.Join(err, w.Close())
+		}
+	}
+	return w, nil
+}
+
+// Member is a Script that begins with a heartbeat.
+type Member interface{ Heartbeat() *remoting.Command }
+
+func (w *Wire) join(heartbeat *remoting.Command) (err error) {
+	heartbeat.Version = harness.ClientVersion
+	if w.socket.unsent, err = remoting.AppendFrame(nil, heartbeat); err != nil {
+		return err
+	}
+	reply, err := w.nextReply()
+	if err != nil {
+		return err
+	}
+	return Succeeded(reply)
 }
 
 // Close hangs up.
@@ -51,15 +73,24 @@ func (w *Wire) Send(slot int) (err error) {
 	return err
 }
 
-// Receive implements Conn. It ignores the server's own requests, such as notices to rebalance.
+// Receive implements Conn.
 func (w *Wire) Receive() (int, error) {
+	reply, err := w.nextReply()
+	if err != nil {
+		return 0, err
+	}
+	return int(reply.Opaque), w.script.Check(int(reply.Opaque), reply)
+}
+
+// nextReply ignores the server's own requests, such as notices to rebalance.
+func (w *Wire) nextReply() (*remoting.Command, error) {
 	for {
 		reply, err := remoting.ReadFrame(w.replies)
 		if err != nil {
-			return 0, fmt.Errorf("read from %s: %w", w.socket.RemoteAddr(), err)
+			return nil, fmt.Errorf("read from %s: %w", w.socket.RemoteAddr(), err)
 		}
 		if reply.Response {
-			return int(reply.Opaque), w.script.Check(int(reply.Opaque), reply)
+			return reply, nil
 		}
 	}
 }
