@@ -50,6 +50,8 @@ func newRow(b *testing.B, title string) *row {
 			verdicts = append(verdicts, r.verdicts...)
 			printed++
 			fmt.Print(r)
+		} else if !slices.ContainsFunc(r.measured, func(s *series) bool { return len(s.values) == 0 }) {
+			fmt.Print("\nMeasured before the failure:", r)
 		}
 	})
 	return r

@@ -29,7 +29,7 @@ const (
 	activeRate = 200
 	// sweepTime is by when a new leader has been through every group once.
 	sweepTime = 50 * time.Second
-	watchTime = 45 * time.Second
+	watchTime = 30 * time.Second
 	pollTime  = 10 * time.Millisecond
 )
 
@@ -37,7 +37,7 @@ const (
 func BenchmarkWatch(b *testing.B) {
 	var base float64
 	b.Run("base", func(b *testing.B) {
-		restarted, changed := newRow(b, "Restart of a broker with 3,000 topics"), newRow(b, "Operations on a broker with 3,000 topics and groups")
+		changed, restarted := newRow(b, "Operations on a broker with 3,000 topics and groups"), newRow(b, "Restart of a broker with 3,000 topics")
 		r := newRow(b, "Watching a broker with 3,000 topics and groups, one active")
 		s := newWatchScene(b, watchedTopics)
 		var share float64
@@ -45,8 +45,8 @@ func BenchmarkWatch(b *testing.B) {
 		r.atMost("more CPU in the broker, %", 100*share, 10)
 		s.gantry.Start()
 		s.awaitPoll()
-		s.timeOperations(changed)
 		s.timeRestarts(restarted)
+		s.timeOperations(changed)
 	})
 	b.Run("grown", func(b *testing.B) {
 		r := newRow(b, "Watching a broker with 30,000 topics and groups, one active")
@@ -130,6 +130,7 @@ func (s *watchScene) timeOperations(r *row) {
 		}
 		return took.median()
 	}
+	s.gantry.Ctl("drift", "repair", "--yes") // A crash may have cost the broker its last commits.
 	drift := r.series("drift", "s")
 	for range *rounds {
 		start := time.Now()
@@ -142,7 +143,6 @@ func (s *watchScene) timeOperations(r *row) {
 	other := s.broker.nameServer.NewBroker("broker-b", s.b.TempDir())
 	other.Launch(s.b)
 	other.AwaitRegistered(s.b)
-	defer other.Kill()
 	require.Eventually(s.b, func() bool { return strings.Contains(s.gantry.Ctl("broker", "list").Stdout, other.Addr) }, harness.Patience, 10*pollTime)
 	s.awaitPoll()
 	allUp := timeResets("reset, beside a second broker name")
