@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -29,6 +30,7 @@ type health struct {
 	peers map[string]*peerHealth
 	// omittedSince is when the leader was first seen not to list this node.
 	omittedSince time.Time
+	lostAt       atomic.Pointer[time.Time]
 }
 
 type peerHealth struct {
@@ -75,7 +77,9 @@ func (n *Node) checkPeer(member Member, peer *peerHealth) {
 		n.noticeRemoval(status)
 	} else if !peer.dead && n.ctx.Err() == nil && (errors.Is(err, syscall.ECONNREFUSED) || time.Since(peer.lastSeen) > silenceLimit) {
 		n.log.Warn("peer is unreachable", "peer", member.ID, "error", err)
-		peer.dead = true
+		if peer.dead = true; peer.status != nil && !peer.status.Draining {
+			n.health.lostAt.Store(new(time.Now()))
+		}
 	}
 }
 
@@ -94,6 +98,14 @@ func (n *Node) noticeRemoval(peer NodeStatus) {
 		n.retire(fmt.Errorf("this node is no longer a member: leader %s does not list %s at %s; to bring it back, empty %s, start it and run `gantryctl member add`",
 			peer.ID, n.cfg.Self.ID, n.cfg.Self.Address, n.dir.path))
 	}
+}
+
+// LastLoss returns when a peer last became unreachable without having drained, or the zero time.
+func (n *Node) LastLoss() time.Time {
+	if at := n.health.lostAt.Load(); at != nil {
+		return *at
+	}
+	return time.Time{}
 }
 
 // healthOf returns a member's last status, if it has answered, and whether it

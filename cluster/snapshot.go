@@ -19,20 +19,27 @@ const (
 	// A follower that is being sent a snapshot needs the entries after it, which the next
 	// would drop. So that waits while one is catching up, unless the log is catchUpGrowth times its limit.
 	catchUpGrowth = 8
+	// After a snapshot that took longer than slowSnapshot, the next waits in the same way, for restFactor
+	// times as long. A large state would otherwise be written without pause.
+	slowSnapshot    = 500 * time.Millisecond
+	restFactor      = 5
+	maxSnapshotRest = 20 * time.Second
 )
 
 // runSnapshots bounds the log in bytes as well as entries; Raft counts only
 // entries, and one may be a thousand times the size of another.
 func (n *Node) runSnapshots() {
+	var restUntil time.Time
 	for wait.Pause(n.ctx, snapshotCheckInterval) {
 		entries, bytes := n.applier.entries.Load(), n.applier.bytes.Load()
 		growth := uint64(1)
-		if n.network.CatchingUp() {
+		if n.network.CatchingUp() || time.Now().Before(restUntil) {
 			growth = catchUpGrowth
 		}
 		if entries/growth < n.cfg.SnapshotEntries && bytes/growth < n.cfg.SnapshotBytes {
 			continue
 		}
+		began := time.Now()
 		// Half a period's entries stay, for followers that are a little behind.
 		if err := n.snapshot(entries / 2); err != nil {
 			if n.ctx.Err() == nil {
@@ -42,6 +49,9 @@ func (n *Node) runSnapshots() {
 			}
 			wait.Pause(n.ctx, snapshotRetryPause)
 			continue
+		}
+		if took := time.Since(began); took > slowSnapshot {
+			restUntil = time.Now().Add(min(restFactor*took, maxSnapshotRest))
 		}
 		n.counters.snapshots.Add(1)
 		n.applier.entries.Add(-entries)

@@ -36,6 +36,11 @@ func (n *notices) mark(group Group) {
 	wait.Nudge(n.wake)
 }
 
+// Notice is the NOTIFY_CONSUMER_IDS_CHANGED that has a client rebalance.
+func Notice(group string) *remoting.Command {
+	return &remoting.Command{Code: remoting.NotifyConsumersChanged, Fields: remoting.Fields{{Key: "consumerGroup", Value: group}}}
+}
+
 func (r *Registry) sendNotices() {
 	for ok := true; ok; ok = wait.Pause(r.ctx, noticePause) {
 		select {
@@ -47,7 +52,7 @@ func (r *Registry) sendNotices() {
 			if !r.cfg.Notifies(group) {
 				continue
 			}
-			notice := &remoting.Command{Code: remoting.NotifyConsumersChanged, Fields: remoting.Fields{{Key: "consumerGroup", Value: group}}}
+			notice := Notice(group)
 			for _, conn := range conns {
 				_ = conn.Send(notice) // A client that misses it rebalances within 20 s anyway.
 			}

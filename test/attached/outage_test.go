@@ -1,16 +1,20 @@
 package attached_test
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/test/attached/internal/client"
 	"github.com/gantrymq/gantry/test/attached/internal/scene"
+	"github.com/gantrymq/gantry/test/harness"
 	"github.com/gantrymq/gantry/test/simulator"
 )
 
@@ -180,4 +184,43 @@ func TestAChangeDoesNotWaitForABrokerNameThatHangs(t *testing.T) {
 	})
 	require.Empty(t, o.mustCtl(reset...).Pending)
 	require.Zero(t, o.master().Offset("billing", "orders", 0))
+}
+
+func TestAConsumerWhosePullIsStrandedOnALostNodeIsMadeToPullAgain(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{})
+	s.Append(s.q, 3)
+	lost, next := s.Followers()[0], s.Leader()
+	notices := make(chan bool, 100)
+	c := s.ConsumerWith(client.Config{Group: "billing", Topic: "orders", Answer: func(r *remoting.Request) bool {
+		if r.Code == remoting.NotifyConsumersChanged && len(notices) < cap(notices) {
+			notices <- true
+		}
+		return false
+	}}, s.Through(lost))
+	c.Join()
+	c.Read(s.q, 3)
+	lost.Freeze()
+	c.Reroute(s.Through(next))
+	c.Join()
+	listed := func() bool {
+		ids, err := c.Members(t.Context(), s.q.BrokerName)
+		require.NoError(t, err)
+		return slices.Contains(ids, c.ID)
+	}
+
+	s.Await("a member list without the consumer", func() bool {
+		c.Save(s.q)
+		return !listed()
+	})
+	require.NotEmpty(t, notices)
+	require.Len(t, described(s.Scene, "billing").Members, 1, "nobody else is to take its queues")
+	s.Go(func(ctx context.Context) { _, _ = c.Pull(ctx, s.q, 32, 20*time.Second) })
+	s.Await("it to stay listed once it pulls", func() bool {
+		for range 25 {
+			if time.Sleep(harness.Poll); !listed() {
+				return false
+			}
+		}
+		return true
+	})
 }

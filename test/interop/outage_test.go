@@ -97,22 +97,25 @@ func (d *deployment) outlastsNodes(t *testing.T) {
 		count = 350
 	}
 
-	failures := tr.survive(t, "rolling restart", 16, func() {
-		for _, n := range d.cluster.Nodes {
-			n.Signal(syscall.SIGTERM)
-			await(t, n.ID+" has drained", func() bool { return !n.Running() })
-			require.Zero(t, n.ExitCode())
-			d.cluster.Start()
-		}
+	t.Run("rolling restart", func(t *testing.T) {
+		require.Equal(t, []int{0, 0, 0, 0}, tr.survive(t, "rolling restart", 16, func() {
+			for _, n := range d.cluster.Nodes {
+				n.Signal(syscall.SIGTERM)
+				await(t, n.ID+" has drained", func() bool { return !n.Running() })
+				require.Zero(t, n.ExitCode())
+				d.cluster.Start()
+			}
+		}))
 	})
-	require.Equal(t, []int{0, 0, 0, 0}, failures)
-
-	failures = tr.survive(t, "relaying node killed", count, tr.relayingNode(t).Kill)
-	require.Equal(t, []int{0, 0}, failures[:2], "Java retries on the other broker name")
-	d.cluster.Start()
-	tr.awaitFlow(t, count)
-
-	frozen := tr.relayingNode(t)
-	defer frozen.Thaw()
-	tr.survive(t, "relaying node frozen", 16, frozen.Freeze)
+	t.Run("kill", func(t *testing.T) {
+		failures := tr.survive(t, "relaying node killed", count, tr.relayingNode(t).Kill)
+		require.Equal(t, []int{0, 0}, failures[:2], "Java retries on the other broker name")
+		d.cluster.Start()
+		tr.awaitFlow(t, count)
+	})
+	t.Run("freeze", func(t *testing.T) {
+		frozen := tr.relayingNode(t)
+		defer frozen.Thaw()
+		tr.survive(t, "relaying node frozen", 16, frozen.Freeze)
+	})
 }

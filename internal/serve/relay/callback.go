@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/security/auth"
 	"github.com/gantrymq/gantry/internal/serve/wire"
@@ -63,7 +64,7 @@ func (c movedByPulls) Send(request *remoting.Command) error {
 	if request.Code != remoting.ResetClientOffset {
 		return c.Conn.Send(request)
 	}
-	notice := &remoting.Command{Code: remoting.NotifyConsumersChanged, Fields: remoting.Fields{{Key: "consumerGroup", Value: request.Fields.Get("group")}}}
+	notice := channels.Notice(request.Fields.Get("group"))
 	time.AfterFunc(queueGivenUp, func() { _ = c.Conn.Send(notice) }) // A client that misses it rebalances within 20 s anyway.
 	return nil
 }

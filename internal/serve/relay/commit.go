@@ -66,6 +66,7 @@ func (s *Session) CommitOffset(request *remoting.Request) {
 		s.Pass(request)
 	default:
 		s.noteCommit(commit.QueueKey, request)
+		s.considerRescue(commit.Group)
 		s.UnlessMove(request, commit, func() { s.storeAndPass(request, commit) })
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/gantrymq/gantry/internal/serve/session"
 	"github.com/gantrymq/gantry/internal/serve/wire"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
 )
 
 // membershipTimeout keeps a heartbeat, a goodbye or a member list inside its 3 s.
@@ -52,6 +53,9 @@ func (s *Session) ConsumerList(c *session.Call) (*remoting.Command, error) {
 		return nil, err
 	}
 	group, brokers := c.Fields.Get("consumerGroup"), s.relay.brokers
+	if s.rescues.hides(group) {
+		return wire.SuccessWith(body.ConsumerList{ClientIDs: []string{nobody}})
+	}
 	var direct channels.Members
 	answered := make(chan struct{})
 	go func() { // It ends with c.Ctx.

@@ -56,6 +56,7 @@ type Session struct {
 
 	committed committed
 	steering  steering
+	rescues   rescues
 }
 
 // NewSession serves a connection. The broker's requests to the client go to fromBroker.

@@ -142,6 +142,17 @@ func (h *Host) ReleasePulls() {
 	}
 }
 
+// Pulling returns the queues for which the connection has a pull suspended now.
+func (s *Session) Pulling() map[fsm.QueueKey]bool {
+	s.Host.pulls.mu.Lock()
+	defer s.Host.pulls.mu.Unlock()
+	keys := map[fsm.QueueKey]bool{}
+	for p := range s.pulls {
+		keys[p.Key] = true
+	}
+	return keys
+}
+
 func (s *Session) dropPulls() {
 	s.Host.pulls.mu.Lock()
 	pulls := slices.Collect(maps.Keys(s.pulls))

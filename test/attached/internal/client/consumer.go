@@ -175,6 +175,21 @@ func (c *Consumer) about(q Queue, code remoting.Code, fields ...any) *remoting.C
 	return harness.Request(code, append([]any{"consumerGroup", c.Group, "topic", q.Topic, "queueId", q.QueueID, "bname", q.BrokerName}, fields...)...)
 }
 
+// Members asks for the ids by which the consumer would divide the queues.
+func (c *Consumer) Members(ctx context.Context, broker string) ([]string, error) {
+	address, _, err := c.locate(ctx, broker)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := c.call(ctx, address, callTimeout, harness.Request(remoting.GetConsumerList, "consumerGroup", c.Group))
+	if err != nil {
+		return nil, err
+	}
+	var list body.ConsumerList
+	err = fastjson.Unmarshal(reply.Body, &list)
+	return list.ClientIDs, err
+}
+
 // Query asks for the group's stored offset, and changes nothing. It returns None for "not found".
 func (c *Consumer) Query(ctx context.Context, q Queue) (int64, error) {
 	address, _, err := c.locate(ctx, q.BrokerName)
