@@ -2,11 +2,14 @@ package cluster_test
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
@@ -61,4 +64,59 @@ func TestFlushFailsWhenThereIsNoRoomToWait(t *testing.T) {
 	err := follower.Flush(t.Context())
 	require.ErrorIs(t, err, cluster.ErrUnavailable)
 	require.ErrorContains(t, err, "waiting already")
+}
+
+func TestAReaderWaitsForRoomOnlyWhileWritesGetThrough(t *testing.T) {
+	_, follower, _ := startNodes(t, nil)
+	awaitRoom := func() <-chan struct{} {
+		let := make(chan struct{})
+		go func() {
+			defer close(let)
+			follower.AwaitRoom(t.Context())
+		}()
+		return let
+	}
+	<-awaitRoom()
+
+	release := fillWriteQueue(t, follower)
+	stuck := awaitRoom()
+	select {
+	case <-stuck:
+		require.FailNow(t, "a full queue held no reader back")
+	case <-time.After(20 * time.Millisecond):
+	}
+	<-stuck // Nothing has moved, and other requests must go on.
+	release()
+	<-awaitRoom()
+}
+
+func TestCommitsPassBetweenTheEntriesOfALargeChange(t *testing.T) {
+	_, follower, _ := startNodes(t, nil)
+	put := fsm.PutTopics{Broker: "broker-a"}
+	for i := range 6000 {
+		put.Topics = append(put.Topics, fsm.NewTopicConfig(fmt.Sprint("topic-", i), 1))
+	}
+	staged, resume := make(chan struct{}), make(chan struct{})
+	pause := sync.OnceFunc(func() {
+		close(staged)
+		<-resume
+	})
+	follower.setTamper(func(_, method string, call func() ([]byte, error)) ([]byte, error) {
+		if method == "decoded" {
+			pause()
+		}
+		return call()
+	})
+	var proposing errgroup.Group
+	proposing.Go(func() error {
+		_, err := follower.Propose(t.Context(), put)
+		return err
+	})
+
+	<-staged
+	follower.commit("billing", 7)
+	require.Empty(t, slices.Collect(follower.state().Topics()))
+	close(resume)
+	require.NoError(t, proposing.Wait())
+	require.Len(t, slices.Collect(follower.state().Topics()), len(put.Topics))
 }

@@ -68,3 +68,27 @@ func TestAnInterruptedStagedChangeIsDiscarded(t *testing.T) {
 	}
 	require.Zero(t, r.View().topics.Len())
 }
+
+func TestAChangeThatIsReadAheadHasTheSameEffectAsOnAReplicaRestoredMeanwhile(t *testing.T) {
+	ahead, restored := newReplica(t), newReplica(t)
+	require.Equal(t, manyTopics(t), new(State).EnactingApart(manyTopics(t)), "an older member would refuse an empty chunk")
+	ahead.must(RaiseLevel{Level: Level})
+	restored.must(RaiseLevel{Level: Level})
+	entries := ahead.View().EnactingApart(manyTopics(t))
+	require.True(t, OnlyEnacts(entries[len(entries)-1]))
+	for _, entry := range entries[:len(entries)-1] {
+		require.Empty(t, ahead.applyAll(entry...))
+		restored.applyAll(entry...)
+	}
+	require.Len(t, ahead.ahead, 1)
+	clear(restored.ahead)
+	require.NoError(t, restored.Restore(bytes.NewReader(snapshotOf(t, ahead.View()))))
+	require.Zero(t, ahead.View().topics.Len())
+
+	for _, r := range []*replica{ahead, restored} {
+		require.Equal(t, []Result{{Change: 1}}, r.applyAll(entries[len(entries)-1]...))
+		require.Empty(t, r.ahead)
+	}
+	require.Equal(t, 100, ahead.View().topics.Len())
+	require.Equal(t, ahead.View().Hash(), restored.View().Hash())
+}

@@ -13,7 +13,7 @@ const (
 	requestOverhead = 512
 	fieldOverhead   = 32
 	// workOverhead is a goroutine's stack, with its context and timer.
-	workOverhead = 10 << 10
+	workOverhead = 16 << 10
 	// overdueAfter is longer than a healthy peer takes over a frame or a batch of replies.
 	overdueAfter = 3 * time.Second
 	// reclaimFraction of the budget is freed beyond need, so that few charges pay for a search.

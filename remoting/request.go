@@ -11,7 +11,7 @@ import (
 const (
 	// maxInFlightBytes bounds the frames of a connection's unanswered requests.
 	maxInFlightBytes = 2 * MaxFrameSize
-	// turnTimeout bounds the wait in Work.
+	// turnTimeout bounds Work's wait for an earlier request. writeTimeout bounds that for its reply.
 	turnTimeout = time.Second
 )
 
@@ -44,23 +44,19 @@ func (r *Request) Work() {
 	if r.conn.account == nil {
 		return
 	}
-	r.conn.awaitTurn()
-	r.conn.inFlight.working.Add(1)
 	r.worked, r.cost = true, r.cost+workOverhead
 	r.conn.account.charge(forRequests, workOverhead)
+	r.conn.awaitTurn()
+	r.conn.inFlight.working.Add(1)
 }
 
 // awaitTurn keeps a peer that does not read from ordering more replies while memory is short.
 func (c *Conn) awaitTurn() {
-	var due <-chan time.Time
-	for c.account.short() && (c.inFlight.working.Load() > 0 || c.outbox.backedUp()) {
-		if due == nil {
-			due = time.After(turnTimeout)
-		}
+	for patient := true; c.account.short() && (patient && c.inFlight.working.Load() > 0 || c.outbox.backedUp()); {
 		select {
 		case <-c.inFlight.freed:
-		case <-due:
-			return
+		case <-time.After(turnTimeout):
+			patient = false
 		case <-c.ctx.Done():
 			return
 		}

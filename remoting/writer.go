@@ -101,7 +101,7 @@ func (o *outbox) swap(finished []byte) []byte {
 func (o *outbox) backedUp() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.writing+len(o.queued) > idleBufferSize
+	return !o.closed && o.writing+len(o.queued) > idleBufferSize
 }
 
 func (o *outbox) releaseBuffer() {

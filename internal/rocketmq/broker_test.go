@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -193,4 +194,28 @@ func TestATableMayBeLargerThanAClientsFrame(t *testing.T) {
 	reply, err := client.Exchange(t.Context(), request(remoting.GetAllConsumerOffset))
 	require.NoError(t, err)
 	require.Equal(t, remoting.MaxFrameSize, len(reply.Body)) //nolint:testifylint // Len would print the body.
+}
+
+func TestALargeTableIsSentAgainOnlyOnceItsVersionHasChanged(t *testing.T) {
+	var counter, wholeTables atomic.Int32
+	client := fake(func(request *remoting.Command) string {
+		if request.Code != remoting.GetAllTopicConfig {
+			return "{}"
+		}
+		topics := []string{`"t":{}`}
+		if request.Fields.Get("maxTopicNum") == "" {
+			wholeTables.Add(1)
+			for i := range largeTable + int(counter.Load()) {
+				topics = append(topics, fmt.Sprintf(`"t%d":{}`, i))
+			}
+		}
+		return fmt.Sprintf(`{"dataVersion":{"counter":%d},"topicConfigTable":{%s}}`, counter.Load(), strings.Join(topics, ","))
+	}).dial(t)
+	for _, version := range []int32{0, 0, 1, 1} {
+		counter.Store(version)
+		tables, err := client.Tables(t.Context(), Name{})
+		require.NoError(t, err)
+		require.Len(t, tables.Topics, largeTable+1+int(version))
+		require.Equal(t, 1+version, wholeTables.Load())
+	}
 }

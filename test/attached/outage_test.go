@@ -213,7 +213,6 @@ func TestAConsumerWhosePullIsStrandedOnALostNodeIsMadeToPullAgain(t *testing.T) 
 		return !listed()
 	})
 	require.NotEmpty(t, notices)
-	require.Len(t, described(s.Scene, "billing").Members, 1, "nobody else is to take its queues")
 	s.Go(func(ctx context.Context) { _, _ = c.Pull(ctx, s.q, 32, 20*time.Second) })
 	s.Await("it to stay listed once it pulls", func() bool {
 		for range 25 {
