@@ -34,7 +34,9 @@ type flood struct {
 	connections int
 	opening     []byte
 	trickle     bool
-	tls         *tls.Config
+	// heldBack means that a few such connections get no more than the budget has room for.
+	heldBack bool
+	tls      *tls.Config
 }
 
 func (f flood) run(t *testing.T, address string) {
@@ -99,7 +101,7 @@ func TestAFloodNeitherExhaustsMemoryNorStarvesAHealthyClient(t *testing.T) {
 	floods := map[string]flood{
 		"announce and trickle": {connections: floodSize, opening: huge[:200], trickle: true},
 		"send most":            {connections: 120, opening: huge[:15<<20]},
-		"never read":           {connections: 150, opening: bytes.Repeat(read, 64)},
+		"never read":           {connections: 150, opening: bytes.Repeat(read, 64), heldBack: true},
 	}
 	if *fullFlood {
 		floods["send a little"] = flood{opening: huge[:66<<10]}
@@ -139,7 +141,9 @@ func TestAFloodNeitherExhaustsMemoryNorStarvesAHealthyClient(t *testing.T) {
 
 			node.Dial().Succeed(large)
 			require.EqualValues(t, 40, healthy.Offset("billing", "orders", 0))
-			if !f.trickle {
+			if f.heldBack && !*fullFlood {
+				require.NotContains(t, node.Log(), "connections hold too much memory")
+			} else if !f.trickle {
 				node.AwaitLog("connections hold too much memory")
 			}
 			t.Logf("%d connections: peak RSS %d MiB", f.connections, peakMiB(t, node))
