@@ -101,13 +101,13 @@ func merge(infos []body.ClusterInfo, before map[string]Listing) map[string]Listi
 			if fsm.CheckText("broker", name) != nil {
 				continue
 			}
-			l := listings[name]
+			l, listed := listings[name]
+			if !listed {
+				l.SlaveIDs = map[int64]string{}
+			}
 			l.Name = Name{Broker: name, Cluster: b.Cluster}
 			for id, address := range b.Addresses {
 				if l.Slaves = append(l.Slaves, address); id != 0 {
-					if l.SlaveIDs == nil {
-						l.SlaveIDs = map[int64]string{}
-					}
 					l.SlaveIDs[id] = address
 					continue
 				}

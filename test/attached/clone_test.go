@@ -51,9 +51,9 @@ func numbersOf(consumers ...consumer) (numbers []int64) {
 	return numbers
 }
 
-// numbers lists those from first to last.
-func numbers(first, last int64) (all []int64) {
-	for n := first; n <= last; n++ {
+// upTo lists the numbers from 1 to last.
+func upTo(last int64) (all []int64) {
+	for n := int64(1); n <= last; n++ {
 		all = append(all, n)
 	}
 	return all

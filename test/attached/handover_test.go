@@ -37,7 +37,7 @@ func (s orders) flow() (stop func() []int64) {
 	})
 	return func() []int64 {
 		end()
-		return numbers(1, int64(len(s.Held(s.q))))
+		return upTo(int64(len(s.Held(s.q))))
 	}
 }
 
@@ -52,7 +52,7 @@ func TestAPauseOutlastsARestartAFailoverAndItsLeader(t *testing.T) {
 	s.Append(s.q, 5)
 	c := s.joined("billing", s.Direct())
 	c.Go()
-	s.awaitGot(numbers(1, 5), c)
+	s.awaitGot(upTo(5), c)
 	s.slave().SyncMetadata()
 	s.AwaitPoll()
 	s.mustCtl("group", "pause", "billing")

@@ -41,7 +41,7 @@ func TestARelayedGroupGoesOnFromTheSlaveWithItsCommitsReplicated(t *testing.T) {
 			fault[1](s.master())
 			s.Append(s.q, 2)
 			c.Read(s.q, 2)
-			s.awaitGot(numbers(1, 17), c)
+			s.awaitGot(upTo(17), c)
 		})
 	}
 }
@@ -103,7 +103,7 @@ func TestABacklogIsReadFromTheSlaveThatTheMasterSuggests(t *testing.T) {
 	s.master().Unblock()
 	s.slave().Crash()
 	c.Drain(s.q)
-	s.awaitGot(numbers(1, 100), c)
+	s.awaitGot(upTo(100), c)
 }
 
 func startTwoNames(t *testing.T, flags ...string) *scene.Scene {

@@ -48,7 +48,7 @@ func TestAPOPGroupIsRestoredAndNeverRaised(t *testing.T) {
 		return json.Unmarshal([]byte(output.Stdout), &plan) == nil && output.Code == 0 && plan.Totals.Replayed == 0
 	})
 	s.Append(s.q, 2)
-	s.awaitGot(numbers(1, 7), p)
+	s.awaitGot(upTo(7), p)
 	scene.AwaitValue(t, 7, func() int64 { return s.Stored("billing", s.q) })
 	restore := s.mustCtl("offset", "restore", "--group", "billing", "--at", then)
 	require.Contains(t, restore.Warnings[0], "messages in flight and its retries still come back")

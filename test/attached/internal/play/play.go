@@ -58,6 +58,7 @@ func New(tb testing.TB, s schedule.Schedule) *Player {
 		}
 		if b.Timers {
 			broker.FlushInterval, broker.SyncInterval = time.Second, time.Second
+			broker.SlaveRead, broker.NoMessageInMemory = true, true
 		}
 		cfg.Simulator.Brokers = append(cfg.Simulator.Brokers, broker)
 	}
