@@ -9,6 +9,7 @@ import (
 
 	"github.com/gantrymq/gantry/admin"
 	"github.com/gantrymq/gantry/admin/channels"
+	"github.com/gantrymq/gantry/admin/doctor"
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/wait"
 	"github.com/gantrymq/gantry/remoting"
@@ -113,6 +114,13 @@ func (s *Session) rescue(member *channels.Channel) {
 
 // askIfStranded reports whether a client has a queue on this broker name that it does not pull, and whether it holds messages of any.
 func (s *Session) askIfStranded(ctx context.Context, member *channels.Channel, pulled map[fsm.QueueKey]bool) (stranded, holds bool) {
+	var risk doctor.Risk
+	s.Node.Local().Read(func(state *fsm.State) {
+		risk = doctor.RiskOf(state, channels.Member{Channel: member, Channels: []*channels.Channel{member}})
+	})
+	if risk == doctor.DoNotAsk {
+		return false, false
+	}
 	question := admin.RunningInfoQuestion(member.Group.Name, member.ClientID, false)
 	reply, err := s.Conn.Call(ctx, &remoting.Command{Code: question.Code, Fields: question.Fields})
 	var info body.RunningInfo

@@ -63,6 +63,8 @@ type place struct {
 	owed []int64
 	// turn rises whenever the queue is dropped, which voids the replies still to come.
 	turn int
+	// held counts the messages that have been pulled and not yet handled.
+	held int64
 }
 
 // NewConsumer returns a consumer that has yet to connect.

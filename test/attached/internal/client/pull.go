@@ -60,6 +60,8 @@ func (c *Consumer) Pull(ctx context.Context, q Queue, most int, wait time.Durati
 	if err != nil {
 		return Pulled{}, err
 	}
+	c.hold(q, len(records))
+	defer c.hold(q, -len(records))
 	for i, r := range records {
 		if !c.fails(r) {
 			pulled.Messages = append(pulled.Messages, r.Message)
@@ -73,6 +75,12 @@ func (c *Consumer) Pull(ctx context.Context, q Queue, most int, wait time.Durati
 	}
 	c.payDebts(ctx, q)
 	return pulled, err
+}
+
+func (c *Consumer) hold(q Queue, more int) {
+	c.state.Lock()
+	defer c.state.Unlock()
+	c.at(q).held += int64(more)
 }
 
 // sendBack names no limit, so the group's retryMaxTimes applies.
@@ -148,11 +156,7 @@ func (c *Consumer) answer(request *remoting.Request) {
 	case request.Code == remoting.GetClientConsumerStatus:
 		request.Reply(replyWith(body.ConsumerStatus{Queues: c.offsets()}))
 	case request.Code == remoting.GetConsumerRunningInfo:
-		info := body.RunningInfo{Queues: map[Queue]body.QueueInfo{}}
-		for q, offset := range c.offsets() {
-			info.Queues[q] = body.QueueInfo{Offset: offset, LastPullMillis: time.Now().UnixMilli(), LastConsumeMillis: time.Now().UnixMilli()}
-		}
-		request.Reply(replyWith(info))
+		request.Reply(replyWith(c.runningInfo()))
 	default:
 		request.Reply(&remoting.Command{Code: remoting.NotSupported})
 	}
@@ -171,6 +175,18 @@ func (c *Consumer) obeyReset(request *remoting.Request) {
 			c.move(q, exchange{asked: time.Now()}, offset)
 		}
 	}
+}
+
+func (c *Consumer) runningInfo() body.RunningInfo {
+	c.state.Lock()
+	defer c.state.Unlock()
+	info, now := body.RunningInfo{Queues: map[Queue]body.QueueInfo{}}, time.Now().UnixMilli()
+	for q, p := range c.places {
+		if p.taken {
+			info.Queues[q] = body.QueueInfo{Offset: p.consumed, Buffered: p.held, BufferedMin: p.next, LastPullMillis: now, LastConsumeMillis: now}
+		}
+	}
+	return info
 }
 
 func (c *Consumer) offsets() body.QueueOffsets {
