@@ -12,6 +12,8 @@ import (
 
 	"github.com/gantrymq/gantry/admin/api"
 	"github.com/gantrymq/gantry/remoting"
+	"github.com/gantrymq/gantry/remoting/body"
+	"github.com/gantrymq/gantry/remoting/fastjson"
 	"github.com/gantrymq/gantry/test/attached/internal/client"
 	"github.com/gantrymq/gantry/test/attached/internal/scene"
 	"github.com/gantrymq/gantry/test/harness"
@@ -44,6 +46,29 @@ func TestARelayedGroupGoesOnFromTheSlaveWithItsCommitsReplicated(t *testing.T) {
 			s.awaitGot(upTo(17), c)
 		})
 	}
+}
+
+func TestAPullThatWaitedForTheMasterDoesNotUndoALaterCommit(t *testing.T) {
+	const rounds = 20
+	s := startOrders(t, simulator.BrokerConfig{SlaveRead: true})
+	s.Append(s.q, 2*rounds+2)
+	s.AwaitPoll()
+	conn := harness.Dial(t, s.Leader().Relay(s.q.BrokerName))
+	heartbeat, err := fastjson.Marshal(body.Heartbeat{ClientID: "10.0.0.1@1", Consumers: []body.Consumer{{Group: "billing"}}})
+	require.NoError(t, err)
+	conn.Succeed(&remoting.Command{Code: remoting.Heartbeat, Body: heartbeat})
+	conn.Commit("billing", "orders", 0, 0)
+	s.master().Crash()
+
+	for offset := int64(1); offset < 2*rounds; offset += 2 {
+		pulled := make(chan error, 1)
+		conn.Conn.Go(harness.Request(remoting.PullMessage, "consumerGroup", "billing", "topic", "orders", "queueId", 0, "queueOffset", offset+1, "maxMsgNums", 1,
+			"sysFlag", 5, "commitOffset", offset, "suspendTimeoutMillis", 0, "subscription", "*", "subVersion", 0), harness.Patience, func(_ *remoting.Command, err error) { pulled <- err })
+		conn.Commit("billing", "orders", 0, offset+1)
+		require.NoError(t, <-pulled)
+		require.Equal(t, offset+1, conn.Offset("billing", "orders", 0))
+	}
+	require.Empty(t, s.recorded("rewind"))
 }
 
 func TestMessagesThatOnlyTheSlaveKeptMakeNobodySkip(t *testing.T) {

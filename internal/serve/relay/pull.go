@@ -21,6 +21,8 @@ type relayedPull struct {
 	mayWait time.Duration
 	// late means that it may have lain in its socket while this node stood still.
 	late bool
+	// committed is the connection's last commit for the queue when the pull arrived.
+	committed int64
 }
 
 func (p *relayedPull) request() lineage.Request {
@@ -50,7 +52,7 @@ func (s *Session) Pull(request *remoting.Request) {
 	if !s.AdmitPull(pull, view) {
 		return
 	}
-	p := &relayedPull{mayWait: pull.Wait, late: s.IsLate(true)}
+	p := &relayedPull{mayWait: pull.Wait, late: s.IsLate(true), committed: s.LastCommit(pull.Key)}
 	pull.Wait = pullSuspension
 	switch p.SuspendedPull = s.Suspend(pull, view); {
 	case p.SuspendedPull == nil:
@@ -153,6 +155,10 @@ func (s *Session) takeCommit(p *relayedPull, verdict lineage.Verdict) *remoting.
 func (s *Session) storeCommit(p *relayedPull, verdict lineage.Verdict) bool {
 	// A client that was sent back may go on committing where it had been.
 	if p.Commit == fsm.NoOffset || p.late || verdict.Forked && p.Commit > p.Offset {
+		return false
+	}
+	// A commit that came while the pull waited for the master is the newer one.
+	if last := s.LastCommit(p.Key); last != p.committed && last > p.Commit {
 		return false
 	}
 	// Without a leader these would only pile up. The broker still gets the commit.

@@ -69,6 +69,19 @@ func (l *lateLine) remember(commit fsm.Commit) (advances bool) {
 	return commit.Offset >= last
 }
 
+// LastCommit returns the offset that the connection last committed for a queue, or NoOffset.
+func (s *Session) LastCommit(key fsm.QueueKey) int64 {
+	l := &s.late
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.last != nil {
+		if offset, known := l.last[maphash.Comparable(l.seed, key)]; known {
+			return offset
+		}
+	}
+	return fsm.NoOffset
+}
+
 // markAdvance keeps a one-way commit that is held up inside Gantry, by a freeze or a partition,
 // from undoing one that was made through another node meanwhile.
 func (s *Session) markAdvance(commit fsm.Commit) fsm.Commit {
