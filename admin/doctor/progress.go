@@ -74,6 +74,9 @@ func (e *Examination) checkProgress(q queueFacts, owner Claim, facts Facts) {
 		s = e.suspect(q, api.FindingStalled, "Check that the application is polling and committing.",
 			"client %s is behind the end and is not moving", owner.ClientID)
 	}
+	if owner.ClientID == "" || owner.Offset < 0 { // To miss one answer must not pass for progress.
+		owner.Offset = q.Offset
+	}
 	if s != nil {
 		s.evidence = [2]int64{owner.Offset, q.Offset}
 	}

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -43,6 +44,14 @@ func TestAQueueThatStandsIsFirstFineThenInDoubtThenBlocked(t *testing.T) {
 	moved := attached(t, time.Hour)
 	queuesOfB(moved)[queue(2)] = body.QueueInfo{Offset: 13, Buffered: 1, BufferedMin: 13}
 	require.Empty(t, findings(attached(t, time.Hour), moved))
+}
+
+func TestAClientThatAnswersAtOnlyOneLookIsStillBlocked(t *testing.T) {
+	silent := attached(t, time.Hour)
+	silent.Clients[1].Connections = []Connection{{Channel: silent.Clients[1].Channel, Missed: "it did not answer in time"}}
+	for _, lines := range [][]string{findings(silent, attached(t, time.Hour)), findings(attached(t, time.Hour), silent)} {
+		require.Contains(t, strings.Join(lines, "\n"), "blocked: queue 2 of orders on b")
+	}
 }
 
 func TestAnOrderlyClientThatHasNotBegunAMessageIsNotBlockedByIt(t *testing.T) {
