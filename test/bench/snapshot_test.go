@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -25,7 +26,7 @@ const (
 	// probeSlots is light enough that a commit waits for the node, not for a core.
 	probeSlots = 16
 	loadSlice  = 200 * time.Millisecond
-	// maxControlProbes ends a control before its entries bring on the next snapshot.
+	// maxControlProbes bounds a control. So does any node's next snapshot, since the nodes fall out of step.
 	// A shorter control can only overstate the stall.
 	maxControlProbes = 15
 
@@ -48,12 +49,22 @@ func (s tableScene) timeStalls(rounds int) (slowest, stall float64) {
 		snapshots := newestFiles(s.gantry, snapshotFiles)
 		slowest = 0
 		for range min(probes, maxControlProbes) {
-			slowest = max(slowest, probe())
+			took := probe()
+			if s.writesSnapshot() || !slices.Equal(snapshots, newestFiles(s.gantry, snapshotFiles)) {
+				break
+			}
+			slowest = max(slowest, took)
 		}
 		control.add(millis(slowest))
-		require.Equal(s.b, snapshots, newestFiles(s.gantry, snapshotFiles), "a snapshot spoilt the control")
 	}
 	return during.median(), during.median() - control.median()
+}
+
+func (s tableScene) writesSnapshot() bool {
+	return slices.ContainsFunc(s.gantry.Nodes, func(n *harness.Node) bool {
+		paths, _ := filepath.Glob(filepath.Join(n.DataDir, snapshotFiles))
+		return slices.ContainsFunc(paths, func(path string) bool { return !finished(path) })
+	})
 }
 
 // throughSnapshot repeats work until every node has a new snapshot, and has had time to

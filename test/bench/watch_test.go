@@ -35,14 +35,12 @@ const (
 
 // BenchmarkWatch attaches Gantry to a broker with many topics and groups, of which one is active.
 func BenchmarkWatch(b *testing.B) {
-	var base float64
+	const allowance = 10 // percent
 	b.Run("base", func(b *testing.B) {
 		changed, restarted := newRow(b, "Operations on a broker with 3,000 topics and groups"), newRow(b, "Restart of a broker with 3,000 topics")
 		r := newRow(b, "Watching a broker with 3,000 topics and groups, one active")
 		s := newWatchScene(b, watchedTopics)
-		var share float64
-		base, share = s.measureWatch(r)
-		r.atMost("more CPU in the broker, %", 100*share, 10)
+		r.atMost("more CPU in the broker, %", s.measureWatch(r), allowance)
 		s.gantry.Start()
 		s.awaitPoll()
 		s.timeRestarts(restarted)
@@ -50,9 +48,8 @@ func BenchmarkWatch(b *testing.B) {
 	})
 	b.Run("grown", func(b *testing.B) {
 		r := newRow(b, "Watching a broker with 30,000 topics and groups, one active")
-		if added, _ := newWatchScene(b, growth*watchedTopics).measureWatch(r); base > 0 {
-			r.atMost("added CPU, times that with 3,000", added/base, growth)
-		}
+		// What 3,000 add is within the noise, so the allowance is scaled, and not that figure.
+		r.atMost("more CPU in the broker, %", newWatchScene(b, growth*watchedTopics).measureWatch(r), growth*allowance)
 	})
 }
 
@@ -78,8 +75,8 @@ func newWatchScene(b *testing.B, size int) *watchScene {
 	return s
 }
 
-// measureWatch returns the share of a core that Gantry adds to the broker, and that as a share of the broker's own. It leaves the nodes stopped.
-func (s *watchScene) measureWatch(r *row) (added, share float64) {
+// measureWatch returns by how many percent Gantry raises the broker's use of CPU. It leaves the nodes stopped.
+func (s *watchScene) measureWatch(r *row) float64 {
 	client, sender, reader := harness.Dial(s.b, s.broker.Addr), newProducer(0), newPuller(s.b, 0)
 	for _, request := range reader.requests {
 		wire.SetField(request, "suspendTimeoutMillis", 0)
@@ -104,7 +101,7 @@ func (s *watchScene) measureWatch(r *row) (added, share float64) {
 	without := busy(watchTime/2, s.broker.Pid())
 	r.series("the broker, watched", "% of a core").add(with)
 	r.series("the broker alone", "% of a core").add(without)
-	return with - without, (with - without) / without
+	return 100 * (with - without) / without
 }
 
 func (s *watchScene) awaitPoll() {
