@@ -78,6 +78,8 @@ func clusterProblems(leader string, members []cluster.MemberStatus, nodes []api.
 			report("%s is %d entries behind", node.ID, node.Lag)
 		case leader != "" && status.Leader == "":
 			report("%s does not hear the leader", node.ID)
+		case node.Draining: // Whoever waits for health before stopping the next node must wait on.
+			report("%s is draining, and about to stop", node.ID)
 		}
 		if twin, ok := firstAt[node.AppliedIndex]; !ok {
 			firstAt[node.AppliedIndex] = node

@@ -26,17 +26,30 @@ import (
 const (
 	exitFailure = 1
 	exitUsage   = 2
+	// exitSignalled and a signal's number add up to what shells report for it.
+	exitSignalled = 128
 )
 
 func main() {
 	if os.Getenv("GOGC") == "" {
 		headroom.Keep()
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal then ends the process.
-	code := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
-	stop()
-	os.Exit(code)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	os.Exit(run(signals, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// untilSignal returns a context that the first signal ends. The second ends the process.
+func untilSignal(signals <-chan os.Signal, log hclog.Logger) context.Context {
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		<-signals
+		stop()
+		second := <-signals
+		log.Warn("stopping at once, on a second signal")
+		os.Exit(exitSignalled + int(second.(syscall.Signal)))
+	}()
+	return ctx
 }
 
 type options struct {
@@ -45,7 +58,7 @@ type options struct {
 	showVersion         bool
 }
 
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+func run(signals <-chan os.Signal, args []string, stdout, stderr io.Writer) int {
 	opts, err := parse(args, stdout)
 	switch {
 	case errors.Is(err, pflag.ErrHelp):
@@ -60,7 +73,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	log := hclog.New(&hclog.LoggerOptions{
 		Name: opts.ID, Output: stderr, Level: hclog.LevelFromString(opts.logLevel), JSONFormat: opts.logFormat == "json",
 	})
-	if err := node.Run(ctx, opts.Config, log); err != nil {
+	if err := node.Run(untilSignal(signals, log), opts.Config, log); err != nil {
 		log.Error("cannot go on: " + err.Error())
 		return exitFailure
 	}

@@ -69,7 +69,7 @@ func TestExitCodesTellUsageFromFailure(t *testing.T) {
 		{[]string{"--data-dir", t.TempDir(), "--listen", "127.0.0.1"}, 1, "^$", "--listen"},
 	} {
 		var stdout, stderr strings.Builder
-		require.Equal(t, want.code, run(t.Context(), want.args, &stdout, &stderr), want.args)
+		require.Equal(t, want.code, run(nil, want.args, &stdout, &stderr), want.args)
 		require.Regexp(t, want.stdout, stdout.String())
 		require.Regexp(t, want.stderr, stderr.String())
 	}
