@@ -60,7 +60,7 @@ func (s *Service) Brokers(ctx context.Context) (api.Brokers, error) {
 		pending := pendingDeliveries(state, name, func(fsm.Delivery) bool { return true })
 		described := api.Broker{
 			Name: name, Cluster: b.Cluster, Master: b.Master.Address, Slaves: append([]string{}, b.Slaves...), Slot: b.Slot, Relays: append([]string{}, s.brokers.Relays(name)...),
-			LastPoll: b.LastPoll.UTC(), Problem: b.Problem, Warning: b.slaveWarning(), Held: string(b.Hold),
+			LastPoll: b.LastPoll.UTC(), Problem: b.problem(), Warning: b.slaveWarning(), Held: string(b.Hold),
 			Pending: len(pending), Losses: b.Losses, Note: noteOn(state, name, topicsOn),
 		}
 		list.Brokers, list.Pending = append(list.Brokers, described), bounded(append(list.Pending, pending...))

@@ -30,6 +30,8 @@ type BrokerHealth struct {
 	Up       bool
 	LastPoll time.Time
 	Problem  string
+	// Hangs means that the master has answered nothing for seconds. A poll takes longer to fail.
+	Hangs bool
 	// UnseenSlaves says, by address, why each could not be read.
 	UnseenSlaves map[string]string
 	Losses       int
@@ -42,6 +44,13 @@ func (b BrokerHealth) current() bool { return b.Up && b.Name != "" && !b.Uncheck
 
 // lagIsKnown is false for a broker on hold too, since its offsets are not adopted.
 func (b BrokerHealth) lagIsKnown() bool { return b.current() && b.Hold == "" }
+
+func (b BrokerHealth) problem() string {
+	if b.Problem == "" && b.Hangs {
+		return "its master has stopped answering"
+	}
+	return b.Problem
+}
 
 func (b BrokerHealth) slaveWarning() string {
 	var unseen []string

@@ -174,6 +174,9 @@ func (v survey) progress(queues []lag.Queue) (list []api.Progress) {
 		if p.NoOffset {
 			p.Offset = q.Start
 		}
+		if p.Stale { // The group may have read on from a slave since.
+			p.End = max(p.End, p.Offset)
+		}
 		list = append(list, p)
 	}
 	return list

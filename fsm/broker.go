@@ -84,6 +84,14 @@ func (s *State) Broker(name string) (Broker, bool) { return s.brokers.Get(Broker
 // Brokers yields the attached brokers by name.
 func (s *State) Brokers() iter.Seq[Broker] { return s.brokers.all() }
 
+// BrokerNames returns their names, in order.
+func (s *State) BrokerNames() (names []string) {
+	for b := range s.Brokers() {
+		names = append(names, b.Name)
+	}
+	return names
+}
+
 func (s *State) attached(broker string) bool {
 	_, known := s.Broker(broker)
 	return known

@@ -27,14 +27,7 @@ const (
 type Brokers struct{ *Reconciler }
 
 // Names returns the broker names whose master has been registered.
-func (rc Brokers) Names(state *fsm.State) []string { return registered(state) }
-
-func registered(state *fsm.State) (names []string) {
-	for b := range state.Brokers() {
-		names = append(names, b.Name)
-	}
-	return names
-}
+func (rc Brokers) Names(state *fsm.State) []string { return state.BrokerNames() }
 
 // Health asks the leader. If that gives no answer, no broker counts as up.
 func (rc Brokers) Health(ctx context.Context, state *fsm.State) admin.Health {
@@ -50,12 +43,12 @@ func (rc Brokers) LocalHealth(state *fsm.State) admin.Health {
 func (rc Brokers) health(state *fsm.State, polls map[string]pollStatus, unknown error) admin.Health {
 	failure := rc.Directory.Failure()
 	h := admin.Health{Brokers: map[string]admin.BrokerHealth{}, NameServersUp: new(failure == nil)}
-	for _, name := range sorted.Set(append(registered(state), rc.Directory.Names()...)) {
+	for _, name := range sorted.Set(append(state.BrokerNames(), rc.Directory.Names()...)) {
 		known, _ := state.Broker(name)
 		last := polls[name]
 		b := admin.BrokerHealth{
 			Broker: known, ListedCluster: cmp.Or(known.Cluster, rc.Directory.Listing(name).Cluster), Hold: rc.held(known),
-			LastPoll: last.LastPoll, Problem: last.Problem, UnseenSlaves: last.UnseenSlaves, Starts: last.Starts,
+			LastPoll: last.LastPoll, Problem: last.Problem, Hangs: last.Hangs, UnseenSlaves: last.UnseenSlaves, Starts: last.Starts,
 		}
 		if unknown != nil {
 			b.Problem = unknown.Error()

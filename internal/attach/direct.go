@@ -46,7 +46,7 @@ func (rc *Reconciler) MembersBeside(ctx context.Context, except string, group ch
 }
 
 func (rc *Reconciler) othersThan(except ...string) (names []string) {
-	rc.cfg.Node.Local().Read(func(state *fsm.State) { names = registered(state) })
+	rc.cfg.Node.Local().Read(func(state *fsm.State) { names = state.BrokerNames() })
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(except, name) })
 }
 

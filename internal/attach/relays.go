@@ -32,16 +32,16 @@ func (rc *Reconciler) Relays(name string) (addresses []string) {
 	return addresses
 }
 
-// Entries returns the broker names for which this node is id 0, and so gets the clients' traffic.
-func (rc *Reconciler) Entries() map[string]bool {
-	nodes, entries := rc.cfg.Node.LiveRouteNodes(), map[string]bool{}
+// IsEntry reports whether this node is id 0 for a broker name, and so gets the clients' traffic.
+func (rc *Reconciler) IsEntry(name string) (is bool) {
+	nodes := rc.cfg.Node.LiveRouteNodes()
 	rc.cfg.Node.Local().Read(func(state *fsm.State) {
-		for b := range state.Brokers() {
+		if b, known := state.Broker(name); known {
 			relaying := relayNodes(state, nodes, b)
-			entries[b.Name] = len(relaying) > 0 && relaying[0].ID == rc.cfg.Node.Self().ID
+			is = len(relaying) > 0 && relaying[0].ID == rc.cfg.Node.Self().ID
 		}
 	})
-	return entries
+	return is
 }
 
 // relayNodes returns those that have a port for a broker name. The names take turns at the nodes for id 0,

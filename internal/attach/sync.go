@@ -17,6 +17,8 @@ const methodSync cluster.Method[syncRequest, map[string]pollStatus] = "attach-sy
 type pollStatus struct {
 	LastPoll time.Time `json:"lastLook"`
 	Problem  string    `json:"problem,omitempty"`
+	// Hangs means that the master has left a request unanswered for seconds, though no poll may have failed yet.
+	Hangs bool `json:"hangs,omitempty"`
 	// UnseenSlaves says, by address, why each could not be read.
 	UnseenSlaves map[string]string `json:"unseenSlaves,omitempty"`
 	// Starts is for admin.BrokerHealth.
@@ -78,13 +80,14 @@ func (rc *Reconciler) serveSync(ctx context.Context, request syncRequest) (map[s
 	}
 	report := map[string]pollStatus{}
 	for name, w := range watchers {
-		hangs := rounds[name] != nil && rc.Hangs(name)
+		hangs := rc.Hangs(name)
 		late := rounds[name] != nil && !hangs && !closedInTime(ctx, rounds[name])
 		status := w.status()
+		status.Hangs = hangs
 		if request.Wait > 0 { // Who waits for a round wants only its outcome.
 			status.Starts = nil
 		}
-		if hangs && status.Problem == "" {
+		if hangs && rounds[name] != nil && status.Problem == "" {
 			status.Problem = errHangs.Error()
 		}
 		if late && status.Problem == "" {

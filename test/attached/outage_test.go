@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -39,6 +40,9 @@ func TestARelayedGroupGoesOnFromTheSlaveWithItsCommitsReplicated(t *testing.T) {
 			c.Save(s.q)
 			require.EqualValues(t, 15, s.Stored("billing", s.q))
 			require.Len(t, s.slave().Consumers("billing"), 1, "direct members would not see it")
+			var group api.Group
+			s.Leader().Get("/v1/groups/billing", &group)
+			require.EqualValues(t, 15, group.Progress[0].End, "the offset would look beyond the end")
 
 			fault[1](s.master())
 			s.Append(s.q, 2)
@@ -138,12 +142,20 @@ func startTwoNames(t *testing.T, flags ...string) *scene.Scene {
 	return scene.Start(t, scene.Config{Simulator: simulator.Config{Brokers: brokers}, Topics: map[string]int32{"orders": 1}, Flags: flags})
 }
 
-// entries returns id 0 of each broker name.
-func entries(s *scene.Scene) (addresses []string) {
+// relaysOf returns what routes give for each broker name.
+func relaysOf(s *scene.Scene) (relays [][]string) {
 	var list api.Brokers
 	s.Leader().Get("/v1/brokers", &list)
 	for _, b := range list.Brokers {
-		addresses = append(addresses, b.Relays[0])
+		relays = append(relays, b.Relays)
+	}
+	return relays
+}
+
+// entries returns id 0 of each broker name.
+func entries(s *scene.Scene) (addresses []string) {
+	for _, relays := range relaysOf(s) {
+		addresses = append(addresses, relays[0])
 	}
 	return addresses
 }
@@ -182,6 +194,21 @@ func TestANodeServesItsRelayedClientsAfterSIGTERM(t *testing.T) {
 	require.Zero(t, leaving.ExitCode(), "nobody is left to wait for")
 }
 
+func TestASecondSignalEndsTheWaitForRelayedClients(t *testing.T) {
+	s := startTwoNames(t, "--drain-timeout", "1h")
+	leaving, staying := s.Followers()[0], s.Leader()
+	s.Consumer("billing", "orders", s.Through(leaving)).Join()
+
+	leaving.Signal(syscall.SIGTERM)
+	leaving.AwaitLog("serving on")
+	status := staying.Ctl("cluster", "status")
+	require.Equal(t, 5, status.Code, "a rolling restart would go on to the next node")
+	require.Contains(t, status.Stderr, leaving.ID+" is draining")
+	leaving.Signal(syscall.SIGTERM)
+	require.Equal(t, 143, leaving.ExitCode())
+	require.Contains(t, leaving.Log(), "on a second signal")
+}
+
 func TestNodesThatAllGetSIGTERMDoNotWaitForEachOther(t *testing.T) {
 	s := startTwoNames(t, "--drain-timeout", "1m")
 	for _, n := range s.Nodes {
@@ -207,6 +234,7 @@ func TestAChangeDoesNotWaitForABrokerNameThatHangs(t *testing.T) {
 	s.Await("a plan that has not waited", func() bool {
 		return strings.Contains(s.Ctl(append(reset, "--dry-run", "-o", "json")...).Stdout, "broker broker-b is not up to date: its master does not answer")
 	})
+	require.Equal(t, 5, s.Ctl("broker", "list").Code)
 	require.Empty(t, o.mustCtl(reset...).Pending)
 	require.Zero(t, o.master().Offset("billing", "orders", 0))
 }
@@ -247,4 +275,27 @@ func TestAConsumerWhosePullIsStrandedOnALostNodeIsMadeToPullAgain(t *testing.T) 
 		}
 		return true
 	})
+}
+
+func TestAConsumerThatTheQuestionCouldStallIsNotRescued(t *testing.T) {
+	t.Parallel()
+	// Java 5 would look up the offset of the second queue, which is empty, while it answers.
+	s := scene.Start(t, scene.Config{Topics: map[string]int32{"orders": 2}})
+	q := s.Queue("orders", 0)
+	s.Append(q, 3)
+	lost, next := s.Followers()[0], s.Leader()
+	var asked atomic.Bool
+	c := s.ConsumerWith(client.Config{Group: "billing", Topic: "orders", Answer: func(r *remoting.Request) bool {
+		asked.CompareAndSwap(false, r.Code == remoting.GetConsumerRunningInfo)
+		return false
+	}}, s.Through(lost))
+	c.Join()
+	c.Read(q, 3)
+	lost.Freeze()
+	c.Reroute(s.Through(next))
+	c.Join()
+
+	s.Await("the loss to be known", func() bool { return !slices.Contains(relaysOf(s)[0], lost.Relay(q.BrokerName)) })
+	c.Save(q)
+	require.Never(t, asked.Load, time.Second, harness.Poll)
 }

@@ -21,7 +21,7 @@ func viewOf(state *fsm.State, key fsm.QueueKey) view {
 		Lineage: state.Lineage(key.OnBroker()), broker: b, stored: state.Offset(key),
 		change: d.Change, keepsTruncations: state.Level() >= fsm.LineageLevel,
 	}
-	v.unanchored = v.UnanchoredAt(fsm.Row{Offsets: state.ReplicaEnds(key.Broker, b.Master.Address, key.Topic)}.At(key.Queue))
+	v.unanchored = v.UnanchoredAt(state.KnownEnd(key.Broker, key.Topic, key.Queue))
 	v.deleted = !v.held() && state.Orphaned(key.OnBroker())
 	if v.held() { // The state may be far older than the consumers.
 		v.stored = fsm.NoOffset

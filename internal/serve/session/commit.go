@@ -38,15 +38,14 @@ func (s *Session) CommitFor(request *remoting.Request, commit fsm.Commit, done f
 }
 
 // Commit stores one that gets no reply of its own.
-func (s *Session) Commit(commit fsm.Commit) {
-	s.commits.Add(1)
-	s.Node.CommitOneway(s.markAdvance(commit), func(error) { s.commits.Add(-1) })
-}
+func (s *Session) Commit(commit fsm.Commit) { s.commitBy(s.Node.CommitOneway, commit) }
 
 // CommitCarried stores one that a pull takes to a real broker too.
-func (s *Session) CommitCarried(commit fsm.Commit) {
+func (s *Session) CommitCarried(commit fsm.Commit) { s.commitBy(s.Node.CommitCarried, commit) }
+
+func (s *Session) commitBy(queue func(fsm.Commit, func(error)), commit fsm.Commit) {
 	s.commits.Add(1)
-	s.Node.CommitCarried(s.markAdvance(commit), func(error) { s.commits.Add(-1) })
+	queue(s.markAdvance(commit), func(error) { s.commits.Add(-1) })
 }
 
 // AwaitCommits fails if one of the connection's commits may still be waiting.

@@ -44,8 +44,8 @@ type Brokers interface {
 	Hangs(name string) bool
 	DialSlave(ctx context.Context, name string, id int64, callbacks remoting.Session) (*rocketmq.Client, error)
 	SlaveAddress(name string, id int64) string
-	// Entries returns the broker names for which this node is id 0.
-	Entries() map[string]bool
+	// IsEntry reports whether this node is id 0 for a broker name.
+	IsEntry(name string) bool
 }
 
 // server is what a Link leads to. It may move.

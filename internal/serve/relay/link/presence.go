@@ -75,7 +75,7 @@ func (p *Presence) remove(c *Client) {
 	delete(p.clients, c)
 }
 
-func (p *Presence) isEntry(name string) bool { return p.cfg.Balanced || p.cfg.Brokers.Entries()[name] }
+func (p *Presence) isEntry(name string) bool { return p.cfg.Balanced || p.cfg.Brokers.IsEntry(name) }
 
 func (p *Presence) keepUp(ctx context.Context) {
 	defer p.standInFor(nil)
@@ -90,9 +90,9 @@ func (p *Presence) keepUp(ctx context.Context) {
 		p.mu.Lock()
 		clients := slices.Collect(maps.Keys(p.clients))
 		p.mu.Unlock()
-		entries, hanging := p.cfg.Brokers.Entries(), map[string]bool{}
-		for name := range entries {
-			hanging[name] = p.cfg.Brokers.Hangs(name)
+		entries, hanging := map[string]bool{}, map[string]bool{}
+		for _, name := range p.brokerNames() {
+			entries[name], hanging[name] = p.cfg.Brokers.IsEntry(name), p.cfg.Brokers.Hangs(name)
 		}
 		for _, c := range clients {
 			c.masterHangs.Store(hanging[c.name])
@@ -116,8 +116,12 @@ type proxy struct {
 func (p *Presence) absences(entries map[string]bool) map[absence][]*channels.Channel {
 	absent := map[absence][]*channels.Channel{}
 	for _, group := range p.cfg.Channels.Consumers() {
-		for _, name := range slices.DeleteFunc(p.brokersOf(group), func(name string) bool { return !entries[name] }) {
-			for _, m := range p.cfg.Channels.Members(channels.Group{Name: group}) {
+		names := slices.DeleteFunc(p.brokersOf(group), func(name string) bool { return !entries[name] })
+		if len(names) == 0 {
+			continue
+		}
+		for _, m := range p.cfg.Channels.Members(channels.Group{Name: group}) {
+			for _, name := range names {
 				if !slices.ContainsFunc(m.Channels, func(c *channels.Channel) bool { return c.Broker == name && c.LostAt == "" }) {
 					key := absence{name, m.ClientID}
 					absent[key] = append(absent[key], m.Channel)
@@ -126,6 +130,11 @@ func (p *Presence) absences(entries map[string]bool) map[absence][]*channels.Cha
 		}
 	}
 	return absent
+}
+
+func (p *Presence) brokerNames() (names []string) {
+	p.cfg.Node.Local().Read(func(state *fsm.State) { names = state.BrokerNames() })
+	return names
 }
 
 // brokersOf returns those that have had a group's heartbeats, which create its retry topic.
