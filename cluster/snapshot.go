@@ -29,10 +29,15 @@ const (
 // runSnapshots bounds the log in bytes as well as entries; Raft counts only
 // entries, and one may be a thousand times the size of another.
 func (n *Node) runSnapshots() {
-	var restUntil time.Time
+	var restUntil, lastUnstaged time.Time
 	for wait.Pause(n.ctx, snapshotCheckInterval) {
 		entries, bytes := n.applier.entries.Load(), n.applier.bytes.Load()
 		growth := uint64(1)
+		if !n.machine.Staging() {
+			lastUnstaged = time.Now()
+		} else if time.Since(lastUnstaged) < maxSnapshotRest { // It would copy the chunks, which are about to go.
+			growth = catchUpGrowth
+		}
 		if n.network.CatchingUp() || time.Now().Before(restUntil) {
 			growth = catchUpGrowth
 		}

@@ -97,6 +97,18 @@ func (m *Machine) Decoded(stamp Stamp) <-chan struct{} {
 	return done
 }
 
+// Staging reports whether the state holds chunks of a change that has yet to apply.
+func (m *Machine) Staging() bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for s := range m.state.sessions.all() {
+		if len(s.Staged) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // Skip records that the log entry at index holds no commands.
 func (m *Machine) Skip(index uint64) {
 	m.mu.Lock()

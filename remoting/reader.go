@@ -51,9 +51,7 @@ func (c *Conn) dispatchFrames(session Session) error {
 		if !c.spoke.Load() {
 			c.spoke.Store(true)
 		}
-		if c.options.Finished != nil {
-			request.received = time.Now()
-		}
+		request.received = source.lastRead
 		if request.Response {
 			c.account.endFrame()
 			c.calls.deliver(&request.Command)
@@ -89,6 +87,8 @@ type deadlineReader struct {
 	idleTimeout      time.Duration
 	inFrame          bool
 	frameDeadlineSet bool // Once a frame, so that a trickle cannot extend it.
+	// lastRead spares each frame of a burst a look at the clock.
+	lastRead time.Time
 }
 
 func (r *deadlineReader) Read(p []byte) (int, error) {
@@ -102,5 +102,7 @@ func (r *deadlineReader) Read(p []byte) (int, error) {
 		r.frameDeadlineSet = true
 		_ = r.socket.SetReadDeadline(time.Now().Add(frameTimeout))
 	}
-	return r.socket.Read(p)
+	size, err := r.socket.Read(p)
+	r.lastRead = time.Now()
+	return size, err
 }

@@ -32,8 +32,8 @@ type Request struct {
 
 	conn     *Conn
 	size     int
-	cost     int       // What the Budget was charged.
-	received time.Time // set only for Options.Finished
+	cost     int // What the Budget was charged.
+	received time.Time
 	finished atomic.Bool
 	worked   bool
 }

@@ -32,7 +32,7 @@ func BenchmarkFlood(b *testing.B) {
 	var probing, flooding errgroup.Group
 	var slowest time.Duration
 	probing.Go(func() error {
-		return probe(ctx, healthy.Conn, func(int64) *remoting.Command { return read }, remoting.Success, &slowest)
+		return probe{conn: healthy.Conn, request: func(int64) *remoting.Command { return read }, want: remoting.Success}.run(ctx, &slowest)
 	})
 	flooding.SetLimit(32)
 	for range connections {
