@@ -44,12 +44,12 @@ func TestChangedOffsetsAreTheRowsThatCameWentOrMoved(t *testing.T) {
 	for _, r := range []row{rowOf("a"), rowOf("b", 2), rowOf("d", 5), rowOf("e", 5), rowOf("f")} {
 		want = append(want, Row{r.RowKey, r.offsets})
 	}
-	require.Equal(t, want, allRows(later.OffsetsChangedSince(earlier)))
-	require.Equal(t, len(want), earlier.OffsetsChangedSince(later).RowCount())
-	require.Zero(t, later.OffsetsChangedSince(later).RowCount())
+	require.Equal(t, want, allRows(later.Checkpoint(earlier)))
+	require.Len(t, allRows(earlier.Checkpoint(later)), len(want))
+	require.True(t, later.Checkpoint(later).EmptyCheckpoint())
 
 	var written bytes.Buffer
-	require.NoError(t, later.OffsetsChangedSince(earlier).WriteSnapshot(&written))
+	require.NoError(t, later.Checkpoint(earlier).WriteSnapshot(&written))
 	require.Equal(t, EncodeTables(nil, nil, want), written.Bytes())
 }
 

@@ -22,20 +22,3 @@ func (s *State) RowsOn(broker string) iter.Seq[Row] {
 		s.offsets.all()(func(r row) bool { return r.Broker != broker || yield(Row{RowKey: r.RowKey, Offsets: r.offsets}) })
 	}
 }
-
-// RowCount returns how many rows of offsets there are.
-func (s *State) RowCount() int { return s.offsets.rows.Len() }
-
-// OffsetsChangedSince returns a frozen State of just the rows in which one frozen State
-// differs from an earlier one, or with nil of all. It shares the rows, so its snapshot can
-// be written without a copy of them.
-func (s *State) OffsetsChangedSince(earlier *State) *State {
-	if earlier == nil {
-		earlier = newState()
-	}
-	changed := newState()
-	for r := range s.offsets.changedSince(&earlier.offsets) {
-		changed.offsets.rows.Load(r)
-	}
-	return changed
-}

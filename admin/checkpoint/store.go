@@ -1,4 +1,4 @@
-// Package checkpoint keeps the offsets of past times on disk.
+// Package checkpoint keeps the offsets of past times on disk, with the masters and their queue ends.
 //
 // A chain is one full checkpoint and the deltas after it, each holding the rows
 // that changed. Chains are deleted whole, oldest first.
@@ -92,7 +92,7 @@ func (s *Store) path(f file) string {
 	return filepath.Join(s.cfg.Dir, fmt.Sprintf("%015d%s", f.at.UnixMilli(), suffix))
 }
 
-// Save stores a frozen state as of now, unless no offset has changed.
+// Save stores a frozen state as of now, unless nothing that a checkpoint holds has changed.
 func (s *Store) Save(state *fsm.State, now time.Time) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -100,13 +100,13 @@ func (s *Store) Save(state *fsm.State, now time.Time) error {
 	if len(s.files) > 0 && !f.at.After(s.files[len(s.files)-1].at) {
 		return fmt.Errorf("the clock is behind the newest checkpoint, %s", s.path(s.files[len(s.files)-1]))
 	}
-	rows := state.OffsetsChangedSince(s.last)
-	if !f.full && rows.RowCount() == 0 {
+	rows := state.Checkpoint(s.last)
+	if !f.full && rows.EmptyCheckpoint() {
 		s.last = state
 		return s.prune(now)
 	}
 	if !f.full && s.chainIsLong(now) {
-		f.full, rows = true, state.OffsetsChangedSince(nil)
+		f.full, rows = true, state.Checkpoint(nil)
 	}
 	if err := atomicfile.Write(s.path(f), 0o600, rows.WriteSnapshot); err != nil {
 		return errors.Join(err, s.prune(now))

@@ -1,9 +1,11 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/big"
 	"os"
 	"slices"
@@ -14,8 +16,12 @@ import (
 
 // TraceQuery asks where a group stood between two times.
 type TraceQuery struct {
-	Group        string
+	Group string
+	// Topics are those whose queue ends are wanted.
+	Topics       map[string]bool
 	Since, Until time.Time
+	// Interval is how often a checkpoint is due.
+	Interval time.Duration
 	// MaxPoints is at least 2.
 	MaxPoints int
 	// MaxBytes bounds what is read, though one checkpoint is read whatever its size.
@@ -28,6 +34,16 @@ type Point struct {
 	// Queues counts those with an offset, and Sum adds their offsets.
 	Queues int
 	Sum    *big.Int
+	Rows   map[fsm.RowKey]fsm.Row
+	// Readings are all since the point before.
+	Readings []Reading
+}
+
+// Reading is what one checkpoint says of the brokers. What differs in it happened After one time, and By another.
+type Reading struct {
+	After, By time.Time
+	Ends      []fsm.Row
+	Brokers   []fsm.Broker
 }
 
 // Trace returns evenly spaced points, oldest first. The first may be older than
@@ -39,6 +55,7 @@ func (s *Store) Trace(ctx context.Context, query TraceQuery) ([]Point, error) {
 	s.mu.Unlock()
 
 	var points []Point
+	var readings []Reading
 	var rows map[fsm.RowKey]fsm.Row // nil while there is no full checkpoint to build on
 	for _, step := range planTrace(files, query) {
 		if err := ctx.Err(); err != nil {
@@ -59,8 +76,8 @@ func (s *Store) Trace(ctx context.Context, query TraceQuery) ([]Point, error) {
 		for _, key := range state.Rows(query.Group) {
 			rows[key] = state.Row(key)
 		}
-		if step.wanted {
-			points = append(points, pointOf(step.at, rows))
+		if readings = append(readings, step.reading(state, query)); step.wanted {
+			points, readings = append(points, pointOf(step.at, rows, readings)), nil
 		}
 	}
 	return points, nil
@@ -70,6 +87,19 @@ func (s *Store) Trace(ctx context.Context, query TraceQuery) ([]Point, error) {
 type traceStep struct {
 	file
 	wanted bool
+	// passedSince, if files before it are passed over, is the time of the last that is read.
+	passedSince time.Time
+}
+
+func (step traceStep) reading(state *fsm.State, query TraceQuery) Reading {
+	// A checkpoint is left out only while nothing changes.
+	r := Reading{After: cmp.Or(step.passedSince, step.at.Add(-query.Interval)), By: step.at, Brokers: slices.Collect(state.Brokers())}
+	for ends := range state.CheckpointEnds() {
+		if query.Topics[ends.Topic] {
+			r.Ends = append(r.Ends, ends)
+		}
+	}
+	return r
 }
 
 // planTrace gives up detail until the reading fits: first the deltas, then every
@@ -111,15 +141,20 @@ func planTrace(files []file, query TraceQuery) []traceStep {
 func stepsTo(files []file, wanted []int) (steps []traceStep, bytes int64) {
 	next := 0
 	for _, last := range wanted {
+		var passedSince time.Time
+		if next > 0 && chainStart(files, last) > next {
+			passedSince = files[next-1].at
+		}
 		for next = max(next, chainStart(files, last)); next <= last; next++ {
-			steps, bytes = append(steps, traceStep{file: files[next], wanted: next == last}), bytes+files[next].bytes
+			steps, bytes = append(steps, traceStep{files[next], next == last, passedSince}), bytes+files[next].bytes
+			passedSince = time.Time{}
 		}
 	}
 	return steps, bytes
 }
 
-func pointOf(at time.Time, rows map[fsm.RowKey]fsm.Row) Point {
-	point := Point{Time: at, Sum: new(big.Int)}
+func pointOf(at time.Time, rows map[fsm.RowKey]fsm.Row, readings []Reading) Point {
+	point := Point{Time: at, Sum: new(big.Int), Rows: maps.Clone(rows), Readings: readings}
 	for _, row := range rows {
 		for _, offset := range row.Offsets {
 			if offset != fsm.NoOffset {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gantrymq/gantry/admin/api"
@@ -225,4 +226,30 @@ func TestAResetToATimeFindsTheFirstOfABatchOn49(t *testing.T) {
 		s.Ctl("offset", "reset", "billing", "--topic", "orders", "--to-time", fmt.Sprint(at), "--dry-run", "-o", "json").Decode(&plan)
 		require.Equal(t, want, *plan.Moves[0].New, "%d ms after the second batch", at-times[1])
 	}
+}
+
+func TestATimelineHasThePastLagAndEachNewMaster(t *testing.T) {
+	s := startOrders(t, simulator.BrokerConfig{}, "--checkpoint-interval", "100ms")
+	s.Append(s.q, 10)
+	s.stoppedAt("billing", s.Relayed(), 4)
+	var timeline api.Timeline
+	awaitLag := func(want int64) api.TimelinePoint {
+		s.Await(fmt.Sprint("a checkpoint with lag ", want), func() bool {
+			timeline = api.Timeline{}
+			s.Nodes[0].Get("/v1/groups/billing/progress", &timeline)
+			return len(timeline.Points) > 0 && assert.ObjectsAreEqual(&want, timeline.Points[len(timeline.Points)-1].Lag)
+		})
+		return timeline.Points[len(timeline.Points)-1]
+	}
+	awaitLag(6)
+	s.Append(s.q, 5)
+	last := awaitLag(11)
+	require.InDelta(t, last.Time.Sub(time.UnixMilli(s.master().Messages("orders", 0)[4].StoreMillis)).Seconds(), *last.LagSeconds, 2)
+	require.Empty(t, timeline.Masters)
+
+	first, second := s.master().Addr(), s.slave().Addr()
+	s.failOver()
+	awaitLag(61)
+	require.Len(t, timeline.Masters, 1)
+	require.Equal(t, []string{first, second}, []string{timeline.Masters[0].From, timeline.Masters[0].To})
 }
