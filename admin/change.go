@@ -12,6 +12,7 @@ import (
 	"github.com/gantrymq/gantry/admin/channels"
 	"github.com/gantrymq/gantry/cluster"
 	"github.com/gantrymq/gantry/fsm"
+	"github.com/gantrymq/gantry/internal/sorted"
 )
 
 const maxRequestIDLength = 128
@@ -192,6 +193,7 @@ func (s *Service) preview(state *fsm.State, m move, edit fsm.Edit, options fsm.C
 	}
 	reply := describeChange(state, change)
 	reply.Skipped = describeSkipped(result.Skipped)
+	reply.NewGroups = bounded(slices.DeleteFunc(sorted.Set(append(groupsOf(change), configNames(change.Groups)...)), state.HasGroup))
 	reply.Clients = clientMoves(change, func(group string) channels.Members { return online[group] }, func(fsm.RowKey, string) (concerned, moved bool) {
 		return true, false
 	})

@@ -15,6 +15,10 @@ import (
 // HistoryQuery selects records. A blank field selects all.
 type HistoryQuery struct {
 	Group, Topic, Kind string
+	// Partial lets Group and Topic match any part of a name, in either case.
+	Partial bool
+	// Sources adds the clones and handovers from Group.
+	Sources bool
 	// Actor matches any part of who made the change, or of where from.
 	Actor        string
 	Since, Until time.Time
@@ -30,7 +34,7 @@ func (s *Service) History(ctx context.Context, query HistoryQuery) (api.History,
 	if err != nil {
 		return api.History{}, err
 	}
-	history := api.History{Records: []api.Record{}}
+	history, undone := api.History{Records: []api.Record{}}, undoneBy(state)
 	for change := range state.History() {
 		if !query.matches(change) {
 			continue
@@ -38,7 +42,9 @@ func (s *Service) History(ctx context.Context, query HistoryQuery) (api.History,
 		if history.More = query.Limit > 0 && len(history.Records) == query.Limit; history.More {
 			break
 		}
-		history.Records = append(history.Records, describeRecord(change))
+		record := describeRecord(change)
+		record.UndoneBy = undone[change.ID]
+		history.Records = append(history.Records, record)
 	}
 	return history, nil
 }
@@ -59,21 +65,49 @@ func changeKinds() []string {
 
 func (q HistoryQuery) matches(change fsm.Change) bool {
 	at := time.UnixMilli(change.Audit.UnixMillis)
+	isGroup, isTopic := q.selects(q.Group), q.selects(q.Topic)
+	source := q.Sources && isGroup(sourceOf(change))
 	switch {
 	case q.Kind != "" && q.Kind != string(change.Kind),
-		!strings.Contains(change.Audit.Actor, q.Actor) && !strings.Contains(change.Audit.Address, q.Actor),
+		!containsFold(change.Audit.Actor, q.Actor) && !containsFold(change.Audit.Address, q.Actor),
 		!q.Since.IsZero() && at.Before(q.Since), !q.Until.IsZero() && at.After(q.Until):
 		return false
-	case q.Group == "" && q.Topic == "",
-		q.Group == "" && slices.Contains(configNames(change.Topics), q.Topic),
-		q.Topic == "" && slices.Contains(append(configNames(change.Groups), configNames(change.Pauses)...), q.Group),
-		q.Topic == "" && change.Redrive != nil && change.Redrive.Group == q.Group:
+	case q.Group == "" && (q.Topic == "" || slices.ContainsFunc(configNames(change.Topics), isTopic)),
+		q.Topic == "" && (source || slices.ContainsFunc(append(configNames(change.Groups), configNames(change.Pauses)...), isGroup)),
+		q.Topic == "" && change.Redrive != nil && isGroup(change.Redrive.Group):
 		return true
 	default:
-		return slices.ContainsFunc(change.Rows, func(r fsm.RowChange) bool {
-			return (q.Group == "" || r.Group == q.Group) && (q.Topic == "" || r.Topic == q.Topic)
-		})
+		return slices.ContainsFunc(change.Rows, func(r fsm.RowChange) bool { return (source || isGroup(r.Group)) && isTopic(r.Topic) })
 	}
+}
+
+// selects returns a test of names against one of the query's.
+func (q HistoryQuery) selects(given string) func(string) bool {
+	return func(name string) bool { return given == "" || name == given || q.Partial && containsFold(name, given) }
+}
+
+func containsFold(text, part string) bool {
+	return strings.Contains(strings.ToLower(text), strings.ToLower(part))
+}
+
+// sourceOf returns the group that a clone or a handover read. Only its note has that.
+func sourceOf(change fsm.Change) string {
+	if change.Kind != fsm.ChangeClone && change.Kind != fsm.ChangeHandover {
+		return ""
+	}
+	before, _, _ := strings.Cut(change.Note, " to ")
+	return before[strings.LastIndexByte(before, ' ')+1:] // A job's number may come first.
+}
+
+// undoneBy returns, by change, the latest undo that still stands.
+func undoneBy(state *fsm.State) map[uint64]uint64 {
+	undone := map[uint64]uint64{}
+	for change := range state.History() {
+		if change.Undoes != 0 && undone[change.ID] == 0 && undone[change.Undoes] == 0 {
+			undone[change.Undoes] = change.ID
+		}
+	}
+	return undone
 }
 
 // Change returns one recorded change, with its values before and after.
@@ -87,7 +121,7 @@ func (s *Service) Change(ctx context.Context, id uint64) (api.Change, error) {
 		return api.Change{}, refusal
 	}
 	reply := s.describeRecorded(ctx, state, change, true)
-	reply.Overlaps = state.Overlaps(change)
+	reply.Overlaps, reply.UndoneBy = state.Overlaps(change), undoneBy(state)[id]
 	return reply, nil
 }
 

@@ -22,6 +22,8 @@ type Change struct {
 	Moves   []Move         `json:"moves"`
 	Configs []ConfigChange `json:"configs"`
 	Skipped []SkippedTopic `json:"skipped,omitempty"`
+	// NewGroups, in a plan, are those that it changes and that do not exist yet.
+	NewGroups []string `json:"newGroups,omitempty"`
 	// SeveralBrokers means that the cluster has more than one broker name.
 	SeveralBrokers bool `json:"severalBrokers,omitempty"`
 	// Clients are the online members that the change concerns.
@@ -81,7 +83,9 @@ type Record struct {
 	Address string    `json:"address,omitempty"`
 	Summary string    `json:"summary"`
 	Undoes  uint64    `json:"undoes,omitempty"`
-	Totals  Totals    `json:"totals"`
+	// UndoneBy is an undo of it that has not been undone in its turn.
+	UndoneBy uint64 `json:"undoneBy,omitempty"`
+	Totals   Totals `json:"totals"`
 }
 
 // Totals count what a change alters.

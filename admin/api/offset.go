@@ -63,6 +63,13 @@ type Target struct {
 	Offsets []QueueOffset `json:"offsets,omitempty"`
 }
 
+// OffsetList is a file's, as a ResetRequest takes them.
+type OffsetList struct {
+	// Offsets have a blank broker name or topic where the file has none.
+	Offsets []QueueOffset `json:"offsets"`
+	Saved   bool          `json:"saved"`
+}
+
 // RestoreRequest puts a group back where it stood at a time.
 type RestoreRequest struct {
 	ChangeOptions

@@ -70,6 +70,9 @@ func (a *app) printHistory(history api.History) {
 	}
 	t := a.newTable("ID", "TIME", "WHO", "FROM", "KIND", "QUEUES", "WHAT")
 	for _, r := range history.Records {
+		if r.UndoneBy != 0 {
+			r.Summary += fmt.Sprintf(" (undone by %d)", r.UndoneBy)
+		}
 		t.row(r.ID, r.Time.Local().Format(time.RFC3339), r.Actor, r.Address, r.Kind, r.Totals.Queues, r.Summary)
 	}
 	t.print()

@@ -2,8 +2,6 @@ package ctl
 
 import (
 	"cmp"
-	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -15,10 +13,7 @@ import (
 	"github.com/gantrymq/gantry/internal/files/offsetfile"
 )
 
-const (
-	resetPath          = "/v1/offsets/reset"
-	maxOffsetFileBytes = 8 << 20
-)
+const resetPath = "/v1/offsets/reset"
 
 // resetFlags say where a reset goes.
 type resetFlags struct {
@@ -83,38 +78,22 @@ func (a *app) aim(request *api.ResetRequest, f resetFlags, flags *pflag.FlagSet)
 	return nil
 }
 
-// aimAtFile refuses rows of another group rather than guess what they are for.
 func aimAtFile(request *api.ResetRequest, path string) error {
-	list, err := readOffsetFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return invalid("%v", err)
 	}
-	request.Saved = list.Saved
-	for _, row := range list.Offsets {
-		if row.Group != "" && row.Group != request.Group {
-			return invalid("%s has rows for group %q, but the group to reset is %s; remove those rows or the group column, or add a header if that is no group", path, row.Group, request.Group)
-		}
-		if row.Topic == "" && request.Topic == "" {
-			return invalid("%s names no topic; add a topic column, or pass one --topic", path)
-		}
-		queue := api.Queue{Broker: cmp.Or(row.Broker, request.Broker), Topic: row.Topic, ID: row.Queue}
-		request.To.Offsets = append(request.To.Offsets, api.QueueOffset{Queue: queue, Offset: row.Offset})
-	}
-	return nil
-}
-
-func readOffsetFile(path string) (offsetfile.List, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return offsetfile.List{}, err
-	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxOffsetFileBytes+1))
+	list, err := offsetfile.ReadFor(request.Group, path, file)
 	if err != nil {
-		return offsetfile.List{}, err
+		return invalid("%v", err)
 	}
-	if len(data) > maxOffsetFileBytes {
-		return offsetfile.List{}, fmt.Errorf("%s is over the limit of %d bytes; `gantryctl import` takes larger tables", path, maxOffsetFileBytes)
+	if list.Offsets[0].Topic == "" && request.Topic == "" {
+		return invalid("%s names no topic; add a topic column, or pass one --topic", path)
 	}
-	return offsetfile.Read(path, data)
+	for i, o := range list.Offsets {
+		list.Offsets[i].Broker = cmp.Or(o.Broker, request.Broker)
+	}
+	request.To.Offsets, request.Saved = list.Offsets, list.Saved
+	return nil
 }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"mime"
@@ -15,6 +16,7 @@ import (
 	"github.com/gantrymq/gantry/fsm"
 	"github.com/gantrymq/gantry/internal/files/backup"
 	"github.com/gantrymq/gantry/internal/files/brokerfile"
+	"github.com/gantrymq/gantry/internal/files/offsetfile"
 	"github.com/gantrymq/gantry/internal/sorted"
 )
 
@@ -24,6 +26,7 @@ func fileRoutes() []route {
 	return []route{
 		upload("POST /v1/import", "Import a broker's files, one part each; with allBrokers, a part named broker:NAME is for that name alone", mediaForm, importFiles, "broker", "allBrokers", "only"),
 		plain("GET /v1/export", "The files from which a broker starts", bulkTimeout, exportFiles, "broker", "allBrokers", "only"),
+		taking(mediaBinary, plain("POST /v1/offsets/read", "Read a file into the offsets for a group's reset; name is for error messages", longTimeout, readOffsets, "group", "name")),
 		{pattern: "GET /v1/backup", summary: "Download a backup", replyMedia: mediaBinary, timeout: bulkTimeout, serve: saveBackup},
 		taking(mediaBinary, plain("POST /v1/backup/inspect", "Verify a backup", bulkTimeout, func(r request) (api.Backup, error) {
 			contents, _, err := backup.Read(r.Body)
@@ -100,6 +103,17 @@ func exportFiles(r request) (export api.Export, _ error) {
 		}
 	}
 	return export, nil
+}
+
+func readOffsets(r request) (api.OffsetList, error) {
+	if err := fsm.CheckExistingGroup("group", r.query("group")); err != nil {
+		return api.OffsetList{}, err
+	}
+	list, err := offsetfile.ReadFor(r.query("group"), fmt.Sprintf("%.100s", cmp.Or(r.query("name"), "the file")), r.Body)
+	if err != nil {
+		return list, &api.Error{Code: api.CodeInvalid, Message: err.Error()}
+	}
+	return list, nil
 }
 
 func restoreBackup(r request, options api.ChangeOptions) (api.Change, error) {

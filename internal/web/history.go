@@ -12,13 +12,15 @@ import (
 
 func history(r request) (api.History, error) {
 	query := admin.HistoryQuery{Group: r.query("group"), Topic: r.query("topic"), Kind: r.query("kind"), Actor: r.query("actor")}
-	var badSince, badUntil, badLimit error
+	var badPartial, badSources, badSince, badUntil, badLimit error
+	query.Partial, badPartial = r.flag("partial")
+	query.Sources, badSources = r.flag("sources")
 	query.Since, badSince = r.time("since")
 	query.Until, badUntil = r.time("until")
 	if query.Limit, badLimit = strconv.Atoi(cmp.Or(r.query("limit"), "100")); badLimit != nil || query.Limit < 0 {
 		badLimit = fsm.Invalid("limit", "is %.40q; it must be a count, or 0 for all", r.query("limit"))
 	}
-	if err := cmp.Or(badSince, badUntil, badLimit); err != nil {
+	if err := cmp.Or(badPartial, badSources, badSince, badUntil, badLimit); err != nil {
 		return api.History{}, err
 	}
 	return r.service.History(r.Context(), query)

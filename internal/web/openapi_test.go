@@ -78,7 +78,7 @@ func parametersOf(r route) []object {
 	}
 	for _, name := range r.parameters {
 		schema := map[string]object{
-			"hash": {"type": "boolean"}, "dryRun": {"type": "boolean"}, "limit": {"type": "integer", "minimum": 0},
+			"hash": {"type": "boolean"}, "partial": {"type": "boolean"}, "sources": {"type": "boolean"}, "dryRun": {"type": "boolean"}, "limit": {"type": "integer", "minimum": 0},
 			"since": {"type": "string", "format": "date-time"}, "until": {"type": "string", "format": "date-time"},
 		}[name]
 		if schema == nil {

@@ -94,7 +94,7 @@ func tableRoutes() []route {
 		plain("GET /v1/groups/{group}/status", "Ask a group's clients for their offsets", readTimeout, func(r request) (api.ConsumerStatus, error) {
 			return r.service.ConsumerStatus(r.Context(), admin.StatusQuery{Group: r.PathValue("group"), Topic: r.query("topic"), ClientID: r.query("client")})
 		}, "topic", "client"),
-		plain("GET /v1/groups/{group}/progress", "A group's past positions, from this node's checkpoints; by default the last hour's", longTimeout, func(r request) (api.Timeline, error) {
+		plain("GET /v1/groups/{group}/progress", "A group's past positions and lag, from this node's checkpoints; by default the last hour's", longTimeout, func(r request) (api.Timeline, error) {
 			return r.service.Timeline(r.Context(), r.PathValue("group"), r.query("span"))
 		}, "span"),
 		plain("GET /v1/groups/{group}/doctor", "Find out why a group is stuck", longTimeout, diagnosing(func(r request, after time.Duration) (api.Diagnosis, error) {
@@ -114,7 +114,8 @@ func offsetRoutes() []route {
 		change("POST /v1/offsets/clone", "Clone a group's offsets, settings and retries", longTimeout, (*admin.Service).Clone),
 		change("POST /v1/offsets/reset", "Reset a group's offsets", longTimeout, (*admin.Service).Reset),
 		change("POST /v1/offsets/restore", "Put a group where it stood at a time", longTimeout, (*admin.Service).Restore),
-		plain("GET /v1/history", "List recorded changes, newest first", readTimeout, history, "group", "topic", "kind", "actor", "since", "until", "limit"),
+		plain("GET /v1/history", "List recorded changes, newest first; partial matches parts of names, and sources adds the clones from a group", readTimeout, history,
+			"group", "topic", "partial", "sources", "kind", "actor", "since", "until", "limit"),
 		plain("GET /v1/history/{id}", "One change, with its values before and after", readTimeout, recordedChange),
 		change("POST /v1/undo", "Undo a change", bulkTimeout, (*admin.Service).Undo),
 	}

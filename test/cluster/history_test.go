@@ -2,6 +2,8 @@ package cluster_test
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,6 +73,31 @@ func TestUndoRestoresNoOffsetWarnsOfLaterChangesAndCanBeUndone(t *testing.T) {
 	require.Contains(t, s.node.Ctl("undo", fmt.Sprint(clone.ID), "--dry-run").Stderr, "already undone")
 	s.node.Ctl("undo", fmt.Sprint(undo.ID), "--yes").OK()
 	require.Equal(t, []int64{40, 1, -1}, s.offsets(target))
+}
+
+func TestHistoryFindsPartsOfNamesAndAClonesSourceAndMarksWhatIsUndone(t *testing.T) {
+	s := newPlanScene(t, sharedCluster(t).Nodes[0])
+	target := "copy-" + s.group
+	require.Equal(t, []string{target}, changeBy(s.node, "offset", "clone", s.group, target, "--dry-run").NewGroups)
+	clone := changeBy(s.node, "offset", "clone", s.group, target, "--yes")
+	require.Empty(t, changeBy(s.node, "offset", "clone", s.group, target, "--dry-run").NewGroups)
+	clones := func(query string) []api.Record {
+		var history api.History
+		require.Equal(t, http.StatusOK, s.node.Get("/v1/history?kind=clone&"+query, &history))
+		return history.Records
+	}
+	for query, want := range map[string]int{
+		"group=" + s.group: 0, "sources=true&group=" + s.group: 1, "sources=true&topic=other&group=" + s.group: 0,
+		"group=" + target[1:]: 0, "partial=true&group=" + strings.ToUpper(target[1:]) + "&topic=" + s.topic[1:]: 1,
+	} {
+		require.Len(t, clones(query), want, query)
+	}
+
+	undo := changeBy(s.node, "undo", fmt.Sprint(clone.ID), "--yes")
+	require.Equal(t, undo.ID, clones("group=" + target)[0].UndoneBy)
+	require.Contains(t, s.node.Ctl("history", fmt.Sprint(clone.ID)).OK(), fmt.Sprintf("(undone by %d)", undo.ID))
+	s.node.Ctl("undo", fmt.Sprint(undo.ID), "--yes").OK()
+	require.Zero(t, clones("group=" + target)[0].UndoneBy)
 }
 
 func TestUndoBringsBackWhatMqadminDeleted(t *testing.T) {

@@ -112,6 +112,9 @@ func TestEveryDocumentedOperationAnswersAsDocumented(t *testing.T) {
 	api.call(ok, "POST /v1/import?dryRun=true", "",
 		"--part\r\nContent-Disposition: form-data; name=file; filename=o.json\r\n\r\n"+`{"offsetTable":{"t@g":{0:1}}}`+"\r\n--part--\r\n")
 	api.call(ok, "GET /v1/export", "", "")
+	require.JSONEq(t, `{"offsets":[{"broker":"","topic":"orders","queue":0,"offset":1234567}],"saved":false}`,
+		api.call(ok, "POST /v1/offsets/read?group=billing", "", "topic,queue,offset\norders,0,\"1,234,567\"\n"))
+	require.Contains(t, api.call(http.StatusBadRequest, "POST /v1/offsets/read?group=billing&name=a.csv", "", "group,topic,queue,offset\naudit,orders,0,1\n"), "a.csv has rows for group")
 	backup := api.call(ok, "GET /v1/backup", "", "")
 	api.call(ok, "DELETE /v1/topics/{topic}", "orders", "")
 	api.call(ok, "POST /v1/backup/inspect", "", backup)
