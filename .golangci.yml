@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, soak, capture, bench, deploy]
+  build-tags: [interop, soak, capture, bench, deploy, console, demo]
 
 linters:
   default: standard

@@ -6,13 +6,15 @@ import { readFileSync } from 'node:fs';
 const { schemas } = JSON.parse(readFileSync(new URL('../../docs/openapi.json', import.meta.url), 'utf8')).components;
 
 // The console reads these as strings when they are too long for a double.
-const WIDE = new Set(['offset', 'old', 'new', 'stored', 'end', 'lag', 'replayed', 'skipped']);
+const WIDE = new Set(['offset', 'old', 'new', 'stored', 'start', 'end', 'lag', 'replayed', 'skipped']);
 
 // The document gives nested types no names.
 const NESTED = {
   Node: 'Cluster.nodes', Topic: 'Topics.topics', GroupSummary: 'Groups.groups', Member: 'Group.members', QueueOffset: 'Group.offsets',
   QueueReport: 'Diagnosis.queues', Record: 'History.records', Move: 'Change.moves', ConfigChange: 'Change.configs',
   ClientMove: 'Change.clients', Broker: 'Brokers.brokers', Delivery: 'Brokers.pending', Difference: 'Drift.differences',
+  Finding: 'Diagnosis.findings', Progress: 'Group.progress', TimelinePoint: 'Timeline.points', Disagreement: 'Drift.disagreements',
+  QueueRange: 'TopicDescription.queues', TopicReader: 'TopicDescription.groups', DeadLetter: 'DeadLetters.letters', DeadLetterCount: 'DeadLetterGroups.groups',
 };
 
 function typeOf(schema, name) {
@@ -31,7 +33,8 @@ function typeOf(schema, name) {
 console.log('declare namespace Api {');
 console.log('type Int64 = number | string;');
 console.log('type Totals = Change["totals"];');
+console.log('type Pause = NonNullable<Group["paused"]>;');
 console.log('type Queue = Omit<QueueOffset, "offset">;');
 for (const [name, schema] of Object.entries(schemas)) console.log(`type ${name} = ${typeOf(schema)};`);
-for (const [name, path] of Object.entries(NESTED)) console.log(`type ${name} = ${path.replace(/\.(\w+)/, '["$1"][number]')};`);
+for (const [name, path] of Object.entries(NESTED)) console.log(`type ${name} = ${path.replace(/(\w+)\.(\w+)/, 'NonNullable<$1["$2"]>[number]')};`);
 console.log('}');

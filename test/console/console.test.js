@@ -1,53 +1,23 @@
 import assert from 'node:assert/strict';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { after, before, test } from 'node:test';
-import { launch } from './browser.js';
-import { eventually, joinGroup, PATIENCE_MS, startCluster } from './nodes.js';
+import { eventually, joinGroup, startCluster } from './nodes.js';
+import { apply, cardOf, change, fill, fitsItsWidth, follow, openTab, press, preview, screenshot, shows, tableOf } from './page.js';
 
-let browser, cluster, n1, n2, n3;
+let cluster, n1, n2, n3;
 
 before(async () => {
-  browser = await launch();
   cluster = await startCluster(3);
   [n1, n2, n3] = cluster.nodes;
   await n1.call('topics', { name: 'orders', queues: 2 });
   await n1.call('topics', { name: 'payments', queues: 4 });
-  await n1.importOffsets(Object.fromEntries(['billing', 'busy', 'keys', 'lost', 'moving', 'wide'].map((group) => [`orders@${group}`, [40, 50]])));
+  await n1.importOffsets(Object.fromEntries(['billing', 'busy', 'closed', 'keys', 'listed', 'lost', 'moving', 'past', 'wide'].map((group) => [`orders@${group}`, [40, 50]])));
 });
 
-after(async () => {
-  await browser?.close();
-  await cluster?.stop();
-});
+after(() => cluster?.stop());
 
-/** Opens a tab. The test fails on an exception, a breach of the policy, a cookie or a request to anywhere else. */
-async function open(t, hash, { node = n1, replies = {} } = {}) {
-  const context = await browser.newContext({ viewport: { width: 1360, height: 860 }, colorScheme: process.env.COLOR_SCHEME ?? 'light' });
-  context.setDefaultTimeout(PATIENCE_MS);
-  const page = await context.newPage();
-  const faults = [];
-  page.on('pageerror', (error) => faults.push(error.stack));
-  page.on('console', (message) => message.type() === 'error' && !message.text().startsWith('Failed to load resource') && faults.push(message.text()));
-  page.on('request', (request) => request.url().startsWith(`${node.url}/`) || faults.push(`requested ${request.url()}`));
-  t.after(async () => {
-    const cookies = await context.cookies();
-    await context.close();
-    assert.deepEqual([...faults, ...cookies], []);
-  });
-  for (const [path, reply] of Object.entries(replies)) {
-    await page.route((url) => url.pathname === `/v1/${path}`, (route) => route.fulfill({ json: reply(route.request().postDataJSON()) }));
-  }
-  await page.clock.install();
-  await page.goto(`${node.url}/#/${hash}`);
-  return page;
-}
-
-const shows = (locator, pattern) => eventually(async () => assert.match(await locator.innerText(), pattern));
-const press = (scope, name) => scope.getByRole('button', { name, exact: true }).click();
-const follow = (scope, name) => scope.getByRole('link', { name, exact: true }).click();
-const tableOf = (scope, name) => scope.getByRole('table', { name, exact: true });
+const open = (t, hash, { node = n1, ...options } = {}) => openTab(t, node.url, hash, { fakeClock: true, ...options });
 const focused = (page) => page.evaluate(() => (document.activeElement.labels?.[0]?.firstChild ?? document.activeElement).textContent);
-const screenshot = (page, name) => process.env.SCREENSHOTS && page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
 
 /** Like shows, but hurries the page's clock to its next refresh. */
 const refreshesTo = (page, locator, pattern) => eventually(async () => {
@@ -71,7 +41,9 @@ async function member(t, node, options) {
 
 test('the cluster, its topics and their groups are listed', async (t) => {
   const page = await open(t, '');
-  await shows(page.locator('main'), /Leader\s+n\d\s+Nodes answering\s+3 of 3/);
+  await shows(page.locator('main'), /Gantry: 3 of 3 nodes up, n\d leads, standalone\s+Nothing is wrong/);
+  await shows(page.locator('.session'), /Times are in Asia\/Shanghai \(UTC\+08:00\)/);
+  await follow(page, 'Cluster');
   await shows(tableOf(page, 'Nodes'), /Entries behind[^]*leader\s+\d+\s+\d+\s+\d+/);
   await screenshot(page, 'cluster');
   await follow(page, 'Topics');
@@ -79,8 +51,8 @@ test('the cluster, its topics and their groups are listed', async (t) => {
   await screenshot(page, 'topics');
   await page.getByLabel('Search topics').fill('ORD');
   assert.doesNotMatch(await tableOf(page, 'Topics').innerText(), /payments/);
-  await follow(page, 'Groups on orders');
-  await shows(tableOf(page, 'Groups'), /billing\s+orders\s+offline\s+unknown/);
+  await follow(page, 'orders');
+  await shows(tableOf(page, 'Groups'), /billing\s+offline/);
   await follow(page, 'billing');
   await shows(page.getByRole('region', { name: 'Doctor' }), /no-members/);
   await follow(page, 'Brokers');
@@ -97,11 +69,11 @@ test('a group shows its members by node as text, and a plot that starts in the p
   await first.commit(0, 1040);
   const page = await open(t, 'group?name=moving');
   await shows(tableOf(page, 'Members'), /n2\s+<img[^]*n3\s+bbb/);
-  await shows(tableOf(page, 'Queues'), /1,040(\s+unknown){3}\s+<img/);
+  await shows(tableOf(page, 'Queues'), /1,040\s+<img/);
   assert.equal(await page.getByRole('cell', { name: hostile, exact: true }).count(), 2);
   assert.equal(await page.locator('main img, main script').count(), 0);
   assert.equal(await page.title(), 'moving · Gantry');
-  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), 'a long id must not widen the page');
+  assert.ok(await fitsItsWidth(page), 'a long id must not widen the page');
 
   const plot = page.getByRole('slider');
   await plot.focus();
@@ -123,28 +95,31 @@ test('a clone is previewed, applied, found in the history and undone', async (t)
   await shows(dialog, /Nothing was changed: .*target/);
   await dialog.getByLabel('Target group').fill('audit');
   await press(dialog, 'Preview');
-  await shows(dialog, /audit\s+orders\s+broker-a\s+0\s+none\s+40/);
+  await shows(dialog, /audit is a new group[^]*audit on orders at broker-a\s+0\s+none\s+40/);
   await assert.rejects(n1.call('groups/audit'), /not-found/);
   const [request] = await Promise.all([page.waitForRequest(/offsets\/clone/), press(dialog, 'Apply')]);
   assert.ok(request.postDataJSON().plan && request.postDataJSON().requestId);
-  await shows(dialog, /Applied as change/);
+  await shows(dialog, /Applied as change \d+\s+Go to group audit/);
   assert.equal(await n2.offsets('audit'), '40 50');
   await press(dialog, 'Close');
 
   await follow(page, 'History');
   await shows(tableOf(page, 'Changes'), /clone.*console[^]*put-topic/);
   await screenshot(page, 'history');
-  await page.getByLabel('Group', { exact: true }).fill('audit');
-  await press(page, 'Filter');
-  await shows(page.locator('main'), /\b1 change\b/);
+  for (const part of ['BILL', ' udi ']) {
+    await fill(page, 'Group', part);
+    await page.getByLabel('Kind').selectOption('clone');
+    await press(page, 'Filter');
+    await shows(page.locator('main'), /\b1 change\b[^]*billing to audit/);
+  }
   await tableOf(page, 'Changes').getByRole('link').click();
   await shows(tableOf(page, 'Offsets'), /none\s+50/);
   await screenshot(page, 'change');
-  await press(page, 'Undo…');
-  await shows(dialog, /nothing has changed yet[^]*40\s+none/);
-  await press(dialog, 'Apply');
-  await shows(dialog, /Applied as change/);
+  await change(page, 'Undo…', undefined, /40\s+none/);
   assert.equal(await n2.offsets('audit').catch(() => ''), '');
+  await shows(page.locator('main'), /This was undone by change/);
+  await page.goBack();
+  await shows(tableOf(page, 'Changes'), /billing to audit undone by change/);
 });
 
 test('a reset keeps all 64 bits, and an edit withdraws its preview', async (t) => {
@@ -155,8 +130,11 @@ test('a reset keeps all 64 bits, and an edit withdraws its preview', async (t) =
   await shows(dialog, /90 messages replayed/);
   await dialog.getByLabel('Move to').selectOption('offset');
   assert.equal(await dialog.getByRole('button', { name: 'Apply' }).count(), 0);
-  await dialog.getByLabel('Offset', { exact: true }).fill('9223372036854775807');
-  await dialog.getByLabel('Topic').selectOption('orders');
+  await dialog.getByLabel('Offset', { exact: true }).fill('1.5');
+  await press(dialog, 'Preview');
+  await shows(dialog, /“Offset” is “1.5”. Type a whole number from 0 to/);
+  await fill(dialog, 'Offset', ' 9,223,372,036,854,775,807 ');
+  await fill(dialog, 'Topics', 'orders ');
   await dialog.getByLabel('Queues').fill('1');
   await press(dialog, 'Preview');
   await shows(dialog, /skip 9,223,372,036,854,775,757/);
@@ -167,11 +145,7 @@ test('a reset keeps all 64 bits, and an edit withdraws its preview', async (t) =
 });
 
 async function previewShift(page) {
-  const dialog = page.getByRole('dialog');
-  await press(page, 'Reset…');
-  await dialog.getByLabel('Move to').selectOption('shift');
-  await dialog.getByLabel('Shift', { exact: true }).fill('-10');
-  await press(dialog, 'Preview');
+  const dialog = await preview(page, 'Reset…', { 'Move to': 'shift', Shift: '-10' });
   await shows(dialog, /20 messages replayed/);
   return dialog;
 }
@@ -232,52 +206,105 @@ test('the keyboard alone finds and resets a group, and keeps its place through r
   assert.equal(await focused(page), 'Reset…');
 });
 
-test('attached brokers show lag, direct members and drift, which is settled after a preview', async (t) => {
-  const queue = { broker: 'broker-a', topic: 'orders', queue: 0 };
-  const subject = { broker: 'broker-a', type: 'offsets', topic: 'orders', group: 'billing' };
-  const pending = [{ ...subject, change: 7, state: 'unconfirmed', problem: 'the broker restarted' }];
-  const master = { address: '127.0.0.1:10911', role: 'master' };
-  const differences = [
-    { ...subject, ...master, queue: 0, kind: 'behind', gantry: 140, replica: 40, loss: true },
-    { broker: 'broker-a', type: 'topic', topic: 'payments', ...master, kind: 'different', gantry: { perm: 6, order: false }, replica: { perm: 4, order: false } },
-  ];
-  const requests = [];
-  const settle = (body) => {
-    requests.push({ ...body, requestId: Boolean(body.requestId) });
-    const totals = { queues: 1, topics: 0, groups: 0, settings: 0, replayed: 0, skipped: 100, uncounted: 0 };
-    return { id: 8, applied: !body.dryRun, plan: 'p1', totals, moves: [{ ...queue, group: 'billing', old: 40, new: 140, skipped: 100 }], configs: [], clients: [] };
-  };
-  const lags = { absent: {}, audit: { lag: 0, lagSeconds: 0 }, billing: { lag: 1200, lagSeconds: 3725 }, partial: { lagAtLeast: 7, lagSecondsAtLeast: 65 } };
-  const page = await open(t, 'groups', {
-    replies: {
-      groups: () => ({ groups: Object.entries(lags).map(([name, lag]) => ({ name, ...lag, members: 0, topics: ['orders'] })) }),
-      'groups/billing': () => ({
-        name: 'billing', lag: 1200, losses: 1, pending, offsets: [{ ...queue, offset: 140 }], progress: [{ ...queue, offset: 140, end: 1340, lag: 1200 }],
-        members: [{ clientId: 'app@1', address: '127.0.0.1:50000', language: 'JAVA', nodes: [], topics: ['orders'], direct: true }],
-      }),
-      brokers: () => ({ mode: 'managed', pending, brokers: [{ name: 'broker-a', cluster: 'main', master: master.address, slaves: [], lastLook: new Date(), pending: 1, losses: 1 }] }),
-      drift: () => ({ inSync: false, total: 2, differences, pending, held: [], unreachable: [{ broker: 'broker-b', reason: 'connection refused' }] }),
-      'drift/repair': settle,
-      'drift/accept': settle,
-    },
-  });
-  await press(page, 'Lag');
-  await shows(tableOf(page, 'Groups'), /billing.*1,200\s+1h 2m\s+partial.*at least 7\s+at least 1m 5s\s+audit.*\b0\s+0s\s+absent.*unknown\s+unknown/);
-  await follow(page, 'billing');
-  await shows(page.locator('main'), /Lag\s+1,200[^]*direct\s+app@1[^]*140\s+1,340\s+1,200/);
-  await follow(page, 'See the drift');
-  await shows(page.locator('main'), /broker-b could not be compared[^]*loss\s+140\s+40[^]*perm=6\s+perm=4[^]*unconfirmed/);
-  await screenshot(page, 'brokers');
-  const dialog = page.getByRole('dialog');
-  for (const action of ['Repair…', 'Accept…']) {
-    await press(page, action);
-    if (action === 'Repair…') await press(dialog, 'Preview');
-    await shows(dialog, /Covers group billing[^]*skip 100/);
-    await press(dialog, 'Apply');
-    await press(dialog, 'Close');
+test('a dialog that is closed during an apply still reports the outcome, on any page', async (t) => {
+  const page = await open(t, 'group?name=closed');
+  const dialog = await previewShift(page);
+  let release;
+  const held = new Promise((resolve) => { release = resolve; });
+  await page.route(/offsets\/reset/, (route) => held.then(() => route.continue()), { times: 1 });
+  await press(dialog, 'Apply');
+  await page.keyboard.press('Escape');
+  await follow(page, 'Topics');
+  await shows(page.locator('.outcomes'), /Reset closed: being applied/);
+  release();
+  await shows(page.locator('.outcomes'), /Reset closed: applied as change \d+/);
+  await press(page, 'Show');
+  await shows(dialog, /Applied as change[^]*50\s+40/);
+  assert.equal(await page.locator('.outcomes').innerText(), '');
+});
+
+test('a plan stays in view at 390 px, with long names and large numbers', async (t) => {
+  const [group, topic] = ['g', 't'].map((letter) => letter.repeat(60));
+  await n1.call('topics', { name: topic, queues: 2 });
+  await n1.call('groups', { group });
+  await n1.importOffsets({ [`${topic}@${group}`]: ['9223372036854775807', 1_234_567] });
+  for (const width of [390, 1280]) {
+    const page = await open(t, `group?name=${group}`, { width });
+    for (const [action, fields, plan] of [['Reset…', {}, /1,234,567\s+0\s+replay 1,234,567/], ['Clone…', { 'Target group': 'c'.repeat(60) }, /retryMaxTimes 16/]]) {
+      const dialog = await preview(page, action, fields);
+      await shows(dialog, plan);
+      const outside = await dialog.locator('td, th, .badge, li, h2, button').evaluateAll((all) => all
+        .filter((element) => element.getBoundingClientRect().right > innerWidth || element.scrollWidth > element.clientWidth + 1).map((element) => element.textContent));
+      assert.deepEqual(outside, [], `${action} at ${width} px`);
+      await screenshot(page, `plan-${width}-${action.slice(0, -1)}`);
+      await press(dialog, 'Cancel');
+    }
+    assert.ok(await fitsItsWidth(page));
   }
-  const [preview, apply] = [{ group: 'billing', dryRun: true, requestId: false }, { group: 'billing', plan: 'p1', requestId: true }];
-  assert.deepEqual(requests, [{ ...preview, rewind: false }, { ...apply, rewind: false }, preview, apply]);
+});
+
+test('a topic and a group are created, changed and deleted, and each plan shows the values', async (t) => {
+  const page = await open(t, 'topics');
+  let dialog = await preview(page, 'Create…', { Name: ' refunds ', 'Queues on each broker': '1,024', Attributes: 'reserve.time = 72' });
+  await apply(dialog, /topic refunds at broker-a new\s+none[^]*readQueueNums 1024[^]*"reserve.time":"72"/);
+  await follow(dialog, 'refunds');
+  await change(page, 'Change…', { Access: '4', Attributes: '-reserve.time' }, /perm 6[^]*perm 4/);
+  await shows(tableOf(page, 'Settings'), /1,024\s+1,024\s+read only\s+0/);
+
+  await follow(page, 'Groups');
+  dialog = await preview(page, 'Create…', { Name: 'search', retryMaxTimes: '3', 'Retry delays': '10s, 1m', 'Subscriptions by tag': 'refunds=paid' });
+  await apply(dialog, /search is a new group[^]*retryMaxTimes 3[^]*\[10000,60000\][^]*paid/);
+  await follow(dialog, 'search');
+  await shows(page.locator('main'), /Its topics are unknown.*press Reset and name a topic/);
+  await change(page, 'Reset…', { Topics: 'refunds', Queues: '0-1' }, /2 queues/);
+  await change(page, 'Change…', { consumeBroadcastEnable: 'false' }, /consumeBroadcastEnable true\s+consumeBroadcastEnable false/);
+  await change(page, 'Pause…', { For: '1h 30m' }, /would be paused until/);
+  await change(page, 'Resume…', undefined, /consumeEnable false\s+consumeEnable true/);
+  await change(page, 'Prepare successor…', { 'New group': 'search-v2' }, /search-v2 is a new group/);
+  dialog = await preview(page, 'Delete…', {});
+  await shows(dialog, /Here, --with-offsets is “With its offsets”/);
+  await press(dialog, 'Cancel');
+  await change(page, 'Delete…', { 'With its offsets': true }, /0\s+none[^]*group search at broker-a deleted[^]*retryMaxTimes 3/);
+  await assert.rejects(n1.call('groups/search'), /not-found/);
+
+  await page.goto(`${n1.url}/#/topic?name=refunds`);
+  await change(page, 'Delete…', undefined, /search-v2 on refunds[^]*topic refunds at broker-a deleted/);
+  await assert.rejects(n1.call('topics/refunds'), /not-found/);
+});
+
+test('a group goes back to a time that the console has printed', async (t) => {
+  const page = await open(t, 'group?name=past', { fakeClock: false });
+  await eventually(async () => assert.match(await n1.call('groups/past/progress'), /"position":"90"/));
+  await new Promise((resolve) => setTimeout(resolve, 1000)); // The console prints whole seconds.
+  await change(page, 'Reset…', {}, /90 messages replayed/);
+  const printed = await page.getByRole('list', { name: 'Marks' }).getByRole('listitem').filter({ hasText: 'reset' }).locator('time').innerText();
+  const dialog = await preview(page, 'Go back in time…', { Time: '29/12/2026' });
+  await shows(dialog, /“Time” is “29\/12\/2026”. Type a time such as 20/);
+  await fill(dialog, 'Time', ` ${printed} `);
+  await press(dialog, 'Preview');
+  await apply(dialog, /From the checkpoint of \d{4}-\d\d-\d\d \d\d:[^]*0\s+40/);
+  assert.equal(await n2.offsets('past'), '40 50');
+  await follow(dialog, 'past');
+  await follow(page, 'History');
+  await shows(tableOf(page, 'Changes'), /past to the checkpoint of \d{4}-\d\d-\d\d \d\d:\d\d:\d\d\s/);
+});
+
+test('files are exported, imported, and reset from', async (t) => {
+  const file = (name, buffer) => ({ name, mimeType: 'text/plain', buffer });
+  const page = await open(t, 'files?only=offsets');
+  await press(page, 'Export');
+  const [download] = await Promise.all([page.waitForEvent('download'), press(page, 'Save consumerOffset.json')]);
+  const saved = readFileSync(await download.path(), 'utf8').replace('orders@listed', 'orders@copied');
+  await change(page, 'Import…', { Files: file('consumerOffset.json', Buffer.from(saved)) }, /copied is a new group/);
+  assert.equal(await n2.offsets('copied'), '40 50');
+
+  await page.goto(`${n1.url}/#/group?name=listed`);
+  const list = (text) => ({ 'Move to': 'file', 'CSV, JSON or a saved table': file('list.csv', Buffer.from(`\ufeff${text}`, 'utf16le')) });
+  const dialog = await preview(page, 'Reset…', list('Topic;Queue;Offset\r\norders;1;many\r\n'));
+  await shows(dialog, /Nothing was changed: list.csv.*2.*offset/);
+  await press(dialog, 'Cancel');
+  await change(page, 'Reset…', list('Topic;Queue;Offset\r\norders;1;9223372036854775806\r\n'), /1 queue/);
+  assert.equal(await n2.offsets('listed'), '40 9223372036854775806');
 });
 
 test('without a leader, or without its node, the console keeps what it knew and recovers', async (t) => {
@@ -320,16 +347,21 @@ test('10,000 groups are paged, sorted and searched', async (t) => {
   await shows(groups, /10,000 groups[^]*1–50 of 10,000/);
   assert.equal(await groups.locator('tbody tr').count(), 50);
   await screenshot(page, 'groups');
-  await press(groups, 'Next');
-  await shows(groups, /51–100[^]*group-0050/);
   await press(groups, 'Group');
   await press(groups, 'Group');
   await shows(groups.locator('tbody'), /^group-9999/);
-  await page.getByLabel('Search groups').fill('7312');
-  await follow(groups, 'group-7312');
-  await shows(tableOf(page, 'Queues'), /7,312/);
+  await press(groups, 'Next');
+  await follow(groups, 'group-9949');
   await page.goBack();
-  await shows(groups, /1 of 10,000 groups/);
+  await shows(groups, /51–100[^]*group-9949[^]*group-9900/);
+  await page.getByLabel('Search groups').fill(' 73');
+  await shows(groups, /299 of 10,000 groups[^]*1–50/);
+  await press(groups, 'Next');
+  const shared = await open(t, page.url().split('#/')[1], { node });
+  await shows(cardOf(shared, 'Groups'), /51–100 of 299/);
+  assert.equal(await tableOf(shared, 'Groups').innerText(), await tableOf(page, 'Groups').innerText());
+  await follow(shared, 'Overview');
+  await shows(shared.locator('main'), /Nothing is wrong[^]*1–10 of 10,000/);
 });
 
 test('with accounts, the console asks to sign in and shows each only what it may see', async (t) => {

@@ -10,12 +10,12 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
-const PROGRAM = process.env.GANTRY_NODE ?? fileURLToPath(new URL('../../bin/gantry-node', import.meta.url));
+const PROGRAM = fileURLToPath(new URL('../../bin/gantry-node', import.meta.url));
 export const PATIENCE_MS = 30_000;
 
 /** Repeats a check until it no longer throws. */
-export async function eventually(check) {
-  for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(50)) {
+export async function eventually(check, patienceMs = PATIENCE_MS) {
+  for (const deadline = Date.now() + patienceMs; ; await sleep(50)) {
     try {
       return await check();
     } catch (error) {

@@ -14,6 +14,17 @@ export class ApiError extends Error {
 /** @param {unknown} error */
 export const asApiError = (error) => (error instanceof ApiError ? error : new ApiError('internal', String(error)));
 
+/** For what asks every client, or reads every replica. */
+export const SLOW_TIMEOUT_MS = 50_000;
+/** A little over the API's longest limit, whose own failure says more. */
+export const LONGEST_TIMEOUT_MS = 310_000;
+
+/** @param {string} name */
+export const groupPath = (name) => `groups/${encodeURIComponent(name)}`;
+
+/** @param {string} name */
+export const topicPath = (name) => `topics/${encodeURIComponent(name)}`;
+
 /** @typedef {{accessKey: string, secretKey: string}} Account */
 
 /** The account lives in session storage, which ends with the tab. @returns {Account | null} */
@@ -31,11 +42,12 @@ function decode(text) {
   return JSON.parse(text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g, (token) => (/^-?\d{16,}$/.test(token) ? `"${token}"` : token)));
 }
 
-/** Writes a request with exact bigints, and without the blanks that the API refuses. @param {unknown} value @returns {string} */
+/** Writes a request with exact bigints. @param {unknown} value @returns {string} */
 function encode(value) {
   if (typeof value === 'bigint') return String(value);
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return JSON.stringify(value);
-  const given = Object.entries(value).filter(([, item]) => item !== undefined && item !== '');
+  if (Array.isArray(value)) return `[${value.map(encode).join(',')}]`;
+  if (typeof value !== 'object' || value === null) return JSON.stringify(value);
+  const given = Object.entries(value).filter(([, item]) => item !== undefined);
   return `{${given.map(([name, item]) => `${JSON.stringify(name)}:${encode(item)}`).join(',')}}`;
 }
 
@@ -47,19 +59,20 @@ function identify(by) {
 }
 
 /**
- * Sends a GET, or with a body a POST.
+ * Sends a GET, or with a body a POST. A body is JSON, unless it is a file or a form.
  * @template Reply
- * @param {string} path @param {{body?: object, timeoutMs?: number, by?: Account | null}} [options]
+ * @param {string} path @param {{body?: object, method?: string, timeoutMs?: number, by?: Account | null}} [options]
  * @returns {Promise<Reply>}
  */
-export async function call(path, { body, timeoutMs = 10_000, by = account() } = {}) {
+export async function call(path, { body, method = body ? 'POST' : 'GET', timeoutMs = 10_000, by = account() } = {}) {
+  const raw = body instanceof Blob || body instanceof FormData;
   let response, reply;
   try {
     response = await fetch(`v1/${path}`, {
-      method: body ? 'POST' : 'GET',
-      body: body && encode(body),
+      method,
+      body: raw ? body : body && encode(body),
       // X-Requested-With keeps the node from asking for the browser's own password prompt.
-      headers: { 'X-Requested-With': 'console', ...(body && { 'Content-Type': 'application/json' }), ...identify(by) },
+      headers: { 'X-Requested-With': 'console', ...(body && !raw && { 'Content-Type': 'application/json' }), ...identify(by) },
       credentials: 'omit',
       cache: 'no-store',
       signal: AbortSignal.timeout(timeoutMs),
@@ -72,9 +85,9 @@ export async function call(path, { body, timeoutMs = 10_000, by = account() } = 
   return reply;
 }
 
-/** Appends the parameters that are not blank. @param {string} path @param {Record<string, string | undefined>} parameters */
+/** Appends the parameters that are not blank. @param {string} path @param {object} parameters */
 export function withQuery(path, parameters) {
   const query = new URLSearchParams();
-  for (const [name, value] of Object.entries(parameters)) if (value) query.set(name, value);
+  for (const [name, value] of Object.entries(parameters)) if (value || value === 0) query.set(name, String(value));
   return String(query) ? `${path}?${query}` : path;
 }

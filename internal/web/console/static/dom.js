@@ -49,7 +49,8 @@ function update(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  // Whether a <details> is open is the reader's choice.
+  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name) && name !== 'open') old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   for (const name of HANDLERS) Reflect.set(old, name, Reflect.get(fresh, name));
   updateChildren(old, [...fresh.childNodes]);
@@ -93,10 +94,17 @@ export function focus(root, selector) {
   if (element instanceof HTMLElement) element.focus();
 }
 
-/** Returns the values of the form that an event came from. @param {Event} event */
-export function formValues(event) {
-  const data = new FormData(/** @type {HTMLFormElement} */ (event.currentTarget));
-  return Object.fromEntries([...data].map(([name, value]) => [name, String(value)]));
+/** Returns what is in the form that an event came from. @param {Event} event */
+export const formData = (event) => new FormData(/** @type {HTMLFormElement} */ (event.currentTarget));
+
+/** @param {Event} event */
+export const formValues = (event) => Object.fromEntries([...formData(event)].map(([name, value]) => [name, String(value)]));
+
+/** Has the browser save a file. @param {string} name @param {BlobPart} content */
+export function save(name, content) {
+  const url = URL.createObjectURL(new Blob([content], { type: 'application/octet-stream' }));
+  h('a', { href: url, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
 
 /** @param {(values: Record<string, string>) => unknown} action */

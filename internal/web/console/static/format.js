@@ -32,8 +32,18 @@ export function dateTime(time) {
 /** Lists the first few names. @param {string[]} names */
 export const abridge = (names, most = 4) => names.slice(0, most).join(', ') + (names.length > most ? ` and ${number(names.length - most)} more` : '');
 
+/** Names the zone that every time is shown and read in. */
+export function zone() {
+  const { timeZone } = new Intl.DateTimeFormat().resolvedOptions();
+  const offset = new Intl.DateTimeFormat('en-US', { timeZoneName: 'longOffset' }).formatToParts().at(-1)?.value.replace('GMT', 'UTC');
+  return timeZone === 'UTC' ? timeZone : `${timeZone} (${offset})`;
+}
+
+/** Puts the times in one of the API's texts into that zone. @param {string} text */
+export const localised = (text) => text.replace(/\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z/g, (time) => (Date.parse(time) ? dateTime(time) : time));
+
 /** Ends one of the API's messages. It is not capitalised, since it may start with a name. @param {string} message */
-export const sentence = (message) => message.replace(/\.?$/, '.');
+export const sentence = (message) => localised(message).replace(/\.?$/, '.');
 
 /** @param {Api.Totals} totals */
 export function extent({ queues, topics, groups, settings }) {
@@ -41,15 +51,8 @@ export function extent({ queues, topics, groups, settings }) {
   return parts.filter(([, amount]) => amount > 0).map(([noun, amount]) => count(amount, noun)).join(', ') || 'nothing';
 }
 
-/** Describes two values, and of two configs only the fields that differ. @param {unknown} left @param {unknown} right */
-export function contrast(left, right) {
-  if (left && right && typeof left === 'object' && typeof right === 'object') {
-    const field = (/** @type {object} */ side, /** @type {string} */ name) => JSON.stringify(Reflect.get(side, name)) ?? 'none';
-    const differing = Object.keys({ ...left, ...right }).filter((name) => field(left, name) !== field(right, name));
-    return [left, right].map((side) => differing.map((name) => `${name}=${field(side, name)}`).join(', '));
-  }
-  return [left, right].map((value) => {
-    if (value == null) return 'none';
-    return typeof value === 'object' ? 'present' : String(value);
-  });
-}
+/** Gives a setting's value as RocketMQ's files have it. @param {unknown} value */
+export const setting = (value) => (typeof value === 'string' && value ? value : JSON.stringify(value) ?? 'none');
+
+/** Shows the characters that would hide or reorder text. @param {string} text */
+export const visible = (text) => text.replace(/(?![\n\t]|\r\n)[\p{Cc}\p{Bidi_Control}]/gu, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`);

@@ -1,32 +1,41 @@
 // Chooses the view from the address, and draws the frame around it.
 
+import { href, viewName } from './address.js';
 import { account, setAccount } from './api.js';
 import { focus, h, patch } from './dom.js';
 import { cutOff, forget, needsAccount, redraw, refresh, start, watchCluster } from './feed.js';
-import { badge, button, heading, href } from './parts.js';
+import { zone } from './format.js';
+import { forgetOutcomes, outcomeList } from './outcomes.js';
+import { button, heading } from './parts.js';
 import { brokersView } from './views/brokers.js';
 import { changeView } from './views/change.js';
 import { clusterView, consoleLink, rememberAddresses } from './views/cluster.js';
+import { filesView } from './views/files.js';
 import { groupView } from './views/group.js';
 import { groupsView } from './views/groups.js';
 import { historyView } from './views/history.js';
+import { jobsView, jobView } from './views/jobs.js';
+import { deadLettersView, lettersView } from './views/letters.js';
+import { messageView } from './views/message.js';
+import { overviewView } from './views/overview.js';
 import { signInView } from './views/signin.js';
+import { topicView } from './views/topic.js';
 import { topicsView } from './views/topics.js';
 
-/** @typedef {(parameters: URLSearchParams) => () => import('./dom.js').Child} View keeps its state, and returns what draws it */
+/** @typedef {() => () => import('./dom.js').Child} View keeps its state, and returns what draws it */
 
-/** @type {Map<string, {open: View, section: string}>} */
-const VIEWS = new Map([
-  ['cluster', { open: clusterView, section: 'Cluster' }],
-  ['topics', { open: topicsView, section: 'Topics' }],
-  ['groups', { open: groupsView, section: 'Groups' }],
-  ['group', { open: groupView, section: 'Groups' }],
-  ['history', { open: historyView, section: 'History' }],
-  ['change', { open: changeView, section: 'History' }],
-  ['brokers', { open: brokersView, section: 'Brokers' }],
-]);
-const NOT_FOUND = { open: () => () => heading('No such page', 'Choose one from the menu.'), section: '' };
-const SECTIONS = new Set([...VIEWS.values()].map((view) => view.section));
+/** The menu, each entry with its views by name. It links to the first. @type {Record<string, Record<string, View>>} */
+const SECTIONS = {
+  Overview: { overview: overviewView },
+  Groups: { groups: groupsView, group: groupView },
+  Topics: { topics: topicsView, topic: topicView, message: messageView },
+  'Dead letters': { 'dead-letters': deadLettersView, letters: lettersView },
+  Jobs: { jobs: jobsView, job: jobView },
+  History: { history: historyView, change: changeView },
+  Brokers: { brokers: brokersView },
+  Files: { files: filesView },
+  Cluster: { cluster: clusterView },
+};
 
 const root = /** @type {HTMLElement} */ (document.getElementById('app'));
 let visits = 0;
@@ -36,9 +45,9 @@ let signIn;
 let wasCutOff = false;
 
 function openPage() {
-  const [name, query] = location.hash.replace(/^#\/?/, '').split('?');
-  const { open, section } = VIEWS.get(name || 'cluster') ?? NOT_FOUND;
-  return { draw: open(new URLSearchParams(query)), section, key: ++visits };
+  const name = viewName() || 'overview';
+  const section = Object.keys(SECTIONS).find((title) => Object.hasOwn(SECTIONS[title], name));
+  return { draw: section ? SECTIONS[section][name]() : () => heading('No such page', 'Choose one from the menu.'), section, key: ++visits };
 }
 
 function closeDialogs() {
@@ -56,6 +65,7 @@ function navigate() {
 function signOut(reason) {
   setAccount(null);
   forget();
+  forgetOutcomes();
   closeDialogs();
   signIn = signInView(reason, () => {
     signIn = undefined;
@@ -77,24 +87,16 @@ function banner() {
     others.length > 0 && [' Other nodes:', others.map((link) => [' ', link])]);
 }
 
-function health() {
-  const { data, error } = watchCluster();
-  if (error) return badge('bad', 'Offline');
-  if (!data) return null;
-  if (!data.leader) return badge('bad', 'No leader');
-  return data.healthy ? badge('good', 'Healthy') : badge('warn', 'Degraded');
-}
-
 function sidebar() {
   const { data } = watchCluster();
   const user = account();
   return h('header', { class: 'sidebar' },
     h('p', { class: 'brand' }, h('img', { src: 'logo.svg', alt: '', width: 28, height: 28 }), 'Gantry'),
-    h('nav', { 'aria-label': 'Main' }, [...SECTIONS].map((section) => (
-      h('a', { href: href(section.toLowerCase()), 'aria-current': section === page.section ? 'page' : undefined }, section)))),
+    h('nav', { 'aria-label': 'Main' }, Object.entries(SECTIONS).map(([section, views]) => (
+      h('a', { href: href(Object.keys(views)[0]), 'aria-current': section === page.section ? 'page' : undefined }, section)))),
     h('div', { class: 'session' },
-      health(),
       data && h('p', {}, `Connected to ${data.node}`),
+      h('p', {}, `Times are in ${zone()}`),
       user && h('p', {}, `Signed in as ${user.accessKey}`),
       user && button('Sign out', () => signOut())));
 }
@@ -108,7 +110,7 @@ function draw() {
   patch(root, signIn ? signIn() : h('div', { class: 'frame' },
     button('Skip to content', () => focus(root, 'h1'), { kind: 'skip' }),
     sidebar(),
-    h('div', {}, h('div', { role: 'alert', class: 'alerts' }, banner()), h('main', { 'data-key': page.key }, page.draw()))));
+    h('div', {}, h('div', { class: 'alerts' }, h('div', { role: 'alert' }, banner()), outcomeList()), h('main', { 'data-key': page.key }, page.draw()))));
   document.title = `${root.querySelector('h1')?.textContent} · Gantry`;
   const recovered = wasCutOff && !signIn && !cutOff();
   wasCutOff = !signIn && cutOff();
@@ -117,8 +119,8 @@ function draw() {
 
 addEventListener('hashchange', navigate);
 addEventListener('keydown', (event) => {
-  const typing = event.target instanceof Element && event.target.closest('input, select, dialog');
-  if (event.key !== '/' || typing || event.ctrlKey || event.metaKey || !root.querySelector('[role=search]')) return;
+  const typing = event.target instanceof Element && event.target.closest('input, select, textarea, dialog');
+  if (event.key !== '/' || typing || event.ctrlKey || event.metaKey || !root.querySelector('[role=search] input')) return;
   event.preventDefault();
   focus(root, '[role=search] input');
 });

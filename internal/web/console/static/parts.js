@@ -1,21 +1,28 @@
 // The pieces from which the views are made.
 
-import { withQuery } from './api.js';
+import { href, parameter, setFilter } from './address.js';
 import { formValues, h, submitting } from './dom.js';
-import { cutOff, redraw } from './feed.js';
-import { abridge, age, clock, number, sentence } from './format.js';
+import { cutOff } from './feed.js';
+import { abridge, age, dateTime, number, sentence } from './format.js';
+import { tidy } from './typed.js';
 
 /** @import { Attributes, Child, Children } from './dom.js' */
 /** @typedef {'good' | 'warn' | 'bad' | 'info' | 'plain'} Tone */
 
-/** @param {string} view @param {Record<string, string | undefined>} [parameters] */
-export const href = (view, parameters = {}) => withQuery(`#/${view}`, parameters);
+/** @param {Child} text @param {string} view @param {object} [parameters] */
+export const link = (text, view, parameters) => h('a', { href: href(view, parameters) }, text);
 
 /** @param {string} name */
-export const groupLink = (name) => h('a', { href: href('group', { name }) }, name);
+export const groupLink = (name) => link(name, 'group', { name });
+
+/** @param {string} name */
+export const topicLink = (name) => link(name, 'topic', { name });
 
 /** @param {number} id */
-export const changeLink = (id) => h('a', { href: href('change', { id: String(id) }) }, `change ${id}`);
+export const changeLink = (id) => link(`change ${id}`, 'change', { id });
+
+/** @param {Api.QueueOffset} place @param {Child} [text] */
+export const messageLink = ({ topic, broker, queue, offset: at }, text = number(at)) => link(text, 'message', { topic, broker, queue, offset: at });
 
 /** @param {Tone} tone @param {string} text */
 export const badge = (tone, text) => h('span', { class: `badge ${tone}` }, text);
@@ -26,17 +33,26 @@ export const muted = (text) => h('span', { class: 'muted' }, text);
 /** @param {Child} text */
 export const code = (text) => h('code', {}, text);
 
+/** Shows one of the API's messages, with its commands set off. @param {string} message */
+export const prose = (message) => sentence(message).split('`').map((part, i) => (i % 2 ? code(part) : part));
+
+/** @param {string | number | undefined} at */
+export const when = (at) => (at ? h('time', { datetime: new Date(at).toISOString() }, dateTime(at)) : muted('never'));
+
 /** @param {Children} text */
 export const empty = (...text) => h('p', { class: 'empty' }, text);
 
 /** @param {Tone} tone @param {Children} text */
 export const notice = (tone, ...text) => h('p', { class: `notice ${tone}`, role: tone === 'bad' ? 'alert' : undefined }, text);
 
+/** @param {Children} content */
+export const stack = (...content) => h('div', { class: 'stack' }, content);
+
 /** @param {Api.Int64 | null | undefined} value */
-export const lag = (value) => (value == null ? muted('unknown') : number(value));
+export const known = (value) => (value == null ? muted('unknown') : number(value));
 
 /** @param {{lag?: Api.Int64 | null, lagAtLeast?: Api.Int64 | null}} of */
-export const totalLag = (of) => (of.lagAtLeast == null ? lag(of.lag) : `at least ${number(of.lagAtLeast)}`);
+export const totalLag = (of) => (of.lagAtLeast == null ? known(of.lag) : `at least ${number(of.lagAtLeast)}`);
 
 /** @param {{lagSeconds?: number | null, lagSecondsAtLeast?: number | null}} of */
 export function behind({ lagSeconds, lagSecondsAtLeast }) {
@@ -50,25 +66,38 @@ export const offset = (value) => (value == null ? muted('none') : number(value))
 /** @param {string[] | undefined} names */
 export const unanswered = (names) => names?.length ? notice('warn', `No answer from ${abridge(names)}, so members may be missing.`) : null;
 
+/** @param {string[] | undefined} names */
+export const uncounted = (names) => names?.length ? notice('warn', `The figures of broker ${abridge(names)} are unknown.`) : null;
+
 /**
  * A button that is switched off stays in the tab order, or it would drop the focus.
- * @param {string} label @param {() => unknown} action @param {{kind?: string, off?: boolean, pressed?: boolean}} [options]
+ * @param {string} label @param {() => unknown} action @param {{kind?: string, off?: boolean, pressed?: boolean, name?: string}} [options]
  */
-export function button(label, action, { kind, off, pressed } = {}) {
-  return h('button', { type: 'button', class: kind, 'aria-disabled': off, 'aria-pressed': pressed, onclick: () => off || action() }, label);
+export function button(label, action, { kind, off, pressed, name } = {}) {
+  return h('button', { type: 'button', class: kind, 'aria-disabled': off, 'aria-pressed': pressed, 'aria-label': name, onclick: () => off || action() }, label);
 }
 
-/** @param {string} label @param {Attributes} attributes */
-export const field = (label, attributes) => h('label', { class: 'field' }, h('span', {}, label), h('input', { autocomplete: 'off', spellcheck: 'false', ...attributes }));
+/** Opens a dialog that changes something. @param {string} label @param {() => unknown} open @param {{kind?: string, name?: string}} [options] */
+export const action = (label, open, options) => button(`${label}…`, open, { ...options, off: cutOff() });
+
+const MAX_SUGGESTIONS = 200;
+
+/** @param {string} label @param {Attributes} attributes @param {string[]} [suggestions] */
+export function field(label, attributes, suggestions) {
+  const list = suggestions && `${label.replaceAll(' ', '-')}-suggestions`;
+  return h('label', { class: 'field', 'data-key': label }, h('span', {}, label),
+    h('input', { autocomplete: 'off', spellcheck: 'false', 'aria-label': label, list, ...attributes }),
+    suggestions && h('datalist', { id: list }, suggestions.slice(0, MAX_SUGGESTIONS).map((value) => h('option', { value }))));
+}
 
 /** @param {string} label @param {string} name @param {string[][]} options values with their labels @param {string} [chosen] */
 export function choice(label, name, options, chosen) {
   const items = options.map(([value, text]) => h('option', { value, selected: value === chosen, 'data-key': value }, text ?? value));
-  return h('label', { class: 'field' }, h('span', {}, label), h('select', { name, 'aria-label': label }, items));
+  return h('label', { class: 'field', 'data-key': label }, h('span', {}, label), h('select', { name, 'aria-label': label }, items));
 }
 
 /** @param {string} label @param {string} name */
-export const checkbox = (label, name) => h('label', { class: 'check' }, h('input', { type: 'checkbox', name }), label);
+export const checkbox = (label, name) => h('label', { class: 'check', 'data-key': label }, h('input', { type: 'checkbox', name }), label);
 
 /** @param {string} title @param {Child} subtitle @param {Children} actions */
 export function heading(title, subtitle, ...actions) {
@@ -80,37 +109,43 @@ export function card(title, body, ...actions) {
   return h('section', { class: 'card', 'aria-label': title, 'data-key': title }, h('header', {}, h('h2', {}, title), h('div', { class: 'actions' }, actions)), body);
 }
 
+/** @param {string} kind @param {[string, Child][]} entries */
+export const definitions = (kind, entries) => h('dl', { class: kind }, entries.map(([label, value]) => h('div', {}, h('dt', {}, label), h('dd', {}, value))));
+
 /** @param {Record<string, Child>} values */
-export function figures(values) {
-  return h('dl', { class: 'figures' }, Object.entries(values).map(([label, value]) => h('div', {}, h('dt', {}, label), h('dd', {}, value))));
-}
+export const figures = (values) => definitions('figures', Object.entries(values));
 
 /**
  * Shows a feed's data, marked if it is no longer current, or why there is none.
  * @template Data
  * @param {import('./feed.js').Feed<Data>} feed @param {(data: Data) => Child} show @param {boolean} [stale]
  */
-export function loaded({ data, error, at }, show, stale = Boolean(error) || cutOff()) {
+export function loaded({ data, error, at, outdated }, show, stale = Boolean(error) || outdated || cutOff()) {
   if (data !== undefined) {
-    return h('div', { class: 'stack' },
-      stale && notice('warn', badge('warn', 'Stale'), ` As of ${clock(at)}`, error ? `: ${sentence(error.message)}` : '.'),
-      show(data));
+    return stack(stale && notice('warn', badge('warn', 'Stale'), ` As of ${dateTime(at)}`, error ? [': ', prose(error.message)] : '.'), show(data));
   }
-  if (error?.code === 'forbidden') return notice('warn', 'This account may not see this: ', sentence(error.message));
-  if (error) return notice('bad', 'Not loaded: ', sentence(error.message));
-  return h('p', { class: 'empty', role: 'status' }, stale ? 'Waiting for the cluster…' : 'Loading…');
+  if (error?.code === 'forbidden') return notice('warn', 'This account may not see this: ', prose(error.message));
+  if (error) return notice('bad', 'Not loaded: ', prose(error.message));
+  return h('p', { class: 'empty', role: 'status' }, cutOff() ? 'Waiting for the cluster…' : 'Loading…');
 }
 
-/**
- * A form whose values are kept in the address, so that a search can be shared and returned to.
- * @param {string} view @param {URLSearchParams} parameters @param {'oninput' | 'onsubmit'} when @param {Children} fields
- */
-export function filters(view, parameters, when, ...fields) {
+/** A form whose values are kept in the address. @param {'oninput' | 'onsubmit'} on @param {Children} fields */
+export function filters(on, ...fields) {
   const keep = (/** @type {Event} */ event) => {
     event.preventDefault();
-    for (const [name, value] of Object.entries(formValues(event))) parameters.set(name, value.trim());
-    history.replaceState(null, '', href(view, Object.fromEntries(parameters)));
-    redraw();
+    setFilter(Object.fromEntries(Object.entries(formValues(event)).map(([name, value]) => [name, tidy(value)])));
   };
-  return h('form', { class: 'filters', role: 'search', onsubmit: submitting(() => {}), [when]: keep }, fields);
+  return h('form', { class: 'filters', role: 'search', onsubmit: submitting(() => {}), [on]: keep }, fields);
+}
+
+/** @param {string} label @param {string} name @param {Attributes} [attributes] */
+export const filter = (label, name, attributes = { placeholder: 'Any' }) => field(label, { name, value: parameter(name), ...attributes });
+
+/** @param {string} label @param {string} name @param {string[][]} options */
+export const filterChoice = (label, name, options) => choice(label, name, options, parameter(name));
+
+/** Returns a test of whether a name has a filter's text in it. @param {string} name */
+export function matching(name) {
+  const part = parameter(name).toLowerCase();
+  return (/** @type {string} */ text) => text.toLowerCase().includes(part);
 }

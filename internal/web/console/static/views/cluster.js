@@ -1,7 +1,7 @@
 import { h } from '../dom.js';
 import { watchCluster } from '../feed.js';
-import { number, sentence } from '../format.js';
-import { badge, card, code, figures, heading, loaded, muted, notice } from '../parts.js';
+import { number } from '../format.js';
+import { badge, card, code, figures, heading, loaded, muted, notice, prose } from '../parts.js';
 import { table } from '../table.js';
 
 /** A node that stops answering gives no address, yet the browser may still reach it. @type {Map<string, string>} */
@@ -53,7 +53,7 @@ export function clusterView() {
         'Voters needed': Math.floor(cluster.nodes.filter((node) => node.voter).length / 2) + 1,
         'Replication lag, in entries': number(Math.max(0, ...answering.map((node) => Number(node.lag)))),
       }),
-      cluster.problems.map((problem) => notice('warn', sentence(problem))),
+      cluster.problems.map((problem) => notice('warn', prose(problem))),
       card('Nodes', nodes(cluster.nodes)),
     ];
   }

@@ -1,141 +1,79 @@
+import { openDeleteGroup, openHandover, openPause, openResume, openSuccessor, openUpdateGroup } from '../actions/groups.js';
+import { openClone, openReset, openRestore, topicsOf } from '../actions/offsets.js';
+import { inAddress, parameter } from '../address.js';
+import { groupPath, withQuery } from '../api.js';
+import { catchUp, deadLetters } from '../backlog.js';
+import { isConfig, settingList } from '../config.js';
 import { h } from '../dom.js';
-import { cutOff, redraw, refresh, watch } from '../feed.js';
-import { abridge, clock, count, number, sentence } from '../format.js';
-import { badge, behind, button, card, code, empty, figures, heading, href, lag, loaded, muted, notice, offset, totalLag, unanswered } from '../parts.js';
-import { deliveryTable } from '../plan.js';
-import { plot } from '../plot.js';
-import { table } from '../table.js';
-import { openClone, openReset } from './offsets.js';
+import { attached, watch } from '../feed.js';
+import { count, number } from '../format.js';
+import { action, behind, card, empty, figures, groupLink, heading, link, loaded, muted, notice, prose, stack, totalLag, unanswered } from '../parts.js';
+import { deliveryTable, pauseText } from '../plan.js';
+import { blockedCards, doctorCard, watchDiagnosis } from './group/diagnosis.js';
+import { lagCard } from './group/lag.js';
+import { membersCard, queuesCard } from './group/tables.js';
 
 /** @import { Feed } from '../feed.js' */
-/** @import { Sample } from '../plot.js' */
-/** @typedef {Api.Queue & {offset?: Api.Int64, end?: Api.Int64, lag?: Api.Int64, lagSeconds?: number | null, noOffset?: boolean, report?: Api.QueueReport}} QueueRow */
 
-const SPAN_MINUTES = { '15m': 15, '1h': 60, '6h': 360, '24h': 1440, '7d': 10_080 };
-const MAX_LIVE_SAMPLES = 2000;
-const SLOW_TIMEOUT_MS = 50_000;
-
-/** @param {Api.Queue} queue */
-const queueKey = ({ topic, broker, queue }) => `${topic} ${broker} ${queue}`;
-
-/** @param {Api.Member} member */
-const placeOf = (member) => (member.direct ? 'direct' : member.nodes.join(', ') || 'reconnecting');
-
-/** Joins the stored offsets with the queues' ends and the doctor's owners. @param {Api.Group} group @param {Api.Diagnosis} [diagnosis] */
-function queuesOf(group, diagnosis) {
-  /** @type {Map<string, QueueRow>} */
-  const rows = new Map([...group.offsets, ...(group.progress ?? [])].map((row) => [queueKey(row), row]));
-  for (const report of diagnosis?.queues ?? []) {
-    const { topic, broker, queue } = report;
-    rows.set(queueKey(report), { topic, broker, queue, ...rows.get(queueKey(report)), report });
-  }
-  return [...rows.values()];
+/** @param {Api.Group} group */
+function notices(group) {
+  const { name, paused, losses, liteTopic } = group;
+  return stack(
+    unanswered([...group.unreachableNodes ?? [], ...group.unreachableBrokers ?? [], ...group.unreachableProxies ?? []]),
+    paused && notice('info', ...(paused.handedOverTo ? ['It is paused, and was handed over to ', groupLink(paused.handedOverTo), '.'] : [`It is ${pauseText(paused)}.`])),
+    losses ? notice('warn', `Brokers have lost ${count(losses, 'record')} of this group. `, link('See the drift', 'brokers', { group: name })) : null,
+    liteTopic && notice('info', `It reads the lite topics of ${liteTopic}, whose offsets and lag only the brokers know.`),
+    !liteTopic && topicsOf(group).length === 0 && notice('info', 'Its topics are unknown, since it has no offsets and no member online. ',
+      'Start one of its consumers, or press Reset and name a topic, or clone another group into it.'),
+    group.warnings?.map((warning) => notice('warn', 'Warning: ', prose(warning))));
 }
 
-/** Returns a function that plots the node's checkpoints, and after them what the page has seen. @param {string} path */
-function progressCard(path) {
-  const draw = plot();
-  /** @type {Sample[]} */
-  let live = [];
-  let minutes = SPAN_MINUTES['1h'];
-
-  return (/** @type {Api.Group} */ group, /** @type {number} */ at) => {
-    if (live.at(-1)?.time !== at) {
-      const position = group.offsets.length > 0 ? group.offsets.reduce((sum, o) => sum + BigInt(o.offset), 0n) : null;
-      live = [...live.slice(-MAX_LIVE_SAMPLES), { time: at, position }];
-    }
-    /** @type {Feed<Api.Timeline>} */
-    const timeline = watch(`${path}/progress?span=${minutes}m`, 60_000, SLOW_TIMEOUT_MS);
-    const { data, error } = timeline;
-    // The browser's clock need not agree with the node's.
-    const skew = data ? timeline.at - Date.parse(data.until) : 0;
-    const past = (data?.points ?? []).map((p) => ({ time: Date.parse(p.time) + skew, position: p.queues > 0 ? BigInt(p.position) : null }));
-    const spans = Object.entries(SPAN_MINUTES).map(([label, length]) => button(label, () => {
-      minutes = length;
-      redraw();
-    }, { pressed: length === minutes }));
-    return card('Progress', [
-      error && !data && error.code !== 'not-found' && notice('warn', 'The past is missing from the plot: ', sentence(error.message)),
-      draw([...past.filter((sample) => sample.time < at), ...live].sort((a, b) => a.time - b.time), minutes * 60_000),
-    ], h('div', { class: 'segments', role: 'group', 'aria-label': 'Time span' }, spans));
-  };
+/** @param {Api.Group} group */
+function summary(group) {
+  const members = { 'Members online': number(group.members.length) };
+  if (!attached()) return figures({ ...members, Topics: number(topicsOf(group).length), 'Queues with offsets': number(group.offsets.length) });
+  const pace = group.consumeRate == null ? muted('unknown') : [group.arrivalRate ?? 0, group.consumeRate].map((rate) => rate.toFixed(1)).join(' / ');
+  return figures({ Behind: behind(group), Lag: totalLag(group), 'In / out a second': pace, 'Catches up': catchUp(group), 'Dead letters': deadLetters(group), ...members });
 }
 
-/** @param {Feed<Api.Diagnosis>} feed @param {() => void} again */
-function doctorCard(feed, again) {
-  const findings = (/** @type {Api.Diagnosis} */ diagnosis) => diagnosis.findings.length === 0
-    ? empty(badge('good', 'Nothing is wrong'))
-    : h('ul', { class: 'findings', tabindex: 0, 'aria-label': 'Findings' }, diagnosis.findings.map((finding) => (
-      h('li', {}, badge('warn', finding.kind), h('p', {}, sentence(finding.message)), h('p', { class: 'muted' }, sentence(finding.advice))))));
-  return card('Doctor', loaded(feed, findings, false),
-    h('span', { role: 'status' }, feed.busy ? 'Asking…' : feed.at > 0 && `As of ${clock(feed.at)}`), button('Run again', again, { off: feed.busy }));
+/** @param {Api.Group} group */
+function settingsCard(group) {
+  const stored = group.settings?.map(({ broker, config }) => h('details', {}, h('summary', {}, `On ${broker}`), isConfig(config) && settingList(config)));
+  return card('Settings', stored ?? empty('It has no settings of its own. Create a group of this name to give it some.'),
+    stored && action('Change', () => openUpdateGroup(group)), action('Delete', () => openDeleteGroup(group)));
 }
 
-/** @param {URLSearchParams} parameters */
-export function groupView(parameters) {
-  const name = parameters.get('name') ?? '';
-  const path = `groups/${encodeURIComponent(name)}`;
-  const progress = progressCard(path);
-  const pending = deliveryTable();
-  const members = table({
-    label: 'Members', none: 'No member is online.', pageSize: 20,
-    key: (/** @type {Api.Member} */ member) => `${member.clientId} ${member.address}`,
-    columns: [
-      { title: 'Node', cell: (member) => badge(member.nodes.length > 0 ? 'info' : 'plain', placeOf(member)) },
-      { title: 'Client', sortBy: (member) => member.clientId, cell: (member) => code(member.clientId) },
-      { title: 'Address', cell: (member) => code(member.address) },
-      { title: 'Language', cell: (member) => member.language },
-      { title: 'Topics', cell: (member) => abridge(member.topics) },
-    ],
-  });
-  const queues = table({
-    label: 'Queues', none: 'The group has no offsets.', pageSize: 32, key: (/** @type {QueueRow} */ row) => queueKey(row),
-    columns: [
-      { title: 'Topic', sortBy: (row) => row.topic, cell: (row) => row.topic },
-      { title: 'Broker', sortBy: (row) => row.broker, cell: (row) => row.broker },
-      { title: 'Queue', numeric: true, cell: (row) => row.queue },
-      { title: 'Offset', numeric: true, cell: (row) => offset(row.noOffset ? null : row.offset) },
-      { title: 'End', numeric: true, cell: (row) => lag(row.end) },
-      { title: 'Lag', numeric: true, sortBy: (row) => (row.lag === undefined ? undefined : BigInt(row.lag)), cell: (row) => lag(row.lag) },
-      { title: 'Behind', numeric: true, sortBy: (row) => row.lagSeconds ?? undefined, cell: behind },
-      { title: 'Owner, as the doctor found', cell: ({ report }) => code(report?.owners.map((owner) => owner.clientId).join(', ')) },
-      { title: 'Locked by', cell: ({ report }) => code(report?.lockHolder) },
-    ],
-  });
+/** @param {Api.Group} group */
+const actions = (group) => [
+  group.paused ? action('Resume', () => openResume(group)) : action('Pause', () => openPause(group)),
+  action('Prepare successor', () => openSuccessor(group)), action('Hand over', () => openHandover(group)), action('Clone', () => openClone(group)),
+  action('Go back in time', () => openRestore(group)), action('Reset', () => openReset(group), { kind: 'primary' }),
+];
 
-  /** @param {Api.Group} group @param {number} at */
-  function show(group, at) {
-    // The doctor asks every client, so it runs once and then on demand.
-    /** @type {Feed<Api.Diagnosis>} */
-    const doctor = watch(`${path}/doctor`, Infinity, SLOW_TIMEOUT_MS);
+export function groupView() {
+  const name = parameter('name');
+  const [lag, members, queues, pending] = [lagCard(name), membersCard(name), queuesCard(name), deliveryTable(inAddress('pending'))];
+
+  /** @param {Api.Group} group @param {number} at @param {Api.Record[]} records */
+  function show(group, at, records) {
+    const doctor = watchDiagnosis(group, records[0]?.id);
     return [
-      unanswered([...(group.unreachableNodes ?? []), ...(group.unreachableBrokers ?? [])]),
-      group.losses ? notice('warn', `Brokers have lost ${count(group.losses, 'record')} of this group. `, h('a', { href: href('brokers', { group: name }) }, 'See the drift')) : null,
-      group.warnings?.map((warning) => notice('warn', 'Warning: ', sentence(warning))),
-      figures({
-        Lag: totalLag(group),
-        Behind: behind(group),
-        'Members online': number(group.members.length),
-        Topics: number(new Set(group.offsets.map((o) => o.topic)).size),
-        'Queues with offsets': number(group.offsets.length),
-      }),
-      h('div', { class: 'columns' }, progress(group, at), doctorCard(doctor, () => refresh(`${path}/doctor`))),
+      notices(group), summary(group), blockedCards(group, doctor), lag(group, at, records), doctorCard(doctor),
       group.pending?.length ? card('Pending changes', pending(group.pending)) : null,
-      card('Members', members([...group.members].sort((a, b) => placeOf(a).localeCompare(placeOf(b))))),
-      card('Queues', queues(queuesOf(group, doctor.data)),
-        group.authors && muted(`Owner of the offsets: ${abridge(group.authors.map((a) => `${a.author} on ${a.broker}`))}`)),
+      queues(group, doctor), members(group), settingsCard(group),
     ];
   }
 
   return () => {
     /** @type {Feed<Api.Group>} */
-    const feed = watch(path, 2000);
-    const { data } = feed;
-    const off = !data || cutOff();
+    const feed = watch(groupPath(name), { everyMs: 2000 });
+    /** @type {Feed<Api.History>} */
+    const history = watch(withQuery('history', { group: name, sources: true }), { everyMs: 5000 });
+    // The doctor waits for the last change, or it would run twice.
+    const ready = history.data || history.error || feed.error;
     return [
-      heading(name, ['Consumer group · ', h('a', { href: href('history', { group: name }) }, 'its history')],
-        button('Clone…', () => data && openClone(data), { off }), button('Reset…', () => data && openReset(data), { kind: 'primary', off })),
-      loaded(feed, (group) => show(group, feed.at)),
+      heading(name, ['Consumer group · ', link('its history', 'history', { group: name }), attached() && [' · ', link('its dead letters', 'letters', { group: name })]], feed.data && actions(feed.data)),
+      loaded(ready ? feed : { ...feed, data: undefined }, (group) => show(group, feed.at, history.data?.records ?? [])),
     ];
   };
 }

@@ -1,52 +1,41 @@
+import { openCreateGroup } from '../actions/groups.js';
+import { href, parameter } from '../address.js';
+import { groupTable } from '../backlog.js';
 import { h, submitting } from '../dom.js';
-import { watch } from '../feed.js';
-import { abridge, count, number } from '../format.js';
-import { badge, behind, card, choice, field, filters, groupLink, heading, href, loaded, muted, notice, totalLag, unanswered } from '../parts.js';
-import { table } from '../table.js';
+import { attached, watch } from '../feed.js';
+import { count, number } from '../format.js';
+import { action, card, field, filter, filterChoice, filters, heading, loaded, matching, unanswered, uncounted } from '../parts.js';
+import { tidy } from '../typed.js';
+import { brokerNames } from './brokers.js';
 
-/** @param {Api.GroupSummary} group */
-function knownLag(group) {
-  const lag = group.lag ?? group.lagAtLeast;
-  return lag == null ? undefined : BigInt(lag);
-}
+/** @returns {import('../feed.js').Feed<Api.Groups>} */
+export const watchGroups = () => watch('groups?sort=lagSeconds', { everyMs: 5000 });
 
 /** An account that may not list groups may still see its own. */
-function openByName() {
-  const onsubmit = submitting(({ name }) => location.assign(href('group', { name: name.trim() })));
+export function openByName() {
+  const onsubmit = submitting(({ name }) => location.assign(href('group', { name: tidy(name) })));
   return h('form', { class: 'filters', 'data-key': 'by-name', onsubmit }, field('Group name', { name: 'name', required: true }), h('button', { class: 'primary' }, 'Open'));
 }
 
-/** @param {URLSearchParams} parameters */
-export function groupsView(parameters) {
-  const groups = table({
-    label: 'Groups', none: 'There are no groups yet. One appears with its first consumer or offset.',
-    key: (/** @type {Api.GroupSummary} */ group) => group.name,
-    columns: [
-      { title: 'Group', sortBy: (group) => group.name, cell: (group) => groupLink(group.name) },
-      { title: 'Topics', cell: (group) => abridge(group.topics) },
-      { title: 'Members', numeric: true, sortBy: (group) => group.members, cell: (group) => (group.members > 0 ? badge('good', `${number(group.members)} online`) : muted('offline')) },
-      { title: 'Lag', numeric: true, sortBy: knownLag, cell: totalLag },
-      { title: 'Behind', numeric: true, sortBy: (group) => group.lagSeconds ?? group.lagSecondsAtLeast ?? undefined, cell: behind },
-    ],
-  });
+export function groupsView() {
+  const groups = groupTable({ label: 'Groups' });
 
   return () => {
-    /** @type {import('../feed.js').Feed<Api.Groups>} */
-    const feed = watch('groups', 5000);
-    const [search, topic, state] = ['search', 'topic', 'state'].map((name) => parameters.get(name) ?? '');
-    const matches = (/** @type {Api.GroupSummary} */ group) => group.name.toLowerCase().includes(search.toLowerCase())
-      && (!topic || group.topics.includes(topic)) && (!state || (state === 'online') === (group.members > 0));
+    const feed = watchGroups();
+    const [isNamed, isOn, topic, state] = [matching('search'), matching('topic'), parameter('topic'), parameter('state')];
+    const matches = (/** @type {Api.GroupSummary} */ group) => isNamed(group.name) && (!topic || group.topics.some(isOn)) && (!state || (state === 'online') === (group.members > 0));
+    const subtitle = attached() ? 'The one that is furthest behind comes first.' : 'No broker is attached, so there is no lag to see.';
+    if (feed.error?.code === 'forbidden') return [heading('Groups', null), loaded(feed, () => null), openByName()];
+    const brokers = brokerNames();
     return [
-      heading('Groups', 'Lag is known only where an attached broker gives the ends of the queues.'),
-      feed.error?.code === 'forbidden' ? openByName() : filters('groups', parameters, 'oninput',
-        field('Search groups', { name: 'search', type: 'search', value: search }),
-        field('On topic', { name: 'topic', value: topic, placeholder: 'Any' }),
-        choice('Members', 'state', [['', 'Any'], ['online', 'Online'], ['offline', 'Offline']], state)),
+      heading('Groups', subtitle, action('Create', () => openCreateGroup(brokers), { kind: 'primary' })),
+      filters('oninput',
+        filter('Search groups', 'search', { type: 'search' }), filter('On topic', 'topic'),
+        filterChoice('Members', 'state', [['', 'Any'], ['online', 'Online'], ['offline', 'Offline']])),
       loaded(feed, (data) => {
         const found = data.groups.filter(matches);
         const total = (found.length < data.groups.length ? `${number(found.length)} of ` : '') + count(data.groups.length, 'group');
-        const uncounted = data.uncountedBrokers ? notice('warn', `The figures of broker ${abridge(data.uncountedBrokers)} are unknown.`) : null;
-        return [unanswered(data.unreachableNodes), uncounted, card('Groups', groups(found, search + topic + state), h('span', { role: 'status' }, total))];
+        return [unanswered(data.unreachableNodes), uncounted(data.uncountedBrokers), card('Groups', groups(found, data.groups.length > 0), h('span', { role: 'status' }, total))];
       }),
     ];
   };
