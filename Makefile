@@ -9,7 +9,7 @@ OWNED_BY_ROOT = $(if $(findstring GNU,$(shell tar --version)),--owner=0 --group=
 LINT_VERSION := v2.15.0
 LINT := .cache/bin/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build install dist deploy run consumer test check lint chaos chaos-cluster chaos-attached failover soak interop bench console alerts clean
+.PHONY: build install dist deploy run demo demo-test consumer test check lint chaos chaos-cluster chaos-attached failover soak interop bench console alerts clean
 
 build: ## bin/gantry-node and bin/gantryctl
 	$(BUILD) -o $(BIN)/gantry-node ./cmd/node
@@ -33,6 +33,13 @@ dist: ## an archive for each of PLATFORMS, and their checksums, in dist/
 run: build ## three nodes on loopback, until Ctrl-C
 	@exec bin/gantryctl local $(ARGS)
 
+demo: build ## a real broker, three attached nodes and some applications, until Ctrl-C; needs Java and Maven
+	@go build -o $(BIN)/gantry-demo ./test/demo
+	@exec $(BIN)/gantry-demo $(ARGS)
+
+demo-test: ## follow the demo's tour in a shell and in a browser; needs what demo and console do, and network namespaces
+	test/demo/run $(ARGS)
+
 consumer: ## a real RocketMQ consumer of topic orders in group billing
 	@go build -o bin/consumer ./test/consumer
 	@exec bin/consumer $(ARGS)
@@ -44,7 +51,7 @@ check: lint ## lint, then the tests under the race detector
 	$(MAKE) test TESTFLAGS=-race
 
 lint: $(LINT)
-	go vet -tags interop,soak,capture,bench,deploy ./...
+	go vet -tags interop,soak,capture,bench,deploy,console,demo ./...
 	go mod tidy -diff
 	$(LINT) run
 

@@ -1,6 +1,8 @@
 package ctl
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/gantrymq/gantry/internal/ctl/localcluster"
@@ -8,6 +10,10 @@ import (
 
 func (a *app) localCommand() *cobra.Command {
 	cfg := localcluster.Config{Out: a.Out}
+	cfg.Ready = func(context.Context) error {
+		localcluster.Announce(cfg)
+		return nil
+	}
 	command := &cobra.Command{
 		Use: "local", Short: "Run three nodes on this machine until Ctrl-C", Args: cobra.NoArgs,
 		Example: "  gantryctl local\n  gantryctl local --dir /tmp/gantry --base-port 19876",

@@ -27,6 +27,7 @@ func TestTheREADMEsCommandsWork(t *testing.T) {
 	}
 	require.Regexp(t, `^make run +#`, commands[0])
 	require.Regexp(t, `^make test +#`, commands[1], "which is what runs this")
+	require.Regexp(t, `^make demo +#`, commands[2], "which test/demo follows")
 
 	dir, base := t.TempDir(), harness.FreeBasePort(t)
 	require.NoError(t, os.Symlink(filepath.Dir(harness.Program("gantryctl")), filepath.Join(dir, "bin")))
@@ -48,7 +49,7 @@ func TestTheREADMEsCommandsWork(t *testing.T) {
 	}
 
 	local, outputs := startLocal(), map[string]string{}
-	for _, command := range commands[2:] {
+	for _, command := range commands[3:] {
 		if command != "make consumer" {
 			outputs[command] = run(command)
 			continue

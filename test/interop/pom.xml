@@ -50,6 +50,7 @@
             <sourceDirectory>java</sourceDirectory>
             <sourceDirectory>spring</sourceDirectory>
             <sourceDirectory>grpc</sourceDirectory>
+            <sourceDirectory>../demo/java</sourceDirectory>
           </sourceDirectories>
           <consoleOutput>true</consoleOutput>
         </configuration>

@@ -2,6 +2,7 @@
 package localcluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,8 +31,18 @@ const (
 type Config struct {
 	Dir      string
 	BasePort int
-	Out      io.Writer
+	// Flags go to every node.
+	Flags []string
+	Out   io.Writer
+	// Ready is called once all nodes are. An error of its stops them.
+	Ready func(context.Context) error
 }
+
+type node struct{ id, clients, peer, http string }
+
+func (n node) url() string { return "http://" + n.http }
+
+func (n node) process(cfg Config) Process { return Process{Name: n.id, Dir: cfg.Dir} }
 
 func layout(basePort int) []node {
 	nodes := make([]node, size)
@@ -53,10 +64,23 @@ func each(nodes []node, field func(node) string) []string {
 // Endpoints returns the nodes' HTTP URLs.
 func Endpoints(basePort int) []string { return each(layout(basePort), node.url) }
 
+// NameServers returns what clients take as their name server address.
+func NameServers(basePort int) string {
+	return strings.Join(each(layout(basePort), func(n node) string { return n.clients }), ";")
+}
+
+// Addresses returns all that the nodes must listen on.
+func Addresses(basePort int) (addresses []string) {
+	for _, n := range layout(basePort) {
+		addresses = append(addresses, n.clients, n.peer, n.http)
+	}
+	return addresses
+}
+
 // Run runs the nodes until ctx ends, or until one of them fails.
 func Run(ctx context.Context, cfg Config) error {
 	program, err := findNodeProgram()
-	if err != nil {
+	if err := cmp.Or(err, CheckPorts(Addresses(cfg.BasePort)...)); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
@@ -64,16 +88,20 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	nodes := layout(cfg.BasePort)
 	peers := strings.Join(each(nodes, func(n node) string { return n.id + "=" + n.peer }), ",")
-	for _, n := range nodes {
-		if err := n.checkPorts(); err != nil {
-			return err
-		}
-	}
 	running, ctx := errgroup.WithContext(ctx)
 	for _, n := range nodes {
-		running.Go(func() error { return n.supervise(ctx, cfg, program, peers) })
+		p := n.process(cfg)
+		p.Command = append([]string{
+			program, "--id", n.id, "--data-dir", filepath.Join(cfg.Dir, n.id), "--peers", peers, "--listen", n.clients, "--peer-listen", n.peer, "--http-listen", n.http,
+		}, cfg.Flags...)
+		running.Go(func() error { return p.Supervise(ctx, cfg.Out) })
 	}
-	running.Go(func() error { return announce(ctx, cfg, nodes) })
+	running.Go(func() error {
+		if err := awaitReady(ctx, cfg, nodes); err != nil || ctx.Err() != nil {
+			return err
+		}
+		return cfg.Ready(ctx)
+	})
 	return running.Wait()
 }
 
@@ -91,24 +119,28 @@ func findNodeProgram() (string, error) {
 	return path, nil
 }
 
-func announce(ctx context.Context, cfg Config, nodes []node) error {
+func awaitReady(ctx context.Context, cfg Config, nodes []node) error {
 	deadline := time.Now().Add(startTimeout)
 	for _, n := range nodes {
 		for !isReady(n) {
 			if time.Now().After(deadline) {
-				return fmt.Errorf("%s is not ready after %s; see %s", n.id, startTimeout, n.file(cfg, ".log"))
+				return fmt.Errorf("%s is not ready after %s; see %s", n.id, startTimeout, n.process(cfg).Log())
 			}
 			if !wait.Pause(ctx, 50*time.Millisecond) {
 				return nil
 			}
 		}
 	}
+	return nil
+}
+
+// Announce says where the nodes are, and what to try.
+func Announce(cfg Config) {
 	fmt.Fprint(cfg.Out, "Gantry is running. Ctrl-C stops it; the data stays.\n\n")
-	for _, n := range nodes {
-		fmt.Fprintf(cfg.Out, "  %s  RocketMQ %s  HTTP %s  log %s\n", n.id, n.clients, n.url(), n.file(cfg, ".log"))
+	for _, n := range layout(cfg.BasePort) {
+		fmt.Fprintf(cfg.Out, "  %s  RocketMQ %s  HTTP %s  log %s\n", n.id, n.clients, n.url(), n.process(cfg).Log())
 	}
-	fmt.Fprintf(cfg.Out, "\nName server address for clients and mqadmin:\n\n  %s\n\nIn another terminal, try:\n\n",
-		strings.Join(each(nodes, func(n node) string { return n.clients }), ";"))
+	fmt.Fprintf(cfg.Out, "\nName server address for clients and mqadmin:\n\n  %s\n\nIn another terminal, try:\n\n", NameServers(cfg.BasePort))
 	if cfg.BasePort != DefaultBasePort {
 		fmt.Fprintf(cfg.Out, "  export GANTRY_ENDPOINTS=%s\n", strings.Join(Endpoints(cfg.BasePort), ","))
 	}
@@ -116,7 +148,6 @@ func announce(ctx context.Context, cfg Config, nodes []node) error {
 		fmt.Fprintf(cfg.Out, "  %s %s\n", os.Args[0], arguments)
 	}
 	fmt.Fprintf(cfg.Out, "  kill -9 $(cat %s)\n\n", filepath.Join(cfg.Dir, fmt.Sprintf("$(%s cluster leader).pid", os.Args[0])))
-	return nil
 }
 
 func suggestions() []string {

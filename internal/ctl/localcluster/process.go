@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -16,70 +17,60 @@ import (
 )
 
 const (
-	// restartPause leaves time to look at the cluster without the node.
+	// restartPause leaves time to look at the cluster without the process.
 	restartPause = 15 * time.Second
 	stopTimeout  = 10 * time.Second
+	// exitSignalled and a signal's number add up to the code of a program that has caught it.
+	exitSignalled = 128
 )
 
-type node struct{ id, clients, peer, http string }
-
-func (n node) url() string { return "http://" + n.http }
-
-func (n node) file(cfg Config, suffix string) string { return filepath.Join(cfg.Dir, n.id+suffix) }
-
-// checkPorts keeps a second run from taking the first one's nodes for its own.
-func (n node) checkPorts() error {
-	for _, address := range []string{n.clients, n.peer, n.http} {
-		listener, err := net.Listen("tcp", address)
-		if err != nil {
-			return fmt.Errorf("%w; stop what is running there, or choose another --base-port", err)
-		}
-		listener.Close()
-	}
-	return nil
+// Process is a program that is kept running. Its output and its id are in Dir, as Name.log and Name.pid.
+type Process struct {
+	Name, Dir string
+	Command   []string
 }
 
-// supervise restarts a node that was killed or stopped, and gives up on one that failed.
-func (n node) supervise(ctx context.Context, cfg Config, program, peers string) error {
+// Log returns the path of its output.
+func (p Process) Log() string { return filepath.Join(p.Dir, p.Name+".log") }
+
+// Supervise restarts it when it is killed or stopped, until ctx ends. It gives up on one that has failed.
+func (p Process) Supervise(ctx context.Context, out io.Writer) error {
 	for {
-		err := n.runOnce(ctx, cfg, program, peers)
+		err := p.runOnce(ctx, out)
 		exit, exited := errors.AsType[*exec.ExitError](err)
 		switch {
-		case ctx.Err() != nil:
-			return nil //nolint:nilerr // However it ended, it was told to.
-		case exited && exit.Exited():
-			return fmt.Errorf("%s failed: %s", n.id, lastLine(n.file(cfg, ".log")))
-		case err != nil && !exited:
-			return fmt.Errorf("run %s: %w", n.id, err)
-		}
-		// Ctrl-C reaches the nodes too, and may stop one before this process hears of it.
-		if !wait.Pause(ctx, 100*time.Millisecond) {
+		// Ctrl-C reaches it too, and may stop it before this process hears of that.
+		case !wait.Pause(ctx, 100*time.Millisecond):
 			return nil
+		case exited && exit.Exited() && (exit.ExitCode() < exitSignalled || exit.ExitCode() > exitSignalled+int(syscall.SIGTERM)):
+			return fmt.Errorf("%s failed: %s (see %s)", p.Name, lastLine(p.Log()), p.Log())
+		case err != nil && !exited:
+			return fmt.Errorf("run %s: %w", p.Name, err)
 		}
-		fmt.Fprintf(cfg.Out, "%s is down. It will be started again in %s.\n", n.id, restartPause)
+		fmt.Fprintf(out, "%s is down. It will be started again in %s.\n", p.Name, restartPause)
 		if !wait.Pause(ctx, restartPause) {
 			return nil
 		}
-		fmt.Fprintf(cfg.Out, "Starting %s again.\n", n.id)
+		fmt.Fprintf(out, "Starting %s again.\n", p.Name)
 	}
 }
 
-func (n node) runOnce(ctx context.Context, cfg Config, program, peers string) error {
-	log, err := os.OpenFile(n.file(cfg, ".log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+func (p Process) runOnce(ctx context.Context, out io.Writer) error {
+	log, err := os.OpenFile(p.Log(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.CommandContext(ctx, program, "--id", n.id, "--data-dir", n.file(cfg, ""), "--peers", peers,
-		"--listen", n.clients, "--peer-listen", n.peer, "--http-listen", n.http)
+	cmd := exec.CommandContext(ctx, p.Command[0], p.Command[1:]...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, stopTimeout
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	defer os.Remove(n.file(cfg, ".pid"))
-	if err := os.WriteFile(n.file(cfg, ".pid"), fmt.Appendln(nil, cmd.Process.Pid), 0o600); err != nil {
-		fmt.Fprintln(cfg.Out, "Warning:", err)
+	pidFile := filepath.Join(p.Dir, p.Name+".pid")
+	defer os.Remove(pidFile)
+	if err := os.WriteFile(pidFile, fmt.Appendln(nil, cmd.Process.Pid), 0o600); err != nil {
+		fmt.Fprintln(out, "Warning:", err)
 	}
 	return cmd.Wait()
 }
@@ -88,4 +79,18 @@ func lastLine(path string) []byte {
 	text, _ := os.ReadFile(path)
 	text = bytes.TrimSpace(text)
 	return text[bytes.LastIndexByte(text, '\n')+1:]
+}
+
+// CheckPorts keeps a second run from taking the first one's servers for its own.
+func CheckPorts(addresses ...string) error {
+	for _, address := range addresses {
+		listener, err := net.Listen("tcp", address)
+		if errors.Is(err, syscall.EADDRINUSE) {
+			return fmt.Errorf("%s is in use; stop what is running there, or choose another --base-port", address)
+		} else if err != nil {
+			return fmt.Errorf("%w; choose another --base-port", err)
+		}
+		listener.Close()
+	}
+	return nil
 }
