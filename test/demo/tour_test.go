@@ -15,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -90,19 +89,11 @@ func (d started) awaitAllConsumed() {
 // listeners returns every listening socket of the network namespace, which only demos use.
 func listeners(t *testing.T) (addresses []string) {
 	t.Helper()
-	const listening = 10
-	proc, err := procfs.NewDefaultFS()
+	sockets, err := exec.Command("ss", "--no-header", "--listening", "--numeric", "--tcp", "--udp").Output()
 	require.NoError(t, err)
-	v4, err := proc.NetTCP()
-	require.NoError(t, err)
-	v6, _ := proc.NetTCP6() // A kernel may lack IPv6.
-	udp4, _ := proc.NetUDP()
-	udp6, _ := proc.NetUDP6()
-	require.Empty(t, slices.Concat(udp4, udp6))
-	for _, socket := range slices.Concat(v4, v6) {
-		if socket.St == listening {
-			addresses = append(addresses, fmt.Sprintf("%s:%d", socket.LocalAddr, socket.LocalPort))
-		}
+	for line := range strings.Lines(string(sockets)) {
+		// Java gives an IPv4 address in its IPv6 form.
+		addresses = append(addresses, strings.Replace(strings.Fields(line)[4], "[::ffff:127.0.0.1]", "127.0.0.1", 1))
 	}
 	return addresses
 }
