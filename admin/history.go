@@ -188,6 +188,9 @@ func undoWarnings(state *fsm.State, done fsm.Change, overlaps []uint64) (warning
 		}
 		warnings = append(warnings, fmt.Sprintf("later changes overlap change %d, and this undo overrides them: %s", done.ID, words.Abridge(ids)))
 	}
+	if id, isStep := done.HandoverStep(); isStep {
+		warnings = append(warnings, fmt.Sprintf("change %d is one step of a handover, job %d, and undoing it alone can repeat messages or leave both groups paused; to go back, hand over the other way", done.ID, id))
+	}
 	if done.Kind == fsm.ChangeSkip {
 		warnings = append(warnings, "the message stays in the dead letters too")
 	}

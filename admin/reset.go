@@ -77,7 +77,9 @@ func (s *Service) planReset(ctx context.Context, state *fsm.State, request api.R
 	for i, key := range queues {
 		plan.offsets = append(plan.offsets, fsm.QueueOffset{QueueKey: key, Offset: found[i]})
 	}
-	plan.skipped = skipped
+	if plan.skipped = skipped; to.at != nil && time.Until(to.at.Time) > presentSpan {
+		plan.warnings = append(plan.warnings, to.at.Time.UTC().Format(time.RFC3339)+" is in the future, so this goes to the ends of the queues")
+	}
 	return plan, nil
 }
 

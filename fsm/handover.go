@@ -172,12 +172,21 @@ func (c AdvanceHandover) apply(s *State) Result {
 	return Result{}
 }
 
+// stepNote begins the note of each change that a handover makes.
+const stepNote = "job %d:"
+
+// HandoverStep returns the job that made a change, if it is one of a handover's.
+func (c *Change) HandoverStep() (job uint64, _ bool) {
+	_, err := fmt.Sscanf(c.Note, stepNote, &job)
+	return job, err == nil && c.Kind != ChangeCancel
+}
+
 // enter makes the change with which a stage begins, in the name of whoever asked for the job.
 func (c AdvanceHandover) enter(s *State, job *Job) {
 	h, by := job.Handover, job.Audit
 	by.UnixMillis = s.now
 	enact := func(change Change, note string) {
-		s.enact(change, by, ChangeOptions{Note: fmt.Sprintf("job %d: %s", job.ID, note), Members: map[string][]string{h.Target: c.Members}})
+		s.enact(change, by, ChangeOptions{Note: fmt.Sprintf(stepNote, job.ID) + " " + note, Members: map[string][]string{h.Target: c.Members}})
 	}
 	back, _ := s.LastForward(h.Target, h.Source)
 	handsBack, resume := back.Handover.Stage == HandedOver, Change{Kind: ChangeResume}

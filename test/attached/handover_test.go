@@ -175,6 +175,9 @@ func TestAHandoverBackRepeatsNoRetry(t *testing.T) {
 	s.awaitGot([]int64{4, 11, 12}, green)
 	require.Contains(t, s.Ctl("group", "handover", "blue", "green", "--yes").Stderr, "has been handed over to green already")
 	require.Contains(t, s.Ctl("undo", fmt.Sprint(there.ID), "--yes").Stderr, "a handover the other way")
+	for _, step := range []string{"clone", "resume"} {
+		require.Contains(t, s.Ctl("undo", fmt.Sprint(s.recorded(step)[0].ID), "--dry-run").Stderr, "is one step of a handover")
+	}
 
 	blue := s.retrying("blue", s.Relayed())
 	blue.Go()

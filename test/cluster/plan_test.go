@@ -97,6 +97,7 @@ func TestAStandaloneResetToThePastGoesByCheckpointsOrIsRefused(t *testing.T) {
 	t.Parallel()
 	s := newPlanScene(t, harness.StartCluster(t, 1, "--checkpoint-interval", "100ms").Nodes[0])
 	requireExit(t, s.node.Ctl("offset", "reset", s.group, "--to-time", "2h", "--yes"), 1, "no checkpoint from before that time")
+	require.Contains(t, s.node.Ctl("offset", "reset", s.group, "--to-time", "2999-01-01", "--dry-run").Stderr, "is in the future")
 	var then string
 	awaitValue(t, true, func() bool {
 		then = time.Now().Format(time.RFC3339Nano)
