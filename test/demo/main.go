@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -52,8 +51,11 @@ func main() {
 }
 
 func (d demo) run(ctx context.Context) error {
-	if err := errors.Join(checkTools("java"), localcluster.CheckPorts(append(localcluster.Addresses(d.basePort), d.addresses()...)...)); err != nil {
+	if err := checkTools("java"); err != nil {
 		return err
+	}
+	if err := localcluster.CheckPorts(append(localcluster.Addresses(d.basePort), d.addresses()...)...); err != nil {
+		return fmt.Errorf("%w, as in: make demo ARGS='--base-port %d --dir data/demo-2'", err, d.basePort+100)
 	}
 	if err := d.fetch(ctx); err != nil {
 		return err
@@ -68,6 +70,7 @@ func (d demo) run(ctx context.Context) error {
 	}
 	dropGantryVariables()
 
+	defer context.AfterFunc(ctx, func() { fmt.Fprintln(d.out, "\nStopping, which can take 10 s...") })()
 	running, ctx := errgroup.WithContext(ctx)
 	keep := func(p localcluster.Process) { running.Go(func() error { return p.Supervise(ctx, d.out) }) }
 	running.Go(func() error {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -30,7 +31,7 @@ func (d demo) startShop(ctx context.Context, keep func(localcluster.Process)) er
 			return err
 		}
 	}
-	shop := d.java("shop", "Shop", localcluster.NameServers(d.basePort))
+	shop := d.java("shop", "Shop", localcluster.NameServers(d.basePort), filepath.Join(d.dir, "orders"))
 	keep(shop)
 	return await(ctx, "the applications have not started", func() error {
 		var list api.Groups

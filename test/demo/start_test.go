@@ -35,7 +35,7 @@ func TestABusyPortIsNamedBeforeAnythingIsFetched(t *testing.T) {
 	taken, err := net.Listen("tcp", d.address(0))
 	require.NoError(t, err)
 	defer taken.Close()
-	require.EqualError(t, d.run(t.Context()), d.address(0)+" is in use; stop what is running there, or choose another --base-port")
+	require.ErrorContains(t, d.run(t.Context()), d.address(0)+" is in use; stop what is running there, or choose another --base-port, as in: make demo")
 }
 
 func TestOnlyTheDemosOwnIdleDirectoryIsEmptied(t *testing.T) {

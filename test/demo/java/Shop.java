@@ -1,5 +1,9 @@
+import java.io.IOException;
 import java.math.BigDecimal;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.Locale;
 import java.util.function.Predicate;
 
@@ -19,7 +23,7 @@ import org.apache.rocketmq.remoting.exception.RemotingException;
 
 /**
  * The demo's applications: stock clients whose name server is Gantry. Each prints the orders that it is done with.
- * Its argument is the name server address.
+ * The arguments are the name server address, and a file that counts the orders across restarts.
  */
 public final class Shop {
     private static final String TOPIC = "orders";
@@ -35,13 +39,13 @@ public final class Shop {
         this.nameServers = nameServers;
     }
 
-    public static void main(String[] args) throws MQClientException, InterruptedException {
+    public static void main(String[] args) throws MQClientException, InterruptedException, IOException {
         Shop shop = new Shop(args[0]);
         shop.startBilling();
         shop.start("mail", 0, order -> numberOf(order) >= FIRST_MAILED_ORDER || order.getReconsumeTimes() > 0);
         shop.start("shipping", -1, order -> true);
         shop.start("shipping-v2", -1, order -> true);
-        shop.takeOrders();
+        shop.takeOrders(Path.of(args[1]));
     }
 
     private <C extends ClientConfig> C connected(C client, String name) {
@@ -96,16 +100,17 @@ public final class Shop {
         }
     }
 
-    private void takeOrders() throws MQClientException, InterruptedException {
+    private void takeOrders(Path tally) throws MQClientException, InterruptedException, IOException {
         DefaultMQProducer producer = connected(new DefaultMQProducer("checkout"), "checkout");
         producer.start();
-        for (long number = 0; true; Thread.sleep(ORDER_MILLIS)) {
+        for (long number = tally.toFile().length(); true; Thread.sleep(ORDER_MILLIS)) {
             String amount = number == MALFORMED_ORDER ? "12,50" : 10 + number * 37 % 90 + ".00";
             String body = String.format(Locale.ROOT, "{\"order\": %d, \"amount\": \"%s\"}", number, amount);
             Message order = new Message(TOPIC, "paid", "order-" + number, body.getBytes(StandardCharsets.UTF_8));
             try {
                 producer.send(order, (queues, message, key) -> queues.get((int) ((long) key % queues.size())), number);
                 System.out.println("checkout order-" + number++);
+                Files.writeString(tally, "|", StandardOpenOption.CREATE, StandardOpenOption.APPEND);
             } catch (MQClientException | MQBrokerException | RemotingException failure) {
                 System.out.println("order " + number + " waits: " + failure.toString().lines().findFirst().orElse(""));
             }
