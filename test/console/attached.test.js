@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { PATIENCE_MS } from './nodes.js';
-import { apply, cardOf, change, fill, fitsItsWidth, follow, openTab, press, preview, screenshot, shows, tableOf } from './page.js';
+import { apply, cardOf, change, fill, fitsItsWidth, follow, openTab, outOfView, press, preview, screenshot, shows, tableOf } from './page.js';
 
 const { CONSOLE_URL, STAGE_URL, HOSTILE } = process.env;
 
@@ -17,12 +17,17 @@ test('the first page leads to the blocked queue, whose message is text, and a sk
   await shows(main, /Gantry: 3 of 3 nodes up.*managed\s+Yes: 1 problem[^]*Blocked queues\s+1[^]*Drift\s+none\s+Brokers up\s+2 of 2/, 2 * PATIENCE_MS);
   await shows(tableOf(page, 'Concerns'), /blocked\s+billing\s+queue 0 of orders on broker-a/);
   await shows(tableOf(page, 'Groups by lag').locator('tbody'), /^billing\s+orders\s+1 online\s+\d+s\s+18/);
+  await page.setViewportSize({ width: 390, height: 860 });
+  assert.deepEqual(await outOfView(main), []);
+  await screenshot(page, 'overview-390');
   await follow(tableOf(page, 'Concerns'), 'billing');
 
   const blocked = cardOf(page, 'Queue 0 of orders on broker-a is blocked');
   await shows(blocked, /stuck on message 2 /);
   assert.equal(await blocked.getByRole('group', { name: 'Body' }).innerText(), `${HOSTILE}\\u202e\\u001b\ufffd`);
   await shows(tableOf(page, 'Queues').locator('tr.stuck'), /orders blocked\s+broker-a\s+0\s+2\s+20\s+18/);
+  assert.deepEqual(await outOfView(main), []);
+  await page.setViewportSize({ width: 1280, height: 860 });
   await follow(blocked, 'message 2');
   await shows(main, /Properties/);
   assert.equal(await main.getByText(HOSTILE, { exact: true }).count(), 6, 'its keys and tags twice, and a property with its value');
@@ -104,6 +109,8 @@ test('a broker that is down comes first, and what it has lost is repaired after 
   const page = await open(t, '');
   await stage('crash-broker-b');
   await shows(tableOf(page, 'Concerns').locator('tbody'), /^broker down\s+broker-b/);
+  await shows(page.locator('main'), /^(?![^]*looking)/);
+  assert.doesNotMatch(await tableOf(page, 'Concerns').innerText(), /unreachable-broker/, 'one failure is one problem');
   await shows(page.locator('main'), /Dead letters\s+unknown[^]*Brokers up\s+1 of 2/);
   await screenshot(page, 'broker-down');
   await stage('start-broker-b');

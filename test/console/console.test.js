@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { after, before, test } from 'node:test';
 import { eventually, joinGroup, startCluster } from './nodes.js';
-import { apply, cardOf, change, fill, fitsItsWidth, follow, openTab, press, preview, screenshot, shows, tableOf } from './page.js';
+import { apply, cardOf, change, fill, fitsItsWidth, follow, openTab, outOfView, press, preview, screenshot, shows, tableOf } from './page.js';
 
 let cluster, n1, n2, n3;
 
@@ -233,9 +233,7 @@ test('a plan stays in view at 390 px, with long names and large numbers', async 
     for (const [action, fields, plan] of [['Reset…', {}, /1,234,567\s+0\s+replay 1,234,567/], ['Clone…', { 'Target group': 'c'.repeat(60) }, /retryMaxTimes 16/]]) {
       const dialog = await preview(page, action, fields);
       await shows(dialog, plan);
-      const outside = await dialog.locator('td, th, .badge, li, h2, button').evaluateAll((all) => all
-        .filter((element) => element.getBoundingClientRect().right > innerWidth || element.scrollWidth > element.clientWidth + 1).map((element) => element.textContent));
-      assert.deepEqual(outside, [], `${action} at ${width} px`);
+      assert.deepEqual(await outOfView(dialog), [], `${action} at ${width} px`);
       await screenshot(page, `plan-${width}-${action.slice(0, -1)}`);
       await press(dialog, 'Cancel');
     }
@@ -282,7 +280,7 @@ test('a group goes back to a time that the console has printed', async (t) => {
   await shows(dialog, /“Time” is “29\/12\/2026”. Type a time such as 20/);
   await fill(dialog, 'Time', ` ${printed} `);
   await press(dialog, 'Preview');
-  await apply(dialog, /From the checkpoint of \d{4}-\d\d-\d\d \d\d:[^]*0\s+40/);
+  await apply(dialog, /restore-checkpoint: past to the checkpoint of [^]*From the checkpoint of \d{4}-\d\d-\d\d \d\d:[^]*0\s+40/);
   assert.equal(await n2.offsets('past'), '40 50');
   await follow(dialog, 'past');
   await follow(page, 'History');

@@ -82,3 +82,7 @@ export async function change(page, action, fields, plan) {
 }
 
 export const fitsItsWidth = (page) => page.evaluate(() => document.documentElement.scrollWidth <= innerWidth);
+
+/** Returns the texts that lie beyond the right edge, or overflow their box. */
+export const outOfView = (scope) => scope.locator('td, th, .badge, li, h2, button').evaluateAll((all) => all
+  .filter((element) => element.getBoundingClientRect().right > innerWidth || element.scrollWidth > element.clientWidth + 1).map((element) => element.textContent));

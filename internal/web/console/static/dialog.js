@@ -5,6 +5,7 @@ import { asApiError, call, LONGEST_TIMEOUT_MS, withQuery } from './api.js';
 import { focus, formData, formValues, h, patch } from './dom.js';
 import { redraw, refresh } from './feed.js';
 import { readAll } from './form.js';
+import { localised } from './format.js';
 import { isActive } from './job.js';
 import { dismiss, report } from './outcomes.js';
 import { button, changeLink, code, notice, prose, stack } from './parts.js';
@@ -85,7 +86,8 @@ export function openChange(operation) {
       await step();
     } catch (thrown) {
       const error = asApiError(thrown);
-      failure = thrown instanceof Mistyped ? thrown.message : `${uncertain ? 'This try failed' : 'Nothing was changed'}: ${error.message}`;
+      const effect = uncertain ? 'This try failed: ' : 'Nothing was changed: ';
+      failure = thrown instanceof Mistyped ? thrown.message : (!uncertain && /nothing was/.test(error.message) ? '' : effect) + error.message;
       if (error.code === 'unauthenticated') refresh();
     }
     busy = undefined;
@@ -182,7 +184,7 @@ export function openChange(operation) {
         stack(!done && flagNotes()),
         uncertain && notice('warn', 'The change may have been applied. It is safe to press Apply again here: it is applied only once. The history shows it too.'),
         shown && h('h3', { tabindex: -1 }, done ? ['Applied as ', changeLink(shown.id ?? 0)] : 'Preview: nothing has changed yet'),
-        links && h('p', {}, links),
+        links ? h('p', {}, links) : shown?.summary && h('p', { class: 'muted' }, localised(`${shown.kind}: ${shown.summary}`)),
         outdated && !done && h('p', { class: 'notice warn', role: 'alert' },
           'Something else changed after the preview, so that plan was not applied. This is the plan now.'),
         shown && showPlan(shown)),

@@ -48,11 +48,11 @@ export const sentence = (message) => localised(message).replace(/\.?$/, '.');
 /** @param {Api.Totals} totals */
 export function extent({ queues, topics, groups, settings }) {
   const parts = Object.entries({ queue: queues, topic: topics, group: groups, setting: settings });
-  return parts.filter(([, amount]) => amount > 0).map(([noun, amount]) => count(amount, noun)).join(', ') || 'nothing';
+  return parts.filter(([, amount]) => amount > 0).map(([noun, amount]) => count(amount, noun)).join(', ');
 }
 
 /** Gives a setting's value as RocketMQ's files have it. @param {unknown} value */
-export const setting = (value) => (typeof value === 'string' && value ? value : JSON.stringify(value) ?? 'none');
+export const setting = (value) => (typeof value === 'string' && value ? value : JSON.stringify(value ?? undefined) ?? 'none');
 
 /** Shows the characters that would hide or reorder text. @param {string} text */
 export const visible = (text) => text.replace(/(?![\n\t]|\r\n)[\p{Cc}\p{Bidi_Control}]/gu, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`);

@@ -88,14 +88,14 @@ function banner() {
 }
 
 function sidebar() {
-  const { data } = watchCluster();
+  const { data, error } = watchCluster();
   const user = account();
   return h('header', { class: 'sidebar' },
     h('p', { class: 'brand' }, h('img', { src: 'logo.svg', alt: '', width: 28, height: 28 }), 'Gantry'),
     h('nav', { 'aria-label': 'Main' }, Object.entries(SECTIONS).map(([section, views]) => (
       h('a', { href: href(Object.keys(views)[0]), 'aria-current': section === page.section ? 'page' : undefined }, section)))),
     h('div', { class: 'session' },
-      data && h('p', {}, `Connected to ${data.node}`),
+      data && h('p', {}, `${error ? 'No answer from' : 'Connected to'} ${data.node}`),
       h('p', {}, `Times are in ${zone()}`),
       user && h('p', {}, `Signed in as ${user.accessKey}`),
       user && button('Sign out', () => signOut())));

@@ -75,7 +75,7 @@ export function table({ label, key, columns: allColumns, none = 'None.', pageSiz
     const lines = shown.flatMap((row, i) => [
       ...(section && (i === 0 || section.key(row) !== section.key(shown[i - 1]))
         ? [h('tr', { 'data-key': `before ${key(row)}` }, h('th', { colspan: columns.length, scope: 'rowgroup' }, section.title(row)))] : []),
-      h('tr', { 'data-key': key(row), class: tone?.(row) }, columns.map((c) => h('td', { class: c.numeric && 'numeric' }, c.cell(row)))),
+      h('tr', { 'data-key': key(row), class: tone?.(row) }, columns.map((c) => h('td', { class: c.numeric && 'numeric', 'data-title': c.title }, c.cell(row)))),
     ]);
     return h('div', { class: 'table' },
       // Above the rows, so that Tab reaches it without passing them all.

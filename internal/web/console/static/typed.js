@@ -16,7 +16,9 @@ export const tidy = (text) => text.normalize('NFKC').replace(/\p{Cf}/gu, '').rep
 export function wholeNumber(text, least, most) {
   // Only groups of three, since "1,5" and "1.500" could be fractions.
   const whole = /^[+-]? *(\d+|\d{1,3}(,\d{3})+|\d{1,3}( \d{3})+)$/.test(text) ? BigInt(text.replace(/[, ]/g, '')) : undefined;
-  if (whole === undefined || whole < least || whole > most) throw new Mistyped(`Type a whole number from ${number(least)} to ${number(most)}.`);
+  if (whole === undefined || whole < least || whole > most) {
+    throw new Mistyped(`Type a whole number from ${number(least)} to ${number(most)}${whole === undefined ? ', with commas only between groups of three digits' : ''}.`);
+  }
   return whole;
 }
 

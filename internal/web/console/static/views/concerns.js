@@ -14,6 +14,7 @@ import { isActive, jobTitle } from '../job.js';
  * @property {string} href
  * @property {string} text
  * @property {number} [weight] orders those of one tone, the highest first
+ * @property {boolean} [stale]
  * @property {boolean} [unknown] means that something could not be seen
  */
 
@@ -25,16 +26,20 @@ const TONES = ['bad', 'warn', 'plain', 'info'];
 /** @param {Concern} a @param {Concern} b */
 export const worstFirst = (a, b) => TONES.indexOf(a.tone) - TONES.indexOf(b.tone) || (b.weight ?? 0) - (a.weight ?? 0);
 
-/** @param {Api.Checkup} checkup @param {string} blockedAfter @returns {Concern[]} */
-export function ofCheckup({ findings, groups }, blockedAfter) {
+/**
+ * @param {Api.Checkup} checkup @param {string} blockedAfter
+ * @param {string[]} said kinds of finding on which fresher replies say more
+ * @returns {Concern[]}
+ */
+export function ofCheckup({ findings, groups }, blockedAfter, said) {
+  const news = (/** @type {Api.Finding} */ { kind }) => !said.includes(kind);
   /** @param {Api.Finding} finding */
   const concern = (finding) => ({
-    tone: toneOf(finding), kind: finding.kind, text: finding.message.replace(/; the message's id is \S+$/, ''), weight: finding.blocked?.seconds, unknown: finding.kind === 'cannot-tell',
+    tone: toneOf(finding), kind: finding.kind, text: finding.message.replace(/; the message's id is \S+$/, ''), weight: finding.blocked?.seconds ?? 1, unknown: finding.kind === 'cannot-tell',
   });
   return [
-    // The list of brokers says more about those that are down.
-    ...findings.filter(({ kind }) => kind !== 'unreachable-broker').map((finding) => ({ ...concern(finding), subject: 'Gantry', href: href('cluster') })),
-    ...groups.flatMap(({ group, findings: own }) => own.map((finding) => ({ ...concern(finding), subject: group, href: href('group', { name: group, blockedAfter }) }))),
+    ...findings.filter(news).map((finding) => ({ ...concern(finding), subject: 'Gantry', href: href('cluster') })),
+    ...groups.flatMap(({ group, findings: own }) => own.filter(news).map((finding) => ({ ...concern(finding), subject: group, href: href('group', { name: group, blockedAfter }) }))),
   ];
 }
 

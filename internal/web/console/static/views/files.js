@@ -7,7 +7,7 @@ import * as form from '../form.js';
 import { action, button, card, code, filterChoice, filters, heading, notice, prose, stack } from '../parts.js';
 import { brokerNames } from './brokers.js';
 
-const TABLES = [['', 'All'], ['topics,groups', 'Topics and groups'], ['topics', 'Topics'], ['groups', 'Groups'], ['offsets', 'Offsets'], ['topics,groups,offsets', 'All, with running groups’ offsets']];
+const TABLES = [['', 'All'], ['topics,groups', 'Topics and groups'], ['topics', 'Topics'], ['groups', 'Groups'], ['offsets', 'Offsets'], ['topics,groups,offsets', 'Topics, groups and offsets, of running groups too']];
 
 /** @param {File[]} files */
 function upload(files) {

@@ -60,7 +60,7 @@ function gantryLine() {
 function verdict(concerns, feeds, partial) {
   const wrong = concerns.filter(({ tone }) => tone === 'bad' || tone === 'warn');
   const unseen = feeds.filter(([, feed]) => !current(feed));
-  const gaps = unseen.map(([name, feed]) => [' ', feed.error ? [`${name}: `, prose(feed.error.message)] : `${name}: ${feed.at ? `as of ${dateTime(feed.at)}` : 'looking'}…`]);
+  const gaps = unseen.map(([name, feed]) => [' ', feed.error ? [`${name}: `, prose(feed.error.message)] : `${name}: ${feed.at ? `as of ${dateTime(feed.at)}, looking again` : 'looking'}…`]);
   if (wrong.length > 0) return h('p', { class: `notice verdict ${wrong[0].tone}` }, h('strong', {}, `Yes: ${count(wrong.length, 'problem')}.`), muted(gaps));
   if (unseen.length > 0 || partial || concerns.some(({ unknown }) => unknown)) return h('p', { class: 'notice verdict plain' }, h('strong', {}, 'Cannot tell yet.'), muted(gaps));
   return h('p', { class: 'notice verdict good' }, h('strong', {}, 'Nothing is wrong.'), !attached() && muted(' No broker is attached, so there is no lag to see.'));
@@ -72,7 +72,7 @@ export function overviewView() {
     label: 'Concerns', pageSize: 10, place: inAddress('concerns'),
     key: (/** @type {Concern} */ c) => `${c.kind} ${c.subject} ${c.text.slice(0, 40)}`,
     columns: [
-      { title: 'What', cell: (c) => badge(c.tone, c.kind) },
+      { title: 'What', cell: (c) => [badge(c.tone, c.kind), c.stale && [' ', badge('plain', 'stale')]] },
       { title: 'Where', cell: (c) => h('a', { href: c.href }, c.subject) },
       { title: 'Details', cell: (c) => prose(c.text) },
     ],
@@ -91,13 +91,14 @@ export function overviewView() {
     const troubles = brokers && brokers.data?.brokers.filter((b) => b.problem || b.held || b.losses || b.pending).map((b) => `${b.name} ${b.losses}`);
     const online = groups.data.groups.filter((group) => group.members > 0 && !group.paused);
     /** @type {Feed<Api.Checkup>} */
-    const checkup = watchDoctor('doctor', { basis: `${change} ${online.length} ${stageOf(online[0])} ${troubles || ''}` });
+    const checkup = watchDoctor('doctor', { basis: `${change} ${online.length} ${stageOf(online[0])} ${troubles || ''} ${cluster.data.problems.length}` });
     /** @type {Feed<Api.Drift> | false} */
     const drift = attached() && watch('drift', { everyMs: 60_000, timeoutMs: SLOW_TIMEOUT_MS, basis: `${change} ${troubles || ''}` });
     /** @type {Feed<Api.Jobs>} */
     const jobs = watch('jobs', { everyMs: 5000 });
 
-    const found = checkup.data ? ofCheckup(checkup.data, parameter('blockedAfter')) : [];
+    const said = ['unreachable-node', ...(brokers && brokers.data?.brokers.some((b) => b.problem) ? ['unreachable-broker'] : [])];
+    const found = checkup.data ? ofCheckup(checkup.data, parameter('blockedAfter'), said).map((concern) => ({ ...concern, stale: !current(checkup) })) : [];
     const concerns = [
       ...ofCluster(cluster.data), ...(brokers && brokers.data ? ofBrokers(brokers.data) : []), ...ofGroups(groups.data, found),
       ...(drift && drift.data ? ofDrift(drift.data) : []), ...(jobs.data ? ofJobs(jobs.data) : []),
