@@ -42,6 +42,10 @@ func (d demo) startShop(ctx context.Context, keep func(localcluster.Process)) er
 		if slices.ContainsFunc(list.Groups, func(g api.GroupSummary) bool { return !isReady(g) }) {
 			return fmt.Errorf("see %s", shop.Log())
 		}
+		// An orderly consumer may wait 20 s for its locks, so an old message does not prove that it is stuck.
+		if output, _ := d.gantryctl(ctx, fmt.Sprintf("group doctor billing --blocked-after %ds", stuckSeconds)); !strings.Contains(output, "[blocked]") {
+			return fmt.Errorf("billing is not blocked; see %s", shop.Log())
+		}
 		return nil
 	})
 }
@@ -49,7 +53,7 @@ func (d demo) startShop(ctx context.Context, keep func(localcluster.Process)) er
 func isReady(g api.GroupSummary) bool {
 	switch g.Name {
 	case "billing":
-		return g.Members > 0 && g.LagSeconds != nil && *g.LagSeconds > stuckSeconds && g.ConsumeRate != nil && *g.ConsumeRate > 0
+		return g.Members > 0 && g.LagSeconds != nil && *g.LagSeconds > stuckSeconds
 	case "mail":
 		return g.DeadLetters != nil && *g.DeadLetters > 0
 	default:
@@ -61,7 +65,7 @@ func (d demo) gantryctl(ctx context.Context, command string) (string, error) {
 	var output, failure strings.Builder
 	args := append(strings.Fields(command), "--endpoints", strings.Join(localcluster.Endpoints(d.basePort), ","))
 	if ctl.Run(ctx, args, ctl.Streams{In: strings.NewReader(""), Out: &output, Err: &failure}) != 0 {
-		return "", errors.New(strings.TrimSpace(failure.String()))
+		return output.String(), errors.New(strings.TrimSpace(failure.String()))
 	}
 	return output.String(), nil
 }
