@@ -264,7 +264,7 @@ func (s lockedSite) showsNoSecret(t *testing.T) {
 		return
 	}
 	asAdmin("listUser -c "+clusterName).has(t, "gantry-itself")
-	asAdmin("getUser -u gantry-itself -c "+clusterName).has(t, "gantry-itself … Super")
+	asAdmin("getUser -u gantry-itself -c "+clusterName).has(t, "gantry-itself … Normal")
 }
 
 // showsEpochs needs brokers under a controller.
