@@ -59,6 +59,8 @@ type place struct {
 	next, consumed int64
 	// taken is false until the consumer has looked up where to start, and again after a move.
 	taken bool
+	// resetting is true from a RESET_CONSUMER_CLIENT_OFFSET until the queue is taken again.
+	resetting bool
 	// owed are the commits that a move has left to send.
 	owed []int64
 	// turn rises whenever the queue is dropped, which voids the replies still to come.
@@ -236,7 +238,7 @@ func (c *Consumer) Take(ctx context.Context, q Queue) (err error) {
 	if p.turn != before.turn {
 		return errors.New("the queue was dropped during the query")
 	}
-	p.taken, p.consumed, p.next = true, offset, max(offset, 0)
+	p.taken, p.resetting, p.consumed, p.next = true, false, offset, max(offset, 0)
 	c.note(Resumed, x, Message{Queue: q, Offset: p.next})
 	return nil
 }

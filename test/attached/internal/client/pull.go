@@ -162,7 +162,8 @@ func (c *Consumer) answer(request *remoting.Request) {
 	}
 }
 
-// obeyReset moves the listed queues that the consumer has taken.
+// obeyReset moves the listed queues that the consumer has taken. Java carries resets out one at a time,
+// and takes its queues again after each, so it also obeys one that comes while it is moving.
 func (c *Consumer) obeyReset(request *remoting.Request) {
 	var reset body.ResetOffsets
 	if request.Fields.Get("group") != c.Group || fastjson.Unmarshal(request.Body, &reset) != nil {
@@ -171,8 +172,9 @@ func (c *Consumer) obeyReset(request *remoting.Request) {
 	c.state.Lock()
 	defer c.state.Unlock()
 	for q, offset := range reset.Offsets {
-		if c.at(q).taken {
+		if p := c.at(q); p.taken || p.resetting && p.consumed != offset {
 			c.move(q, exchange{asked: time.Now()}, offset)
+			p.resetting = true
 		}
 	}
 }
