@@ -25,6 +25,9 @@ function topics(group) {
   return abridge(group.topics.filter((topic) => !topic.startsWith('%'))) || muted('unknown');
 }
 
+/** @type {import('./table.js').Column<{members: number}>} */
+export const MEMBERS_COLUMN = { title: 'Members', numeric: true, sortBy: (group) => group.members, cell: (group) => (group.members > 0 ? `${number(group.members)} online` : muted('offline')) };
+
 /** @param {{label: string, pageSize?: number}} options */
 export function groupTable(options) {
   return table({
@@ -33,7 +36,7 @@ export function groupTable(options) {
     columns: [
       { title: 'Group', sortBy: (group) => group.name, cell: (group) => [groupLink(group.name), ' ', group.paused && badge('plain', pauseText(group.paused))] },
       { title: 'Topics', cell: topics },
-      { title: 'Members', numeric: true, sortBy: (group) => group.members, cell: (group) => (group.members > 0 ? `${number(group.members)} online` : muted('offline')) },
+      MEMBERS_COLUMN,
       { title: 'Behind', numeric: true, shown: attached, sortBy: secondsBehind, cell: behind },
       { title: 'Lag', numeric: true, shown: attached, sortBy: (group) => amount(group.lag ?? group.lagAtLeast), cell: totalLag },
       { title: 'Catches up', shown: attached, cell: catchUp },

@@ -4,7 +4,7 @@ import { parameter } from './address.js';
 import { SLOW_TIMEOUT_MS, withQuery } from './api.js';
 import { secondsBehind } from './backlog.js';
 import { watch } from './feed.js';
-import { duration, Mistyped, readField } from './typed.js';
+import { duration, orMistake, readField } from './typed.js';
 
 /** @param {Api.Finding} finding @returns {import('./parts.js').Tone} */
 export function toneOf({ kind }) {
@@ -24,12 +24,7 @@ export function stageOf(group) {
 /** Returns the address's limit for a blocked queue as the API takes it, or what is wrong with it. */
 export function blockedAfter() {
   const text = parameter('blockedAfter');
-  try {
-    return { limit: text && `${readField('Blocked after', text, duration)}ms` };
-  } catch (error) {
-    if (error instanceof Mistyped) return { mistake: error.message };
-    throw error;
-  }
+  return orMistake(() => ({ limit: text && `${readField('Blocked after', text, duration)}ms` }));
 }
 
 /**

@@ -110,6 +110,9 @@ export function cutOff() {
   return Boolean(error) || data?.leader === '';
 }
 
+/** Reports whether a feed's data may no longer hold. @template Data @param {Feed<Data>} feed */
+export const isStale = (feed) => Boolean(feed.error) || feed.outdated || cutOff();
+
 export const needsAccount = () => [...feeds.values()].some((feed) => feed.error?.code === 'unauthenticated');
 
 /** Asks again at once for one, or for all. @param {{due: number}} [one] */

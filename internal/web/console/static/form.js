@@ -13,7 +13,7 @@ import { duration, MAX_INT32, Mistyped, moment, nameList, readField, tidy, whole
  * @property {{flag: string, label: string}[]} [flags] those of gantryctl that it stands for, since the API's messages name them
  */
 
-/** @typedef {{required?: boolean, placeholder?: string, value?: string, suggestions?: string[], lines?: boolean, flag?: string}} Options */
+/** @typedef {{required?: boolean, placeholder?: string, suggestions?: string[], lines?: boolean, flag?: string}} Options */
 
 /** @param {string} label @param {string} [flag] */
 const flagged = (label, flag) => (flag ? [{ flag, label }] : []);
@@ -22,11 +22,11 @@ const flagged = (label, flag) => (flag ? [{ flag, label }] : []);
  * A blank one adds nothing to the request.
  * @param {string} label @param {(text: string) => object} read @param {Options} [options] @returns {Field}
  */
-export function input(label, read, { required, placeholder, value, suggestions, lines, flag } = {}) {
+export function input(label, read, { required, placeholder, suggestions, lines, flag } = {}) {
   return {
     control: lines
       ? h('label', { class: 'field', 'data-key': label }, h('span', {}, label), h('textarea', { name: label, placeholder, rows: 2, spellcheck: 'false' }))
-      : field(label, { name: label, placeholder, value, 'aria-required': required }, suggestions),
+      : field(label, { name: label, placeholder, 'aria-required': required }, suggestions),
     flags: flagged(label, flag),
     read(form) {
       const typed = String(form.get(label) ?? '');

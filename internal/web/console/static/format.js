@@ -14,8 +14,8 @@ export function age(seconds) {
   return first < 0 ? '0s' : parts.slice(first, first + 2).join(' ');
 }
 
-/** @param {number} part */
-const two = (part) => String(part).padStart(2, '0');
+/** @param {number | string} part */
+export const two = (part) => String(part).padStart(2, '0');
 
 /** Gives the local time of day. @param {string | number} time */
 export function clock(time) {

@@ -2,7 +2,7 @@
 
 import { href, parameter, setFilter } from './address.js';
 import { formValues, h, submitting } from './dom.js';
-import { cutOff } from './feed.js';
+import { cutOff, isStale } from './feed.js';
 import { abridge, age, dateTime, number, sentence } from './format.js';
 import { tidy } from './typed.js';
 
@@ -120,7 +120,8 @@ export const figures = (values) => definitions('figures', Object.entries(values)
  * @template Data
  * @param {import('./feed.js').Feed<Data>} feed @param {(data: Data) => Child} show @param {boolean} [stale]
  */
-export function loaded({ data, error, at, outdated }, show, stale = Boolean(error) || outdated || cutOff()) {
+export function loaded(feed, show, stale = isStale(feed)) {
+  const { data, error, at } = feed;
   if (data !== undefined) {
     return stack(stale && notice('warn', badge('warn', 'Stale'), ` As of ${dateTime(at)}`, error ? [': ', prose(error.message)] : '.'), show(data));
   }

@@ -2,7 +2,7 @@
 
 import { parameter } from './address.js';
 import { filter } from './parts.js';
-import { Mistyped, moment, readField } from './typed.js';
+import { moment, orMistake, readField } from './typed.js';
 
 const LABELS = { since: 'Since', until: 'Until' };
 
@@ -21,14 +21,7 @@ export function period() {
     }
     return times.get(text);
   }
-  return () => {
-    try {
-      return { since: read('since'), until: read('until') };
-    } catch (error) {
-      if (error instanceof Mistyped) return { mistake: error.message };
-      throw error;
-    }
-  };
+  return () => orMistake(() => ({ since: read('since'), until: read('until') }));
 }
 
 /** Leaves out what is blank. @template Value @param {Record<string, Value | undefined>} values @returns {Record<string, Value>} */

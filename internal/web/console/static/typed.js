@@ -1,6 +1,6 @@
 // Reads what people type or paste, which includes whatever the console prints.
 
-import { dateTime, number, zone } from './format.js';
+import { dateTime, number, two, zone } from './format.js';
 
 /** Its message says what to type instead. */
 export class Mistyped extends Error {}
@@ -57,7 +57,6 @@ const CALENDAR = /^(?:(\d{4})[-/.](\d\d?)[-/.](\d\d?))?[T#_ ]*(?:(\d\d?):(\d\d)(
 /** @param {string} text */
 function calendarTime(text) {
   const [, year, month, day, hour, minute = '0', second = '0', fraction = '', utc, zoneHours, zoneMinutes = '00'] = CALENDAR.exec(text.toUpperCase()) ?? [];
-  const two = (/** @type {string} */ part) => part.padStart(2, '0');
   if (!year && (!hour || utc || zoneHours)) return undefined;
   const clock = [hour ?? '0', minute, second].map(two).join(':');
   // A time of day alone is the last that has passed.
@@ -100,5 +99,15 @@ export function readField(label, text, read) {
     return read(text);
   } catch (error) {
     throw error instanceof Mistyped ? new Mistyped(`“${label}” is “${text.slice(0, 60)}”. ${error.message}`) : error;
+  }
+}
+
+/** Returns what was read, or what is wrong with it. @template {object} Values @param {() => Values} read @returns {Partial<Values> & {mistake?: string}} */
+export function orMistake(read) {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof Mistyped)) throw error;
+    return /** @type {Partial<Values> & {mistake: string}} */ ({ mistake: error.message });
   }
 }

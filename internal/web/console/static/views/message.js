@@ -3,7 +3,7 @@ import { h } from '../dom.js';
 import { number } from '../format.js';
 import { loadedMessage, messageInFull } from '../message.js';
 import { card, filter, filters, heading, messageLink, notice, topicLink } from '../parts.js';
-import { MAX_INT32, MAX_INT64, Mistyped, readField, wholeNumber } from '../typed.js';
+import { MAX_INT32, MAX_INT64, orMistake, readField, wholeNumber } from '../typed.js';
 
 function show() {
   const [topic, broker] = [parameter('topic'), parameter('broker')];
@@ -14,16 +14,10 @@ function show() {
 }
 
 export const messageView = () => () => {
-  let content;
-  try {
-    content = show();
-  } catch (error) {
-    if (!(error instanceof Mistyped)) throw error;
-    content = notice('bad', error.message);
-  }
+  const { message, mistake } = orMistake(() => ({ message: show() }));
   return [
     heading('Message', ['On ', topicLink(parameter('topic')), '. To read it moves no group.']),
     filters('onsubmit', filter('Broker', 'broker', {}), filter('Queue', 'queue', {}), filter('Offset', 'offset', {}), h('button', {}, 'Show')),
-    content,
+    mistake ? notice('bad', mistake) : message,
   ];
 };

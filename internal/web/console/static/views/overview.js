@@ -5,7 +5,7 @@ import { SLOW_TIMEOUT_MS } from '../api.js';
 import { groupTable, secondsBehind } from '../backlog.js';
 import { stageOf, watchDoctor } from '../doctor.js';
 import { h } from '../dom.js';
-import { attached, cutOff, watch, watchCluster } from '../feed.js';
+import { attached, isStale, watch, watchCluster } from '../feed.js';
 import { age, count, dateTime, number } from '../format.js';
 import { isActive } from '../job.js';
 import { badge, card, heading, link, loaded, muted, prose, stack, unanswered, uncounted } from '../parts.js';
@@ -19,7 +19,7 @@ import { openByName, watchGroups } from './groups.js';
 /** @import { Tone } from '../parts.js' */
 
 /** @template Data @param {Feed<Data>} feed */
-const current = (feed) => feed.data !== undefined && !feed.error && !feed.outdated && !cutOff();
+const current = (feed) => feed.data !== undefined && !isStale(feed);
 
 /** @template Data @param {string} title @param {string} to @param {Feed<Data> | false} feed @param {(data: Data) => [Tone, string]} read */
 function tile(title, to, feed, read) {

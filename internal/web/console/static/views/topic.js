@@ -1,6 +1,7 @@
 import { openDeleteTopic, openUpdateTopic } from '../actions/topics.js';
 import { inAddress, parameter } from '../address.js';
 import { topicPath } from '../api.js';
+import { MEMBERS_COLUMN } from '../backlog.js';
 import { disagreementNotice } from '../config.js';
 import { attached, watch } from '../feed.js';
 import { number } from '../format.js';
@@ -19,7 +20,7 @@ export function topicView() {
     key: (/** @type {Api.TopicReader} */ group) => group.name,
     columns: [
       { title: 'Group', sortBy: (group) => group.name, cell: (group) => groupLink(group.name) },
-      { title: 'Members', numeric: true, sortBy: (group) => group.members, cell: (group) => (group.members > 0 ? `${number(group.members)} online` : muted('offline')) },
+      MEMBERS_COLUMN,
       { title: 'Lag here', numeric: true, shown: attached, sortBy: (group) => amount(group.lag), cell: (group) => known(group.lag) },
     ],
   });

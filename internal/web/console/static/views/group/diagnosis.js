@@ -4,7 +4,7 @@ import { openSkip } from '../../actions/offsets.js';
 import { groupPath } from '../../api.js';
 import { blockedAfter, stageOf, toneOf, watchDoctor } from '../../doctor.js';
 import { h } from '../../dom.js';
-import { cutOff, refresh } from '../../feed.js';
+import { isStale, refresh } from '../../feed.js';
 import { age, dateTime, number } from '../../format.js';
 import { loadedMessage, messageInBrief } from '../../message.js';
 import { action, badge, button, card, code, empty, filter, filters, loaded, messageLink, notice, prose, stack } from '../../parts.js';
@@ -48,7 +48,7 @@ export function blockedCards(group, feed) {
 
 /** @param {Feed<Api.Diagnosis>} feed */
 export function doctorCard(feed) {
-  const stale = feed.outdated || Boolean(feed.error) || cutOff();
+  const stale = isStale(feed);
   /** @param {Api.Diagnosis} diagnosis */
   const findings = (diagnosis) => diagnosis.findings.length === 0
     ? empty(stale ? badge('plain', 'Nothing was wrong then') : badge('good', 'Nothing is wrong'))
